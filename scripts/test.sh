@@ -1,0 +1,12 @@
+#!/usr/bin/env bash
+# Lints, type-checks and tests. Every argument goes to pytest.
+set -euo pipefail
+extras=dev
+source "$(dirname "${BASH_SOURCE[0]}")/venv.sh"
+cd "$root"
+
+ruff check .
+ruff format --check .
+mypy
+snakefmt --check Snakefile workflow
+pytest "$@"

@@ -1,0 +1,144 @@
+"""The adapter API. Standard library only: every process imports it."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any, ClassVar, Literal, NamedTuple, Protocol, TypeAlias
+
+Task: TypeAlias = Literal["classification", "detection"]
+Tensor: TypeAlias = Any
+# A class number, or {"boxes": float32 n×4 pixel corners, "labels": int64 n}.
+Target: TypeAlias = Any
+
+
+@dataclass(frozen=True)
+class Sample:
+    id: int
+    image: bytes
+    width: int
+    height: int
+    target: Target
+
+
+class Samples(Protocol):
+    """A data set in stored order. A sample's id is its position."""
+
+    task: Task
+    image_bytes: int
+
+    def __len__(self) -> int: ...
+    def __iter__(self) -> Iterator[Sample]: ...
+    def __getitem__(self, id: int) -> Sample: ...
+
+
+class Batch(NamedTuple):
+    """float32 NCHW images. For detection, `targets` is a list of targets in output pixels."""
+
+    images: Tensor
+    targets: Any
+    ids: Tensor
+
+
+@dataclass(frozen=True)
+class Resize:
+    """Scale the whole image to a square."""
+
+    size: int
+
+
+@dataclass(frozen=True)
+class Flip:
+    """Mirror left and right."""
+
+    probability: float = 0.5
+
+
+@dataclass(frozen=True)
+class Normalize:
+    """(level / 255 - mean) / std, by channel."""
+
+    mean: tuple[float, float, float]
+    std: tuple[float, float, float]
+
+
+@dataclass(frozen=True)
+class Cutout:
+    """Set a square at a random place to 0."""
+
+    size: int = 8
+
+
+Step: TypeAlias = Resize | Flip | Normalize | Cutout
+
+
+class Transform(Protocol):
+    """Decodes and augments one sample, giving a float32 CHW tensor and its target."""
+
+    steps: tuple[Step, ...]
+
+    def __call__(self, image: bytes, target: Target) -> tuple[Tensor, Target]: ...
+
+
+@dataclass(frozen=True)
+class S3Access:
+    endpoint_url: str | None
+    region: str
+    access_key: str = field(repr=False)
+    secret_key: str = field(repr=False)
+    session_token: str | None = field(default=None, repr=False)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Request:
+    """What one rank asks of a library."""
+
+    location: str  # a folder or an s3:// URL, holding what `write` wrote
+    s3: S3Access | None
+    task: Task
+    count: int  # stored samples, before any filter
+    batch_size: int
+    workers: int
+    rank: int
+    ranks: int
+    seed: int  # the same on every rank
+    keep: frozenset[int] | None  # a sample stays if any of its labels is here
+    device: str  # "cpu" or "cuda:N"
+    cache_dir: Path  # empty at first
+    transform: Transform
+
+
+Epochs: TypeAlias = Callable[[int], Iterable[Batch]]
+
+
+class Library(ABC):
+    """Writes one library's format and opens its loader. It holds no timing and no checking."""
+
+    label: ClassVar[str] = ""
+    colour: ClassVar[str] = "#777777"
+    distribution: ClassVar[str] = "torch"  # the package whose version is reported
+    format: ClassVar[str] = ""
+    workers_mean: ClassVar[str] = "DataLoader processes; 0 loads in the training process"
+    unsupported: ClassVar[Mapping[str, str]] = {}  # condition -> reason
+    write_options: ClassVar[tuple[str, ...] | None] = None  # the options that `write` reads; None is all
+    s3_modules: ClassVar[tuple[str, ...]] = ()  # imported, untimed, before a remote cell
+
+    @dataclass(frozen=True)
+    class Options:
+        """What users tune. Subclasses add typed fields with defaults."""
+
+    options: Any
+
+    def __init__(self, **options: Any) -> None:
+        self.options = self.Options(**options)
+
+    def load(self) -> None:  # noqa: B027
+        """Switch off the library's telemetry and import it. Untimed; HOME and TMPDIR are private."""
+
+    @abstractmethod
+    def write(self, samples: Samples, folder: Path) -> None:
+        """Store each sample's id, target and unchanged image bytes in the empty `folder`."""
+
+    @abstractmethod
+    def open(self, request: Request) -> Epochs:
+        """Return a function from an epoch's number to its batches. Timed as set-up."""

@@ -1,0 +1,40 @@
+"""Errors that a user can mend, and how they are shown."""
+
+import difflib
+import sys
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+
+
+class UserError(Exception):
+    """Bad input. The message names the cause and the next step."""
+
+
+def unknown(what: str, given: object, choices: Iterable[str]) -> str:
+    """A message about a name that is not among the choices, with the nearest one."""
+    by_lower = {choice.lower(): choice for choice in choices}
+    message = f"unknown {what} {given!r}."
+    if nearest := difflib.get_close_matches(str(given).lower(), by_lower, n=1, cutoff=0.3):
+        message += f" Did you mean {by_lower[nearest[0]]!r}?"
+    if 0 < len(by_lower) <= 20:
+        message += f" Choices: {', '.join(by_lower.values())}."
+    return message
+
+
+@contextmanager
+def about(key: str) -> Iterator[None]:
+    """Name the config's key in any error of the user's, or of their files, that is raised inside."""
+    try:
+        yield
+    except (UserError, OSError) as error:
+        raise UserError(f"{key}: {error}") from None
+
+
+@contextmanager
+def exit_on_user_error() -> Iterator[None]:
+    """End the process with the message alone, in place of a traceback."""
+    try:
+        yield
+    except UserError as error:
+        print(f"\nloaderbench: {error}\n", file=sys.stderr)
+        raise SystemExit(1) from None

@@ -1,0 +1,28 @@
+"""One adapter a library. A module here is found by its name, which is also its lock's."""
+
+import importlib
+import inspect
+import pkgutil
+from types import ModuleType
+
+from loaderbench.api import Library
+
+
+def built_in_names() -> list[str]:
+    return [module.name for module in pkgutil.iter_modules(__path__) if module.name != "shared"]
+
+
+def built_in(name: str) -> type[Library]:
+    return adapter_in(importlib.import_module(f"{__name__}.{name}"))
+
+
+def adapter_in(module: ModuleType) -> type[Library]:
+    """The one adapter that a module defines."""
+    found = [
+        member
+        for member in vars(module).values()
+        if inspect.isclass(member) and issubclass(member, Library) and member.__module__ == module.__name__
+    ]
+    if len(set(found)) != 1:
+        raise TypeError(f"an adapter's file must define one subclass of Library, not {len(set(found))}")
+    return found[0]

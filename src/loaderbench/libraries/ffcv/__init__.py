@@ -1,0 +1,74 @@
+"""FFCV over one beton file, with its own compiled operators."""
+
+import ctypes
+import os
+import sys
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import ClassVar
+
+from loaderbench.api import Batch, Epochs, Library, Request, Samples
+
+FILE = "samples.beton"
+
+
+class FFCV(Library):
+    label = "FFCV"
+    colour = "#009E73"
+    distribution = "ffcv"
+    format = "beton"
+    workers_mean = "threads; 0 is every core"
+    write_options = ()
+    unsupported: ClassVar[Mapping[str, str]] = {"remote": "FFCV maps a local file into memory"}
+
+    @dataclass(frozen=True)
+    class Options(Library.Options):
+        batches_ahead: int = 3
+
+    def load(self) -> None:
+        # OpenCV may need a newer C++ runtime than the system's, which torch would load first.
+        runtime = Path(sys.prefix, "native", "lib", "libstdc++.so.6")
+        if runtime.exists():
+            ctypes.CDLL(str(runtime), mode=ctypes.RTLD_GLOBAL)
+        from loaderbench.libraries.ffcv import beton, operators  # noqa: F401
+
+    def write(self, samples: Samples, folder: Path) -> None:
+        from loaderbench.libraries.ffcv import beton
+
+        beton.write(samples, folder / FILE)
+
+    def open(self, request: Request) -> Epochs:
+        from ffcv.loader import Loader, OrderOption
+
+        from loaderbench.libraries.ffcv import beton, operators
+
+        path = f"{request.location}/{FILE}"
+        loader = Loader(
+            path,
+            batch_size=request.batch_size,
+            # FFCV's own count of cores ignores the process's affinity.
+            num_workers=request.workers or len(os.sched_getaffinity(0)),
+            order=OrderOption.RANDOM,
+            os_cache=True,
+            distributed=request.ranks > 1,
+            seed=request.seed,
+            indices=None if request.keep is None else beton.matching_ids(path, request.task, request.keep),
+            drop_last=False,
+            batches_ahead=self.options.batches_ahead,
+            pipelines={"image": operators.image_pipeline(request)},
+        )
+
+        def epoch(number: int) -> Iterator[Batch]:
+            loader.next_epoch = number
+            batches = iter(loader)
+            try:
+                for images, ids, *target in batches:
+                    if request.task == "detection":
+                        yield operators.detection_batch(request, images, ids, *target)
+                    else:
+                        yield Batch(images, target[0][:, 0], ids[:, 0])
+            finally:
+                batches.close()
+
+        return epoch

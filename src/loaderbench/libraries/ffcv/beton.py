@@ -1,0 +1,69 @@
+"""Writing a beton file that keeps the JPEG bytes, and reading its labels alone."""
+
+import os
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from ffcv.fields import BytesField, IntField, RGBImageField
+from ffcv.fields.rgb_image import IMAGE_MODES
+from ffcv.reader import Reader
+from ffcv.writer import DatasetWriter
+
+from loaderbench.api import Sample, Samples, Task
+
+DEFAULT_PAGE_BYTES = 1 << 23
+BOX = np.dtype([("label", "<i8"), ("corners", "<f4", 4)])
+
+
+def store_jpeg(destination: Any, sample: Sample, malloc: Any) -> None:
+    destination["mode"] = IMAGE_MODES["jpg"]
+    destination["width"], destination["height"] = sample.width, sample.height
+    destination["data_ptr"], storage = malloc(len(sample.image))
+    storage[:] = np.frombuffer(sample.image, np.uint8)
+
+
+class Rows:
+    """Samples as the writer's tuples of fields."""
+
+    def __init__(self, samples: Samples) -> None:
+        self.samples = samples
+
+    def __len__(self) -> int:
+        return len(self.samples)
+
+    def __getitem__(self, id: int) -> tuple[Any, ...]:
+        sample = self.samples[id]
+        if self.samples.task == "classification":
+            return sample, sample.id, sample.target
+        count = len(sample.target["labels"])
+        boxes = np.zeros(max(count, 1), BOX)  # a field cannot be empty
+        boxes["label"][:count], boxes["corners"][:count] = sample.target["labels"], sample.target["boxes"]
+        return sample, sample.id, boxes.view(np.uint8), count, sample.width, sample.height
+
+
+def write(samples: Samples, path: Path) -> None:
+    # The stock field would encode again, and a subclass would need a custom reader.
+    image = RGBImageField(write_mode="jpg")
+    image.encode = store_jpeg
+    fields = {"image": image, "id": IntField()}
+    if samples.task == "classification":
+        fields["label"] = IntField()
+    else:
+        fields |= {"boxes": BytesField(), "count": IntField(), "width": IntField(), "height": IntField()}
+    # A sample must fit in a page, or the writer hangs.
+    largest = max(len(sample.image) for sample in samples)
+    page_bytes = max(DEFAULT_PAGE_BYTES, 2 << largest.bit_length())
+    writer = DatasetWriter(str(path), fields, page_bytes, num_workers=len(os.sched_getaffinity(0)))
+    writer.from_indexed_dataset(Rows(samples))
+
+
+def matching_ids(path: str, task: Task, keep: frozenset[int]) -> Any:
+    """For `indices=`. Loader.filter would compile a pipeline first, and is not safe with several ranks."""
+    metadata = Reader(path).metadata
+    if task == "classification":
+        return np.flatnonzero(np.isin(metadata["f2"], list(keep)))
+    file = np.memmap(path, np.uint8, "r")
+    places = zip(metadata["f2"]["ptr"].tolist(), metadata["f3"].tolist(), strict=True)
+    labels = (np.frombuffer(file, BOX, count, start)["label"].tolist() for start, count in places)
+    return np.flatnonzero([not keep.isdisjoint(own) for own in labels])

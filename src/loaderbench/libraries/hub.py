@@ -1,0 +1,104 @@
+"""Hub 2, Deep Lake's predecessor, through its Python loader."""
+
+import json
+import os
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+from loaderbench.api import Batch, Epochs, Library, Request, Samples, Target
+from loaderbench.libraries.shared.loading import collate
+from loaderbench.libraries.shared.locations import activeloop_creds
+
+# Each tensor in the shuffle buffer is a memory mapping of its own, of which Linux allows 65,530.
+SMALLEST_SHARED_BYTES = 1 << 17
+
+
+def decode(request: Request, row: dict[str, Any]) -> dict[str, Any]:
+    """The shuffle buffer takes arrays and tensors, but no plain numbers."""
+    if request.task == "detection":
+        image, target = request.transform(row["image"], {"boxes": row["boxes"], "labels": row["labels"]})
+        row.update((name, tensor.numpy()) for name, tensor in target.items())
+    else:
+        image, _ = request.transform(row["image"], row["labels"][0])
+    return {**dict(row.items()), "image": image if image.nbytes >= SMALLEST_SHARED_BYTES else image.numpy()}
+
+
+def collate_rows(rows: list[dict[str, Any]]) -> Batch:
+    from torch import as_tensor
+
+    def target(row: dict[str, Any]) -> Target:
+        if "boxes" in row:
+            return {"boxes": as_tensor(row["boxes"]), "labels": as_tensor(row["labels"])}
+        return int(row["labels"][0])
+
+    return collate([(as_tensor(row["image"]), target(row), int(row["id"][0])) for row in rows])
+
+
+def mend_shuffling_of_views() -> None:
+    """A filtered view keeps its indexes in a tuple, which Hub then tries to shuffle in place."""
+    from hub.core.io import IOBlock
+
+    original = IOBlock.__init__
+    IOBlock.__init__ = lambda block, chunks, indexes: original(block, chunks, list(indexes))
+
+
+class Hub(Library):
+    label = "Hub"
+    colour = "#CC79A7"
+    distribution = "hub"
+    format = "hub"
+    write_options = ()
+
+    @dataclass(frozen=True)
+    class Options(Library.Options):
+        shuffle_buffer_mb: int = 2048
+        use_local_cache: bool = False
+
+    def load(self) -> None:
+        os.environ["BUGGER_OFF"] = "true"
+        settings = Path.home() / ".activeloop"
+        settings.mkdir(exist_ok=True)
+        (settings / "reporting_config.json").write_text(json.dumps({"client_id": "none", "consent": False}))
+        # No variable stops the version check; a cached answer that never expires does.
+        (settings / "pypi_version.json").write_text(json.dumps(["0.0.0", 1e18]))
+        mend_shuffling_of_views()
+
+    def write(self, samples: Samples, folder: Path) -> None:
+        import hub
+
+        with hub.empty(str(folder), verbose=False) as dataset:
+            dataset.create_tensor("id", dtype="int64")
+            dataset.create_tensor("image", htype="image", sample_compression="jpeg")
+            dataset.create_tensor("labels", htype="class_label", dtype="int64")
+            if samples.task == "detection":
+                dataset.create_tensor("boxes", htype="bbox")
+            for sample in samples:
+                image = hub.core.sample.Sample(buffer=sample.image, compression="jpeg")
+                target = sample.target if samples.task == "detection" else {"labels": sample.target}
+                dataset.append({"id": sample.id, "image": image, **target})
+
+    def open(self, request: Request) -> Epochs:
+        import hub
+
+        dataset = hub.load(
+            request.location, read_only=True, creds=activeloop_creds(request.s3), verbose=False
+        )
+        if request.keep is not None:
+            query = " or ".join(f"{label} in labels" for label in sorted(request.keep))
+            dataset = dataset.filter(query, progressbar=False)
+        # Hub splits the samples among the ranks of the process group by itself.
+        loader = dataset.pytorch(
+            transform=partial(decode, request),
+            tobytes=["image"],
+            collate_fn=collate_rows,
+            batch_size=request.batch_size,
+            num_workers=request.workers,
+            shuffle=True,
+            buffer_size=self.options.shuffle_buffer_mb,
+            use_local_cache=self.options.use_local_cache,
+            pin_memory=request.device != "cpu",
+            return_index=False,
+        )
+        return lambda _: loader

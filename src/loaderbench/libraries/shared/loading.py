@@ -1,0 +1,59 @@
+"""Filtering, collation and the settings of torch's DataLoader."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any, TypeAlias
+
+from loaderbench.api import Batch, Epochs, Library, Request, Target, Tensor
+from loaderbench.samples import labels_of
+
+Item: TypeAlias = tuple[Tensor, Target, int]  # a transformed image, its target and its id
+
+
+@dataclass(frozen=True)
+class LoaderOptions(Library.Options):
+    prefetch_factor: int = 2
+    persistent_workers: bool = False
+
+
+def is_kept(target: Target, keep: frozenset[int] | None) -> bool:
+    return keep is None or not keep.isdisjoint(labels_of(target))
+
+
+def collate(items: Sequence[Item]) -> Batch:
+    import torch
+    from torch.utils.data import default_collate
+
+    images, targets, ids = zip(*items, strict=True)
+    # In a worker, default_collate stacks straight into shared memory.
+    return Batch(
+        default_collate(images),
+        list(targets) if isinstance(targets[0], dict) else torch.tensor(targets),
+        torch.tensor(ids),
+    )
+
+
+def loader_arguments(request: Request, options: LoaderOptions) -> dict[str, Any]:
+    """Keyword arguments for a DataLoader over items."""
+    return {
+        "batch_size": request.batch_size,
+        "collate_fn": collate,
+        "num_workers": request.workers,
+        "pin_memory": request.device != "cpu",
+        "prefetch_factor": options.prefetch_factor if request.workers else None,
+        "persistent_workers": options.persistent_workers and request.workers > 0,
+    }
+
+
+def sampled_epochs(dataset: Any, request: Request, options: LoaderOptions) -> Epochs:
+    """Shuffled epochs of this rank's share of a map-style data set of items."""
+    from torch.utils.data import DataLoader, DistributedSampler
+
+    sampler = DistributedSampler(dataset, request.ranks, request.rank, shuffle=True, seed=request.seed)
+    loader = DataLoader(dataset, sampler=sampler, **loader_arguments(request, options))
+
+    def epoch(number: int) -> Any:
+        sampler.set_epoch(number)
+        return loader
+
+    return epoch

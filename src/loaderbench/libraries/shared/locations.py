@@ -1,0 +1,56 @@
+"""Reading from a folder or from S3, and credentials in the forms that libraries want."""
+
+import os
+from functools import cache
+from pathlib import Path
+from typing import Any, BinaryIO
+
+from loaderbench.api import S3Access
+
+
+def open_stream(path: str, s3: S3Access | None) -> BinaryIO:
+    """A file, or an object through one streamed GET."""
+    if s3 is None:
+        return Path(path).open("rb")
+    bucket, _, key = path.removeprefix("s3://").partition("/")
+    body: BinaryIO = _client(s3, os.getpid()).get_object(Bucket=bucket, Key=key)["Body"]
+    return body
+
+
+def read_bytes(path: str, s3: S3Access | None) -> bytes:
+    with open_stream(path, s3) as stream:
+        return stream.read()
+
+
+@cache
+def _client(s3: S3Access, pid: int) -> Any:
+    """One client a process: forked workers must not share their parent's sockets."""
+    import boto3
+
+    return boto3.client("s3", region_name=s3.region, **aws_arguments(s3))
+
+
+def aws_arguments(s3: S3Access) -> dict[str, str]:
+    arguments = {
+        "aws_access_key_id": s3.access_key,
+        "aws_secret_access_key": s3.secret_key,
+        "aws_session_token": s3.session_token,
+        "endpoint_url": s3.endpoint_url,
+    }
+    return {name: value for name, value in arguments.items() if value}
+
+
+def activeloop_creds(s3: S3Access | None) -> dict[str, str] | None:
+    return {**aws_arguments(s3), "aws_region": s3.region} if s3 else None
+
+
+def fsspec_options(s3: S3Access | None) -> dict[str, Any]:
+    if s3 is None:
+        return {}
+    return {
+        "key": s3.access_key,
+        "secret": s3.secret_key,
+        "token": s3.session_token,
+        "endpoint_url": s3.endpoint_url,
+        "client_kwargs": {"region_name": s3.region},
+    }

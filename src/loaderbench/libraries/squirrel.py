@@ -1,0 +1,65 @@
+"""Squirrel over gzipped msgpack shards."""
+
+import random
+from collections.abc import Iterable, Iterator
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+from loaderbench.api import Epochs, Library, Request, Samples
+from loaderbench.libraries.shared.loading import Item, is_kept, loader_arguments
+from loaderbench.libraries.shared.locations import fsspec_options
+from loaderbench.libraries.shared.shards import ShardOptions, shard_ranges
+from loaderbench.samples import as_plain
+
+
+def shuffled(keys: Iterable[str]) -> Iterator[str]:
+    own = list(keys)
+    yield from random.sample(own, len(own))
+
+
+def has_kept_label(request: Request, sample: dict[str, Any]) -> bool:
+    return is_kept(sample["target"], request.keep)
+
+
+def decode(request: Request, sample: dict[str, Any]) -> Item:
+    return *request.transform(sample["image"], sample["target"]), sample["id"]
+
+
+class Squirrel(Library):
+    label = "Squirrel"
+    colour = "#F0E442"
+    distribution = "squirrel-core"
+    format = "msgpack"
+    write_options = ("shard_mb",)
+    s3_modules = ("s3fs",)
+    Options = ShardOptions
+
+    def load(self) -> None:
+        import squirrel.driver
+        import squirrel.iterstream.torch_composables  # noqa: F401
+
+    def write(self, samples: Samples, folder: Path) -> None:
+        from squirrel.driver import MessagepackDriver
+
+        store = MessagepackDriver(str(folder)).store
+        for number, ids in enumerate(shard_ranges(samples, self.options.shard_mb)):
+            members = (samples[id] for id in ids)
+            shard = [{"id": s.id, "image": s.image, "target": as_plain(s.target)} for s in members]
+            store.set(shard, key=f"shard-{number:06d}")
+
+    def open(self, request: Request) -> Epochs:
+        from squirrel.driver import MessagepackDriver
+        from squirrel.iterstream.torch_composables import SplitByRank, SplitByWorker, TorchIterable
+        from torch.utils.data import DataLoader
+
+        driver = partial(MessagepackDriver, request.location, storage_options=fsspec_options(request.s3))
+        # A driver that has touched S3 cannot be forked, so the workers get a fresh one.
+        keys = sorted(driver().keys())
+        # `shuffle_key_buffer` would shuffle before the splits, differently in each process, and lose data.
+        stream = driver().get_iter(keys_iterable=keys, key_hooks=[SplitByRank, SplitByWorker, shuffled])
+        if request.keep is not None:
+            stream = stream.filter(partial(has_kept_label, request))
+        stream = stream.shuffle(self.options.shuffle_buffer).map(partial(decode, request))
+        loader = DataLoader(stream.compose(TorchIterable), **loader_arguments(request, self.options))
+        return lambda _: loader

@@ -1,0 +1,1 @@
+"""Building environments; starting, watching and ending library processes."""

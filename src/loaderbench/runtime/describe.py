@@ -1,0 +1,94 @@
+"""What an adapter declares. Run as a module, it answers from a plugin's own environment."""
+
+import dataclasses
+import inspect
+import types
+import typing
+from pathlib import Path
+from typing import Any
+
+from loaderbench.api import Library
+from loaderbench.errors import UserError, unknown
+from loaderbench.files import code_digest
+from loaderbench.runtime.child import AdapterCode, receive, supervise
+
+TRUTH = {"true": True, "yes": True, "on": True, "false": False, "no": False, "off": False}
+
+
+@dataclasses.dataclass(frozen=True)
+class Declaration:
+    label: str = ""
+    colour: str = Library.colour
+    format: str = ""  # empty if the class that writes names none
+    workers_mean: str = ""
+    unsupported: dict[str, str] = dataclasses.field(default_factory=dict)
+    options: dict[str, Any] = dataclasses.field(default_factory=dict)
+    write_options: dict[str, Any] = dataclasses.field(default_factory=dict)
+    writes_alike_everywhere: bool = False
+    code: str = ""
+    writer_code: str = ""
+
+
+def describe(code: AdapterCode) -> Declaration:
+    adapter = code.find()
+    if inspect.isabstract(adapter):
+        raise UserError(
+            f"{adapter.__name__} must define {' and '.join(sorted(adapter.__abstractmethods__))}."
+        )
+    options = _typed_options(adapter, code.options)
+    writer = next(base for base in adapter.__mro__ if "write" in vars(base))
+    # A class that brings its own `write` inherits nothing that describes another's.
+    written = vars(writer).get("write_options")
+    return Declaration(
+        label=vars(adapter).get("label", ""),
+        colour=adapter.colour,
+        format=vars(writer).get("format", ""),
+        workers_mean=adapter.workers_mean,
+        unsupported=dict(adapter.unsupported),
+        options=options,
+        write_options={name: value for name, value in options.items() if written is None or name in written},
+        writes_alike_everywhere=vars(writer).get("writes_alike_everywhere", False),
+        code=_lineage_digest(adapter),
+        writer_code=_lineage_digest(writer),
+    )
+
+
+def _lineage_digest(adapter: type) -> str:
+    files = [Path(inspect.getfile(base)) for base in adapter.__mro__ if issubclass(base, Library)]
+    return code_digest(*(file.parent if file.name == "__init__.py" else file for file in files))
+
+
+def _typed_options(adapter: type[Library], given: dict[str, Any]) -> dict[str, Any]:
+    hints = typing.get_type_hints(adapter.Options)
+    typed = {}
+    for name, value in given.items():
+        if name not in hints:
+            raise UserError(unknown("option", name, hints))
+        try:
+            typed[name] = _convert(value, hints[name])
+        except (ValueError, KeyError, TypeError):
+            wanted = getattr(hints[name], "__name__", hints[name])
+            raise UserError(f"option {name} must be {wanted}, not {value!r}.") from None
+    try:
+        return dataclasses.asdict(adapter.Options(**typed))
+    except (ValueError, TypeError) as error:
+        raise UserError(f"options: {error}") from None
+
+
+def _convert(value: Any, hint: Any) -> Any:
+    """Config values arrive as text. Pydantic is not in the libraries' environments."""
+    origin, arguments = typing.get_origin(hint), typing.get_args(hint)
+    if origin in (types.UnionType, typing.Union):
+        return None if value is None and types.NoneType in arguments else _convert(value, arguments[0])
+    if origin is typing.Literal:
+        return {str(choice): choice for choice in arguments}[str(value)]
+    if origin in (list, tuple):
+        return [_convert(item, arguments[0]) for item in (value if isinstance(value, list) else [value])]
+    if hint is bool:
+        return TRUTH[str(value).lower()]
+    return hint(str(value)) if hint in (int, float, str) else value
+
+
+if __name__ == "__main__":
+    scratch, task = receive()
+    supervise(scratch, lambda _: dataclasses.asdict(describe(task)))

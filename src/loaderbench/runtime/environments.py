@@ -1,0 +1,138 @@
+"""Each library's own Python environment, built on demand from its lock."""
+
+import os
+import shlex
+import shutil
+import sys
+import sysconfig
+import tomllib
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Self
+
+from uv import find_uv_bin
+
+from loaderbench.files import PROJECT, content_digest, digest, listing_digest, locked, remove
+from loaderbench.records import CellError
+from loaderbench.runtime import conda_forge
+from loaderbench.runtime.cache import BuildError, cache_dir, run_installer
+
+LOCKS = PROJECT / "envs"
+# Measured with du. Environments hard-link their packages, so torch is stored once.
+SHARED_GB, EACH_GB = 5.5, 0.3
+
+
+@dataclass(frozen=True)
+class Environment:
+    lock: str
+    key: str  # changes with the installed code
+    pins: tuple[str, ...] = ()
+    requirements: tuple[str, ...] = ()
+    own_python: str | None = None
+
+    @classmethod
+    def from_lock(cls, lock: str, pins: tuple[str, ...] = (), requirements: tuple[str, ...] = ()) -> Self:
+        sources = [path for path in (LOCKS / f"{lock}.txt", LOCKS / f"{lock}.toml") if path.exists()]
+        key = digest(content_digest(sources), pins, [_requirement_identity(line) for line in requirements])
+        return cls(lock, key, pins, requirements)
+
+    @property
+    def folder(self) -> Path:
+        return cache_dir() / "envs" / f"{self.lock}-{self.key}"
+
+    @property
+    def python(self) -> Path:
+        return Path(self.own_python) if self.own_python else self.folder / "bin" / "python"
+
+    def is_ready(self) -> bool:
+        return self.own_python is not None or ((self.folder / "ready").exists() and self.python.exists())
+
+    def ensure(self) -> Path:
+        """The interpreter, after building the environment if it is missing."""
+        if not self.is_ready():
+            # One lock for all: two uv processes on a cold cache would each keep a copy of torch.
+            with locked(cache_dir() / "envs" / "lock"):
+                if not self.is_ready():
+                    print(f"Building the {self.lock} environment in {self.folder}", file=sys.stderr)
+                    try:
+                        self._build()
+                    except BuildError as error:
+                        reason = f"the {self.lock} environment could not be built: {error}"
+                        raise CellError("unavailable", reason) from None
+        return self.python
+
+    def _build(self) -> None:
+        remove(self.folder)
+        _uv("venv", "--python", _python_3_11(), self.folder)
+        lock = self._lock_with_pins() if self.pins else LOCKS / f"{self.lock}.txt"
+        self._pip("sync", "--require-hashes", lock)
+        if (recipe := LOCKS / f"{self.lock}.toml").exists():
+            self._compile(**tomllib.loads(recipe.read_text()))
+        if self.requirements:
+            self._pip("install", "--", *map(_as_requirement, self.requirements))
+        (self.folder / "ready").touch()
+
+    def _pip(self, verb: str, *arguments: str | Path, variables: dict[str, str] | None = None) -> None:
+        # Without bytecode, importing torch takes three times as long in every job.
+        _uv("pip", verb, "--compile-bytecode", "--python", self.python, *arguments, variables=variables)
+
+    def _lock_with_pins(self) -> Path:
+        lock, overrides = self.folder / "lock.txt", self.folder / "pins.txt"
+        shutil.copyfile(LOCKS / f"{self.lock}.txt", lock)  # uv keeps the versions that it finds there
+        overrides.write_text("\n".join(self.pins))
+        inputs = (LOCKS / f"{self.lock}.in", "--override", overrides.as_uri())
+        _uv("pip", "compile", "--python", self.python, "--generate-hashes", *inputs, "--output-file", lock)
+        return lock
+
+    def _compile(self, requirement: str, native: list[str]) -> None:
+        compiler = os.environ.get("CXX", "g++")
+        if not shutil.which(compiler.split()[0]):
+            raise BuildError(f"it needs a C++ compiler, and {compiler} is not on PATH. Install one.")
+        prefix = self.folder / "native"
+        conda_forge.install(native, prefix, with_dependencies=False)
+        (self.folder / "compiled.txt").write_text(requirement)
+        variables = {
+            "PATH": f"{prefix / 'bin'}{os.pathsep}{os.environ['PATH']}",
+            "PKG_CONFIG_PATH": str(prefix / "lib" / "pkgconfig"),
+            "LDFLAGS": shlex.join([f"-Wl,-rpath,{prefix / 'lib'}", "-Wl,--as-needed"]),
+        }
+        # A cached wheel could be linked against another prefix.
+        flags = ("--no-cache", "--no-deps", "--no-build-isolation")
+        self._pip("install", *flags, "--requirements", self.folder / "compiled.txt", variables=variables)
+
+
+def _uv(*arguments: str | Path, variables: dict[str, str] | None = None) -> None:
+    run_installer(find_uv_bin(), "--quiet", *arguments, variables=variables)
+
+
+def _python_3_11() -> Path:
+    has_headers = Path(sysconfig.get_path("include"), "Python.h").exists()
+    if sys.version_info[:2] == (3, 11) and has_headers:
+        return Path(sys.executable).resolve()
+    return conda_forge.program("python")
+
+
+def is_local(requirement: str) -> bool:
+    return "://" not in requirement and ("/" in requirement or requirement.startswith("."))
+
+
+def _as_requirement(requirement: str) -> str:
+    return str(Path(requirement).expanduser().absolute()) if is_local(requirement) else requirement
+
+
+def _requirement_identity(requirement: str) -> str:
+    """A checkout is known by its files, less what building it leaves behind."""
+    if not is_local(requirement):
+        return requirement
+    path = Path(requirement).expanduser()
+    files = [path] if path.is_file() else []
+    for parent, folders, names in os.walk(path):
+        folders[:] = sorted(
+            name
+            for name in folders
+            if name not in ("build", "dist", "__pycache__")
+            and name[0] != "."
+            and not name.endswith(".egg-info")
+        )
+        files += [file for name in sorted(names) if (file := Path(parent, name)).is_file()]
+    return listing_digest(files)

@@ -1,0 +1,39 @@
+"""What a record says about where it was made. Standard library only."""
+
+import os
+import platform
+import shutil
+import subprocess
+from pathlib import Path
+from typing import Any
+
+from loaderbench.runtime.proctree import kilobytes_field
+
+
+def usable_cores() -> int:
+    return len(os.sched_getaffinity(0))
+
+
+def describe_machine() -> dict[str, Any]:
+    lines = Path("/proc/cpuinfo").read_text().splitlines()
+    models = [line.partition(":")[2].strip() for line in lines if line.startswith("model name")]
+    return {
+        "cpu": models[0] if models else platform.machine(),
+        "cores": usable_cores(),
+        "memory_bytes": kilobytes_field(Path("/proc/meminfo"), "MemTotal"),
+        "system": f"{platform.system()} {platform.release()} {platform.machine()}",
+    }
+
+
+def file_system_of(path: Path) -> str:
+    mounts = (line.split() for line in Path("/proc/self/mounts").read_text().splitlines())
+    kinds = {Path(fields[1].replace("\\040", " ")): fields[2] for fields in mounts}
+    real = path.resolve()
+    return next((kinds[place] for place in (real, *real.parents) if place in kinds), "unknown")
+
+
+def has_gpu() -> bool:
+    """Whether the driver shows a GPU that the user has not hidden, whatever torch makes of it."""
+    if os.environ.get("CUDA_VISIBLE_DEVICES") in ("", "-1") or not shutil.which("nvidia-smi"):
+        return False
+    return "GPU " in subprocess.run(["nvidia-smi", "-L"], capture_output=True, text=True).stdout
