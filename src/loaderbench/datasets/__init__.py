@@ -1,0 +1,1 @@
+"""Raw data to samples: one reader a kind, stand-ins and downloads."""

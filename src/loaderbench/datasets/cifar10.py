@@ -1,0 +1,119 @@
+"""CIFAR-10, in the binary and the Python layout."""
+
+import codecs
+import pickle
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+from PIL import Image
+
+from loaderbench.datasets.listing import Entry, Listing, encode_jpeg
+from loaderbench.datasets.settings import Archive
+from loaderbench.datasets.standins import blotches
+from loaderbench.errors import UserError
+
+LAYOUT = "cifar-10-batches-bin/ or cifar-10-batches-py/"
+CLASSES = ["airplane", "automobile", "bird", "cat", "deer", "dog", "frog", "horse", "ship", "truck"]
+OFFICIAL_COUNTS = {"train": 50_000, "test": 10_000}
+DEFAULT_SPLIT = "train"
+BATCHES = {"train": [f"data_batch_{number}" for number in range(1, 6)], "test": ["test_batch"]}
+SIDE = 32
+PIXEL_BYTES = 3 * SIDE * SIDE
+# Tuned so that an image takes about 919 bytes as a JPEG, like the real ones.
+STANDIN_PATCH, STANDIN_GRAIN = 5, 17
+
+
+def archives(split: str) -> list[Archive]:
+    checksum = "c4a38c50a1bc5f3a1c5537f2155ab9d68f9f25eb1ed8d9ddda3db29a59bca1dd"
+    return [Archive(url="https://www.cs.toronto.edu/~kriz/cifar-10-binary.tar.gz", sha256=checksum)]
+
+
+def splits(root: Path) -> list[str]:
+    folder, suffix = _layout(root)
+    return [
+        split
+        for split, names in BATCHES.items()
+        if any((folder / f"{name}{suffix}").exists() for name in names)
+    ]
+
+
+def files(root: Path, split: str) -> list[Path]:
+    folder, suffix = _layout(root)
+    paths = [folder / f"{name}{suffix}" for name in BATCHES[split]]
+    for path in paths:
+        if not path.is_file():
+            raise UserError(f"{path} is missing. Unpack or download CIFAR-10 again.")
+    return paths
+
+
+def read(root: Path, split: str) -> Listing:
+    entries = []
+    for path in files(root, split):
+        try:
+            pixels, labels = _read_binary(path) if path.suffix == ".bin" else _read_pickle(path)
+            if not len(labels) or pixels.shape != (len(labels), PIXEL_BYTES) or pixels.dtype != np.uint8:
+                raise ValueError("it holds no 32 × 32 images with a label each")
+            if not np.isin(labels, range(len(CLASSES))).all():
+                raise ValueError("it has labels outside 0 to 9")
+        except Exception as error:  # a damaged pickle can raise nearly anything
+            raise UserError(f"{path} is damaged: {error}. Unpack or download CIFAR-10 again.") from None
+        entries += [Entry(row, int(label)) for row, label in zip(pixels, labels, strict=True)]
+    return Listing(CLASSES, entries, _encode)
+
+
+def write_standin(root: Path, split: str, count: int, seed: int) -> None:
+    folder = root / "cifar-10-batches-bin"
+    folder.mkdir(parents=True)
+    rng = np.random.default_rng(seed)
+    count = max(count, len(BATCHES[split]))
+    for name, indexes in zip(BATCHES[split], np.array_split(range(count), len(BATCHES[split])), strict=True):
+        with (folder / f"{name}.bin").open("wb") as file:
+            for index in indexes:
+                pixels = blotches(rng, SIDE, SIDE, patch=STANDIN_PATCH, grain=STANDIN_GRAIN)
+                file.write(bytes([index % len(CLASSES)]) + pixels.transpose(2, 0, 1).tobytes())
+
+
+def _layout(root: Path) -> tuple[Path, str]:
+    for name, suffix in (("cifar-10-batches-bin", ".bin"), ("cifar-10-batches-py", "")):
+        if (root / name).is_dir():
+            return root / name, suffix
+    return root, ".bin" if any(root.glob("*_batch*.bin")) else ""
+
+
+def _encode(planes: NDArray[np.uint8]) -> bytes:
+    return encode_jpeg(Image.fromarray(planes.reshape(3, SIDE, SIDE).transpose(1, 2, 0)))
+
+
+def _read_binary(path: Path) -> tuple[Any, Any]:
+    content = np.fromfile(path, np.uint8)
+    if len(content) % (1 + PIXEL_BYTES):
+        raise ValueError(f"its {len(content):,} bytes are not whole records of {1 + PIXEL_BYTES:,}")
+    rows = content.reshape(-1, 1 + PIXEL_BYTES)
+    return rows[:, 1:], rows[:, 0]
+
+
+def _read_pickle(path: Path) -> tuple[Any, Any]:
+    with path.open("rb") as file:
+        batch = _ArraysOnly(file, encoding="bytes").load()
+    batch = {key.decode() if isinstance(key, bytes) else key: value for key, value in batch.items()}
+    return np.asarray(batch["data"]), np.asarray(batch["labels"])
+
+
+class _ArraysOnly(pickle.Unpickler):
+    """A pickle can call whatever it names, so it may name only what rebuilds an array."""
+
+    def find_class(self, module: str, name: str) -> Any:
+        example = np.empty(1)
+        allowed = {
+            ("numpy", "ndarray"): np.ndarray,
+            ("numpy", "dtype"): np.dtype,
+            ("numpy.core.multiarray", "_reconstruct"): example.__reduce_ex__(2)[0],
+            ("numpy.core.numeric", "_frombuffer"): example.__reduce_ex__(5)[0],
+            ("_codecs", "encode"): lambda text, _: codecs.encode(text, "latin1"),
+        }
+        try:
+            return allowed[module.replace("._core", ".core"), name]
+        except KeyError:
+            raise pickle.UnpicklingError(f"it asks to run {module}.{name}, which was refused") from None

@@ -1,0 +1,17 @@
+"""The paper's RANDOM data set."""
+
+import numpy as np
+from PIL import Image
+
+from loaderbench.datasets.listing import Entry, Listing, encode_jpeg
+
+SIDE = 250
+CLASSES = [str(number) for number in range(20)]
+
+
+def read(count: int, seed: int) -> Listing:
+    def generate(index: int) -> bytes:
+        pixels = np.random.default_rng([seed, index]).integers(0, 256, (SIDE, SIDE, 3), np.uint8)
+        return encode_jpeg(Image.fromarray(pixels))
+
+    return Listing(CLASSES, [Entry(index, index % len(CLASSES)) for index in range(count)], generate)

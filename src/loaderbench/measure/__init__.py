@@ -1,0 +1,1 @@
+"""The timed loop, its consumers, and the checks on what was delivered."""

@@ -1,0 +1,32 @@
+"""Whether the right samples arrived. It runs in the host, after the library's processes have ended."""
+
+from dataclasses import dataclass
+from typing import Any
+
+from loaderbench.measure.checks import coverage, order, pictures, targets
+from loaderbench.measure.task import MeasureTask, RankReport
+from loaderbench.samples import StoredSamples
+
+
+@dataclass(frozen=True)
+class Verdict:
+    faults: list[str]
+    findings: dict[str, Any]
+
+
+def check_delivery(task: MeasureTask, samples: StoredSamples, reports: list[RankReport]) -> Verdict:
+    counted = coverage.check(task, samples, reports)
+    faults = [
+        *counted.faults,
+        *targets.check(task, samples, reports),
+        *pictures.check(task, samples, reports),
+        *order.check(task, reports),
+    ]
+    findings = {
+        "checked": "full" if len(counted.whole_epochs) == task.epochs else "partial",
+        "repeated": counted.repeated,
+        "dropped": counted.dropped,
+        "shuffle_score": order.mean_score(reports, counted.whole_epochs),
+        "images_checked": sum(len(report.images) for report in reports),
+    }
+    return Verdict(faults, findings)

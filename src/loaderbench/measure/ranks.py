@@ -1,0 +1,157 @@
+"""The library process of a measurement: it forks the ranks, and each sets up and runs the loop."""
+
+import gc
+import importlib.metadata
+import os
+import platform
+import time
+from datetime import timedelta
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+from loaderbench.api import Library, Request
+from loaderbench.measure.device import resolve_device
+from loaderbench.measure.meeting import Meeting
+from loaderbench.measure.task import MeasureTask, RankReport, resolve_consumer
+from loaderbench.runtime import proctree
+from loaderbench.runtime.child import receive, supervise
+from loaderbench.runtime.heartbeat import Heartbeat, Phase
+
+IDLE_S, LONGEST_IDLE_WAIT_S = 0.1, 30
+
+
+def run_rank(scratch: Path, task: MeasureTask, meeting: Meeting, rank: int) -> RankReport:
+    heartbeat = Heartbeat(scratch)
+    os.environ.update(RANK=str(rank), LOCAL_RANK=str(rank), WORLD_SIZE=str(task.ranks))
+    gc.disable()
+    # Before torch, whose C++ runtime a library may have to replace.
+    library = task.code.load(for_s3=task.s3 is not None)
+
+    from loaderbench.libraries.shared.transform import SharedTransform
+    from loaderbench.measure.consumers import make_consumer
+    from loaderbench.measure.evidence import Evidence
+    from loaderbench.measure.loop import Loop
+
+    device, run = _join_group(scratch, task, rank)
+    consumer = make_consumer(run["consumer"], device, task)
+    # A full collection would walk all that was imported, and stall a pass at random for 0.2 s.
+    gc.freeze()
+    gc.enable()
+    cache_dir = scratch / f"cache-{rank}"
+    cache_dir.mkdir()
+    request = Request(
+        location=task.location,
+        s3=task.s3,
+        task=task.task,
+        count=task.count,
+        batch_size=task.batch_size,
+        workers=task.workers,
+        rank=rank,
+        ranks=task.ranks,
+        seed=task.seed,
+        keep=task.keep,
+        device=device,
+        cache_dir=cache_dir,
+        transform=SharedTransform(task.steps, partial(_note_worker, scratch / f"worker-{rank}")),
+    )
+
+    meeting.meet(rank)
+    heartbeat.beat(Phase.SETUP)
+    began = time.monotonic()
+    open_epoch = library.open(request)
+    setup_s = time.monotonic() - began
+
+    evidence = Evidence(task)
+    loop = Loop(task, rank, open_epoch, consumer, meeting, evidence, heartbeat)
+    warmup = None
+    if task.warm:
+        warmup = loop.warm_up()
+        gc.collect()  # an abandoned iterator would go on decoding in the timed pass
+        _wait_until_idle(heartbeat)
+    meeting.meet(rank)
+    before = _cpu_seconds(task)
+    timed = loop.timed_pass()
+    own_s, other_s = (after - earlier for after, earlier in zip(_cpu_seconds(task), before, strict=True))
+    heartbeat.beat(Phase.WRAPUP)
+    meeting.meet(rank)
+
+    return RankReport(
+        began=began,
+        setup_s=setup_s,
+        warmup=warmup,
+        timed=timed,
+        deliveries=dict(evidence.deliveries),
+        images=evidence.images,
+        shapes=evidence.shapes,
+        run=run,
+        versions=_versions(library),
+        cpu_s=own_s,
+        other_cpu_s=other_s,
+        busy_workers=len(list(scratch.glob(f"worker-{rank}.*"))) or None,
+    )
+
+
+def _join_group(scratch: Path, task: MeasureTask, rank: int) -> tuple[str, dict[str, Any]]:
+    """Returns this rank's device, and what `auto` and the rest became."""
+    import torch
+
+    torch.set_num_threads(1)
+    device = kind = resolve_device(task.device)
+    gpus = torch.cuda.device_count() if kind == "cuda" else 0
+    if gpus:
+        device = f"cuda:{rank % gpus}"
+        torch.cuda.set_device(device)
+        torch.zeros(1, device=device)  # starting CUDA is no loader's cost
+    backend = None
+    if task.ranks > 1:
+        backend = "nccl" if gpus >= task.ranks else "gloo"
+        # The host watches for hangs, and names them better.
+        store = torch.distributed.FileStore(str(scratch / "group"), task.ranks)
+        torch.distributed.init_process_group(
+            backend, store=store, rank=rank, world_size=task.ranks, timeout=timedelta(days=1)
+        )
+    return device, {
+        "device": kind,
+        "consumer": resolve_consumer(task.consumer, kind),
+        "gpu": torch.cuda.get_device_name() if gpus else None,
+        "gpus": min(gpus, task.ranks),
+        "backend": backend,
+        "threads": {name: value for name, value in os.environ.items() if name.endswith("_THREADS")},
+    }
+
+
+def _note_worker(stem: Path) -> None:
+    from torch.utils.data import get_worker_info
+
+    if worker := get_worker_info():
+        stem.with_suffix(f".{worker.id}").touch()
+
+
+def _wait_until_idle(heartbeat: Heartbeat) -> None:
+    deadline = time.monotonic() + LONGEST_IDLE_WAIT_S
+    while time.monotonic() < deadline:
+        before = proctree.cpu_seconds(os.getsid(0))
+        time.sleep(IDLE_S)
+        heartbeat.beat(Phase.WARMUP)
+        if proctree.cpu_seconds(os.getsid(0)) - before < 1.5 * proctree.TICK_S:
+            return
+
+
+def _cpu_seconds(task: MeasureTask) -> tuple[float, float]:
+    """So far: of the whole process tree, and of all else on these cores but this job's helpers."""
+    own = proctree.cpu_seconds(os.getsid(0))
+    return own, proctree.machine_cpu_seconds() - own - sum(
+        map(proctree.process_cpu_seconds, task.helper_pids)
+    )
+
+
+def _versions(library: Library) -> dict[str, str]:
+    shared = {name: importlib.metadata.version(name) for name in ("torch", "numpy", "pillow")}
+    own = importlib.metadata.version(library.distribution)
+    return {"library": own, "python": platform.python_version(), **shared}
+
+
+if __name__ == "__main__":
+    scratch, task = receive()
+    supervise(scratch, partial(run_rank, scratch, task, Meeting(task.ranks)), task.ranks)

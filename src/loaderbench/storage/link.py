@@ -1,0 +1,108 @@
+"""An emulated network link: a TCP relay on loopback with a round trip, jitter and a bandwidth.
+
+It models neither loss nor TCP's slow start.
+"""
+
+import asyncio
+import contextlib
+import math
+import random
+import threading
+import time
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+from loaderbench.storage.settings import MinioSettings
+
+CHUNK_BYTES = 1 << 18
+
+
+@dataclass
+class _Exchange:
+    answered: bool = True
+
+
+class Link:
+    def __init__(self, server_port: int, settings: MinioSettings, seed: int) -> None:
+        self.port = 0
+        self.requests: list[float] = []  # when each began
+        self.deliveries: list[tuple[float, int]] = []  # when, and how many bytes
+        self._server_port = server_port
+        self._settings = settings
+        self._random = random.Random(seed)
+        self._free_at = 0.0  # all connections share the bandwidth
+
+    @contextlib.contextmanager
+    def running(self) -> Iterator[None]:
+        loop, stop, listening = asyncio.new_event_loop(), asyncio.Event(), threading.Event()
+
+        async def serve() -> None:
+            server = await asyncio.start_server(self._relay, "127.0.0.1", 0, backlog=1024)
+            self.port = server.sockets[0].getsockname()[1]
+            listening.set()
+            await stop.wait()
+            server.close()
+
+        def run() -> None:
+            with asyncio.Runner(loop_factory=lambda: loop) as runner:
+                runner.run(serve())
+
+        thread = threading.Thread(target=run, daemon=True)
+        thread.start()
+        if not listening.wait(30):
+            raise OSError("the emulated link could not listen on loopback")
+        try:
+            yield
+        finally:
+            loop.call_soon_threadsafe(stop.set)
+            thread.join()
+
+    def draw_round_trip_s(self) -> float:
+        """Log-normal, so that it stays positive even when the deviation is as large as the mean."""
+        mean, deviation = self._settings.rtt_ms / 1000, self._settings.jitter_ms / 1000
+        if not deviation:
+            return mean
+        variance = math.log1p((deviation / mean) ** 2)
+        return self._random.lognormvariate(math.log(mean) - variance / 2, math.sqrt(variance))
+
+    async def _relay(self, from_client: asyncio.StreamReader, to_client: asyncio.StreamWriter) -> None:
+        # Either side may hang up at any moment, as on a real network.
+        with contextlib.suppress(OSError, asyncio.CancelledError), contextlib.closing(to_client):
+            await asyncio.sleep(self.draw_round_trip_s())  # TCP's handshake
+            from_server, to_server = await asyncio.open_connection(
+                "127.0.0.1", self._server_port, limit=CHUNK_BYTES
+            )
+            exchange = _Exchange()
+            asking = asyncio.create_task(self._pass_requests(from_client, to_server, exchange))
+            with contextlib.closing(to_server):
+                try:
+                    await self._pass_answers(from_server, to_client, exchange)
+                finally:
+                    asking.cancel()
+
+    async def _pass_requests(
+        self, client: asyncio.StreamReader, server: asyncio.StreamWriter, exchange: _Exchange
+    ) -> None:
+        """A request waits out the whole round trip. To the client that equals half each way."""
+        with contextlib.suppress(OSError), contextlib.closing(server):
+            while data := await client.read(CHUNK_BYTES):
+                if exchange.answered:
+                    exchange.answered = False
+                    self.requests.append(time.monotonic())
+                    await asyncio.sleep(self.draw_round_trip_s())
+                server.write(data)
+                await server.drain()
+
+    async def _pass_answers(
+        self, server: asyncio.StreamReader, client: asyncio.StreamWriter, exchange: _Exchange
+    ) -> None:
+        while data := await server.read(CHUNK_BYTES):
+            exchange.answered = True
+            if self._settings.mbit_per_s:
+                # A little slack, so that a late wake-up does not eat into the bandwidth.
+                start = max(self._free_at, time.monotonic() - 0.003)
+                self._free_at = start + 8 * len(data) / (self._settings.mbit_per_s * 1e6)
+                await asyncio.sleep(self._free_at - time.monotonic())
+            client.write(data)
+            self.deliveries.append((time.monotonic(), len(data)))
+            await client.drain()

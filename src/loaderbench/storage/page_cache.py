@@ -1,0 +1,41 @@
+"""Putting files into the kernel's page cache, and taking them out."""
+
+import ctypes
+import mmap
+import os
+from pathlib import Path
+
+from loaderbench.files import files_in
+
+_libc = ctypes.CDLL(None)
+FILES_CHECKED = 200
+MOST_RESIDENT = 0.05
+
+
+def warm(folder: Path) -> None:
+    buffer = bytearray(1 << 20)
+    for path in files_in(folder):
+        with path.open("rb", buffering=0) as file:
+            while file.readinto(buffer):
+                pass
+
+
+def evict(folder: Path) -> bool:
+    """Returns whether it worked. On tmpfs, or for a mapped file, the kernel declines in silence."""
+    paths = files_in(folder)
+    for path in paths:
+        with path.open("rb", buffering=0) as file:
+            os.fsync(file.fileno())  # dirty pages cannot be dropped
+            os.posix_fadvise(file.fileno(), 0, 0, os.POSIX_FADV_DONTNEED)
+    pages = b"".join(map(_residency, paths[:: len(paths) // FILES_CHECKED + 1]))
+    return len(pages) - pages.count(0) <= MOST_RESIDENT * len(pages)
+
+
+def _residency(path: Path) -> bytes:
+    """A byte for each page, 0 if it is not in memory."""
+    if not (size := path.stat().st_size):
+        return b""
+    pages = ctypes.create_string_buffer(b"\1" * (count := -(-size // mmap.PAGESIZE)), count)
+    with path.open("rb") as file, mmap.mmap(file.fileno(), size, access=mmap.ACCESS_COPY) as memory:
+        _libc.mincore(ctypes.byref(ctypes.c_char.from_buffer(memory)), ctypes.c_size_t(size), pages)
+    return pages.raw
