@@ -1,0 +1,43 @@
+from snakemake.utils import min_version
+
+min_version("9.27")
+
+
+include: "workflow/rules/common.smk"
+include: "workflow/rules/data.smk"
+include: "workflow/rules/measure.smk"
+include: "workflow/rules/results.smk"
+
+
+onstart:
+    hooks.on_start(graph)
+
+
+onsuccess:
+    hooks.on_success(graph)
+
+
+onerror:
+    hooks.on_error(graph)
+
+
+rule all:
+    """Everything in the config's `run` list."""
+    default_target: True
+    input:
+        files_of(*graph.experiments.run),
+
+
+rule download:
+    """Fetch the official data."""
+    input:
+        graph.downloads(),
+
+
+for experiment in graph.experiments.cells:
+
+    rule:
+        name:
+            experiment
+        input:
+            files_of(experiment),

@@ -1,0 +1,23 @@
+# Every stage, library and figure on tiny data. It shows that things work; its speeds mean nothing.
+name: smoke
+
+datasets:
+  random: {count: 160}
+  cifar10: {limit: 200}
+  coco: {limit: 24}
+
+experiments:
+  fig4: {dataset: [cifar10], library: [pytorch], batch_size: [16, 32], workers: [0]}
+  fig5: {dataset: [coco], library: [pytorch, torchdata], batch_size: [4], workers: [0]}
+  fig6:
+    - &all {dataset: [random], batch_size: [16], workers: [1]}
+    - {<<: *all, library: [pytorch], workers: [0]}
+  fig7: {<<: *all, library: [pytorch, webdataset], ranks: [1, 2]}
+  fig8: {dataset: [cifar10], library: [pytorch], batch_size: [20], workers: [0], consumer: [none, h100, model]}
+  fig9: {<<: *all, library: [hub, deeplake], filtered: [false, true]}
+  fig10:
+    <<: *all
+    library: [webdataset, squirrel]
+    storage: [local, s3, minio]
+    start: [cold]
+    epochs: [2]

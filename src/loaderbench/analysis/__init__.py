@@ -1,0 +1,1 @@
+"""Records to tables and statistics. Nothing here measures."""

@@ -1,0 +1,56 @@
+"""The statistics of one record, from its raw timings. Standard library only."""
+
+from itertools import pairwise
+from statistics import fmean
+
+from loaderbench.measure.task import WARMUP_BATCHES
+from loaderbench.records import Pass, RankTimings, Record
+
+
+def statistics_of(record: Record) -> dict[str, float | None]:
+    ranks = record["timings"]
+    passes = [rank["timed"] for rank in ranks]
+    fed = [timed for timed in passes if timed["size"]]
+    start = min(timed["start"] for timed in passes)
+    timed_s = max(timed["ended"][-1] for timed in fed) - start
+    samples = sum(sum(timed["size"]) for timed in passes)
+    setup_s = max(rank["setup_s"] for rank in ranks)
+    consuming_s = fmean(sum(timed["ended"]) - sum(timed["arrived"]) for timed in passes)
+    cpu_s, other_cpu_s = record["costs"].get("cpu_s"), record["costs"].get("other_cpu_s")
+    return {
+        "samples": samples,
+        "samples_per_s": samples / timed_s,
+        "paper_samples_per_s": paper_speed(ranks, record["cell"]["batch_size"]),
+        "setup_s": setup_s,
+        "first_batch_s": max(timed["arrived"][0] for timed in fed) - start,
+        "timed_s": timed_s,
+        "total_s": setup_s + timed_s,
+        "wait_share": 1 - consuming_s / timed_s,
+        "cpu_s_per_1k": None if cpu_s is None else 1000 * cpu_s / samples,
+        "other_cores": None if other_cpu_s is None else other_cpu_s / timed_s,
+    }
+
+
+def opening_pass(rank: RankTimings) -> Pass:
+    """The run's first 11 batches, as far as its first epoch goes."""
+    first = rank["warmup"] or rank["timed"]
+    count = min(WARMUP_BATCHES, first["epoch"].count(first["epoch"][0])) if first["epoch"] else 0
+    return Pass(
+        start=first["start"],
+        epoch=first["epoch"][:count],
+        size=first["size"][:count],
+        requested=first["requested"][:count],
+        arrived=first["arrived"][:count],
+        ended=first["ended"][:count],
+    )
+
+
+def paper_speed(ranks: list[RankTimings], batch_size: int) -> float | None:
+    """The paper's mean of batch size over each gap between arrivals but the first, summed over ranks."""
+    speed = 0.0
+    for rank in ranks:
+        gaps = [later - earlier for earlier, later in pairwise(opening_pass(rank)["arrived"][1:])]
+        if not gaps:
+            return None
+        speed += fmean(batch_size / gap for gap in gaps)
+    return speed

@@ -1,0 +1,150 @@
+"""measurements.csv, summary.csv and formats.csv."""
+
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+
+from loaderbench.analysis.speeds import statistics_of
+from loaderbench.analysis.spread import Spread
+from loaderbench.files import replacing
+from loaderbench.measure.task import resolve_consumer
+from loaderbench.plan.cells import AXES, describe_setting
+from loaderbench.plan.plan import Plan, PlannedCell
+from loaderbench.records import Record, read_record
+
+COLUMNS = [
+    *AXES,
+    *("version", "provenance", "device", "repetition", "status", "reason", "samples", "samples_per_s"),
+    *("paper_samples_per_s", "setup_s", "first_batch_s", "total_s", "started_at", "ended_at", "checked"),
+    *("shuffle_score", "wait_share", "cpu_s_per_1k", "peak_pss_bytes", "bytes_fetched", "requests"),
+    *("peak_shm_bytes", "timed_s", "repeated", "dropped", "evicted", "idle_workers", "other_cores"),
+    *("emulated", "format", "workers_mean", "cpu", "cores", "gpu", "gpus", "backend", "record"),
+]
+COUNTS = [
+    *("samples", "peak_pss_bytes", "bytes_fetched", "requests", "peak_shm_bytes", "repeated", "dropped"),
+    *("idle_workers", "cores", "gpus"),
+]
+OWN_COLUMNS = ("repetition", "status", "reason", "started_at", "ended_at")
+SPEED_COLUMNS = {"sustained": "samples_per_s", "paper": "paper_samples_per_s"}
+SETTINGS = [axis for axis in AXES if axis != "library"]
+
+
+def records_of(plan: Plan, planned: PlannedCell) -> Iterator[tuple[str, Record]]:
+    for key in planned.records:
+        if plan.results.record(key).exists():
+            yield key, read_record(plan.results.record(key))
+
+
+def measurements(plan: Plan, cells: list[PlannedCell]) -> pd.DataFrame:
+    """A row for each repetition. An unsupported cell has no records, so its rows come from the plan."""
+    rows: list[dict[str, Any]] = []
+    for planned in cells:
+        cell, adapter = planned.cell, plan.adapters[planned.cell.library]
+        known = cell.model_dump() | {
+            "provenance": plan.sources[cell.dataset].provenance,
+            "format": adapter.format,
+        }
+        if planned.unsupported:
+            refusal = {"status": "unsupported", "reason": planned.unsupported}
+            rows += [known | refusal | {"repetition": n + 1} for n in range(plan.config.repetitions)]
+        rows += [known | _row(record) | {"record": key} for key, record in records_of(plan, planned)]
+
+    # A cell that never ran could not resolve `auto`; it takes the device of those that did.
+    device = next((row["device"] for row in rows if "device" in row), plan.config.device)
+    for row in rows:
+        row["consumer"] = resolve_consumer(row["consumer"], row.setdefault("device", device))
+        parts = {
+            "link": plan.config.storage[row["storage"]].kind == "minio",
+            "accelerator": row["consumer"] not in ("auto", "none", "model"),
+        }
+        row["emulated"] = " and ".join(part for part, is_emulated in parts.items() if is_emulated)
+    frame = pd.DataFrame(rows).reindex(columns=COLUMNS)
+    return frame.astype(dict.fromkeys(COUNTS, "Int64") | {"max_seconds": float})
+
+
+def _row(record: Record) -> dict[str, Any]:
+    row = {name: value for name, value in record.items() if name in OWN_COLUMNS} | record["machine"]
+    row |= record.get("run", {}) | record.get("checks", {})
+    row |= {
+        "version": record.get("versions", {}).get("library"),
+        "workers_mean": record["settings"]["workers_mean"],
+    }
+    # The speed of a loader that delivered the wrong samples is no speed.
+    return row | record["costs"] | statistics_of(record) if record["status"] == "ok" else row
+
+
+def cell_spreads(rows: pd.DataFrame, column: str) -> pd.DataFrame:
+    """A row for each cell, with the spread of `column` over its repetitions."""
+    cells = []
+    for values, group in rows.groupby([*AXES, "device"], dropna=False, sort=False):
+        statuses = group["status"].tolist()
+        # One invalid repetition condemns the cell; one that crashed leaves the others standing.
+        status = next((first for first in ("invalid", "ok") if first in statuses), statuses[0])
+        measured = group[column].dropna().tolist() if status == "ok" else []
+        cells.append(
+            dict(zip([*AXES, "device"], values, strict=True))
+            | (Spread.of(measured)._asdict() if measured else {"repetitions": 0})
+            | {"status": status, "not_ok": len(statuses) - statuses.count("ok")}
+            | group[["provenance", "emulated"]].iloc[0].to_dict()
+        )
+    columns = [*AXES, *Spread._fields, "status", "not_ok", "device", "provenance", "emulated"]
+    return pd.DataFrame(cells).reindex(columns=columns)
+
+
+def summary(rows: pd.DataFrame, speed: str) -> pd.DataFrame:
+    cells = cell_spreads(rows, SPEED_COLUMNS[speed])
+    best = pd.Series(False, cells.index)
+    for _, rivals in cells.dropna(subset="median").groupby([*SETTINGS, "device"], dropna=False):
+        spreads = [Spread(*values) for values in rivals[list(Spread._fields)].itertuples(index=False)]
+        fastest = max(spreads, key=lambda spread: spread.median)
+        best.loc[rivals.index] = [not spread.is_slower_than(fastest) for spread in spreads]
+    cells.insert(cells.columns.get_loc("status"), "best", best)
+    return cells.assign(speed=speed)
+
+
+def formats(plan: Plan) -> pd.DataFrame:
+    """From the records, so that it outlives the converted data."""
+    copies: dict[tuple[str, str], dict[str, Any]] = {}
+    for planned in plan.cells:
+        cell = planned.cell
+        for _, record in records_of(plan, planned):
+            row = copies.setdefault(
+                (cell.dataset, planned.copy_key), {"dataset": cell.dataset, "libraries": {}}
+            )
+            row["libraries"][cell.library] = None
+            row |= record["data"] | row
+    rows = [row | {"libraries": " ".join(row["libraries"])} for row in copies.values()]
+    columns = ["dataset", "format", "convert_s", "stored_bytes", "files", "provenance", "libraries"]
+    return pd.DataFrame(rows).reindex(columns=columns).astype({"stored_bytes": "Int64", "files": "Int64"})
+
+
+def speed_table(cells: pd.DataFrame) -> str:
+    """A summary as text: a column for each library, and a row for each setting that varies."""
+    varying = [axis for axis in SETTINGS if cells[axis].nunique(dropna=False) > 1] or ["dataset"]
+    table: dict[str, dict[str, str]] = {}
+    for row in cells.to_dict("records"):
+        setting = ", ".join(describe_setting(axis, row[axis]) for axis in varying)
+        measured = "-" if pd.isna(row["median"]) else format_speed(row["median"])
+        table.setdefault(setting, {})[row["library"]] = measured if row["status"] == "ok" else row["status"]
+    return str(pd.DataFrame.from_dict(table, orient="index").fillna("").to_string())
+
+
+def format_speed(value: float) -> str:
+    return f"{value:,.0f}" if value >= 100 else f"{value:.3g}"
+
+
+def write_csv(frame: pd.DataFrame, path: Path) -> None:
+    def as_text(value: Any) -> str:
+        if pd.isna(value):
+            return ""
+        if isinstance(value, bool):
+            return str(value).lower()
+        if isinstance(value, float):
+            return f"{value:.10g}"
+        # A spreadsheet would run text that starts like a formula.
+        return f"'{value}" if isinstance(value, str) and value.startswith(tuple("=+-@\t\r")) else str(value)
+
+    with replacing(path) as partial:
+        frame.astype(object).map(as_text).to_csv(partial, index=False)

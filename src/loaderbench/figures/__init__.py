@@ -1,0 +1,1 @@
+"""Plots. They read records and never measure."""

@@ -1,0 +1,81 @@
+"""What a reader must know before trusting a figure."""
+
+from collections.abc import Iterable
+
+import pandas as pd
+
+from loaderbench.api import Library
+from loaderbench.measure.task import ACCELERATORS
+from loaderbench.plan.plan import Plan
+from loaderbench.storage.settings import MinioSettings
+
+MODELS = {"classification": "ResNet-18", "detection": "Faster R-CNN"}
+
+
+def footnote(rows: pd.DataFrame, plan: Plan, best_over: Iterable[str] = ()) -> str:
+    repetitions = plan.config.repetitions
+    sentences = [
+        f"Device: {_devices(rows)}",
+        f"Consumer: {_consumers(rows, plan)}",
+        "1 repetition, so differences may be noise"
+        if repetitions == 1
+        else f"Median of {repetitions} repetitions; lines show their spread",
+    ]
+    for axis in best_over:
+        if (rows.groupby("dataset")[axis].nunique() > 1).any():
+            sentences.append(f"Best of {axis.replace('_', ' ')} {_listed(sorted(set(rows[axis])))}")
+    sentences += _ranks(rows) + _workers(rows, plan)
+    for name in rows["storage"].unique():
+        if isinstance(storage := plan.config.storage[name], MinioSettings):
+            sentences.append(f"{name}: MinIO on this machine behind an emulated link ({storage.describe()})")
+    if standins := _listed(rows.loc[rows["provenance"] == "standin", "dataset"]):
+        sentences.append(f"Stand-in data, generated in place of the real {standins}")
+    if (rows["status"] != "ok").any():
+        sentences.append(
+            "× marks a cell that is not ok, and † a bar with such a run left out; see measurements.csv"
+        )
+    return ". ".join(sentences) + "."
+
+
+def _listed(values: Iterable[object], separator: str = ", ") -> str:
+    return separator.join(dict.fromkeys(map(str, values)))
+
+
+def _devices(rows: pd.DataFrame) -> str:
+    ran = rows.dropna(subset="cpu").drop_duplicates(["cpu", "cores", "gpu"])
+    ran = ran.dropna(subset="gpu") if ran["gpu"].notna().any() else ran
+    names = (
+        f"{'CPU' if pd.isna(row.gpu) else f'CUDA, {row.gpu}'} ({row.cores} cores of {row.cpu})"
+        for row in ran.itertuples()
+    )
+    return _listed(names, "; ") or "none, since no cell ran"
+
+
+def _consumers(rows: pd.DataFrame, plan: Plan) -> str:
+    def describe(dataset: str, consumer: str) -> str:
+        if consumer == "model":
+            return f"model (real {MODELS[plan.config.datasets[dataset].task]} training step)"
+        if consumer in ("none", "auto"):
+            return consumer
+        name = f"{consumer}, an" if consumer in ACCELERATORS else "an"
+        return f"{name} emulated accelerator (sleeps {ACCELERATORS.get(consumer, consumer)} ms a sample)"
+
+    return _listed(map(describe, rows["dataset"], rows["consumer"]), "; ")
+
+
+def _ranks(rows: pd.DataFrame) -> list[str]:
+    shared = rows[(rows["ranks"] > 1) & (rows["gpus"] < rows["ranks"]).fillna(False)]
+    if shared.empty:
+        return []
+    gpus = shared["gpus"].max()
+    return [f"Ranks share {f'{gpus} GPU' + 's' * (gpus > 1) if gpus else 'the CPU'}, a proxy for a GPU each"]
+
+
+def _workers(rows: pd.DataFrame, plan: Plan) -> list[str]:
+    """Where a library means something else by them than DataLoader's processes."""
+    adapters = (plan.adapters[library] for library in rows["library"].unique())
+    return [
+        f"{adapter.label}'s workers are {adapter.declared.workers_mean}"
+        for adapter in adapters
+        if adapter.declared.workers_mean not in ("", Library.workers_mean)
+    ]

@@ -1,0 +1,1 @@
+"""The typed config, its cells, and the plan that jobs follow."""

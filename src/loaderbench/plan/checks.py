@@ -1,0 +1,52 @@
+"""Checks on the data and the device, made before any job starts."""
+
+from pathlib import Path
+
+from loaderbench.datasets import ingest
+from loaderbench.datasets.sources import READERS, read_listing
+from loaderbench.errors import UserError, about
+from loaderbench.plan import layout
+from loaderbench.plan.plan import Plan
+from loaderbench.records import CellError
+from loaderbench.runtime.child import AdapterCode
+from loaderbench.runtime.machine import has_gpu
+from loaderbench.runtime.processes import run_in_library
+
+
+def check_data(plan: Plan) -> None:
+    for name in dict.fromkeys(plan.by_record[key][0].cell.dataset for key in plan.pending):
+        settings, source = plan.config.datasets[name], plan.sources[name]
+        ingested = layout.marker(layout.SAMPLES, source.key)
+        with about(f"datasets.{name}"):
+            if ingested.exists():
+                check_filter(plan, name, ingest.read_summary(ingested.parent))
+            elif source.provenance == "standin" or source.needs_download:
+                if source.provenance == "standin" or not getattr(settings, "archives", None):
+                    ingest.kept_labels(settings.filter, READERS[settings.kind].CLASSES)
+            else:
+                ingest.kept_labels(settings.filter, read_listing(settings, source, scratch=Path()).classes)
+
+
+def check_filter(plan: Plan, dataset: str, summary: ingest.Summary) -> None:
+    names = plan.config.datasets[dataset].filter
+    labels = ingest.kept_labels(names, summary.classes)
+    is_used = any(own.cell.filtered and own.cell.dataset == dataset for own in plan.cells_in(*plan.requested))
+    if is_used and not any(summary.images_by_class[label] for label in labels):
+        raise UserError(
+            f"filter: none of its {summary.count:,} samples holds {' or '.join(map(repr, names))}. "
+            "Take more samples, or choose other classes."
+        )
+
+
+def check_device(plan: Plan) -> None:
+    """Stop once here, where each job would otherwise stop in turn."""
+    wanted = plan.config.device
+    if not plan.pending or wanted == "cpu" or (wanted == "auto" and not has_gpu()):
+        return
+    environment = plan.adapters[plan.by_record[plan.pending[0]][0].cell.library].environment
+    log = plan.results.log("device", wanted)
+    try:
+        python = environment.ensure()
+        run_in_library(python, AdapterCode(), "loaderbench.measure.device", wanted, log=log, timeout_s=600)
+    except CellError:
+        return  # that library's own cells will say what is wrong with it

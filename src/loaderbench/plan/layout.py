@@ -1,0 +1,60 @@
+"""Where the workflow keeps things, relative to the working folder."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+SAMPLES = "data/samples/{key}/samples.json"
+COPY = "data/copies/{key}/copy.json"
+UPLOAD = "data/minio/{key}/upload.json"
+FETCHED = "data/fetched/{key}"
+TABLES = ("measurements.csv", "summary.csv", "formats.csv")
+
+
+def marker(pattern: str, key: str) -> Path:
+    return Path(pattern.format(key=key))
+
+
+def payload(pattern: str, key: str) -> Path:
+    """The folder beside a marker that holds the copy, or the server's data."""
+    return marker(pattern, key).with_name("files")
+
+
+@dataclass(frozen=True)
+class Results:
+    name: str
+
+    @property
+    def folder(self) -> Path:
+        return Path("results", self.name)
+
+    @property
+    def plan(self) -> Path:
+        return self.folder / "plan.json"
+
+    @property
+    def records(self) -> Path:
+        return self.folder / "records"
+
+    @property
+    def figures(self) -> Path:
+        return self.folder / "figures"
+
+    @property
+    def errors(self) -> Path:
+        return self.folder / "logs" / "errors.log"
+
+    @property
+    def tables(self) -> list[Path]:
+        return [self.folder / name for name in TABLES]
+
+    def record(self, key: str) -> Path:
+        return self.records / f"{key}.json"
+
+    def figure(self, name: str, suffix: str) -> Path:
+        return self.figures / f"{name}.{suffix}"
+
+    def log(self, rule: str, key: str) -> Path:
+        return self.folder / "logs" / rule / f"{key}.log"
+
+    def stamp(self, subject: str, key: str) -> Path:
+        return self.folder / ".stamps" / subject / f"{key}.stamp"

@@ -1,0 +1,65 @@
+"""The plan: made once by the main process, saved with the results, and read by every job."""
+
+from functools import cached_property
+from pathlib import Path
+from typing import Self
+
+from pydantic import BaseModel
+
+from loaderbench.datasets.sources import Source
+from loaderbench.files import replacing
+from loaderbench.plan.adapters import Adapter
+from loaderbench.plan.cells import Cell
+from loaderbench.plan.config import Config
+from loaderbench.plan.figures import Figure
+from loaderbench.plan.layout import Results
+
+
+class PlannedCell(BaseModel):
+    cell: Cell
+    experiments: list[str]
+    is_remote: bool
+    copy_key: str
+    unsupported: str  # the reason, if there is one
+    records: list[str]  # a key for each repetition
+
+
+class Plan(BaseModel):
+    format_version: int = 1
+    config: Config
+    requested: list[str]  # experiments
+    sources: dict[str, Source]
+    adapters: dict[str, Adapter]
+    figures: dict[str, Figure]
+    cells: list[PlannedCell]  # those requested, and any others of the config that have records
+    pending: list[str] = []  # the records that this run makes
+
+    @classmethod
+    def load(cls, path: Path) -> Self:
+        return cls.model_validate_json(path.read_bytes())
+
+    def save(self) -> None:
+        with replacing(self.results.plan) as partial:
+            partial.write_text(self.model_dump_json(), encoding="utf-8")
+
+    @property
+    def results(self) -> Results:
+        return Results(self.config.name)
+
+    @cached_property
+    def by_record(self) -> dict[str, tuple[PlannedCell, int]]:
+        """Each record's cell and repetition, which counts from 1."""
+        return {key: (cell, number) for cell in self.cells for number, key in enumerate(cell.records, 1)}
+
+    def cells_in(self, *experiments: str) -> list[PlannedCell]:
+        return [cell for cell in self.cells if not set(cell.experiments).isdisjoint(experiments)]
+
+    def cells_shown(self, figure: str) -> list[PlannedCell]:
+        drawn = self.figures[figure]
+        return [planned for planned in self.cells_in(drawn.experiment) if drawn.shows(planned.cell)]
+
+    def readers_of(self, copy_key: str) -> list[PlannedCell]:
+        return [cell for cell in self.cells_in(*self.requested) if cell.copy_key == copy_key and cell.records]
+
+    def dataset_of(self, samples_key: str) -> str:
+        return next(name for name, source in self.sources.items() if source.key == samples_key)

@@ -1,0 +1,128 @@
+"""Turns experiments into a plan. It alone decides what is measured again."""
+
+import re
+from collections import defaultdict
+from dataclasses import asdict
+from functools import cached_property
+
+from loaderbench.datasets.sources import Source, locate
+from loaderbench.errors import UserError, about
+from loaderbench.files import PACKAGE, code_digest, digest
+from loaderbench.plan.adapters import Adapter, resolve_adapter
+from loaderbench.plan.cells import Cell
+from loaderbench.plan.config import Config
+from loaderbench.plan.experiments import Experiments
+from loaderbench.plan.layout import Results
+from loaderbench.plan.plan import Plan, PlannedCell
+from loaderbench.records import UNFINISHED, read_record
+
+MEASURING_CODE = ("api.py", "measure", "libraries/shared", "storage/link.py", "storage/page_cache.py")
+RECORD_KEY = re.compile(r"(?P<repetition>(?P<pair>.+)-[0-9a-f]{12}-r\d+)(?:-try(?P<attempt>\d+))?")
+
+
+class Planner:
+    def __init__(self, config: Config, experiments: Experiments) -> None:
+        self._config = config
+        self._experiments = experiments
+        self._results = Results(config.name)
+        self._sources: dict[str, Source] = {}
+        self._adapters: dict[str, Adapter] = {}
+        self._attempts: dict[str, int] = defaultdict(int)
+        self._measured_pairs = set()
+        for path in self._results.records.glob("*.json"):
+            if key := RECORD_KEY.fullmatch(path.stem):
+                self._attempts[key["repetition"]] = max(
+                    self._attempts[key["repetition"]], int(key["attempt"] or 1)
+                )
+                self._measured_pairs.add(key["pair"])
+
+    def plan(self, requested: list[str]) -> Plan:
+        for name in requested:
+            self._experiments.check(name)
+        memberships: dict[Cell, list[str]] = defaultdict(list)
+        for name, cells in self._experiments.cells.items():
+            for cell in cells:
+                memberships[cell].append(name)
+
+        planned = []
+        for cell, names in memberships.items():
+            if not set(names).isdisjoint(requested):
+                planned.append(self._plan_cell(cell, names, self._config.retry))
+            elif earlier := self._measured_earlier(cell, names):
+                planned.append(earlier)
+        return Plan(
+            config=self._config,
+            requested=requested,
+            sources=self._sources,
+            adapters=self._adapters,
+            figures={name: f for name, f in self._experiments.figures.items() if f.experiment in requested},
+            cells=planned,
+        )
+
+    def _measured_earlier(self, cell: Cell, experiments: list[str]) -> PlannedCell | None:
+        """The tables keep the cells of other targets, but their data need not be there for this one."""
+        if f"{cell.dataset}-{cell.library}" not in self._measured_pairs:
+            return None
+        try:
+            planned = self._plan_cell(cell, experiments, retry=False)
+        except UserError:
+            return None
+        if planned.unsupported:
+            drawn = [f.name for f in self._experiments.figures.values() if f.experiment in experiments]
+            return planned if any(self._results.figure(name, "csv").exists() for name in drawn) else None
+        return planned if any(self._results.record(key).exists() for key in planned.records) else None
+
+    def _plan_cell(self, cell: Cell, experiments: list[str], retry: bool) -> PlannedCell:
+        config, source, adapter = self._config, self._source(cell.dataset), self._adapter(cell.library)
+        dataset, storage = config.datasets[cell.dataset], config.storage[cell.storage]
+        is_remote = storage.kind != "local"
+        conditions = cell.conditions(dataset.task, is_remote=is_remote)
+        reasons = [reason for name, reason in adapter.declared.unsupported.items() if name in conditions]
+        identity = digest(
+            cell.model_dump(),
+            source.key,
+            [(type(step).__name__, asdict(step)) for step in dataset.steps()],
+            sorted(set(dataset.filter)) if cell.filtered else None,
+            storage.model_dump(exclude_defaults=True),
+            config.device,
+            adapter.key,
+            self._measuring_code,
+        )
+        repetitions = [
+            f"{cell.dataset}-{cell.library}-{identity}-r{n + 1}" for n in range(config.repetitions)
+        ]
+        return PlannedCell(
+            cell=cell,
+            experiments=experiments,
+            is_remote=is_remote,
+            copy_key=f"{source.key}-{digest(adapter.format_key, self._writing_code)}",
+            unsupported="; ".join(reasons),
+            records=[] if reasons else [self._record_key(repetition, retry) for repetition in repetitions],
+        )
+
+    def _record_key(self, repetition: str, retry: bool) -> str:
+        """The latest attempt's, or with `retry` the next one's if that did not finish."""
+        attempt = self._attempts[repetition]
+        key = repetition if attempt <= 1 else f"{repetition}-try{attempt}"
+        if retry and attempt and read_record(self._results.record(key))["status"] in UNFINISHED:
+            return f"{repetition}-try{attempt + 1}"
+        return key
+
+    def _source(self, dataset: str) -> Source:
+        if dataset not in self._sources:
+            with about(f"datasets.{dataset}"):
+                self._sources[dataset] = locate(self._config.datasets[dataset])
+        return self._sources[dataset]
+
+    def _adapter(self, library: str) -> Adapter:
+        if library not in self._adapters:
+            self._adapters[library] = resolve_adapter(library, self._config)
+        return self._adapters[library]
+
+    @cached_property
+    def _measuring_code(self) -> str:
+        return code_digest(*(PACKAGE / name for name in MEASURING_CODE))
+
+    @cached_property
+    def _writing_code(self) -> str:
+        return code_digest(PACKAGE / "libraries" / "shared")

@@ -1,0 +1,1 @@
+"""What each rule does, and what the run says about itself."""

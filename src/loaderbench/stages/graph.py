@@ -1,0 +1,147 @@
+"""What the rules need to know: their inputs, their order, and which outputs are still missing."""
+
+import re
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+from loaderbench.datasets.settings import FileSettings
+from loaderbench.errors import UserError, exit_on_user_error, unknown
+from loaderbench.files import PACKAGE, code_digest, digest
+from loaderbench.plan import layout
+from loaderbench.plan.cells import Cell
+from loaderbench.plan.experiments import RULES, Experiments
+from loaderbench.plan.figures import SUFFIXES
+from loaderbench.plan.loading import load_config
+from loaderbench.plan.plan import Plan, PlannedCell
+from loaderbench.plan.planner import Planner
+
+TABLES_STAMP = "_tables"
+ORDER_SLOTS = 1_000_000
+
+
+def missing_keys(pattern: str | Path) -> str:
+    """A wildcard constraint that leaves out what exists.
+
+    Each output's name is a fingerprint, so one that exists is right. With no rule to make it,
+    Snakemake cannot decide to redo it because an input was deleted or its metadata is gone.
+    """
+    before, _, after = str(pattern).partition("{key}")
+    present = [str(path)[len(before) : -len(after)] for path in Path().glob(f"{before}*{after}")]
+    return f"(?!(?:{'|'.join(map(re.escape, present))}){re.escape(after)})[^/]+" if present else "[^/]+"
+
+
+class Graph:
+    def __init__(self, workflow: Any) -> None:
+        self.workflow = workflow
+        self.config_files: list[Path] = list(workflow.config_settings.configfiles)
+        with exit_on_user_error():
+            self.config, defined = load_config(self.config_files, workflow.config_settings.config)
+            self.experiments = Experiments(self.config, defined)
+        self.results = layout.Results(self.config.name)
+
+    @cached_property
+    def plan(self) -> Plan:
+        """Made when a rule first asks, so that only the data that the targets use is touched."""
+        if not self.workflow.is_main_process:
+            return Plan.load(self.results.plan)
+        with exit_on_user_error():
+            return Planner(self.config, self.experiments).plan(self._requested())
+
+    def _requested(self) -> list[str]:
+        settings, experiments = self.workflow.dag_settings, self.experiments
+        by_file = {
+            self.results.figure(name, suffix).absolute(): figure.experiment
+            for name, figure in experiments.figures.items()
+            for suffix in SUFFIXES
+        }
+        wanted = set()
+        for target in map(str, [*(settings.targets or ["all"]), *settings.forcerun]):
+            if target in experiments.cells or Path(target).absolute() in by_file:
+                wanted.add(by_file.get(Path(target).absolute(), target))
+            elif target in ("all", "summarise") or Path(target).absolute().is_relative_to(
+                Path("results").absolute()
+            ):
+                if not experiments.run:
+                    raise UserError("\n".join(["there is nothing to run.", *experiments.notices]))
+                wanted.update(experiments.run)
+        return [name for name in experiments.cells if name in wanted]
+
+    def check_targets(self) -> None:
+        settings = self.workflow.dag_settings
+        known = ["all", "download", "envs", *self.experiments.cells]
+        with exit_on_user_error():
+            for target in map(str, settings.targets if settings else ()):
+                if "/" not in target and target not in (*known, *RULES):
+                    raise UserError(unknown("target", target, known))
+
+    def target_files(self, experiments: list[str]) -> list[Path]:
+        """With records and stamps, since Snakemake ignores the missing inputs of a file that exists."""
+        figures = [name for name, figure in self.plan.figures.items() if figure.experiment in experiments]
+        drawn = [self.results.figure(name, suffix) for name in figures for suffix in SUFFIXES]
+        inputs = [path for name in figures for path in self.figure_inputs(name)]
+        return [*drawn, *self.results.tables, *inputs, self.table_inputs()[-1]]
+
+    def figure_inputs(self, name: str) -> list[Path]:
+        cells = self.plan.cells_shown(name)
+        return [*self._records(cells), self._stamp(name, cells)]
+
+    def table_inputs(self) -> list[Path]:
+        requested = self._records(self.plan.cells_in(*self.plan.requested))
+        earlier = [path for path in self._records(self.plan.cells) if path.exists()]
+        paths = list(dict.fromkeys([*requested, *earlier]))
+        return [*paths, self._stamp(TABLES_STAMP, self.plan.cells, sorted(map(str, paths)))]
+
+    def _records(self, cells: list[PlannedCell]) -> list[Path]:
+        return [self.results.record(key) for planned in cells for key in planned.records]
+
+    def _stamp(self, subject: str, cells: list[PlannedCell], *more: object) -> Path:
+        """An empty file whose name changes with all that a table or figure is made from."""
+        shown = [(planned.cell.model_dump(), planned.records, planned.unsupported) for planned in cells]
+        key = digest(shown, self.config.speed, self.config.repetitions, self._analysis_code, more)
+        return self.results.stamp(subject, key)
+
+    @cached_property
+    def _analysis_code(self) -> str:
+        return code_digest(PACKAGE / "analysis", PACKAGE / "figures")
+
+    def ingest_inputs(self, key: str) -> list[Path]:
+        dataset = self.plan.dataset_of(key)
+        return [layout.marker(layout.FETCHED, dataset)] if self.plan.sources[dataset].needs_download else []
+
+    @cached_property
+    def samples_needed(self) -> list[Path]:
+        """Every later job waits for all of these, so that damaged data stops the whole run."""
+        unmeasured = (
+            planned.cell
+            for planned in self.plan.cells_in(*self.plan.requested)
+            if not all(path.exists() for path in self._records([planned]))
+        )
+        keys = dict.fromkeys(self.plan.sources[cell.dataset].key for cell in unmeasured)
+        return [layout.marker(layout.SAMPLES, key) for key in keys]
+
+    def measure_inputs(self, key: str) -> list[Path]:
+        planned, _ = self.plan.by_record[key]
+        stored = [layout.COPY, layout.UPLOAD] if planned.is_remote else [layout.COPY]
+        return [*self.samples_needed, *(layout.marker(pattern, planned.copy_key) for pattern in stored)]
+
+    def measure_priority(self, key: str) -> int:
+        """Repetition by repetition, each in its own seeded random order, so that drift favours no library."""
+        planned, repetition = self.plan.by_record[key]
+        place = int(digest(planned.cell.model_dump(), repetition), 16) % ORDER_SLOTS
+        return (self.config.repetitions - repetition) * ORDER_SLOTS + place + 1
+
+    @property
+    def top_priority(self) -> int:
+        return (self.config.repetitions + 1) * ORDER_SLOTS
+
+    def downloads(self) -> list[Path]:
+        names = dict.fromkeys(cell.dataset for cell in self._cells_of_run())
+        from_files = [name for name in names if isinstance(self.config.datasets[name], FileSettings)]
+        return [layout.marker(layout.FETCHED, name) for name in from_files]
+
+    def libraries_of_run(self) -> list[str]:
+        return list(dict.fromkeys(cell.library for cell in self._cells_of_run()))
+
+    def _cells_of_run(self) -> list[Cell]:
+        return [cell for name in self.experiments.run for cell in self.experiments.cells[name]]

@@ -1,0 +1,104 @@
+"""One repetition of one cell, from its plan to its record."""
+
+from dataclasses import asdict
+from datetime import UTC, datetime
+from pathlib import Path
+
+from loaderbench.datasets.ingest import kept_labels, read_summary
+from loaderbench.measure.task import MeasureTask
+from loaderbench.measure.trial import run_trial
+from loaderbench.plan import layout
+from loaderbench.plan.plan import Plan, PlannedCell
+from loaderbench.records import FORMAT_VERSION, CellError, Record, write_record
+from loaderbench.runtime.machine import describe_machine, file_system_of
+from loaderbench.samples import StoredSamples
+from loaderbench.stages.entry import say
+from loaderbench.stages.prepare import read_outcome
+from loaderbench.stages.progress import progress_line
+from loaderbench.storage.serving import serve
+
+
+def measure(plan: Plan, log: Path, key: str) -> None:
+    planned, repetition = plan.by_record[key]
+    cell, config = planned.cell, plan.config
+    adapter, dataset, source = (
+        plan.adapters[cell.library],
+        config.datasets[cell.dataset],
+        plan.sources[cell.dataset],
+    )
+    record = Record(
+        format_version=FORMAT_VERSION,
+        cell=cell.model_dump(),
+        repetition=repetition,
+        status="ok",
+        reason="",
+        started_at=_now(),
+        ended_at="",
+        machine=describe_machine(),
+        data={"provenance": source.provenance, "format": adapter.format, "copy": planned.copy_key},
+        storage=config.storage[cell.storage].model_dump(),
+        settings={
+            "options": adapter.code.options,
+            "workers_mean": adapter.declared.workers_mean,
+            "steps": [{"step": type(step).__name__, **asdict(step)} for step in dataset.steps()],
+            "filter": dataset.filter if cell.filtered else None,
+            "device": config.device,
+            "pins": config.pins,
+        },
+    )
+    try:
+        _fill_in(record, plan, planned, log)
+    except CellError as error:
+        record["status"], record["reason"] = error.status, error.reason
+    record["ended_at"] = _now()
+    write_record(plan.results.record(key), record)
+    say(progress_line(plan, record))
+
+
+def _fill_in(record: Record, plan: Plan, planned: PlannedCell, log: Path) -> None:
+    cell, config = planned.cell, plan.config
+    adapter, dataset = plan.adapters[cell.library], config.datasets[cell.dataset]
+    copy = read_outcome(layout.COPY, planned.copy_key)
+    record["data"] |= {name: value for name, value in copy.items() if name != "status"}
+    stored = layout.UPLOAD if planned.is_remote else layout.COPY
+    read_outcome(stored, planned.copy_key)
+    python = adapter.interpreter()
+
+    folder = layout.marker(layout.SAMPLES, plan.sources[cell.dataset].key).parent
+    summary = read_summary(folder)
+    record["data"]["count"] = summary.count
+    seed = 1000 * record["repetition"]  # samplers add the epoch's number to it
+    record["started_at"] = _now()  # building an environment is not part of the measurement
+    with serve(
+        config.storage[cell.storage], layout.payload(stored, planned.copy_key), seed=seed, log=log
+    ) as served:
+        record["storage"]["file_system"] = file_system_of(served.on_disk)
+        task = MeasureTask(
+            code=adapter.code,
+            location=served.location,
+            s3=served.s3,
+            task=dataset.task,
+            count=summary.count,
+            classes=len(summary.classes),
+            steps=dataset.steps(),
+            keep=kept_labels(dataset.filter, summary.classes) if cell.filtered else None,
+            batch_size=cell.batch_size,
+            workers=cell.workers,
+            ranks=cell.ranks,
+            consumer=cell.consumer,
+            device=config.device,
+            warm=cell.start == "warm",
+            epochs=cell.epochs,
+            max_seconds=cell.max_seconds,
+            seed=seed,
+        )
+        samples = StoredSamples(folder, dataset.task)
+        trial = run_trial(python, task, served, samples, log=log, timeout_s=config.timeout_s)
+    record["run"], record["versions"], record["costs"] = trial.run, trial.versions, trial.costs
+    record["timings"], record["checks"] = trial.timings, trial.verdict.findings
+    if trial.verdict.faults:
+        raise CellError("invalid", "; ".join(trial.verdict.faults))
+
+
+def _now() -> str:
+    return datetime.now(UTC).isoformat(timespec="microseconds")

@@ -1,0 +1,71 @@
+"""What a run says before its first job and after its last."""
+
+import shlex
+from collections import Counter
+from collections.abc import Sequence
+from pathlib import Path
+
+from loaderbench.plan.plan import Plan
+from loaderbench.runtime.cache import cache_dir
+from loaderbench.runtime.environments import EACH_GB, SHARED_GB, Environment
+
+LONGEST_LIST = 8
+
+
+def opening(plan: Plan, files: Sequence[Path], notices: list[str], environments: list[Environment]) -> str:
+    cells = plan.cells_in(*plan.requested)
+    measured = {plan.by_record[key][0].cell for key in plan.pending}
+    unsupported = sum(bool(planned.unsupported) for planned in cells)
+    lines = [
+        f"Config:   {plan.config.name} ({', '.join(map(_short, files)) or 'the default'})",
+        f"Results:  {plan.results.folder.absolute()}",
+    ]
+    if plan.requested:
+        lines.append(
+            f"Cells:    {len(measured):,} to measure in {len(plan.pending):,} jobs, "
+            f"{len(cells) - len(measured) - unsupported:,} measured before, "
+            f"{unsupported:,} unsupported"
+        )
+    if missing := [environment.lock for environment in set(environments) if not environment.is_ready()]:
+        has_torch = any((cache_dir() / "envs").glob("*/ready"))
+        gigabytes = EACH_GB * len(missing) + (0 if has_torch else SHARED_GB)
+        lines.append(
+            f"To build: environments for {', '.join(sorted(missing))}: about {gigabytes:.1f} GB in {cache_dir()}"
+        )
+    return "\n".join([*lines, *notices, ""])
+
+
+def closing(plan: Plan, files: Sequence[Path]) -> str:
+    from loaderbench.analysis import cautions, tables  # pandas is slow to import
+
+    speed = plan.config.speed
+    parts = [
+        f"{name}: {speed} speed in samples/s, median of {plan.config.repetitions}\n"
+        + tables.speed_table(tables.summary(tables.measurements(plan, plan.cells_in(name)), speed))
+        for name in plan.requested
+        if name != "appendix" or len(plan.requested) == 1
+    ]
+    measurements = tables.measurements(plan, plan.cells_in(*plan.requested))
+    if warnings := cautions.cautions(measurements):
+        parts.append("\n".join(f"Warning: {warning}" for warning in warnings))
+
+    summary = tables.summary(measurements, speed)
+    counts = Counter(summary["status"])
+    lines = ["Cells:    " + ", ".join(f"{count:,} {status}" for status, count in counts.most_common())]
+    troubled = measurements[measurements["status"] != "ok"].drop_duplicates(["library", "status"])
+    lines += [
+        f"  {row.library} {row.status}: {row.reason}" for row in troubled.head(LONGEST_LIST).itertuples()
+    ]
+    if measurements["status"].isin(["failed", "timeout", "unavailable"]).any():
+        lines.append("  To measure those that did not finish again, add --config retry=true")
+    lines += [f"Figures:  {plan.results.figures.absolute()}", f"Tables:   {plan.results.folder.absolute()}"]
+    if standins := measurements.loc[measurements["provenance"] == "standin", "dataset"].unique().tolist():
+        command = ["scripts/run.sh", "download", *(["--configfile", *map(_short, files)] if files else [])]
+        lines.append(
+            f"Stand-ins took the place of {' and '.join(standins)}. For the real data: {shlex.join(command)}"
+        )
+    return "\n\n".join(["", *parts, "\n".join(lines)])[1:]
+
+
+def _short(path: Path) -> str:
+    return str(path.relative_to(Path.cwd()) if path.is_relative_to(Path.cwd()) else path)

@@ -1,0 +1,120 @@
+"""The stages before measuring: environments, downloads, ingest, conversion and upload."""
+
+from pathlib import Path
+from typing import Any
+
+from loaderbench.datasets import download
+from loaderbench.datasets import ingest as ingestion
+from loaderbench.datasets.settings import FileSettings
+from loaderbench.errors import UserError, about
+from loaderbench.files import files_in, read_json, remove, replacing, write_json
+from loaderbench.plan import layout
+from loaderbench.plan.adapters import Adapter, resolve_adapter
+from loaderbench.plan.checks import check_filter
+from loaderbench.plan.plan import Plan
+from loaderbench.records import CellError
+from loaderbench.runtime.processes import run_in_library
+from loaderbench.stages.entry import say
+from loaderbench.storage.serving import PREFIX
+
+
+def build_environments(plan: Plan, log: Path, *libraries: str) -> None:
+    from loaderbench.storage.embedded import minio_program
+
+    problems = []
+    builders = [resolve_adapter(library, plan.config).environment.ensure for library in libraries]
+    if any(storage.kind == "minio" for storage in plan.config.storage.values()):
+        builders.append(minio_program)
+    for build in builders:
+        try:
+            build()
+        except CellError as error:
+            problems.append(error.reason)
+    if problems:
+        raise UserError("\n".join(problems))
+    say(f"The environments of {', '.join(libraries)} are ready.")
+
+
+def fetch(plan: Plan, log: Path, dataset: str) -> None:
+    settings = plan.config.datasets[dataset]
+    assert isinstance(settings, FileSettings)
+    with about(f"datasets.{dataset}"):
+        download.download(settings)
+    say(f"The real {dataset} is in {settings.path}.")
+
+
+def ingest(plan: Plan, log: Path, key: str) -> None:
+    names = [name for name, source in plan.sources.items() if source.key == key]
+    source = plan.sources[names[0]]
+    with about(f"datasets.{names[0]}"):
+        summary = ingestion.ingest(
+            plan.config.datasets[names[0]], source, layout.marker(layout.SAMPLES, key).parent
+        )
+    for name in names:
+        with about(f"datasets.{name}"):
+            check_filter(plan, name, summary)
+    converted = f", {summary.converted:,} converted to RGB JPEG" if summary.converted else ""
+    say(f"Ingested {', '.join(names)}: {summary.count:,} images ({source.provenance}){converted}")
+
+
+def convert(plan: Plan, log: Path, key: str) -> None:
+    readers = [planned.cell for planned in plan.readers_of(key)]
+    dataset = readers[0].dataset
+    # Where libraries share a format, one that cannot be installed must not fail the others.
+    for adapter in [plan.adapters[library] for library in dict.fromkeys(cell.library for cell in readers)]:
+        try:
+            outcome = _write_copy(plan, adapter, dataset, layout.payload(layout.COPY, key), log)
+            say(f"Converted {dataset} to {adapter.format}: {outcome['stored_bytes'] / 1e6:,.1f} MB")
+            break
+        except CellError as error:
+            prefix = "" if error.status == "unavailable" else "the conversion stopped: "
+            outcome = {"status": error.status, "reason": prefix + error.reason}
+    write_json(layout.marker(layout.COPY, key), outcome)
+
+
+def _write_copy(plan: Plan, adapter: Adapter, dataset: str, folder: Path, log: Path) -> dict[str, Any]:
+    python = adapter.interpreter()
+    samples = layout.marker(layout.SAMPLES, plan.sources[dataset].key).parent
+    with replacing(folder) as partial:
+        partial.mkdir()
+        task = (adapter.code, samples.absolute(), plan.config.datasets[dataset].task, partial.absolute())
+        module = "loaderbench.runtime.write_format"
+        [seconds] = run_in_library(
+            python, adapter.code, module, task, log=log, timeout_s=plan.config.timeout_s
+        )
+    sizes = [path.stat().st_size for path in files_in(folder)]
+    return {"status": "ok", "convert_s": seconds, "stored_bytes": sum(sizes), "files": len(sizes)}
+
+
+def upload(plan: Plan, log: Path, key: str) -> None:
+    from loaderbench.storage.embedded import BUCKET, running_minio
+    from loaderbench.storage.upload import upload_folder
+
+    folder = layout.payload(layout.UPLOAD, key)
+    remove(folder)
+    try:
+        read_outcome(layout.COPY, key)
+        with running_minio(folder, log) as server:
+            objects = upload_folder(layout.payload(layout.COPY, key), server.access, BUCKET, PREFIX)
+        cell = plan.readers_of(key)[0].cell
+        say(f"Uploaded {cell.dataset} as {plan.adapters[cell.library].format} to MinIO: {objects:,} objects")
+        outcome = {"status": "ok", "objects": objects}
+    except CellError as error:
+        outcome = {"status": error.status, "reason": error.reason}
+    write_json(layout.marker(layout.UPLOAD, key), outcome)
+
+
+def read_outcome(pattern: str, key: str) -> dict[str, Any]:
+    """What a conversion or an upload reported. Its failure is the failure of each cell that needs it."""
+    outcome: dict[str, Any] = read_json(layout.marker(pattern, key))
+    if outcome["status"] != "ok":
+        raise CellError(outcome["status"], outcome["reason"])
+    return outcome
+
+
+def forget_failures(plan: Plan) -> None:
+    """So that the next run that needs such a copy tries again."""
+    for key in {planned.copy_key for planned in plan.cells}:
+        for marker in (layout.marker(layout.COPY, key), layout.marker(layout.UPLOAD, key)):
+            if marker.exists() and read_json(marker)["status"] != "ok":
+                remove(marker.parent)

@@ -1,0 +1,20 @@
+"""The stages after measuring: tables and figures."""
+
+from pathlib import Path
+
+from loaderbench.analysis import tables
+from loaderbench.plan.plan import Plan
+
+
+def summarise(plan: Plan, log: Path) -> None:
+    measurements = tables.measurements(plan, plan.cells)
+    folder = plan.results.folder
+    tables.write_csv(measurements, folder / "measurements.csv")
+    tables.write_csv(tables.summary(measurements, plan.config.speed), folder / "summary.csv")
+    tables.write_csv(tables.formats(plan), folder / "formats.csv")
+
+
+def plot(plan: Plan, log: Path, name: str) -> None:
+    from loaderbench.figures.drawing import draw  # matplotlib is slow to import
+
+    draw(plan, name)

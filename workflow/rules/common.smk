@@ -1,0 +1,42 @@
+import re
+import sys
+
+try:
+    from loaderbench.files import PROJECT
+    from loaderbench.plan import layout
+    from loaderbench.plan.figures import SUFFIXES
+    from loaderbench.stages import hooks
+    from loaderbench.stages.graph import Graph, missing_keys
+except ModuleNotFoundError as error:
+    sys.exit(f"{error}. Use scripts/run.sh, or first `source .venv/bin/activate`.")
+
+graph = Graph(workflow)
+graph.check_targets()
+results = graph.results
+PYTHON = sys.executable
+SCRIPTS = PROJECT / "scripts"
+
+# A timed job takes the whole pool and every other job a share, so a timed job runs alone.
+# Threads would not do: --max-threads and --set-threads override them.
+WHOLE_MACHINE = 1000
+workflow.register_resource("machine", WHOLE_MACHINE)
+
+
+def files_of(*experiments):
+    return lambda wildcards: graph.target_files(experiments)
+
+
+def for_key(function):
+    return lambda wildcards: function(wildcards.key)
+
+
+def get_samples(wildcards):
+    return graph.samples_needed
+
+
+def get_table_inputs(wildcards):
+    return graph.table_inputs()
+
+
+def get_figure_pattern():
+    return "|".join(re.escape(name) for name in graph.experiments.figures)

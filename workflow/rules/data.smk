@@ -1,0 +1,74 @@
+rule envs:
+    """Build the environments ahead of time. Otherwise jobs build them on demand."""
+    output:
+        temp(touch(results.folder / ".envs")),
+    log:
+        results.log("envs", "all"),
+    resources:
+        machine=1,
+    params:
+        libraries=graph.libraries_of_run(),
+    shell:
+        "{PYTHON:q} {SCRIPTS:q}/envs.py {results.plan:q} {log:q} {params.libraries:q}"
+
+
+rule fetch:
+    output:
+        temp(touch(layout.FETCHED)),
+    log:
+        results.log("fetch", "{key}"),
+    priority: graph.top_priority
+    resources:
+        machine=1,
+    shell:
+        "{PYTHON:q} {SCRIPTS:q}/fetch.py {results.plan:q} {log:q} {wildcards.key:q}"
+
+
+rule ingest:
+    input:
+        for_key(graph.ingest_inputs),
+    output:
+        layout.SAMPLES,
+    log:
+        results.log("ingest", "{key}"),
+    wildcard_constraints:
+        key=missing_keys(layout.SAMPLES),
+    priority: graph.top_priority
+    resources:
+        machine=1,
+    shell:
+        "{PYTHON:q} {SCRIPTS:q}/ingest.py {results.plan:q} {log:q} {wildcards.key:q}"
+
+
+rule convert:
+    """Write one library's format. It is timed, so it runs alone."""
+    input:
+        get_samples,
+    output:
+        layout.COPY,
+    log:
+        results.log("convert", "{key}"),
+    wildcard_constraints:
+        key=missing_keys(layout.COPY),
+    priority: graph.top_priority
+    resources:
+        machine=WHOLE_MACHINE,
+    shell:
+        "{PYTHON:q} {SCRIPTS:q}/convert.py {results.plan:q} {log:q} {wildcards.key:q}"
+
+
+rule upload:
+    """Put a copy into the embedded MinIO, which serves every emulated link."""
+    input:
+        layout.COPY,
+    output:
+        layout.UPLOAD,
+    log:
+        results.log("upload", "{key}"),
+    wildcard_constraints:
+        key=missing_keys(layout.UPLOAD),
+    priority: graph.top_priority
+    resources:
+        machine=1,
+    shell:
+        "{PYTHON:q} {SCRIPTS:q}/upload.py {results.plan:q} {log:q} {wildcards.key:q}"

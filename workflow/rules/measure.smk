@@ -1,0 +1,15 @@
+rule measure:
+    """One repetition of one cell."""
+    input:
+        for_key(graph.measure_inputs),
+    output:
+        results.record("{key}"),
+    log:
+        results.log("measure", "{key}"),
+    wildcard_constraints:
+        key=missing_keys(results.record("{key}")),
+    priority: for_key(graph.measure_priority)
+    resources:
+        machine=WHOLE_MACHINE,
+    shell:
+        "{PYTHON:q} {SCRIPTS:q}/measure.py {results.plan:q} {log:q} {wildcards.key:q}"
