@@ -16,15 +16,17 @@ storage:
   minio: {kind: minio, rtt_ms: 59.2, jitter_ms: 58.5}
 
 experiments:
-  fig4: {dataset: [cifar10], batch_size: [32, 64, 128], workers: [2]}
-  fig5: {dataset: [coco], batch_size: [1, 2, 4], workers: [2]}
-  fig6: {dataset: [random], workers: [0, 1, 2]}
-  fig7: {dataset: [random], workers: [1], ranks: [1, 2]}
+  fig2: {dataset: [random], workers: [0]}
+  fig3: {dataset: [random], workers: [0, 2]}
+  fig4: &fig4 {dataset: [cifar10], batch_size: [32, 64, 128], workers: [2]}
+  fig5: &fig5 {dataset: [coco], batch_size: [1, 2, 4], workers: [2]}
+  fig6: &fig6 {dataset: [random], workers: [0, 1, 2]}
+  fig7: &fig7 {dataset: [random], workers: [1], ranks: [1, 2]}
   fig8:
     - {dataset: [random], workers: [0], consumer: [none, h100], max_seconds: [2]}
     - {dataset: [cifar10], batch_size: [32], workers: [0], consumer: [none, model], max_seconds: [2]}
   # No workers: over a short filtered epoch, their start-up would pass for a cost of filtering.
-  fig9: {dataset: [random], workers: [0], filtered: [false, true]}
+  fig9: &fig9 {dataset: [random], workers: [0], filtered: [false, true]}
   fig10:
     dataset: [random]
     library: [hub, deeplake, webdataset, squirrel]
@@ -32,3 +34,4 @@ experiments:
     workers: [0]
     start: [cold]
     epochs: [2]
+  appendix: [*fig4, *fig5, *fig6, *fig7, *fig9]

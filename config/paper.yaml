@@ -8,6 +8,8 @@ datasets:
   coco: {if_missing: download, split: train, limit: null}
 
 experiments:
+  fig2: {dataset: [random], workers: [0], max_seconds: [10]}
+  fig3: {dataset: [random], workers: [0, 2], consumer: [model]}
   # The paper stopped after 10 batches. Its estimator needs no more, but the sustained speed does.
   fig4: &cifar10 {dataset: [cifar10], batch_size: [32, 64, 128], workers: [0, 1, 2], max_seconds: [10]}
   fig5: &coco {dataset: [coco], batch_size: [1, 2, 4], workers: [0, 1, 2], max_seconds: [10]}

@@ -7,10 +7,12 @@ datasets:
   coco: {limit: 24}
 
 experiments:
+  fig2: &all {dataset: [random], batch_size: [16], workers: [1]}
+  fig3: *all
   fig4: {dataset: [cifar10], library: [pytorch], batch_size: [16, 32], workers: [0]}
   fig5: {dataset: [coco], library: [pytorch, torchdata], batch_size: [4], workers: [0]}
   fig6:
-    - &all {dataset: [random], batch_size: [16], workers: [1]}
+    - *all
     - {<<: *all, library: [pytorch], workers: [0]}
   fig7: {<<: *all, library: [pytorch, webdataset], ranks: [1, 2]}
   fig8: {dataset: [cifar10], library: [pytorch], batch_size: [20], workers: [0], consumer: [none, h100, model]}
@@ -21,3 +23,4 @@ experiments:
     storage: [local, s3, minio]
     start: [cold]
     epochs: [2]
+  appendix: *all

@@ -1,7 +1,7 @@
 """The statistics of one record, from its raw timings. Standard library only."""
 
 from itertools import pairwise
-from statistics import fmean
+from statistics import fmean, median
 
 from loaderbench.measure.task import WARMUP_BATCHES
 from loaderbench.records import Pass, RankTimings, Record
@@ -24,6 +24,7 @@ def statistics_of(record: Record) -> dict[str, float | None]:
         "setup_s": setup_s,
         "first_batch_s": max(timed["arrived"][0] for timed in fed) - start,
         "timed_s": timed_s,
+        "first_step_ratio": first_step_ratio(ranks[0]),
         "total_s": setup_s + timed_s,
         "wait_share": 1 - consuming_s / timed_s,
         "cpu_s_per_1k": None if cpu_s is None else 1000 * cpu_s / samples,
@@ -43,6 +44,13 @@ def opening_pass(rank: RankTimings) -> Pass:
         arrived=first["arrived"][:count],
         ended=first["ended"][:count],
     )
+
+
+def first_step_ratio(rank: RankTimings) -> float | None:
+    """The time to the end of the run's first step, over the median time between later steps."""
+    opening = opening_pass(rank)
+    later = [after - before for before, after in pairwise(opening["ended"])]
+    return (opening["ended"][0] - opening["start"]) / median(later) if later else None
 
 
 def paper_speed(ranks: list[RankTimings], batch_size: int) -> float | None:

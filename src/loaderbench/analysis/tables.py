@@ -19,12 +19,13 @@ COLUMNS = [
     *("version", "provenance", "device", "repetition", "status", "reason", "samples", "samples_per_s"),
     *("paper_samples_per_s", "setup_s", "first_batch_s", "total_s", "started_at", "ended_at", "checked"),
     *("shuffle_score", "wait_share", "cpu_s_per_1k", "peak_pss_bytes", "bytes_fetched", "requests"),
-    *("peak_shm_bytes", "timed_s", "repeated", "dropped", "evicted", "idle_workers", "other_cores"),
-    *("emulated", "format", "workers_mean", "cpu", "cores", "gpu", "gpus", "backend", "record"),
+    *("peak_shm_bytes", "setup_bytes_fetched", "timed_s", "first_step_ratio", "dataset_samples"),
+    *("epoch_samples", "repeated", "dropped", "evicted", "idle_workers", "other_cores", "emulated"),
+    *("format", "workers_mean", "cpu", "cores", "gpu", "gpus", "backend", "record"),
 ]
 COUNTS = [
-    *("samples", "peak_pss_bytes", "bytes_fetched", "requests", "peak_shm_bytes", "repeated", "dropped"),
-    *("idle_workers", "cores", "gpus"),
+    *("samples", "peak_pss_bytes", "bytes_fetched", "requests", "peak_shm_bytes", "setup_bytes_fetched"),
+    *("dataset_samples", "epoch_samples", "repeated", "dropped", "idle_workers", "cores", "gpus"),
 ]
 OWN_COLUMNS = ("repetition", "status", "reason", "started_at", "ended_at")
 SPEED_COLUMNS = {"sustained": "samples_per_s", "paper": "paper_samples_per_s"}
@@ -61,6 +62,8 @@ def measurements(plan: Plan, cells: list[PlannedCell]) -> pd.DataFrame:
         }
         row["emulated"] = " and ".join(part for part, is_emulated in parts.items() if is_emulated)
     frame = pd.DataFrame(rows).reindex(columns=COLUMNS)
+    # Where `auto` became a consumer that is also named, its rows are further repetitions of that cell.
+    frame.loc[frame.duplicated([*AXES, "repetition"]), "repetition"] += plan.config.repetitions
     return frame.astype(dict.fromkeys(COUNTS, "Int64") | {"max_seconds": float})
 
 
@@ -70,9 +73,15 @@ def _row(record: Record) -> dict[str, Any]:
     row |= {
         "version": record.get("versions", {}).get("library"),
         "workers_mean": record["settings"]["workers_mean"],
+        "dataset_samples": record["data"].get("count"),
     }
     # The speed of a loader that delivered the wrong samples is no speed.
     return row | record["costs"] | statistics_of(record) if record["status"] == "ok" else row
+
+
+def status_of(repetitions: list[str]) -> str:
+    """One invalid repetition condemns a cell; one that crashed leaves the others standing."""
+    return next((status for status in ("invalid", "ok") if status in repetitions), repetitions[0])
 
 
 def cell_spreads(rows: pd.DataFrame, column: str) -> pd.DataFrame:
@@ -80,8 +89,7 @@ def cell_spreads(rows: pd.DataFrame, column: str) -> pd.DataFrame:
     cells = []
     for values, group in rows.groupby([*AXES, "device"], dropna=False, sort=False):
         statuses = group["status"].tolist()
-        # One invalid repetition condemns the cell; one that crashed leaves the others standing.
-        status = next((first for first in ("invalid", "ok") if first in statuses), statuses[0])
+        status = status_of(statuses)
         measured = group[column].dropna().tolist() if status == "ok" else []
         cells.append(
             dict(zip([*AXES, "device"], values, strict=True))
@@ -124,7 +132,9 @@ def speed_table(cells: pd.DataFrame) -> str:
     """A summary as text: a column for each library, and a row for each setting that varies."""
     varying = [axis for axis in SETTINGS if cells[axis].nunique(dropna=False) > 1] or ["dataset"]
     table: dict[str, dict[str, str]] = {}
-    for row in cells.to_dict("records"):
+    numeric = [axis for axis in varying if pd.api.types.is_numeric_dtype(cells[axis])]
+    ordered = cells.sort_values(numeric, kind="stable") if numeric == varying else cells
+    for row in ordered.to_dict("records"):
         setting = ", ".join(describe_setting(axis, row[axis]) for axis in varying)
         measured = "-" if pd.isna(row["median"]) else format_speed(row["median"])
         table.setdefault(setting, {})[row["library"]] = measured if row["status"] == "ok" else row["status"]

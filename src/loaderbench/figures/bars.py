@@ -5,7 +5,6 @@ from typing import Any
 
 import pandas as pd
 from matplotlib.axes import Axes
-from matplotlib.figure import Figure
 from matplotlib.patches import Patch
 from matplotlib.ticker import LogLocator, NullFormatter
 
@@ -48,7 +47,7 @@ def bar_values(rows: pd.DataFrame, chart: BarChart, style: Style) -> list[pd.Dat
     return parts
 
 
-def draw_bars(rows: pd.DataFrame, chart: BarChart, style: Style) -> tuple[Figure, pd.DataFrame]:
+def draw_bars(rows: pd.DataFrame, chart: BarChart, style: Style) -> panels.Drawing:
     parts = bar_values(rows, chart, style)
     plotted = pd.concat(parts)
     most_bars = max(part[chart.groups].nunique(dropna=False) * part[chart.bars].nunique() for part in parts)
@@ -73,8 +72,16 @@ def draw_bars(rows: pd.DataFrame, chart: BarChart, style: Style) -> tuple[Figure
             )
             for value in series
         ]
-    panels.add_legend(figure, handles)
-    return figure, plotted.assign(value=chart.value)
+    notes = [
+        f"Best of {axis.replace('_', ' ')} {', '.join(map(str, sorted(set(rows[axis]))))}."
+        for axis in chart.best_over
+        if any(source[axis].nunique() > 1 for source in sources)
+    ]
+    if plotted["repetitions"].max() > 1:
+        notes.append("Bars are medians, and lines their spread.")
+    if (plotted["not_ok"].gt(0) & plotted["median"].notna()).any():
+        notes.append("† leaves out runs that were not ok; see measurements.csv.")
+    return panels.Drawing(figure, handles, plotted.assign(value=chart.value), " ".join(notes))
 
 
 def _draw_panel(

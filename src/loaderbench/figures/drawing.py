@@ -1,35 +1,43 @@
 """Chooses each figure's plot, and saves it with its numbers."""
 
-import textwrap
 from dataclasses import replace
 
 import matplotlib as mpl
 import pandas as pd
-from matplotlib.figure import Figure
 
 from loaderbench.analysis import tables
 from loaderbench.figures.bars import BarChart, draw_bars
+from loaderbench.figures.cutoff import draw_cutoff
 from loaderbench.figures.footnote import footnote
+from loaderbench.figures.panels import Drawing, add_legend_and_footnote
 from loaderbench.figures.style import RC, Style
+from loaderbench.figures.timeline import draw_timeline
 from loaderbench.files import replacing
 from loaderbench.plan import figures
 from loaderbench.plan.plan import Plan
 
 TUNED = ("batch_size", "workers")
 PREFERRED_X = ("workers", "batch_size", "storage", "ranks", "consumer", "filtered", "start", "epochs")
-CHARACTERS_AN_INCH = 19
 
 
 def draw(plan: Plan, name: str) -> None:
     rows = tables.measurements(plan, plan.cells_shown(name))
     with mpl.rc_context(RC):
-        chart = choose_chart(plan.figures[name], rows, tables.SPEED_COLUMNS[plan.config.speed])
-        figure, plotted = draw_bars(rows, chart, Style(plan))
-        _add_footnote(figure, footnote(rows, plan, chart.best_over))
+        drawing = _plot(plan, plan.figures[name], rows)
+        text = f"{drawing.note} {footnote(rows, plan)}".strip()
+        add_legend_and_footnote(drawing.figure, drawing.legend, text)
         for suffix in ("png", "pdf"):
             with replacing(plan.results.figure(name, suffix)) as partial:
-                figure.savefig(partial, format=suffix, bbox_inches="tight")
-    tables.write_csv(plotted, plan.results.figure(name, "csv"))
+                drawing.figure.savefig(partial, format=suffix)
+    tables.write_csv(drawing.plotted, plan.results.figure(name, "csv"))
+
+
+def _plot(plan: Plan, figure: figures.Figure, rows: pd.DataFrame) -> Drawing:
+    if figure.experiment == "fig2":
+        return draw_timeline(rows, plan, Style(plan))
+    if figure.experiment == "fig3":
+        return draw_cutoff(rows, Style(plan))
+    return draw_bars(rows, choose_chart(figure, rows, tables.SPEED_COLUMNS[plan.config.speed]), Style(plan))
 
 
 def choose_chart(figure: figures.Figure, rows: pd.DataFrame, speed: str) -> BarChart:
@@ -61,11 +69,3 @@ def choose_chart(figure: figures.Figure, rows: pd.DataFrame, speed: str) -> BarC
         return against(figure.against, f"Speed by {figure.against.replace('_', ' ')}")
     varying = [axis for axis in PREFERRED_X if rows[axis].nunique() > 1]
     return BarChart(figure.experiment, (varying or ["dataset"])[0], "library", speed)
-
-
-def _add_footnote(figure: Figure, text: str) -> None:
-    """Below the finished layout; saving grows the page to hold it."""
-    figure.draw_without_rendering()
-    figure.set_layout_engine("none")
-    lines = textwrap.wrap(text, int(CHARACTERS_AN_INCH * (figure.get_figwidth() - 0.3)))
-    figure.text(0.015, -0.005, "\n".join(lines), fontsize=6.8, color="#444444", va="top")

@@ -12,18 +12,13 @@ from loaderbench.storage.settings import MinioSettings
 MODELS = {"classification": "ResNet-18", "detection": "Faster R-CNN"}
 
 
-def footnote(rows: pd.DataFrame, plan: Plan, best_over: Iterable[str] = ()) -> str:
+def footnote(rows: pd.DataFrame, plan: Plan) -> str:
     repetitions = plan.config.repetitions
     sentences = [
         f"Device: {_devices(rows)}",
         f"Consumer: {_consumers(rows, plan)}",
-        "1 repetition, so differences may be noise"
-        if repetitions == 1
-        else f"Median of {repetitions} repetitions; lines show their spread",
+        "1 repetition, so differences may be noise" if repetitions == 1 else f"{repetitions} repetitions",
     ]
-    for axis in best_over:
-        if (rows.groupby("dataset")[axis].nunique() > 1).any():
-            sentences.append(f"Best of {axis.replace('_', ' ')} {_listed(sorted(set(rows[axis])))}")
     sentences += _ranks(rows) + _workers(rows, plan)
     for name in rows["storage"].unique():
         if isinstance(storage := plan.config.storage[name], MinioSettings):
@@ -31,9 +26,7 @@ def footnote(rows: pd.DataFrame, plan: Plan, best_over: Iterable[str] = ()) -> s
     if standins := _listed(rows.loc[rows["provenance"] == "standin", "dataset"]):
         sentences.append(f"Stand-in data, generated in place of the real {standins}")
     if (rows["status"] != "ok").any():
-        sentences.append(
-            "× marks a cell that is not ok, and † a bar with such a run left out; see measurements.csv"
-        )
+        sentences.append("× marks a cell that is not ok; measurements.csv has the reason")
     return ". ".join(sentences) + "."
 
 
@@ -67,7 +60,7 @@ def _ranks(rows: pd.DataFrame) -> list[str]:
     shared = rows[(rows["ranks"] > 1) & (rows["gpus"] < rows["ranks"]).fillna(False)]
     if shared.empty:
         return []
-    gpus = shared["gpus"].max()
+    gpus = int(shared["gpus"].max())
     return [f"Ranks share {f'{gpus} GPU' + 's' * (gpus > 1) if gpus else 'the CPU'}, a proxy for a GPU each"]
 
 

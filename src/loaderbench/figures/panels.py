@@ -1,6 +1,7 @@
 """A figure's frame: a panel for each combination of the settings that the plot itself does not show."""
 
 import math
+import textwrap
 from collections.abc import Collection
 from dataclasses import dataclass
 from typing import Any
@@ -13,6 +14,7 @@ from loaderbench.figures.style import Style
 from loaderbench.plan.cells import AXES
 
 PANEL_HEIGHT, NARROWEST_FIGURE, WIDEST_FIGURE = 3.0, 7.5, 15
+FOOTNOTE_CHARACTERS_AN_INCH = 19
 UNREMARKABLE = {"storage": "local", "ranks": 1, "filtered": False, "start": "warm", "epochs": 1}
 
 
@@ -20,6 +22,14 @@ UNREMARKABLE = {"storage": "local", "ranks": 1, "filtered": False, "start": "war
 class Panel:
     axes: Axes
     rows: pd.DataFrame
+
+
+@dataclass(frozen=True)
+class Drawing:
+    figure: Figure
+    legend: list[Any]
+    plotted: pd.DataFrame
+    note: str = ""  # for the footnote
 
 
 def split_into_panels(rows: pd.DataFrame, shown: Collection[str]) -> list[pd.DataFrame]:
@@ -32,7 +42,7 @@ def lay_out(
 ) -> tuple[Figure, list[Panel]]:
     columns = max(1, min(len(parts), int(WIDEST_FIGURE // width)))
     lines = math.ceil(len(parts) / columns)
-    size = (max(NARROWEST_FIGURE, width * columns), PANEL_HEIGHT * lines + 0.9)
+    size = (max(NARROWEST_FIGURE, width * columns), PANEL_HEIGHT * lines + 0.4)
     figure = Figure(figsize=size, layout="constrained")
     figure.suptitle(title, fontweight="bold", fontsize=11)
     panels: list[Panel] = []
@@ -65,11 +75,24 @@ def levels_of(rows: pd.DataFrame, axis: str, style: Style) -> list[Any]:
     return list((values.sort_values() if pd.api.types.is_numeric_dtype(values) else values).tolist())
 
 
-def add_legend(figure: Figure, handles: list[Any]) -> None:
+def add_legend_and_footnote(figure: Figure, handles: list[Any], footnote: str) -> None:
+    """Both go below the panels, in room that is added for them."""
+    width, height = figure.get_size_inches()
+    lines = textwrap.wrap(footnote, int(FOOTNOTE_CHARACTERS_AN_INCH * (width - 0.2)))
+    legend_width = sum(0.42 + 0.068 * len(handle.get_label()) for handle in handles)
+    columns = math.ceil(len(handles) / math.ceil(legend_width / (width - 0.2)))
+    footnote_height = 0.1 + 0.115 * len(lines)
+    added = footnote_height + 0.1 + 0.2 * math.ceil(len(handles) / columns)
+    total = height + added
+    figure.set_figheight(total)
+    figure.set_layout_engine("constrained", rect=(0, added / total, 1, height / total))
+    figure.text(0.1 / width, 0.06 / total, "\n".join(lines), fontsize=6.8, color="#444444", va="bottom")
     figure.legend(
         handles=handles,
-        loc="outside lower center",
-        ncols=min(len(handles), 7),
+        ncols=columns,
+        loc="lower center",
+        bbox_to_anchor=(0.5, footnote_height / total),
+        borderaxespad=0,
         columnspacing=1.2,
         handlelength=1.3,
     )

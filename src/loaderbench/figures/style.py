@@ -12,8 +12,8 @@ INK, FAULT = "#222222", "#9B1B1B"
 HATCHES = ("///", "...", "xxx", "\\\\\\", "+++", "ooo")
 DATASET_TITLES = {"random": "RANDOM", "cifar10": "CIFAR-10", "coco": "COCO"}
 AXIS_TITLES = {
-    "batch_size": "Batch size (samples a rank)",
-    "workers": "Workers a rank",
+    "batch_size": "Batch size (per rank)",
+    "workers": "Workers (per rank)",
     "dataset": "Data set",
     "max_seconds": "Time limit",
 }

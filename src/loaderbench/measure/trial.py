@@ -72,11 +72,13 @@ def run_trial(
 
 
 def _traffic(served: Served, reports: list[RankReport]) -> dict[str, float | None]:
-    """What crossed the emulated link during the timed pass."""
+    """What crossed the emulated link during the timed pass, and during set-up."""
     if served.link is None:
         return {}
     start = min(report.timed["start"] for report in reports)
+    opened = max(report.began + report.setup_s for report in reports)
     return {
+        "setup_bytes_fetched": sum(size for when, size in served.link.deliveries if when < opened),
         "bytes_fetched": sum(size for when, size in served.link.deliveries if when >= start),
         "requests": sum(when >= start for when in served.link.requests),
     }

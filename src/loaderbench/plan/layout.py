@@ -7,7 +7,7 @@ SAMPLES = "data/samples/{key}/samples.json"
 COPY = "data/copies/{key}/copy.json"
 UPLOAD = "data/minio/{key}/upload.json"
 FETCHED = "data/fetched/{key}"
-TABLES = ("measurements.csv", "summary.csv", "formats.csv")
+TABLES = ("measurements.csv", "summary.csv", "formats.csv", "claims.csv")
 
 
 def marker(pattern: str, key: str) -> Path:

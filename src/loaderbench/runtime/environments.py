@@ -10,8 +10,6 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Self
 
-from uv import find_uv_bin
-
 from loaderbench.files import PROJECT, content_digest, digest, listing_digest, locked, remove
 from loaderbench.records import CellError
 from loaderbench.runtime import conda_forge
@@ -19,7 +17,7 @@ from loaderbench.runtime.cache import BuildError, cache_dir, run_installer
 
 LOCKS = PROJECT / "envs"
 # Measured with du. Environments hard-link their packages, so torch is stored once.
-SHARED_GB, EACH_GB = 5.5, 0.3
+SHARED_GB, EACH_GB = 6.5, 0.3
 
 
 @dataclass(frozen=True)
@@ -102,7 +100,7 @@ class Environment:
 
 
 def _uv(*arguments: str | Path, variables: dict[str, str] | None = None) -> None:
-    run_installer(find_uv_bin(), "--quiet", *arguments, variables=variables)
+    run_installer(sys.executable, "-m", "uv", "--quiet", *arguments, variables=variables)
 
 
 def _python_3_11() -> Path:

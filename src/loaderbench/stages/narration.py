@@ -2,9 +2,10 @@
 
 import shlex
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 
+from loaderbench.analysis.spread import FEWEST_TO_DIFFER
 from loaderbench.plan.plan import Plan
 from loaderbench.runtime.cache import cache_dir
 from loaderbench.runtime.environments import EACH_GB, SHARED_GB, Environment
@@ -30,13 +31,14 @@ def opening(plan: Plan, files: Sequence[Path], notices: list[str], environments:
         has_torch = any((cache_dir() / "envs").glob("*/ready"))
         gigabytes = EACH_GB * len(missing) + (0 if has_torch else SHARED_GB)
         lines.append(
-            f"To build: environments for {', '.join(sorted(missing))}: about {gigabytes:.1f} GB in {cache_dir()}"
+            f"To build: environments for {', '.join(sorted(missing))}: "
+            f"about {gigabytes:.1f} GB in {cache_dir()}"
         )
     return "\n".join([*lines, *notices, ""])
 
 
 def closing(plan: Plan, files: Sequence[Path]) -> str:
-    from loaderbench.analysis import cautions, tables  # pandas is slow to import
+    from loaderbench.analysis import cautions, claims, tables  # pandas is slow to import
 
     speed = plan.config.speed
     parts = [
@@ -49,15 +51,16 @@ def closing(plan: Plan, files: Sequence[Path]) -> str:
     if warnings := cautions.cautions(measurements):
         parts.append("\n".join(f"Warning: {warning}" for warning in warnings))
 
-    summary = tables.summary(measurements, speed)
-    counts = Counter(summary["status"])
-    lines = ["Cells:    " + ", ".join(f"{count:,} {status}" for status, count in counts.most_common())]
+    lines = [f"Cells:    {_counted(tables.summary(measurements, speed)['status'])}"]
     troubled = measurements[measurements["status"] != "ok"].drop_duplicates(["library", "status"])
     lines += [
         f"  {row.library} {row.status}: {row.reason}" for row in troubled.head(LONGEST_LIST).itertuples()
     ]
     if measurements["status"].isin(["failed", "timeout", "unavailable"]).any():
         lines.append("  To measure those that did not finish again, add --config retry=true")
+    if plan.config.repetitions >= FEWEST_TO_DIFFER:
+        verdicts = claims.judge(tables.measurements(plan, plan.cells), plan.config)["verdict"]
+        lines.append(f"Claims:   {_counted(verdicts)}")
     lines += [f"Figures:  {plan.results.figures.absolute()}", f"Tables:   {plan.results.folder.absolute()}"]
     if standins := measurements.loc[measurements["provenance"] == "standin", "dataset"].unique().tolist():
         command = ["scripts/run.sh", "download", *(["--configfile", *map(_short, files)] if files else [])]
@@ -65,6 +68,10 @@ def closing(plan: Plan, files: Sequence[Path]) -> str:
             f"Stand-ins took the place of {' and '.join(standins)}. For the real data: {shlex.join(command)}"
         )
     return "\n\n".join(["", *parts, "\n".join(lines)])[1:]
+
+
+def _counted(names: Iterable[str]) -> str:
+    return ", ".join(f"{count:,} {name}" for name, count in Counter(names).most_common())
 
 
 def _short(path: Path) -> str:

@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from loaderbench.analysis import tables
+from loaderbench.analysis import claims, tables
 from loaderbench.plan.plan import Plan
 
 
@@ -12,6 +12,7 @@ def summarise(plan: Plan, log: Path) -> None:
     tables.write_csv(measurements, folder / "measurements.csv")
     tables.write_csv(tables.summary(measurements, plan.config.speed), folder / "summary.csv")
     tables.write_csv(tables.formats(plan), folder / "formats.csv")
+    tables.write_csv(claims.judge(measurements, plan.config), folder / "claims.csv")
 
 
 def plot(plan: Plan, log: Path, name: str) -> None:

@@ -24,6 +24,7 @@ def check_delivery(task: MeasureTask, samples: StoredSamples, reports: list[Rank
     ]
     findings = {
         "checked": "full" if len(counted.whole_epochs) == task.epochs else "partial",
+        "epoch_samples": counted.wanted,
         "repeated": counted.repeated,
         "dropped": counted.dropped,
         "shuffle_score": order.mean_score(reports, counted.whole_epochs),

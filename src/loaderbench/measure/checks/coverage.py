@@ -9,6 +9,7 @@ from loaderbench.samples import StoredSamples
 
 @dataclass
 class Coverage:
+    wanted: int  # samples an epoch
     faults: list[str] = field(default_factory=list)
     whole_epochs: list[int] = field(default_factory=list)
     repeated: int = 0  # in the timed pass
@@ -20,7 +21,7 @@ def check(task: MeasureTask, samples: StoredSamples, reports: list[RankReport]) 
     wanted = (
         stored if task.keep is None else {id for id in stored if is_kept(samples.describe(id)[2], task.keep)}
     )
-    coverage = Coverage()
+    coverage = Coverage(len(wanted))
     for epoch in sorted(reports[0].deliveries, key=lambda epoch: (epoch == 0, epoch)):
         deliveries = [report.deliveries[epoch] for report in reports]
         ids = [id for delivery in deliveries for id in delivery.ids]

@@ -1,0 +1,101 @@
+"""Claims about the paper's own method, and its table of features."""
+
+from typing import Any
+
+import numpy as np
+
+from loaderbench.analysis.claims.cells import LIBRARIES, RESAMPLES, Cells, MissingCells, Values
+from loaderbench.analysis.claims.rules import (
+    FEWEST_LIBRARIES,
+    Finding,
+    claim,
+    correlation,
+    listed,
+    share,
+    stack,
+    tally,
+)
+
+FEWEST_FOR_PEARSON = 6
+MODES: dict[str, dict[str, Any]] = {
+    "default": {"is_remote": False, "filtered": False, "ranks": 1},
+    "remote": {"is_remote": True},
+    "filtering": {"filtered": True},
+    "two ranks": {"ranks": 2},
+    "COCO": {"dataset": "coco"},
+}
+# The paper's Table 1, without the entries that it left open.
+SUPPORT = {
+    "default": dict.fromkeys(LIBRARIES, True),
+    "remote": dict.fromkeys(("ffcv", "hub", "deeplake", "webdataset"), True)
+    | dict.fromkeys(("pytorch", "torchdata"), False),
+    "filtering": dict.fromkeys(("pytorch", "hub", "deeplake", "torchdata", "webdataset"), True),
+    "two ranks": dict.fromkeys(LIBRARIES, True) | {"hub": False},
+    "COCO": {"ffcv": False},
+}
+
+
+def _runs_of_random(cells: Cells) -> list[Cells]:
+    """Groups that differ in the library alone, those nearest to the paper's runs first."""
+    groups = cells.plain(dataset="random").by("storage", "batch_size", "workers", "epochs", "max_seconds")
+
+    def distance(group: Cells) -> tuple[int, int, int]:
+        settings = group.members[0].settings
+        return settings["workers"], abs(settings["batch_size"] - 64), -len(group)
+
+    return sorted(groups.values(), key=distance)
+
+
+@claim(23, "The first batch is much slower than later ones", needs="three libraries on RANDOM")
+def first_batch_is_slow(cells: Cells) -> Finding:
+    for group in _runs_of_random(cells):
+        if len(group := group.such_that(lambda cell: cell.has("first_step_ratio"))) >= FEWEST_LIBRARIES:
+            is_slow = group.each("first_step_ratio") >= 3
+            measured = f"the first step takes at least 3 times a later one for {tally(is_slow)} libraries"
+            note = f"With {group.members[0].settings['workers']} workers."
+            return Finding(share(is_slow) >= 0.8, share(is_slow) < 0.5, measured, note)
+    raise MissingCells
+
+
+@claim(24, "Ten batches predict an epoch's time", needs="whole epochs of six libraries on RANDOM")
+def ten_batches_predict_an_epoch(cells: Cells) -> Finding:
+    correlations: dict[int, Values] = {}
+    errors = []
+    for group in _runs_of_random(cells):
+        workers, epochs = (group.members[0].settings[axis] for axis in ("workers", "epochs"))
+        whole = group.where(is_whole=True).such_that(lambda cell: cell.has("paper_samples_per_s"))
+        if len(whole) >= FEWEST_FOR_PEARSON and workers not in correlations:
+            early = whole.each("paper_samples_per_s")
+            correlations[workers] = correlation(early, whole.each("timed_s") / epochs)
+            ratios = dict(zip(whole.by("library"), early / whole.each("samples_per_s"), strict=True))
+            errors.append(f"Early over true speed with {workers} workers: {listed(ratios)}.")
+    if not correlations:
+        raise MissingCells
+    pearson = stack(correlations)[0]
+    each = ", ".join(f"{r[0]:.2f} with {workers} workers" for workers, r in correlations.items())
+    note = " ".join(["The fewest workers are judged.", *errors])
+    return Finding(pearson <= -0.8, pearson > -0.5, f"Pearson r {each}", note)
+
+
+@claim(26, "Libraries support the features that Table 1 lists", needs="a cell of one of its libraries")
+def features_match_the_table(cells: Cells) -> Finding:
+    tried, differences = 0, []
+    for mode, promises in SUPPORT.items():
+        for library, promised in promises.items():
+            own = cells.where(library=library, **MODES[mode])
+            # A crash says nothing about what a library can do.
+            outcomes = (own.where(status=status) for status in ("ok", "invalid", "unsupported"))
+            if deciding := next(filter(None, outcomes), None):
+                cells.used.update(deciding)
+                tried += 1
+                if (works := deciding.members[0].settings["status"] == "ok") != promised:
+                    differences.append(f"{library} {mode}: {'works' if works else 'does not work'}")
+    if not tried:
+        raise MissingCells
+    entries = sum(map(len, SUPPORT.values()))
+    return Finding(
+        np.full(1 + RESAMPLES, tried == entries and not differences),
+        np.full(1 + RESAMPLES, bool(differences)),
+        "; ".join([f"{len(differences)} of the {tried} entries tried differ", *differences]),
+        f"The table has {entries} entries, and describes the versions of 2022.",
+    )

@@ -1,0 +1,91 @@
+"""Claims that rest on the model's step time on a GPU."""
+
+import numpy as np
+
+from loaderbench.analysis.claims.cells import Cells, Values
+from loaderbench.analysis.claims.rules import (
+    FEWEST_LIBRARIES,
+    Finding,
+    between,
+    claim,
+    correlation,
+    listed,
+    share,
+    stack,
+)
+
+BOTH_DATASETS = "the model on CIFAR-10 and on COCO"
+BOTH_CONSUMERS = "on RANDOM at batch 64 and 0 workers, with the consumers `model` and `none`"
+
+
+@claim(2, "The model dominates COCO's time, unlike classification", needs=BOTH_DATASETS, needs_gpu=True)
+def model_dominates_coco(cells: Cells) -> Finding:
+    cifar10, coco = (
+        np.median(cells.plain(dataset=name, consumer="model").each("wait_share"), axis=0)
+        for name in ("cifar10", "coco")
+    )
+    return Finding(
+        (coco < 0.25) & (cifar10 >= 2 * coco) & (cifar10 > coco),
+        (coco > 0.5) | (coco >= cifar10),
+        f"waiting for data: COCO {coco[0]:.0%}, CIFAR-10 {cifar10[0]:.0%}",
+    )
+
+
+@claim(3, "About 4,000 samples/s on CIFAR-10, against 20 on COCO", needs=BOTH_DATASETS, needs_gpu=True)
+def cifar10_is_200_times_faster(cells: Cells) -> Finding:
+    cifar10, coco = (cells.plain(dataset=name, consumer="model").best() for name in ("cifar10", "coco"))
+    ratio = cifar10 / coco
+    return Finding(
+        between(ratio, 100, 400),
+        ~between(ratio, 50, 800),
+        f"best speeds {cifar10[0]:,.0f} and {coco[0]:,.1f}, a ratio of {ratio[0]:,.0f}",
+        "Only the ratio is judged: the speeds compare only on a GPU like the paper's RTX 3090.",
+    )
+
+
+def _off_and_on(cells: Cells, fewest: int) -> dict[str, Values]:
+    """For each library, its speed without the model and with it."""
+    chosen = cells.where(status="ok", dataset="random", is_remote=False, ranks=1, filtered=False)
+    return chosen.where(batch_size=64, workers=0).apply(
+        lambda own: stack(part.best() for part in own.matched("consumer", "none", "model")),
+        "library",
+        fewest=fewest,
+    )
+
+
+@claim(
+    11,
+    "Without the model most libraries are slightly faster",
+    needs=f"three libraries {BOTH_CONSUMERS}",
+    needs_gpu=True,
+)
+def slightly_faster_without_model(cells: Cells) -> Finding:
+    by_library = {name: off / on for name, (off, on) in _off_and_on(cells, FEWEST_LIBRARIES).items()}
+    ratios = stack(by_library)
+    return Finding(
+        share(between(ratios, 1, 1.5)) > 0.5,
+        share(~between(ratios, 0.95, 2)) > 0.5,
+        f"without over with: {listed(by_library)}",
+    )
+
+
+@claim(12, "FFCV's speed halves without the model", needs=f"FFCV {BOTH_CONSUMERS}", needs_gpu=True)
+def ffcv_halves_without_model(cells: Cells) -> Finding:
+    off, on = _off_and_on(cells.where(library="ffcv"), 1)["ffcv"]
+    ratio = off / on
+    return Finding(between(ratio, 0.35, 0.65), ratio >= 0.95, f"without over with: {ratio[0]:.2f}")
+
+
+@claim(
+    13,
+    "The ranking hardly changes without the model",
+    needs=f"three libraries {BOTH_CONSUMERS}",
+    needs_gpu=True,
+)
+def ranking_holds_without_model(cells: Cells) -> Finding:
+    speeds = stack(_off_and_on(cells, FEWEST_LIBRARIES))
+    # Equal speeds share their mean rank.
+    ranks = np.sign(speeds[:, None] - speeds[None, :]).sum(axis=1)
+    spearman = correlation(ranks[:, 0], ranks[:, 1]).round(9)
+    measured = f"Spearman correlation {spearman[0]:.2f} over {len(speeds)} libraries"
+    return Finding(spearman >= 0.8, spearman < 0.5, measured)

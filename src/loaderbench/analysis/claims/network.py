@@ -1,0 +1,117 @@
+"""Claims about reading over a network. The paper judged them by total time, so no estimator takes part."""
+
+from itertools import permutations
+
+import numpy as np
+
+from loaderbench.analysis.claims.cells import Cells, MissingCells, Values
+from loaderbench.analysis.claims.rules import FEWEST_LIBRARIES, Finding, between, claim, listed, stack
+from loaderbench.storage.settings import MinioSettings
+
+S3_RTT_MS, WIFI_RTT_MS, RTT_TOLERANCE = 17.3, 59.2, 0.25
+RUNS = "two cold epochs of RANDOM, locally and at round trips"
+
+
+class Network:
+    """Two cold epochs, from the local disk and over each link."""
+
+    def __init__(self, cells: Cells) -> None:
+        chosen = cells.where(dataset="random", start="cold", epochs=2, filtered=False, is_whole=True)
+        self.cells = chosen.trained()
+        self.links: dict[str, MinioSettings] = {
+            cell.settings["storage"]: cell.settings["link"] for cell in self.cells.where(is_remote=True)
+        }
+        self.local = next(iter(self.cells.where(is_remote=False).by("storage")), None)
+
+    def near(self, rtt_ms: float) -> list[str]:
+        """The links of about that round trip, widest first."""
+        names = [name for name, link in self.links.items() if abs(link.rtt_ms / rtt_ms - 1) <= RTT_TOLERANCE]
+        if not names:
+            raise MissingCells
+        return sorted(names, key=lambda name: -(self.links[name].mbit_per_s or np.inf))
+
+    def increase(self, library: str, storage: str) -> Values:
+        """Of the total time, over the local disk's."""
+        remote, local = self.cells.where(library=library).matched("storage", storage, self.local)
+        return remote.each("total_s").min(axis=0) / local.each("total_s").min(axis=0) - 1
+
+    def slowdown_ratio(self, slow: str, fast: str) -> Values:
+        def of_library(own: Cells) -> Values:
+            [library] = own.by("library")
+            with np.errstate(divide="ignore", invalid="ignore"):
+                return self.increase(library, slow) / self.increase(library, fast)
+
+        return np.median(stack(self.cells.apply(of_library, "library", fewest=FEWEST_LIBRARIES)), axis=0)
+
+    def describe(self, *names: str) -> str:
+        return " ".join(f"{name}: {self.links[name].describe()}." for name in names)
+
+
+@claim(19, "Deep Lake loses only 13% on S3", needs=f"Deep Lake's {RUNS} of about 17 ms")
+def deep_lake_loses_little(cells: Cells) -> Finding:
+    network = Network(cells)
+    s3 = network.near(S3_RTT_MS)[0]
+    increase = network.increase("deeplake", s3)
+    return Finding(increase <= 0.25, increase > 0.5, f"time {increase[0]:+.0%}", network.describe(s3))
+
+
+@claim(20, "Hub and WebDataset slow markedly on S3", needs=f"their and Deep Lake's {RUNS} of about 17 ms")
+def others_lose_much(cells: Cells) -> Finding:
+    network = Network(cells)
+    s3 = network.near(S3_RTT_MS)[0]
+    increases = {library: network.increase(library, s3) for library in ("hub", "webdataset", "deeplake")}
+    both = stack(increases)[:2]
+    return Finding(
+        ((both > 0.3) & (both > increases["deeplake"])).all(axis=0),
+        (both <= 0.15).any(axis=0),
+        f"time: {listed(increases, '+.0%')}",
+        network.describe(s3),
+    )
+
+
+def _is_nearly_twice(ratio: Values) -> Values:
+    return between(ratio, 1.5, 2.5)
+
+
+@claim(
+    21, "MinIO's slowdown is nearly twice that of S3", needs=f"three libraries' {RUNS} of about 17 and 59 ms"
+)
+def minio_costs_twice(cells: Cells) -> Finding:
+    network = Network(cells)
+    wifi, s3 = network.near(WIFI_RTT_MS)[0], network.near(S3_RTT_MS)[0]
+    ratio = network.slowdown_ratio(wifi, s3)
+    measured = f"median ratio of the increases {ratio[0]:.2f}"
+    return Finding(_is_nearly_twice(ratio), ratio <= 1.1, measured, network.describe(s3, wifi))
+
+
+@claim(
+    22,
+    "Round-trip time mainly explains MinIO's larger slowdown",
+    needs=f"three libraries' {RUNS} of about 17 and 59 ms, at equal bandwidth",
+)
+def latency_explains_it(cells: Cells) -> Finding:
+    network = Network(cells)
+    links = network.links
+    by_latency = [
+        (wifi, s3)
+        for wifi in network.near(WIFI_RTT_MS)
+        for s3 in network.near(S3_RTT_MS)
+        if links[wifi].mbit_per_s == links[s3].mbit_per_s
+    ]
+    if not by_latency:
+        raise MissingCells
+    latency = network.slowdown_ratio(*by_latency[0])
+    bandwidth = {
+        f"{narrow} over {wide}": network.slowdown_ratio(narrow, wide)
+        for narrow, wide in permutations(links, 2)
+        if links[narrow].rtt_ms == links[wide].rtt_ms
+        and (links[narrow].mbit_per_s or np.inf) < (links[wide].mbit_per_s or np.inf)
+    }
+    bandwidth_can = np.any([_is_nearly_twice(ratio) for ratio in bandwidth.values()], axis=0)
+    return Finding(
+        _is_nearly_twice(latency),
+        (latency < 1.2) & bandwidth_can,
+        f"ratio of the increases from latency alone {latency[0]:.2f}"
+        + (f"; from bandwidth alone: {listed(bandwidth)}" if bandwidth else ""),
+        network.describe(*reversed(by_latency[0])),
+    )

@@ -1,0 +1,62 @@
+"""How a claim is written down, and the arithmetic that its rule uses."""
+
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from loaderbench.analysis.claims.cells import Cells, Values
+
+# A claim about libraries in general is not judged on fewer.
+FEWEST_LIBRARIES = 3
+
+
+@dataclass(frozen=True)
+class Finding:
+    confirmed: Values
+    contradicted: Values
+    measured: str
+    note: str = ""
+
+
+@dataclass(frozen=True)
+class Claim:
+    number: int
+    statement: str
+    needs: str  # the cells, in words
+    needs_gpu: bool
+    rule: Callable[[Cells], Finding]
+
+
+def claim(
+    number: int, statement: str, *, needs: str, needs_gpu: bool = False
+) -> Callable[[Callable[[Cells], Finding]], Claim]:
+    return lambda rule: Claim(number, statement, needs, needs_gpu, rule)
+
+
+def stack(values: Mapping[Any, Values] | Iterable[Values]) -> Values:
+    return np.array(list(values.values() if isinstance(values, Mapping) else values))
+
+
+def between(values: Values, low: float, high: float) -> Values:
+    return (values >= low) & (values <= high)
+
+
+def share(holds: Values) -> Values:
+    return holds.mean(axis=0)
+
+
+def tally(holds: Values) -> str:
+    return f"{holds[:, 0].sum()} of {len(holds)}"
+
+
+def listed(values: Mapping[str, Values], style: str = ".2f") -> str:
+    return ", ".join(f"{name} {own[0]:{style}}" for name, own in values.items())
+
+
+def correlation(first: Values, second: Values) -> Values:
+    """Pearson's, over the rows. It is NaN, and so meets no rule, where one side is constant."""
+    first, second = first - first.mean(axis=0), second - second.mean(axis=0)
+    with np.errstate(invalid="ignore"):
+        return (first * second).sum(axis=0) / np.sqrt((first**2).sum(axis=0) * (second**2).sum(axis=0))

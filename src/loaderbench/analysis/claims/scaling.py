@@ -1,0 +1,117 @@
+"""Claims about how libraries differ, and about batch size, workers and ranks."""
+
+from loaderbench.analysis.claims.cells import Cells, MissingCells, Values
+from loaderbench.analysis.claims.rules import (
+    FEWEST_LIBRARIES,
+    Finding,
+    between,
+    claim,
+    listed,
+    share,
+    stack,
+    tally,
+)
+
+GAIN = 1.05
+
+
+@claim(1, "Libraries differ more on CIFAR-10 than on COCO", needs="three libraries besides FFCV on both")
+def differ_more_on_cifar10(cells: Cells) -> Finding:
+    def on_both(own: Cells) -> Values:
+        return stack(own.where(dataset=name).best() for name in ("cifar10", "coco"))
+
+    speeds = stack(cells.plain().without("ffcv").apply(on_both, "library", fewest=FEWEST_LIBRARIES))
+    cifar10, coco = speeds.std(axis=0, ddof=1) / speeds.mean(axis=0)
+    return Finding(
+        (cifar10 >= 1.5 * coco) & (cifar10 > 0),
+        cifar10 <= coco,
+        f"variation across {len(speeds)} libraries: CIFAR-10 {cifar10[0]:.2f}, COCO {coco[0]:.2f}",
+    )
+
+
+def _gains(cells: Cells, axis: str) -> Values:
+    if not (steps := cells.grid().steps(axis)):
+        raise MissingCells
+    return stack(steps) > GAIN
+
+
+@claim(4, "A larger batch is faster in nearly all cases", needs="two batch sizes at equal settings")
+def larger_batches_help(cells: Cells) -> Finding:
+    gains = _gains(cells, "batch_size")
+    return Finding(share(gains) >= 0.8, share(gains) < 0.6, f"{tally(gains)} steps gain over 5%")
+
+
+@claim(5, "More workers do not reliably help", needs="two worker counts at equal settings")
+def workers_may_not_help(cells: Cells) -> Finding:
+    gains = _gains(cells, "workers")
+    return Finding(share(gains) < 0.8, share(gains) >= 0.9, f"{tally(gains)} steps gain over 5%")
+
+
+def _worker_steps(cells: Cells, library: str) -> tuple[Values, Values, str]:
+    parts = cells.plain(dataset="random", library=library).matched("workers", 0, 1, 2)
+    none, one, two = (part.best() for part in parts)
+    first, second = one / none, two / one
+    return first, second, listed({"1 worker over 0:": first, "2 over 1:": second, "2 over 0:": two / none})
+
+
+@claim(6, "FFCV slows as workers are added", needs="FFCV on RANDOM with 0, 1 and 2 workers")
+def ffcv_slows_with_workers(cells: Cells) -> Finding:
+    first, second, measured = _worker_steps(cells, "ffcv")
+    is_explained = first[0] < 0.95 <= second[0]
+    return Finding(
+        (first * second < 0.95) & (first <= GAIN) & (second <= GAIN),
+        (second > GAIN) & (first * second >= 0.95),
+        measured,
+        "Explained: only the step from 0 to 1 falls, and to FFCV 0 means every core." if is_explained else "",
+    )
+
+
+@claim(7, "Deep Lake levels off at one worker", needs="Deep Lake on RANDOM with 0, 1 and 2 workers")
+def deep_lake_levels_off(cells: Cells) -> Finding:
+    first, second, measured = _worker_steps(cells, "deeplake")
+    return Finding((first >= 0.95) & (second <= 1.10), second > 1.25, measured)
+
+
+def _second_rank(cells: Cells) -> Values:
+    return cells.ratio("ranks", 2, 1)
+
+
+@claim(8, "A second GPU gives about +40%", needs="three libraries on RANDOM with one rank and with two")
+def second_gpu_gives_40_percent(cells: Cells) -> Finding:
+    grid = cells.grid(dataset="random", filtered=False)
+    ratios = grid.apply(_second_rank, "library", fewest=FEWEST_LIBRARIES)
+    gain = stack(ratios).mean(axis=0) - 1
+    measured = f"mean gain {gain[0]:+.0%} over {len(ratios)} libraries"
+    return Finding(between(gain, 0.25, 0.55), ~between(gain, 0.10, 0.70), measured)
+
+
+@claim(9, "Torchdata is slower on two GPUs", needs="Torchdata on RANDOM with one rank and with two")
+def torchdata_loses_on_two_gpus(cells: Cells) -> Finding:
+    ratio = _second_rank(cells.grid(dataset="random", filtered=False, library="torchdata"))
+    return Finding(ratio < 0.95, ratio > GAIN, f"2 ranks over 1: {ratio[0]:.2f}")
+
+
+@claim(10, "FFCV scales better than linearly", needs="FFCV on RANDOM with one rank and with two")
+def ffcv_more_than_doubles(cells: Cells) -> Finding:
+    ratio = _second_rank(cells.grid(dataset="random", filtered=False, library="ffcv"))
+    note = "The paper's authors suspected noise themselves." if ratio[0] <= 2 else ""
+    return Finding(ratio > 2, ratio <= 2, f"2 ranks over 1: {ratio[0]:.2f}", note)
+
+
+@claim(
+    25,
+    "Libraries differ little, but for FFCV on two GPUs and Deep Lake over the network",
+    needs="three libraries besides FFCV on one data set",
+)
+def libraries_differ_little(cells: Cells) -> Finding:
+    def spread(mode: Cells) -> Values:
+        speeds = stack(mode.apply(Cells.best, "library", fewest=FEWEST_LIBRARIES))
+        return speeds.max(axis=0) / speeds.min(axis=0)
+
+    spreads = stack(cells.grid().without("ffcv").apply(spread, "dataset", "ranks", "filtered", fewest=1))
+    return Finding(
+        share(spreads <= 1.5) > 0.5,
+        share(spreads > 2) > 0.5,
+        f"fastest over slowest is at most 1.5 in {tally(spreads <= 1.5)} pairs of data set and mode, "
+        f"and over 2 in {tally(spreads > 2)}",
+    )
