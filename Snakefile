@@ -34,6 +34,14 @@ rule download:
         graph.downloads(),
 
 
+rule unknown_target:
+    """Catches a mistyped target, to name the nearest one."""
+    input:
+        for_key(graph.refuse_target),
+    output:
+        "{key,[^/]+}",
+
+
 for experiment in graph.experiments.cells:
 
     rule:

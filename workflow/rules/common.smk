@@ -1,4 +1,5 @@
 import re
+import shlex
 import sys
 
 try:
@@ -11,15 +12,18 @@ except ModuleNotFoundError as error:
     sys.exit(f"{error}. Use scripts/run.sh, or first `source .venv/bin/activate`.")
 
 graph = Graph(workflow)
-graph.check_targets()
 results = graph.results
-PYTHON = sys.executable
-SCRIPTS = PROJECT / "scripts"
 
 # A timed job takes the whole pool and every other job a share, so a timed job runs alone.
 # Threads would not do: --max-threads and --set-threads override them.
 WHOLE_MACHINE = 1000
 workflow.register_resource("machine", WHOLE_MACHINE)
+
+
+def run_script(name, arguments="{wildcards.key:q}"):
+    words = [sys.executable, PROJECT / "scripts" / f"{name}.py", results.plan]
+    fixed = shlex.join(map(str, words)).replace("{", "{{").replace("}", "}}")
+    return f"{fixed} {{log:q}} {arguments}"
 
 
 def files_of(*experiments):

@@ -9,7 +9,7 @@ rule envs:
     params:
         libraries=graph.libraries_of_run(),
     shell:
-        "{PYTHON:q} {SCRIPTS:q}/envs.py {results.plan:q} {log:q} {params.libraries:q}"
+        run_script("envs", "{params.libraries:q}")
 
 
 rule fetch:
@@ -21,7 +21,7 @@ rule fetch:
     resources:
         machine=1,
     shell:
-        "{PYTHON:q} {SCRIPTS:q}/fetch.py {results.plan:q} {log:q} {wildcards.key:q}"
+        run_script("fetch")
 
 
 rule ingest:
@@ -37,7 +37,7 @@ rule ingest:
     resources:
         machine=1,
     shell:
-        "{PYTHON:q} {SCRIPTS:q}/ingest.py {results.plan:q} {log:q} {wildcards.key:q}"
+        run_script("ingest")
 
 
 rule convert:
@@ -54,7 +54,7 @@ rule convert:
     resources:
         machine=WHOLE_MACHINE,
     shell:
-        "{PYTHON:q} {SCRIPTS:q}/convert.py {results.plan:q} {log:q} {wildcards.key:q}"
+        run_script("convert")
 
 
 rule upload:
@@ -71,4 +71,4 @@ rule upload:
     resources:
         machine=1,
     shell:
-        "{PYTHON:q} {SCRIPTS:q}/upload.py {results.plan:q} {log:q} {wildcards.key:q}"
+        run_script("upload")

@@ -12,4 +12,4 @@ rule measure:
     resources:
         machine=WHOLE_MACHINE,
     shell:
-        "{PYTHON:q} {SCRIPTS:q}/measure.py {results.plan:q} {log:q} {wildcards.key:q}"
+        run_script("measure")

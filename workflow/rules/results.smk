@@ -23,7 +23,7 @@ rule summarise:
     resources:
         machine=1,
     shell:
-        "{PYTHON:q} {SCRIPTS:q}/summarise.py {results.plan:q} {log:q}"
+        run_script("summarise", "")
 
 
 rule plot:
@@ -38,4 +38,4 @@ rule plot:
     resources:
         machine=1,
     shell:
-        "{PYTHON:q} {SCRIPTS:q}/plot.py {results.plan:q} {log:q} {wildcards.key:q}"
+        run_script("plot")

@@ -55,10 +55,11 @@ def read(root: Path, split: str) -> Listing:
     try:
         # Polygons are most of the file; dropping them while parsing keeps memory low.
         content = json.loads(path.read_text(encoding="utf-8-sig"), object_hook=_without_unused)
-        categories = sorted(content["categories"], key=lambda category: category["id"])
-        labels = {category["id"]: label for label, category in enumerate(categories)}
+        # Ids may be numbers or text. Shorter first puts both in numeric order.
+        categories = sorted(content["categories"], key=lambda own: (len(str(own["id"])), str(own["id"])))
+        labels = {str(category["id"]): label for label, category in enumerate(categories)}
         entries = {
-            image["id"]: Entry(folder / image["file_name"], {"boxes": [], "labels": []})
+            str(image["id"]): Entry(folder / image["file_name"], {"boxes": [], "labels": []})
             for image in content["images"]
         }
         if len(entries) < len(content["images"]):
@@ -120,7 +121,7 @@ def _without_unused(entry: dict[str, Any]) -> dict[str, Any]:
     return entry
 
 
-def _look_up(known: dict[Any, Any], annotation: dict[str, Any], key: str) -> Any:
-    if annotation[key] not in known:
+def _look_up(known: dict[str, Any], annotation: dict[str, Any], key: str) -> Any:
+    if str(annotation[key]) not in known:
         raise ValueError(f"an annotation has the unknown {key} {annotation[key]!r}")
-    return known[annotation[key]]
+    return known[str(annotation[key])]

@@ -8,20 +8,11 @@ from loaderbench.plan.cells import Cell, Grid, cells_of
 from loaderbench.plan.config import Config
 from loaderbench.plan.figures import PAPER_FIGURES, Figure, figures_of
 
-RULES = (
-    "all",
-    "download",
-    "envs",
-    "fetch",
-    "ingest",
-    "convert",
-    "upload",
-    "measure",
-    "stamp",
-    "summarise",
-    "plot",
+RESERVED = (
+    *("all", "download", "envs", "clean_remote", "report", "unknown_target"),
+    *("fetch", "ingest", "convert", "upload", "measure", "stamp", "summarise", "plot"),
+    *PAPER_FIGURES.values(),
 )
-RESERVED = (*RULES, "clean_remote", "report", *PAPER_FIGURES.values())
 
 
 class Experiments:

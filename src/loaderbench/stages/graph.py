@@ -10,7 +10,7 @@ from loaderbench.errors import UserError, exit_on_user_error, unknown
 from loaderbench.files import PACKAGE, code_digest, digest
 from loaderbench.plan import layout
 from loaderbench.plan.cells import Cell
-from loaderbench.plan.experiments import RULES, Experiments
+from loaderbench.plan.experiments import Experiments
 from loaderbench.plan.figures import SUFFIXES
 from loaderbench.plan.loading import load_config
 from loaderbench.plan.plan import Plan, PlannedCell
@@ -67,13 +67,9 @@ class Graph:
                 wanted.update(experiments.run)
         return [name for name in experiments.cells if name in wanted]
 
-    def check_targets(self) -> None:
-        settings = self.workflow.dag_settings
-        known = ["all", "download", "envs", *self.experiments.cells]
+    def refuse_target(self, name: str) -> None:
         with exit_on_user_error():
-            for target in map(str, settings.targets if settings else ()):
-                if "/" not in target and target not in (*known, *RULES):
-                    raise UserError(unknown("target", target, known))
+            raise UserError(unknown("target", name, ["all", "download", "envs", *self.experiments.cells]))
 
     def target_files(self, experiments: list[str]) -> list[Path]:
         """With records and stamps, since Snakemake ignores the missing inputs of a file that exists."""

@@ -1,0 +1,81 @@
+"""The reference part of config/README.md. Run this module to rewrite it from the typed models."""
+
+import dataclasses
+import inspect
+import json
+import typing
+from typing import Any
+
+from pydantic import BaseModel
+
+from loaderbench.datasets.settings import Archive, Dataset
+from loaderbench.files import PROJECT
+from loaderbench.libraries import built_in, built_in_names
+from loaderbench.plan.cells import Grid
+from loaderbench.plan.config import AdapterSettings, Config
+from loaderbench.storage.settings import Storage
+
+MARKER = "<!-- The rest is written by `python -m loaderbench.plan.reference`. -->\n"
+
+
+def reference() -> str:
+    sections = [
+        _section("## Keys", Config),
+        _section("## `experiments`", Grid),
+        _kinds("## `datasets`", Dataset),
+        _section("### An entry of `archives`", Archive),
+        _kinds("## `storage`", Storage),
+        _section("## `adapters`", AdapterSettings),
+        "### Options of the built-in libraries\n\n| `base` | Options and their defaults |\n|---|---|\n"
+        + "\n".join(f"| `{name}` | {_options(name)} |" for name in built_in_names()),
+    ]
+    return "\n" + "\n\n".join(sections) + "\n"
+
+
+def _kinds(heading: str, union: Any) -> str:
+    """The keys that all kinds share come first, and once."""
+    models = typing.get_args(typing.get_args(union)[0])
+    shared = [row for row in _rows(models[0]) if all(row in _rows(model) for model in models)]
+    parts = [heading, *([_table(shared)] if shared else [])]
+    for model in models:
+        [kind] = typing.get_args(model.model_fields["kind"].annotation)
+        own = [row for row in _rows(model) if row not in shared]
+        parts += [f"### `kind: {kind}`", inspect.cleandoc(model.__doc__), _table(own)]
+    return "\n\n".join(parts)
+
+
+def _section(heading: str, model: type[BaseModel]) -> str:
+    return "\n\n".join(filter(None, [heading, model.__doc__, _table(_rows(model))]))
+
+
+def _table(rows: list[str]) -> str:
+    return "\n".join(["| Key | Default | Meaning |", "|---|---|---|", *rows])
+
+
+def _rows(model: type[BaseModel]) -> list[str]:
+    rows = []
+    for name, field in model.model_fields.items():
+        if name == "kind":
+            continue
+        if field.is_required() or (model is Config and field.default == {} and name != "adapters"):
+            default = "from `config.yaml`" if model is Config else "needed"
+        else:
+            default = f"`{_as_yaml(field.default)}`"
+        is_choice = typing.get_origin(field.annotation) is typing.Literal
+        choices = ", ".join(f"`{choice}`" for choice in typing.get_args(field.annotation))
+        rows.append(f"| `{name}` | {default} | {f'One of {choices}. ' * is_choice}{field.description} |")
+    return rows
+
+
+def _options(library: str) -> str:
+    options = dataclasses.asdict(built_in(library).Options())
+    return ", ".join(f"`{name}: {_as_yaml(value)}`" for name, value in options.items())
+
+
+def _as_yaml(value: Any) -> str:
+    return json.dumps(value).replace('"', "")
+
+
+if __name__ == "__main__":
+    page = PROJECT / "config" / "README.md"
+    page.write_text(page.read_text().partition(MARKER)[0] + MARKER + reference())
