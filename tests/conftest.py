@@ -1,0 +1,17 @@
+import os
+
+import pytest
+from hypothesis import settings
+
+os.environ["AWS_EC2_METADATA_DISABLED"] = "true"
+os.environ["no_proxy"] = "127.0.0.1"
+pytest.register_assert_rewrite("support")
+settings.register_profile("seeded", derandomize=True, max_examples=50, deadline=None, database=None)
+settings.load_profile("seeded")
+
+
+@pytest.fixture
+def folder(tmp_path):
+    from support import Folder
+
+    return Folder(tmp_path)

@@ -1,0 +1,31 @@
+"""Made-up rows of measurements.csv, for the tests of what is derived from them."""
+
+import itertools
+
+import pandas as pd
+from support import PAPER_LIBRARIES
+
+from loaderbench.analysis.tables import COLUMNS
+
+USUAL = {
+    **{"dataset": "random", "library": PAPER_LIBRARIES, "storage": "local", "batch_size": 64, "workers": 0},
+    **{"ranks": 1, "filtered": False, "consumer": "model", "start": "warm", "epochs": 1, "max_seconds": None},
+    **{"device": "cuda", "gpus": 2, "provenance": "real", "status": "ok", "checked": "full", "cores": 8},
+    **{"timed_s": 10.0, "other_cores": 0.0, "idle_workers": 0},
+}
+
+
+def made_up(*grids, noise=(0.999, 1, 1.001)):
+    """In a grid, a list is an axis and a function gives a column from the rest of the row."""
+    rows = []
+    for grid in grids:
+        grid = USUAL | {"samples_per_s": 1000} | grid
+        axes = {name: value if isinstance(value, list) else [value] for name, value in grid.items()}
+        for values in itertools.product(*axes.values()):
+            row = dict(zip(axes, values, strict=True))
+            row = {name: value(row) if callable(value) else value for name, value in row.items()}
+            row.setdefault("paper_samples_per_s", row["samples_per_s"])
+            for repetition, factor in enumerate(noise, 1):
+                speeds = {name: row[name] * factor for name in ("samples_per_s", "paper_samples_per_s")}
+                rows.append(row | speeds | {"repetition": repetition})
+    return pd.DataFrame(rows).reindex(columns=COLUMNS).astype({"max_seconds": float})

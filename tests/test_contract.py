@@ -1,0 +1,103 @@
+"""Every built-in adapter does equal work, over whole epochs.
+
+An `ok` row has passed each check on what was delivered; test_faults.py shows that those can fail.
+"""
+
+import gzip
+import os
+
+import pytest
+from support import Folder, sample_data
+
+from loaderbench.files import files_in, read_json
+from loaderbench.libraries import built_in, built_in_names
+from loaderbench.samples import StoredSamples, labels_of
+
+LIBRARIES = built_in_names()
+COMMON = {"batch_size": 8, "epochs": 2}
+# Counts that divide evenly among neither batches, workers nor ranks.
+CASES = {
+    "two workers": {"dataset": "noise", "workers": 2},
+    "two ranks and a filter": {"dataset": "cifar10", "workers": 0, "ranks": 2, "filtered": True},
+    "detection with a filter": {"dataset": "coco", "workers": 1, "filtered": True, "batch_size": 2},
+    "detection on two ranks from S3": {"dataset": "coco", "workers": 2, "ranks": 2, "storage": "near"},
+}
+
+
+@pytest.fixture(scope="module")
+def run(tmp_path_factory):
+    def files(name):
+        is_real = "LOADERBENCH_SAMPLE_DATA" in os.environ
+        return {"path": str(sample_data(name)), "if_missing": "fail"} if is_real else {}
+
+    folder = Folder(tmp_path_factory.mktemp("contract")).configure(
+        libraries=LIBRARIES,
+        datasets={
+            "noise": {"kind": "random", "count": 101},
+            "cifar10": {"limit": 250, "filter": ["dog", "truck", "cat"], **files("cifar10")},
+            "coco": {"limit": 121, "filter": ["person", "pizza"], **files("coco")},
+        },
+        storage={"near": {"kind": "minio", "rtt_ms": 1}},
+        experiments={"contract": [COMMON | case for case in CASES.values()]},
+    )
+    folder.run()
+    return folder
+
+
+def stored_samples(run, dataset):
+    key = read_json(run.results / "plan.json")["sources"][dataset]["key"]
+    folder = run.path / "data" / "samples" / key
+    summary = read_json(folder / "samples.json")
+    return StoredSamples(folder, summary["task"]), summary["classes"]
+
+
+@pytest.mark.parametrize("library", LIBRARIES)
+@pytest.mark.parametrize("case", CASES)
+def test_each_sample_arrives_once_an_epoch(run, library, case):
+    settings = {axis: str(value).lower() for axis, value in CASES[case].items()}
+    [row] = run.rows(library=library, **settings)
+    if "storage" in settings and "remote" in built_in(library).unsupported:
+        assert (row["status"], row["samples_per_s"]) == ("unsupported", "")
+        return
+    assert (row["status"], row["reason"], row["checked"]) == ("ok", "", "full")
+
+    samples, classes = stored_samples(run, row["dataset"])
+    kept = read_json(run.results / "plan.json")["config"]["datasets"][row["dataset"]]["filter"]
+    wanted = sum(
+        row["filtered"] == "false" or any(classes[label] in kept for label in labels_of(sample.target))
+        for sample in samples
+    )
+    evening_out = 2 * (int(row["ranks"]) - 1)
+    assert abs(int(row["samples"]) - 2 * wanted) <= evening_out
+    assert int(row["samples"]) == 2 * wanted + int(row["repeated"]) - int(row["dropped"])
+    assert float(row["shuffle_score"]) > 0.3
+    assert row["version"]
+
+
+@pytest.mark.parametrize("library", LIBRARIES)
+@pytest.mark.parametrize("dataset", ["noise", "coco"])
+def test_the_format_holds_the_same_bytes(run, library, dataset):
+    record = run.results / "records" / f"{run.rows(library=library, dataset=dataset)[0]['record']}.json"
+    copy = run.path / "data" / "copies" / read_json(record)["data"]["copy"] / "files"
+    contents = (path.read_bytes() for path in files_in(copy))
+    stored = b"".join(gzip.decompress(own) if own[:2] == b"\x1f\x8b" else own for own in contents)
+    samples, _ = stored_samples(run, dataset)
+    assert [id for id in range(0, len(samples), 10) if samples[id].image not in stored] == []
+
+
+def test_all_libraries_share_their_versions_of_the_rest(run):
+    versions = [read_json(path)["versions"] for path in (run.results / "records").iterdir()]
+    assert len({(own["python"], own["torch"], own["numpy"], own["pillow"]) for own in versions}) == 1
+
+
+def test_each_format_has_its_cost(run):
+    rows = [row for row in run.table("formats.csv") if row["dataset"] == "noise"]
+    assert sorted(name for row in rows for name in row["libraries"].split()) == sorted(LIBRARIES)
+    image_bytes = stored_samples(run, "noise")[0].image_bytes
+    assert all(float(row["convert_s"]) > 0 and int(row["stored_bytes"]) > 0.9 * image_bytes for row in rows)
+
+
+def test_traffic_is_counted_only_where_it_can_be(run):
+    image_bytes = stored_samples(run, "coco")[0].image_bytes
+    assert int(run.rows(library="pytorch", storage="near")[0]["bytes_fetched"]) > 2 * image_bytes
+    assert {row["bytes_fetched"] for row in run.rows(storage="local")} == {""}

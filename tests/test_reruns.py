@@ -1,0 +1,69 @@
+"""What is measured again, and what is not."""
+
+import fcntl
+import shutil
+
+from support import PLUGINS
+
+GRID = {"dataset": "noise", "batch_size": 8, "workers": 0}
+SMALL = {"libraries": ["pytorch"], "datasets": {"noise": {"kind": "random", "count": 20}}}
+
+
+def test_a_target_measures_only_the_cells_that_it_lacks(folder):
+    experiments = {"fig7": GRID | {"ranks": [1, 2]}, "other": GRID | {"batch_size": [8, 4]}}
+    folder.configure(**SMALL, experiments=experiments).run("fig7")
+    first = folder.records()
+    assert [(row["ranks"], row["batch_size"]) for row in folder.table()] == [("1", "8"), ("2", "8")]
+    assert not (folder.results / "figures" / "other.png").exists()
+
+    # The converted copy is made again for the new cell, which must not outdate the old ones.
+    shutil.rmtree(folder.path / "data")
+    assert "1 to measure" in folder.run("results/test/figures/other.png")
+    assert first.items() < folder.records().items()
+    folder.run("other")
+    assert len(folder.table()) == len(folder.records()) == 3
+
+
+def test_only_more_repetitions_or_other_data_measure_anything(folder):
+    config = SMALL | {"experiments": {"mine": GRID}}
+    folder.configure(**config).run()
+    first = folder.records()
+
+    folder.configure(**config, repetitions=2, timeout_s=99, speed="paper").run()
+    assert first.items() < folder.records().items()
+    assert [row["repetition"] for row in folder.table()] == ["1", "2"]
+    assert folder.table("figures/mine.csv")[0]["value"] == "paper_samples_per_s"
+
+    folder.configure(**config | {"datasets": {"noise": {"kind": "random", "count": 24}}}).run()
+    assert [row["samples"] for row in folder.table()] == ["24"]
+    folder.configure(**config).run()
+    assert [row["samples"] for row in folder.table()] == ["20"]
+    assert len(folder.records()) == 3
+
+
+def test_retry_measures_only_what_did_not_finish(folder):
+    broken = {"file": str(PLUGINS / "faulty.py"), "options": {"fault": "raises"}}
+    config = SMALL | {"libraries": ["pytorch", "broken"], "adapters": {"broken": broken}}
+    folder.configure(**config, experiments={"mine": GRID}).run()
+    first = folder.records()
+    assert "Nothing to be done" in folder.run()
+    folder.run("--config", "retry=true")
+    [new] = folder.records().keys() - first.keys()
+    assert "broken" in new
+    assert [row["status"] for row in folder.table()] == ["ok", "failed"]
+
+
+def test_repetitions_take_turns_in_a_changing_order(folder):
+    experiments = {"mine": GRID | {"batch_size": [2, 3, 4], "start": "cold"}}
+    folder.configure(**SMALL, repetitions=2, experiments=experiments).run()
+    rows = sorted(folder.table(), key=lambda row: row["started_at"])
+    assert [row["repetition"] for row in rows] == ["1"] * 3 + ["2"] * 3
+    assert [row["batch_size"] for row in rows[:3]] != [row["batch_size"] for row in rows[3:]]
+
+
+def test_a_second_run_in_the_same_folder_is_refused(folder):
+    (folder.path / "results").mkdir()
+    with (folder.path / "results" / ".lock").open("w") as lock:
+        fcntl.flock(lock, fcntl.LOCK_EX)
+        output = folder.configure(**SMALL, experiments={"mine": GRID}).run(succeeds=False)
+    assert "another run is using" in output

@@ -1,0 +1,80 @@
+"""The whole workflow, on config/smoke.yaml."""
+
+import itertools
+import shutil
+from datetime import datetime
+
+import pytest
+from PIL import Image
+from support import PAPER_LIBRARIES, Folder
+
+from loaderbench.files import PROJECT
+from loaderbench.plan.figures import PAPER_FIGURES
+
+
+@pytest.fixture(scope="module")
+def run(tmp_path_factory):
+    folder = Folder(tmp_path_factory.mktemp("smoke with spaces"))
+    folder.config_file, folder.results = PROJECT / "config" / "smoke.yaml", folder.path / "results" / "smoke"
+    folder.output = folder.run()
+    return folder
+
+
+def test_every_cell_is_ok(run):
+    assert {(row["status"], row["reason"]) for row in run.table()} == {("ok", "")}
+    assert {row["library"] for row in run.table()} == set(PAPER_LIBRARIES)
+
+
+@pytest.mark.parametrize("figure", [*PAPER_FIGURES.values(), "appendix/random_default_workers"])
+def test_each_figure_comes_with_its_numbers(run, figure):
+    assert Image.open(run.results / "figures" / f"{figure}.png").width > 1000
+    assert (run.results / "figures" / f"{figure}.pdf").read_bytes().startswith(b"%PDF")
+    assert run.table(f"figures/{figure}.csv")
+
+
+def test_a_figure_plots_what_was_measured(run):
+    for bar in run.table("figures/fig10_network.csv"):
+        [row] = run.rows(library=bar["library"], storage=bar["storage"], start="cold")
+        assert (bar["median"], row["samples"]) == (row["total_s"], "320")
+        assert row["emulated"] == ("" if bar["storage"] == "local" else "link")
+
+
+def test_stand_ins_are_labelled(run):
+    provenances = {(row["dataset"], row["provenance"]) for row in run.table()}
+    assert provenances == {("random", "generated"), ("cifar10", "standin"), ("coco", "standin")}
+    assert "For the real data: scripts/run.sh download" in run.output
+
+
+def test_the_run_explains_itself(run):
+    cells = len(run.table())
+    for text in ("Config:   smoke", f"{cells} to measure", f"[{cells} done, 0 left]", f"{cells} ok"):
+        assert text in run.output
+    assert f"Figures:  {run.results / 'figures'}" in run.output
+
+
+def test_no_two_timed_jobs_overlap(run):
+    spans = sorted(
+        [datetime.fromisoformat(row[end]) for end in ("started_at", "ended_at")] for row in run.table()
+    )
+    assert all(earlier[1] <= later[0] for earlier, later in itertools.pairwise(spans))
+
+
+def test_one_repetition_judges_no_claim_and_names_no_winner(run):
+    claims = run.table("claims.csv")
+    assert [row["claim"] for row in claims] == [str(number) for number in range(1, 27)]
+    assert {row["verdict"] for row in claims} == {"inconclusive", "not testable"}
+    assert {row["best"] for row in run.table("summary.csv")} == {"true"}
+
+
+def test_deleting_a_figure_data_or_metadata_loses_no_measurement(run):
+    records, figure = run.records(), run.results / "figures" / "fig07_ddp.png"
+    assert "Nothing to be done" in run.run()
+    shutil.rmtree(run.path / "data")
+    shutil.rmtree(run.path / ".snakemake")
+    assert "Nothing to be done" in run.run()
+    figure.unlink()
+    run.run("fig7")
+    assert figure.exists()
+    assert run.records() == records
+    assert len(run.table()) == len(records)
+    assert not (run.path / "data").exists()

@@ -1,0 +1,52 @@
+"""Runs that must end before anything is measured."""
+
+import subprocess
+import sys
+
+import pytest
+
+from loaderbench.datasets import coco
+from loaderbench.files import PROJECT
+
+TWO_DATASETS = {"libraries": ["pytorch"], "experiments": {"mine": {"dataset": ["random", "coco"]}}}
+
+
+@pytest.mark.parametrize(
+    ("config", "arguments", "message"),
+    [
+        ({"libraries": ["pytroch"]}, [], "Did you mean 'pytorch'?"),
+        ({}, ["fig77"], "Did you mean 'fig7'?"),
+        ({"datasets": {"cifar10": {"filter": ["dogs"]}}}, [], "Did you mean 'dog'?"),
+        ({"datasets": {"coco": {"if_missing": "fail"}}}, [], "there is no data at"),
+        ({"libraries": ["pytorch"]}, ["fig10"], "fig10 has no cells"),
+    ],
+)
+def test_a_bad_config_stops_the_run(folder, config, arguments, message):
+    assert message in folder.configure(**config).run(*arguments, succeeds=False)
+    assert not (folder.path / "data").exists()
+
+
+def test_a_damaged_image_stops_the_cells_of_sound_data_too(folder):
+    coco.write_standin(folder.path / "coco", "val", 3, seed=0)
+    image = folder.path / "coco" / "val2017" / "000000000002.jpg"
+    image.write_bytes(image.read_bytes()[:5000])
+    datasets = {"random": {"count": 10}, "coco": {"path": "coco"}}
+    output = folder.configure(**TWO_DATASETS, datasets=datasets).run(succeeds=False)
+    assert "000000000002.jpg is damaged" in "".join(output.splitlines()[-4:])
+    assert folder.records() == {}
+
+
+def test_a_dry_run_of_the_paper_lists_its_grid_and_writes_nothing(folder):
+    folder.config_file = PROJECT / "config" / "paper.yaml"
+    output = folder.run("--dry-run", "--quiet", "rules")
+    jobs = dict(line.split() for line in output.splitlines() if len(line.split()) == 2)
+    assert int(jobs["measure"]) >= 3 * 567
+    assert jobs["fetch"] == "2"
+    assert {path.name for path in folder.path.iterdir()} <= {".snakemake"}
+
+
+def test_snakemakes_linter_misses_only_conda(tmp_path):
+    command = [sys.executable, "-m", "snakemake", "--snakefile", PROJECT / "Snakefile", "--lint"]
+    done = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True)
+    lints = {line.strip() for line in done.stderr.splitlines() if line.strip().startswith("* ")}
+    assert lints == {"* Specify a conda environment or container for each rule.:"}

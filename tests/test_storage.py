@@ -1,0 +1,75 @@
+"""The embedded MinIO, its link, and the page cache."""
+
+import mmap
+import os
+import statistics
+import time
+from pathlib import Path
+
+import pytest
+
+from loaderbench.libraries.shared.locations import read_bytes
+from loaderbench.records import CellError
+from loaderbench.runtime.machine import file_system_of
+from loaderbench.storage import page_cache
+from loaderbench.storage.embedded import BUCKET, running_minio
+from loaderbench.storage.link import Link
+from loaderbench.storage.serving import PREFIX, serve
+from loaderbench.storage.settings import LocalSettings, MinioSettings
+from loaderbench.storage.upload import upload_folder
+
+CONTENT = os.urandom(250_000)
+
+
+@pytest.fixture
+def copy(tmp_path):
+    (tmp_path / "copy" / "deep").mkdir(parents=True)
+    (tmp_path / "copy" / "deep" / "a file").write_bytes(CONTENT)
+    return tmp_path / "copy"
+
+
+def test_an_upload_comes_back_through_the_link_and_the_server_ends(copy, tmp_path):
+    log = tmp_path / "log"
+    with running_minio(tmp_path / "minio", log) as server:
+        assert upload_folder(copy, server.access, BUCKET, PREFIX) == 1
+    settings = MinioSettings(kind="minio", rtt_ms=50, mbit_per_s=20)
+    with serve(settings, tmp_path / "minio", seed=0, log=log) as served:
+        for _ in range(2):
+            start = time.monotonic()
+            assert read_bytes(f"{served.location}/deep/a file", served.s3) == CONTENT
+        # Only a lower bound, which load cannot break: a round trip, and 2 Mbit at 20 a second.
+        assert time.monotonic() - start > 0.05 + 0.09
+        assert len(served.link.requests) == 2
+        assert 0 < sum(size for _, size in served.link.deliveries) - 2 * len(CONTENT) < 4000
+    assert not any(Path("/proc", str(pid)).exists() for pid in (server.pid, served.server_pid))
+    assert served.s3.secret_key not in log.read_text() + repr(served)
+
+
+@pytest.mark.parametrize(("mean", "deviation"), [(17.3, 1.3), (59.2, 58.5)])
+def test_round_trips_have_the_papers_mean_and_deviation(mean, deviation):
+    link = Link(0, MinioSettings(kind="minio", rtt_ms=mean, jitter_ms=deviation), seed=0)
+    draws = [1000 * link.draw_round_trip_s() for _ in range(50_000)]
+    assert min(draws) > 0
+    assert (statistics.fmean(draws), statistics.stdev(draws)) == pytest.approx((mean, deviation), rel=0.04)
+
+
+def test_a_local_path_gets_a_copy_for_the_length_of_the_job(copy, tmp_path, monkeypatch):
+    settings = LocalSettings(kind="local", path="$FAST_DISK/bench")
+    with pytest.raises(CellError, match="not set"), serve(settings, copy, seed=0, log=tmp_path / "log"):
+        pass
+    monkeypatch.setenv("FAST_DISK", str(tmp_path / "fast"))
+    with serve(settings, copy, seed=0, log=tmp_path / "log") as served:
+        assert served.location.startswith(str(tmp_path / "fast" / "bench"))
+        assert read_bytes(f"{served.location}/deep/a file", None) == CONTENT
+    assert list((tmp_path / "fast" / "bench").iterdir()) == []
+
+
+def test_eviction_says_whether_it_worked(copy):
+    page_cache.warm(copy)
+    assert page_cache.evict(copy) == (file_system_of(copy) != "tmpfs")
+    with (
+        (copy / "deep" / "a file").open("rb") as file,
+        mmap.mmap(file.fileno(), 0, prot=mmap.PROT_READ) as held,
+    ):
+        assert held.read() == CONTENT
+        assert not page_cache.evict(copy)
