@@ -1,0 +1,154 @@
+"""Measures the measuring: runs the workflow on loaders whose true figures are known.
+
+Run it on an idle machine. It exits 1 if a figure misses its limit.
+"""
+
+import argparse
+import os
+import statistics
+import subprocess
+import sys
+import tempfile
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+import yaml
+
+from loaderbench.files import PACKAGE, PROJECT, read_json
+from loaderbench.runtime.environments import Environment
+from loaderbench.runtime.machine import describe_machine
+from loaderbench.runtime.processes import ONE_THREAD
+
+HERE = Path(__file__).resolve().parent
+RATE, PACED_SAMPLES, STEP_MS = 200, 1000, 2
+HOLD_MB, BURN_S = 500, 2
+PAIRS, RUNS, REPETITIONS = 15, 10, 5
+DATASETS = {"cifar10": {"limit": PACED_SAMPLES}, "random": {"count": 2000}}
+PACED_GRID = {"dataset": "cifar10", "batch_size": 10}
+
+
+@dataclass(frozen=True)
+class Result:
+    what: str
+    measured: float
+    lowest: float
+    highest: float
+    detail: str = ""
+
+    @property
+    def passes(self) -> bool:
+        return self.lowest <= self.measured <= self.highest
+
+    def __str__(self) -> str:
+        limits = f"at least {self.lowest:g}" if self.highest == float("inf") else ""
+        limits = limits or f"{self.lowest:g} to {self.highest:g}"
+        measured = f"{self.measured:.4g} ({self.detail})" if self.detail else f"{self.measured:.4g}"
+        return f"| {self.what} | {measured} | {limits} | {'yes' if self.passes else 'NO'} |"
+
+
+def run(name: str, grids: Any, *, table: str = "measurements.csv", **config: Any) -> pd.DataFrame:
+    """The workflow itself, in the current folder."""
+    config = {"name": name, "device": "cpu", "datasets": DATASETS, "experiments": {name: grids}, **config}
+    Path("config.yaml").write_text(yaml.safe_dump({"libraries": list(config.get("adapters", ())), **config}))
+    command = [sys.executable, "-m", "snakemake", f"results/{name}/{table}", "--cores", "2"]
+    command += ["--snakefile", str(PROJECT / "Snakefile"), "--configfile", "config.yaml"]
+    done = subprocess.run(command, capture_output=True, text=True)
+    if done.returncode or set((rows := pd.read_csv(f"results/{name}/{table}"))["status"]) != {"ok"}:
+        sys.exit(done.stderr)
+    return rows
+
+
+def paced(**options: float) -> dict[str, Any]:
+    return {"file": str(HERE / "paced.py"), "options": {"rate": RATE, **options}}
+
+
+def pace() -> Iterator[Result]:
+    grids = [
+        PACED_GRID | {"workers": [0, 2], "ranks": [1, 2], "consumer": "none"},
+        PACED_GRID | {"workers": [0, 2], "consumer": STEP_MS},
+    ]
+    for row in run("pace", grids, adapters={"paced": paced()}).itertuples():
+        workers = "2 prefetching workers" if row.workers else "no workers"
+        if row.consumer == "none":
+            what = f"Speed over the true rate: {row.ranks} rank{'s' * (row.ranks > 1)}, {workers}"
+            yield Result(what, row.samples_per_s / RATE, 0.97, 1.001)
+        else:
+            true = 1 - STEP_MS * RATE / 1000
+            yield Result(
+                f"`wait_share` that should be {true:g}: {workers}", row.wait_share, true - 0.05, true + 0.05
+            )
+
+
+def costs() -> Iterator[Result]:
+    adapters = {"plain": paced(), "holds": paced(hold_mb=HOLD_MB), "burns": paced(burn_s=BURN_S)}
+    rows = run("costs", PACED_GRID | {"workers": 1}, adapters=adapters, repetitions=3)
+    medians = rows.groupby("library")[["peak_pss_bytes", "cpu_s_per_1k"]].median()
+    more = medians - medians.loc["plain"]
+    held_mb = more.loc["holds", "peak_pss_bytes"] / 1e6
+    burnt_s = more.loc["burns", "cpu_s_per_1k"] * PACED_SAMPLES / 1000
+    yield Result(f"MB shown for a worker that holds {HOLD_MB} more", held_mb, 0.85 * HOLD_MB, 1.15 * HOLD_MB)
+    yield Result(f"CPU seconds shown for a worker that burns {BURN_S}", burnt_s, 0.85 * BURN_S, 1.15 * BURN_S)
+
+
+def overhead() -> Iterator[Result]:
+    python = Environment.from_lock("pytorch").ensure()
+
+    def harness(repetition: int) -> Any:
+        grid = {"dataset": "random", "batch_size": 64, "workers": 2}
+        return run("overhead", grid, libraries=["pytorch"], repetitions=repetition).iloc[-1]
+
+    def bare(row: Any) -> float:
+        copy = read_json(Path(f"results/overhead/records/{row['record']}.json"))["data"]["copy"]
+        command = [str(python), str(HERE / "bare_loop.py"), f"data/copies/{copy}/files"]
+        command += [str(row[column]) for column in ("samples", "batch_size", "workers")]
+        variables = {**os.environ, **ONE_THREAD, "PYTHONPATH": str(PACKAGE.parent)}
+        return float(subprocess.run(command, env=variables, stdout=subprocess.PIPE, check=True).stdout)
+
+    ratios, row = [], None
+    for pair in range(1, PAIRS + 1):
+        # Each goes first in every other pair, so that drift favours neither.
+        earlier = bare(row) if pair % 2 == 0 else None
+        row = harness(pair)
+        ratios.append(row["samples_per_s"] / (earlier or bare(row)))
+    what = f"PyTorch in the harness over a bare loop, median of {PAIRS} pairs"
+    yield Result(
+        what, statistics.median(ratios), 0.95, float("inf"), f"{min(ratios):.2f} to {max(ratios):.2f}"
+    )
+
+
+def ties() -> Iterator[Result]:
+    def best(name: str, grid: dict[str, Any], adapters: dict[str, Any]) -> Any:
+        cells = run(name, grid, table="summary.csv", adapters=adapters, repetitions=REPETITIONS)
+        return cells.set_index("library")["best"]
+
+    twins = {name: {"base": "pytorch"} for name in ("first", "second")}
+    tied = sum(best(f"ties{number}", {"dataset": "random"}, twins).all() for number in range(RUNS))
+    yield Result(f"Runs of {RUNS} in which PyTorch ties with itself", tied, RUNS - 1, RUNS)
+
+    unequal = {"fast": paced(rate=3 * RATE), "slow": paced(rate=2 * RATE)}
+    winners = best("unequal", PACED_GRID | {"workers": 0}, unequal)
+    yield Result("A loader at two thirds of another's rate is called slower", not winners["slow"], 1, 1)
+
+
+def main() -> None:
+    parts = {part.__name__: part for part in (pace, costs, overhead, ties)}
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--only", nargs="+", choices=parts, default=list(parts))
+    chosen = parser.parse_args().only
+    print("{cores} cores of {cpu}, {system}\n".format(**describe_machine()))
+    print("| Check | Measured | Limits | Passes |\n|---|---|---|---|")
+    missed = 0
+    with tempfile.TemporaryDirectory(prefix="loaderbench-calibration-") as folder:
+        os.chdir(folder)
+        for name in chosen:
+            for result in parts[name]():
+                print(result, flush=True)
+                missed += not result.passes
+    sys.exit(bool(missed))
+
+
+if __name__ == "__main__":
+    main()
