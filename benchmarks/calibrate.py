@@ -3,50 +3,29 @@
 Run it on an idle machine. It exits 1 if a figure misses its limit.
 """
 
-import argparse
 import os
 import statistics
 import subprocess
 import sys
-import tempfile
 from collections.abc import Iterator
-from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 import pandas as pd
 import yaml
+from result import Result, report
 
 from loaderbench.files import PACKAGE, PROJECT, read_json
 from loaderbench.runtime.environments import Environment
-from loaderbench.runtime.machine import describe_machine
 from loaderbench.runtime.processes import ONE_THREAD
 
 HERE = Path(__file__).resolve().parent
 RATE, PACED_SAMPLES, STEP_MS = 200, 1000, 2
 HOLD_MB, BURN_S = 500, 2
 PAIRS, RUNS, REPETITIONS = 15, 10, 5
-DATASETS = {"cifar10": {"limit": PACED_SAMPLES}, "random": {"count": 2000}}
+LARGER = {"kind": "cifar10", "path": "none", "if_missing": "standin", "limit": 5000}
+DATASETS = {"cifar10": {"limit": PACED_SAMPLES}, "random": {"count": 2000}, "larger": LARGER}
 PACED_GRID = {"dataset": "cifar10", "batch_size": 10}
-
-
-@dataclass(frozen=True)
-class Result:
-    what: str
-    measured: float
-    lowest: float
-    highest: float
-    detail: str = ""
-
-    @property
-    def passes(self) -> bool:
-        return self.lowest <= self.measured <= self.highest
-
-    def __str__(self) -> str:
-        limits = f"at least {self.lowest:g}" if self.highest == float("inf") else ""
-        limits = limits or f"{self.lowest:g} to {self.highest:g}"
-        measured = f"{self.measured:.4g} ({self.detail})" if self.detail else f"{self.measured:.4g}"
-        return f"| {self.what} | {measured} | {limits} | {'yes' if self.passes else 'NO'} |"
 
 
 def run(name: str, grids: Any, *, table: str = "measurements.csv", **config: Any) -> pd.DataFrame:
@@ -114,9 +93,7 @@ def overhead() -> Iterator[Result]:
         row = harness(pair)
         ratios.append(row["samples_per_s"] / (earlier or bare(row)))
     what = f"PyTorch in the harness over a bare loop, median of {PAIRS} pairs"
-    yield Result(
-        what, statistics.median(ratios), 0.95, float("inf"), f"{min(ratios):.2f} to {max(ratios):.2f}"
-    )
+    yield Result(what, statistics.median(ratios), 0.95, detail=f"{min(ratios):.2f} to {max(ratios):.2f}")
 
 
 def ties() -> Iterator[Result]:
@@ -125,7 +102,7 @@ def ties() -> Iterator[Result]:
         return cells.set_index("library")["best"]
 
     twins = {name: {"base": "pytorch"} for name in ("first", "second")}
-    tied = sum(best(f"ties{number}", {"dataset": "random"}, twins).all() for number in range(RUNS))
+    tied = sum(best(f"ties{number}", {"dataset": "larger"}, twins).all() for number in range(RUNS))
     yield Result(f"Runs of {RUNS} in which PyTorch ties with itself", tied, RUNS - 1, RUNS)
 
     unequal = {"fast": paced(rate=3 * RATE), "slow": paced(rate=2 * RATE)}
@@ -133,22 +110,5 @@ def ties() -> Iterator[Result]:
     yield Result("A loader at two thirds of another's rate is called slower", not winners["slow"], 1, 1)
 
 
-def main() -> None:
-    parts = {part.__name__: part for part in (pace, costs, overhead, ties)}
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--only", nargs="+", choices=parts, default=list(parts))
-    chosen = parser.parse_args().only
-    print("{cores} cores of {cpu}, {system}\n".format(**describe_machine()))
-    print("| Check | Measured | Limits | Passes |\n|---|---|---|---|")
-    missed = 0
-    with tempfile.TemporaryDirectory(prefix="loaderbench-calibration-") as folder:
-        os.chdir(folder)
-        for name in chosen:
-            for result in parts[name]():
-                print(result, flush=True)
-                missed += not result.passes
-    sys.exit(bool(missed))
-
-
 if __name__ == "__main__":
-    main()
+    report(__doc__, pace, costs, overhead, ties)

@@ -1,4 +1,4 @@
 from loaderbench.stages.entry import run_stage
-from loaderbench.stages.prepare import upload
+from loaderbench.stages.transfer import upload
 
 run_stage(upload)

@@ -20,6 +20,7 @@ class Folder:
         self.path = path
         self.config_file = None
         self.results = None
+        self.variables = {}
 
     def configure(self, **config):
         config = {"name": "test", "device": "cpu", **config}
@@ -28,12 +29,13 @@ class Folder:
         self.results = self.path / "results" / config["name"]
         return self
 
-    def run(self, *arguments, succeeds=True):
+    def run(self, *arguments, succeeds=True, wrapper=()):
         """Returns all that the run printed."""
         command = [sys.executable, "-m", "snakemake", "--snakefile", PROJECT / "Snakefile", "--cores", "8"]
         command += ["--directory", self.path, *arguments]
         command += ["--configfile", self.config_file] if self.config_file else []
-        done = subprocess.run(command, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True)
+        output = {"stdout": subprocess.PIPE, "stderr": subprocess.STDOUT, "text": True}
+        done = subprocess.run([*wrapper, *command], env=os.environ | self.variables, **output)
         assert (done.returncode == 0) == succeeds, done.stdout
         assert "Traceback" not in done.stdout, done.stdout
         return done.stdout

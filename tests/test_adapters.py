@@ -1,5 +1,6 @@
 """The four forms of the config's `adapters`."""
 
+import os
 import shutil
 
 import pytest
@@ -17,6 +18,7 @@ def make_checkout(folder):
     [source] = python.parents[1].glob("lib/*/site-packages/webdataset")
     shutil.copytree(source, folder / "webdataset", ignore=shutil.ignore_patterns("__pycache__"))
     (folder / "pyproject.toml").write_text('[project]\nname = "webdataset"\nversion = "1.0.2+checkout"\n')
+    os.utime(folder / "pyproject.toml", (1e9, 1e9))  # or each run would leave a new environment in the cache
 
 
 @pytest.fixture(scope="module")

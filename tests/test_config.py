@@ -88,6 +88,9 @@ def test_an_experiment_without_a_library_is_skipped_but_no_target(load):
         ("experiments: {a: {dataset: [random], consumer: [h10]}}", "Did you mean 'h100'?"),
         ("experiments: {a: {workers: [1]}}", "experiments.a.dataset: this key is needed"),
         ("experiments: {measure: {dataset: [random]}}", "the workflow uses that name"),
+        ("storage: {a: {kind: s3, bucket: 's3://b/p'}}", "A folder goes in `prefix`"),
+        ("storage: {a: {kind: s3, bucket: b, prefix: a/../b}}", "cannot be a prefix"),
+        ("storage: {a: {kind: s3, bucket: b, endpoint_url: 'host:9000'}}", "is not a URL"),
         ("adapters: {a: {base: torch}}", "Did you mean 'pytorch'?"),
         ("adapters: {a: {options: {}}}", "give `base`"),
         ("libraries: [a]\nadapters: {a: {file: no.py}}", "no.py does not exist"),
@@ -101,6 +104,16 @@ def test_bad_input_names_its_cause(load, text, message):
         config, experiments = load(text)
         Planner(config, experiments).plan(experiments.run)
     assert message in str(raised.value)
+
+
+@pytest.mark.parametrize(
+    "entry",
+    ["secret_key: hunter2", "aws_secret_access_key: hunter2", "endpoint_url: 'http://me:hunter2@host'"],
+)
+def test_a_secret_is_refused_and_not_repeated(load, entry):
+    with pytest.raises(UserError, match="give credentials in AWS_ACCESS_KEY_ID") as raised:
+        load(f"storage: {{a: {{kind: s3, bucket: b, {entry}}}}}")
+    assert "hunter2" not in str(raised.value)
 
 
 def test_the_papers_grid_is_whole():

@@ -5,7 +5,10 @@ An `ok` row has passed each check on what was delivered; test_faults.py shows th
 
 import gzip
 import os
+import subprocess
+import sys
 
+import loopback_only
 import pytest
 from support import Folder, sample_data
 
@@ -23,6 +26,11 @@ CASES = {
     "detection on two ranks from S3": {"dataset": "coco", "workers": 2, "ranks": 2, "storage": "near"},
 }
 
+ONE_DETECTION_STEP = {
+    **{"dataset": "coco", "library": "pytorch", "consumer": "model"},
+    **{"batch_size": 1, "workers": 0, "start": "cold", "max_seconds": 0.1},
+}
+
 
 @pytest.fixture(scope="module")
 def run(tmp_path_factory):
@@ -38,9 +46,10 @@ def run(tmp_path_factory):
             "coco": {"limit": 121, "filter": ["person", "pizza"], **files("coco")},
         },
         storage={"near": {"kind": "minio", "rtt_ms": 1}},
-        experiments={"contract": [COMMON | case for case in CASES.values()]},
+        experiments={"contract": [COMMON | case for case in CASES.values()], "model": ONE_DETECTION_STEP},
     )
-    folder.run()
+    folder.run("envs")
+    folder.run(wrapper=loopback_only.wrapper(folder.path / "tries") if loopback_only.is_possible() else ())
     return folder
 
 
@@ -85,6 +94,11 @@ def test_the_format_holds_the_same_bytes(run, library, dataset):
     assert [id for id in range(0, len(samples), 10) if samples[id].image not in stored] == []
 
 
+def test_faster_rcnn_takes_the_batches(run):
+    [row] = run.rows(consumer="model")
+    assert (row["status"], row["checked"]) == ("ok", "partial")
+
+
 def test_all_libraries_share_their_versions_of_the_rest(run):
     versions = [read_json(path)["versions"] for path in (run.results / "records").iterdir()]
     assert len({(own["python"], own["torch"], own["numpy"], own["pillow"]) for own in versions}) == 1
@@ -101,3 +115,13 @@ def test_traffic_is_counted_only_where_it_can_be(run):
     image_bytes = stored_samples(run, "coco")[0].image_bytes
     assert int(run.rows(library="pytorch", storage="near")[0]["bytes_fetched"]) > 2 * image_bytes
     assert {row["bytes_fetched"] for row in run.rows(storage="local")} == {""}
+
+
+def test_no_library_reports_home(run, tmp_path):
+    if not loopback_only.is_possible():
+        pytest.skip("this system allows no network namespaces")
+    assert (run.path / "tries").read_text() == "0"
+    # The count can rise. The address is reserved for examples, and the namespace has no route to it.
+    control = [sys.executable, "-c", "import socket; socket.socket().connect_ex(('192.0.2.1', 9))"]
+    subprocess.run([*loopback_only.wrapper(tmp_path / "tries"), *control], check=True)
+    assert int((tmp_path / "tries").read_text()) > 0

@@ -9,7 +9,9 @@ from tables import made_up
 from loaderbench.figures.bars import draw_bars
 from loaderbench.figures.drawing import choose_chart
 from loaderbench.figures.footnote import footnote
+from loaderbench.figures.slowdown import draw_slowdown, swept_quantity
 from loaderbench.figures.style import Style
+from loaderbench.files import PROJECT
 from loaderbench.plan.experiments import Experiments
 from loaderbench.plan.figures import Figure
 from loaderbench.plan.loading import load_config
@@ -61,6 +63,19 @@ def test_a_cell_that_is_not_ok_has_a_mark_and_no_bar(plan):
     )
     assert len(drawing.figure.axes[0].patches) == 1
     assert "invalid" in texts
+
+
+def test_links_that_differ_in_one_setting_are_drawn_as_slowdown(plan):
+    config, _ = load_config([PROJECT / "config" / "network.yaml"])
+    seconds = {"local": 10, "gigabit": 12, "mbit400": 15, "mbit150": 30}
+    rows = made_up(
+        {"library": "hub", "storage": list(seconds), "total_s": lambda row: seconds[row["storage"]]}
+    )
+    assert swept_quantity(rows, config) == "mbit_per_s"
+    assert swept_quantity(made_up({"storage": ["local", "no_delay", "s3", "minio"]}), config) == "rtt_ms"
+    assert swept_quantity(made_up({"storage": ["local", "gigabit", "mbit400", "minio"]}), config) is None
+    [axes] = draw_slowdown(rows, "mbit_per_s", config, Style(plan)).figure.axes
+    assert axes.lines[0].get_xydata().tolist() == [[150, 3], [400, 1.5], [1000, 1.2]]
 
 
 def test_each_library_has_a_colour_of_its_own(plan):

@@ -53,9 +53,11 @@ def test_retry_measures_only_what_did_not_finish(folder):
     assert [row["status"] for row in folder.table()] == ["ok", "failed"]
 
 
-def test_repetitions_take_turns_in_a_changing_order(folder):
+def test_repetitions_take_turns_undisturbed_and_in_a_changing_order(folder):
     experiments = {"mine": GRID | {"batch_size": [2, 3, 4], "start": "cold"}}
-    folder.configure(**SMALL, repetitions=2, experiments=experiments).run()
+    output = folder.configure(**SMALL, repetitions=2, experiments=experiments).run("--verbose")
+    # The scheduler runs when a job ends, and never beside a timed one.
+    assert 6 <= output.count("Resources before job selection") <= output.count("Finished jobid") + 1
     rows = sorted(folder.table(), key=lambda row: row["started_at"])
     assert [row["repetition"] for row in rows] == ["1"] * 3 + ["2"] * 3
     assert [row["batch_size"] for row in rows[:3]] != [row["batch_size"] for row in rows[3:]]

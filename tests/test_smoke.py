@@ -39,6 +39,22 @@ def test_a_figure_plots_what_was_measured(run):
         assert row["emulated"] == ("" if bar["storage"] == "local" else "link")
 
 
+def test_a_cold_webdataset_epoch_fetches_its_stored_size(run):
+    [stored] = [int(row["stored_bytes"]) for row in run.table("formats.csv") if row["format"] == "tar"]
+    [row] = run.rows(library="webdataset", storage="s3")
+    epochs = [
+        own for own in run.table("epochs.csv") if (own["library"], own["storage"]) == ("webdataset", "s3")
+    ]
+    assert [(own["epoch"], own["samples"], own["requests"]) for own in epochs] == [
+        (n, "160", "16") for n in "12"
+    ]
+    assert [int(own["bytes_fetched"]) for own in epochs] == pytest.approx([stored] * 2, rel=0.01)
+    assert sum(float(own["seconds"]) for own in epochs) == pytest.approx(float(row["timed_s"]))
+    assert (row["requests"], round(float(row["share_of_stored_bytes"]), 1)) == ("32", 1)
+    assert float(row["measured_rtt_ms"]) > 15
+    assert "" not in (row["server_cpu_s"], row["link_cpu_s"])
+
+
 def test_stand_ins_are_labelled(run):
     provenances = {(row["dataset"], row["provenance"]) for row in run.table()}
     assert provenances == {("random", "generated"), ("cifar10", "standin"), ("coco", "standin")}

@@ -11,13 +11,11 @@ import pytest
 from loaderbench.libraries.shared.locations import read_bytes
 from loaderbench.records import CellError
 from loaderbench.runtime.machine import file_system_of
-from loaderbench.storage import page_cache
-from loaderbench.storage.embedded import BUCKET, running_minio
+from loaderbench.storage import embedded, local, page_cache, remote
 from loaderbench.storage.link import Link
-from loaderbench.storage.serving import PREFIX, serve
 from loaderbench.storage.settings import LocalSettings, MinioSettings
-from loaderbench.storage.upload import upload_folder
 
+LOOPBACK_4, LOOPBACK_6 = "0100007F", "0" * 24 + "01000000"  # as /proc/net writes them
 CONTENT = os.urandom(250_000)
 
 
@@ -29,11 +27,11 @@ def copy(tmp_path):
 
 
 def test_an_upload_comes_back_through_the_link_and_the_server_ends(copy, tmp_path):
-    log = tmp_path / "log"
-    with running_minio(tmp_path / "minio", log) as server:
-        assert upload_folder(copy, server.access, BUCKET, PREFIX) == 1
-    settings = MinioSettings(kind="minio", rtt_ms=50, mbit_per_s=20)
-    with serve(settings, tmp_path / "minio", seed=0, log=log) as served:
+    settings, log = MinioSettings(kind="minio", rtt_ms=50, mbit_per_s=20), tmp_path / "log"
+    with (
+        remote.connect(settings, copy, tmp_path / "state", log) as connection,
+        remote.serve(settings, connection, seed=0, say=print) as served,
+    ):
         for _ in range(2):
             start = time.monotonic()
             assert read_bytes(f"{served.location}/deep/a file", served.s3) == CONTENT
@@ -41,8 +39,26 @@ def test_an_upload_comes_back_through_the_link_and_the_server_ends(copy, tmp_pat
         assert time.monotonic() - start > 0.05 + 0.09
         assert len(served.link.requests) == 2
         assert 0 < sum(size for _, size in served.link.deliveries) - 2 * len(CONTENT) < 4000
-    assert not any(Path("/proc", str(pid)).exists() for pid in (server.pid, served.server_pid))
+    assert not Path("/proc", str(connection.server.pid)).exists()
     assert served.s3.secret_key not in log.read_text() + repr(served)
+
+
+def listening_addresses(pid):
+    sockets = {path.readlink().name for path in Path("/proc", str(pid), "fd").iterdir() if path.exists()}
+    rows = (
+        line.split() for table in Path("/proc/net").glob("tcp*") for line in table.read_text().splitlines()
+    )
+    return {row[1].partition(":")[0] for row in rows if row[3] == "0A" and f"socket:[{row[9]}]" in sockets}
+
+
+def test_minio_leaves_a_taken_port_and_listens_on_loopback_with_new_credentials(tmp_path, monkeypatch):
+    with embedded.running_minio(tmp_path / "first", tmp_path / "log") as first:
+        ports = iter([first.port, embedded._free_port()])
+        monkeypatch.setattr(embedded, "_free_port", lambda: next(ports))
+        with embedded.running_minio(tmp_path / "second", tmp_path / "log") as second:
+            assert second.port != first.port
+            assert second.access.secret_key != first.access.secret_key
+            assert listening_addresses(second.pid) - {LOOPBACK_6} == {LOOPBACK_4}
 
 
 @pytest.mark.parametrize(("mean", "deviation"), [(17.3, 1.3), (59.2, 58.5)])
@@ -55,10 +71,10 @@ def test_round_trips_have_the_papers_mean_and_deviation(mean, deviation):
 
 def test_a_local_path_gets_a_copy_for_the_length_of_the_job(copy, tmp_path, monkeypatch):
     settings = LocalSettings(kind="local", path="$FAST_DISK/bench")
-    with pytest.raises(CellError, match="not set"), serve(settings, copy, seed=0, log=tmp_path / "log"):
+    with pytest.raises(CellError, match="not set"), local.serve(settings, copy):
         pass
     monkeypatch.setenv("FAST_DISK", str(tmp_path / "fast"))
-    with serve(settings, copy, seed=0, log=tmp_path / "log") as served:
+    with local.serve(settings, copy) as served:
         assert served.location.startswith(str(tmp_path / "fast" / "bench"))
         assert read_bytes(f"{served.location}/deep/a file", None) == CONTENT
     assert list((tmp_path / "fast" / "bench").iterdir()) == []

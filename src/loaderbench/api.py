@@ -82,11 +82,12 @@ class Transform(Protocol):
 
 @dataclass(frozen=True)
 class S3Access:
-    endpoint_url: str | None
+    endpoint_url: str | None  # None is AWS
     region: str
     access_key: str = field(repr=False)
     secret_key: str = field(repr=False)
     session_token: str | None = field(default=None, repr=False)
+    ca_bundle: str | None = None  # also in AWS_CA_BUNDLE and SSL_CERT_FILE
 
 
 @dataclass(frozen=True, kw_only=True)

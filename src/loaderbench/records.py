@@ -29,6 +29,16 @@ class RankTimings(TypedDict):
     timed: Pass
 
 
+class Traffic(TypedDict):
+    bytes_fetched: int
+    requests: int
+
+
+class TrafficByPhase(TypedDict):
+    setup: Traffic
+    epochs: list[Traffic]  # of the timed pass
+
+
 class Record(TypedDict):
     format_version: int
     cell: dict[str, Any]
@@ -47,6 +57,7 @@ class Record(TypedDict):
     timings: NotRequired[list[RankTimings]]
     checks: NotRequired[dict[str, Any]]
     costs: NotRequired[dict[str, float | None]]
+    traffic: NotRequired[TrafficByPhase | None]
 
 
 class CellError(Exception):

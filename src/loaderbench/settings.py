@@ -1,5 +1,6 @@
 """What the config's typed models share."""
 
+import re
 from typing import Annotated, Any, TypeVar
 
 from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, model_validator
@@ -7,6 +8,12 @@ from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Fie
 from loaderbench.errors import unknown
 
 T = TypeVar("T")
+KEEP_SECRETS_OUT = (
+    "The config is copied into the results, so leave it out. For S3, give credentials in AWS_ACCESS_KEY_ID "
+    "and AWS_SECRET_ACCESS_KEY, or name a `profile`."
+)
+URL_PASSWORD = re.compile(r"://[^/@]*:[^/@]*@")
+SECRET_KEY = re.compile(r"secret|password|token|credential|^creds$|access.?key|api.?key|^key$", re.IGNORECASE)
 
 
 class Settings(BaseModel):
@@ -14,9 +21,13 @@ class Settings(BaseModel):
 
     @model_validator(mode="before")
     @classmethod
-    def refuse_unknown_keys(cls, given: Any) -> Any:
+    def refuse_secrets_and_unknown_keys(cls, given: Any) -> Any:
         if isinstance(given, dict):
-            for key in given:
+            for key, value in given.items():
+                if any(isinstance(item, str) and URL_PASSWORD.search(item) for item in as_list(value)):
+                    raise ValueError(f"`{key}` has a password in its URL. {KEEP_SECRETS_OUT}")
+                if key not in cls.model_fields and SECRET_KEY.search(str(key)):
+                    raise ValueError(f"`{key}` would hold a secret. {KEEP_SECRETS_OUT}")
                 if key not in cls.model_fields:
                     raise ValueError(unknown("key", key, cls.model_fields))
         return given

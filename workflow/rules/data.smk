@@ -58,9 +58,9 @@ rule convert:
 
 
 rule upload:
-    """Put a copy into the embedded MinIO, which serves every emulated link."""
+    """Put a copy into a bucket, or into the embedded MinIO that serves every emulated link."""
     input:
-        layout.COPY,
+        for_key(graph.upload_inputs),
     output:
         layout.UPLOAD,
     log:
@@ -72,3 +72,16 @@ rule upload:
         machine=1,
     shell:
         run_script("upload")
+
+
+rule clean_remote:
+    """Remove the copies that loaderbench wrote to the config's buckets."""
+    output:
+        temp(touch(results.folder / ".cleaned")),
+    log:
+        results.log("clean_remote", "all"),
+    localrule: True
+    resources:
+        machine=1,
+    shell:
+        run_script("clean_remote", "")

@@ -1,7 +1,9 @@
 """The statistics of one record, from its raw timings. Standard library only."""
 
+from collections import Counter
 from itertools import pairwise
 from statistics import fmean, median
+from typing import Any
 
 from loaderbench.measure.task import WARMUP_BATCHES
 from loaderbench.records import Pass, RankTimings, Record
@@ -30,6 +32,40 @@ def statistics_of(record: Record) -> dict[str, float | None]:
         "cpu_s_per_1k": None if cpu_s is None else 1000 * cpu_s / samples,
         "other_cores": None if other_cpu_s is None else other_cpu_s / timed_s,
     }
+
+
+def traffic_of(record: Record) -> dict[str, float | None]:
+    if not (traffic := record.get("traffic")):
+        return {}
+    fetched = sum(epoch["bytes_fetched"] for epoch in traffic["epochs"])
+    share = fetched / len(traffic["epochs"]) / record["data"]["stored_bytes"]
+    return {
+        "bytes_fetched": fetched,
+        "requests": sum(epoch["requests"] for epoch in traffic["epochs"]),
+        "setup_bytes_fetched": traffic["setup"]["bytes_fetched"],
+        "share_of_stored_bytes": share if record["checks"]["checked"] == "full" else None,
+    }
+
+
+def by_epoch(record: Record) -> list[dict[str, Any]]:
+    """Each epoch runs from the end of the one before, so that their times add up to the timed pass."""
+    passes, traffic = [rank["timed"] for rank in record["timings"]], record.get("traffic")
+    samples: Counter[int] = Counter()
+    ends = {0: min(timed["start"] for timed in passes)}
+    for timed in passes:
+        for epoch, size, ended in zip(timed["epoch"], timed["size"], timed["ended"], strict=True):
+            samples[epoch] += size
+            ends[epoch] = max(ended, ends.get(epoch, 0))
+    return [
+        {
+            "epoch": epoch,
+            "samples": samples[epoch],
+            "seconds": (seconds := ends[epoch] - ends[epoch - 1]),
+            "samples_per_s": samples[epoch] / seconds,
+            **(traffic["epochs"][epoch - 1] if traffic else {}),
+        }
+        for epoch in sorted(samples)
+    ]
 
 
 def opening_pass(rank: RankTimings) -> Pass:

@@ -1,4 +1,4 @@
-"""measurements.csv, summary.csv and formats.csv."""
+"""measurements.csv, epochs.csv, summary.csv and formats.csv."""
 
 from collections.abc import Iterator
 from pathlib import Path
@@ -6,7 +6,7 @@ from typing import Any
 
 import pandas as pd
 
-from loaderbench.analysis.speeds import statistics_of
+from loaderbench.analysis.speeds import by_epoch, statistics_of, traffic_of
 from loaderbench.analysis.spread import Spread
 from loaderbench.files import replacing
 from loaderbench.measure.task import resolve_consumer
@@ -21,6 +21,7 @@ COLUMNS = [
     *("shuffle_score", "wait_share", "cpu_s_per_1k", "peak_pss_bytes", "bytes_fetched", "requests"),
     *("peak_shm_bytes", "setup_bytes_fetched", "timed_s", "first_step_ratio", "dataset_samples"),
     *("epoch_samples", "repeated", "dropped", "evicted", "idle_workers", "other_cores", "emulated"),
+    *("share_of_stored_bytes", "measured_rtt_ms", "server_cpu_s", "link_cpu_s"),
     *("format", "workers_mean", "cpu", "cores", "gpu", "gpus", "backend", "record"),
 ]
 COUNTS = [
@@ -74,9 +75,26 @@ def _row(record: Record) -> dict[str, Any]:
         "version": record.get("versions", {}).get("library"),
         "workers_mean": record["settings"]["workers_mean"],
         "dataset_samples": record["data"].get("count"),
+        "measured_rtt_ms": record["storage"].get("measured_rtt_ms"),
     }
     # The speed of a loader that delivered the wrong samples is no speed.
-    return row | record["costs"] | statistics_of(record) if record["status"] == "ok" else row
+    if record["status"] != "ok":
+        return row
+    return row | record["costs"] | statistics_of(record) | traffic_of(record)
+
+
+def epochs(plan: Plan, rows: pd.DataFrame) -> pd.DataFrame:
+    """A row for each epoch of each `ok` row of the measurements."""
+    parts = [
+        row | epoch
+        for row in rows.loc[rows["status"] == "ok", [*AXES, "repetition", "emulated", "record"]].to_dict(
+            "records"
+        )
+        for epoch in by_epoch(read_record(plan.results.record(row["record"])))
+    ]
+    own = ["epoch", "samples", "seconds", "samples_per_s", "bytes_fetched", "requests"]
+    frame = pd.DataFrame(parts).reindex(columns=[*AXES, "repetition", *own, "emulated"])
+    return frame.astype({"bytes_fetched": "Int64", "requests": "Int64"})
 
 
 def status_of(repetitions: list[str]) -> str:

@@ -91,6 +91,7 @@ def _draw_panel(
     present = set(part[chart.bars])
     series = [value for value in paleness if value in present]
     width = GROUP_WIDTH / max(len(series), 2)
+    is_crowded = len(series) > 3 and part["median"].max() >= 1000
     for bar in part.to_dict("records"):
         group = pd.Index(groups).get_indexer([bar[chart.groups]])[0]
         x = group + (series.index(bar[chart.bars]) - (len(series) - 1) / 2) * width
@@ -116,7 +117,7 @@ def _draw_panel(
             va="bottom",
             fontsize=7.5 if is_compared else 6.5,
             fontweight="bold" if is_compared else "normal",
-            rotation=90 if len(label) > 5 else 0,
+            rotation=90 if is_crowded or len(label) > 6 else 0,
         )
     axes.set_xticks(range(len(groups)), [style.tick(chart.groups, value) for value in groups])
     axes.set_xlim(-0.5, len(groups) - 0.5)

@@ -10,6 +10,7 @@ from loaderbench.figures.bars import BarChart, draw_bars
 from loaderbench.figures.cutoff import draw_cutoff
 from loaderbench.figures.footnote import footnote
 from loaderbench.figures.panels import Drawing, add_legend_and_footnote
+from loaderbench.figures.slowdown import draw_slowdown, swept_quantity
 from loaderbench.figures.style import RC, Style
 from loaderbench.figures.timeline import draw_timeline
 from loaderbench.files import replacing
@@ -37,6 +38,8 @@ def _plot(plan: Plan, figure: figures.Figure, rows: pd.DataFrame) -> Drawing:
         return draw_timeline(rows, plan, Style(plan))
     if figure.experiment == "fig3":
         return draw_cutoff(rows, Style(plan))
+    if figure.name == figure.experiment and (quantity := swept_quantity(rows, plan.config)):
+        return draw_slowdown(rows, quantity, plan.config, Style(plan))
     return draw_bars(rows, choose_chart(figure, rows, tables.SPEED_COLUMNS[plan.config.speed]), Style(plan))
 
 

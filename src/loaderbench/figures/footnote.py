@@ -7,7 +7,7 @@ import pandas as pd
 from loaderbench.api import Library
 from loaderbench.measure.task import ACCELERATORS
 from loaderbench.plan.plan import Plan
-from loaderbench.storage.settings import MinioSettings
+from loaderbench.storage.settings import MinioSettings, S3Settings
 
 MODELS = {"classification": "ResNet-18", "detection": "Faster R-CNN"}
 
@@ -23,6 +23,10 @@ def footnote(rows: pd.DataFrame, plan: Plan) -> str:
     for name in rows["storage"].unique():
         if isinstance(storage := plan.config.storage[name], MinioSettings):
             sentences.append(f"{name}: MinIO on this machine behind an emulated link ({storage.describe()})")
+        elif isinstance(storage, S3Settings):
+            rtt_ms = rows.loc[rows["storage"] == name, "measured_rtt_ms"].dropna()
+            distance = f" (round trip {rtt_ms.median():.1f} ms)" if len(rtt_ms) else ""
+            sentences.append(f"{name}: a real bucket at {storage.endpoint_url or 'AWS'}{distance}")
     if standins := _listed(rows.loc[rows["provenance"] == "standin", "dataset"]):
         sentences.append(f"Stand-in data, generated in place of the real {standins}")
     if (rows["status"] != "ok").any():

@@ -22,7 +22,7 @@ class MemoryWatch:
         self._shared_before = _shared_bytes()
         self._due: float | None = None
 
-    def __call__(self, session: int, phase: Phase) -> None:
+    def __call__(self, root: int, phase: Phase) -> None:
         if phase != Phase.TIMED:
             return
         now = time.monotonic()
@@ -31,4 +31,4 @@ class MemoryWatch:
             self._due = now + FIRST_SWEEP_S
         elif now >= self._due:
             self._due = now + SWEEP_INTERVAL_S
-            self.peak_pss_bytes = max(self.peak_pss_bytes or 0, proctree.pss_bytes(session)) or None
+            self.peak_pss_bytes = max(self.peak_pss_bytes or 0, proctree.pss_bytes(root)) or None

@@ -72,7 +72,7 @@ def run_rank(scratch: Path, task: MeasureTask, meeting: Meeting, rank: int) -> R
     meeting.meet(rank)
     before = _cpu_seconds(task)
     timed = loop.timed_pass()
-    own_s, other_s = (after - earlier for after, earlier in zip(_cpu_seconds(task), before, strict=True))
+    cpu_s = {name: seconds - before[name] for name, seconds in _cpu_seconds(task).items()}
     heartbeat.beat(Phase.WRAPUP)
     meeting.meet(rank)
 
@@ -86,8 +86,7 @@ def run_rank(scratch: Path, task: MeasureTask, meeting: Meeting, rank: int) -> R
         shapes=evidence.shapes,
         run=run,
         versions=_versions(library),
-        cpu_s=own_s,
-        other_cpu_s=other_s,
+        cpu_s=cpu_s,
         busy_workers=len(list(scratch.glob(f"worker-{rank}.*"))) or None,
     )
 
@@ -138,12 +137,12 @@ def _wait_until_idle(heartbeat: Heartbeat) -> None:
             return
 
 
-def _cpu_seconds(task: MeasureTask) -> tuple[float, float]:
-    """So far: of the whole process tree, and of all else on these cores but this job's helpers."""
-    own = proctree.cpu_seconds(os.getsid(0))
-    return own, proctree.machine_cpu_seconds() - own - sum(
-        map(proctree.process_cpu_seconds, task.helper_pids)
-    )
+def _cpu_seconds(task: MeasureTask) -> dict[str, float]:
+    return {
+        "own": proctree.cpu_seconds(os.getsid(0)),
+        "machine": proctree.machine_cpu_seconds(),
+        **{name: proctree.process_cpu_seconds(pid) for name, pid in task.helpers.items()},
+    }
 
 
 def _versions(library: Library) -> dict[str, str]:

@@ -31,7 +31,7 @@ class MeasureTask:
     epochs: int = 1
     max_seconds: float | None = None
     seed: int = 0
-    helper_pids: tuple[int, ...] = ()  # the host and its server, whose load is this job's own
+    helpers: dict[str, str] = field(default_factory=dict)  # the host, its server and its link, in /proc
 
 
 class Image(NamedTuple):
@@ -61,8 +61,7 @@ class RankReport:
     shapes: set[tuple[int, ...]]
     run: dict[str, Any]
     versions: dict[str, str]
-    cpu_s: float
-    other_cpu_s: float
+    cpu_s: dict[str, float]  # in the timed pass: "own", "machine" and each helper
     busy_workers: int | None  # None if they are not DataLoader processes
 
 

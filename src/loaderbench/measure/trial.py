@@ -8,11 +8,15 @@ from typing import Any
 from loaderbench.measure.checks import Verdict, check_delivery
 from loaderbench.measure.memory import MemoryWatch
 from loaderbench.measure.task import MeasureTask, RankReport
-from loaderbench.records import Pass, RankTimings
+from loaderbench.measure.traffic import count_traffic
+from loaderbench.records import Pass, RankTimings, TrafficByPhase
+from loaderbench.runtime.heartbeat import Phase
+from loaderbench.runtime.machine import usable_cores
 from loaderbench.runtime.processes import run_in_library
+from loaderbench.runtime.redaction import redacted
 from loaderbench.samples import StoredSamples
 from loaderbench.storage import page_cache
-from loaderbench.storage.serving import Served
+from loaderbench.storage.served import Served
 
 
 @dataclass(frozen=True)
@@ -22,31 +26,44 @@ class Trial:
     run: dict[str, Any]
     versions: dict[str, str]
     costs: dict[str, float | None]
+    traffic: TrafficByPhase | None
 
 
 def run_trial(
     python: Path, task: MeasureTask, served: Served, samples: StoredSamples, *, log: Path, timeout_s: float
 ) -> Trial:
     evicted = None
-    if task.warm:
+    if served.on_disk and task.warm:
         page_cache.warm(served.on_disk)
-    else:
+    elif served.on_disk:
         evicted = page_cache.evict(served.on_disk)
 
+    # Numba refuses more threads than this, which it reads on import.
+    variables = {"NUMBA_NUM_THREADS": str(max(task.workers, usable_cores()))}
+    secrets = []
+    if s3 := served.s3:
+        secrets = list(filter(None, (s3.secret_key, s3.session_token)))
+        variables |= dict.fromkeys(("AWS_CA_BUNDLE", "SSL_CERT_FILE"), s3.ca_bundle) if s3.ca_bundle else {}
     memory = MemoryWatch()
-    helpers = tuple(filter(None, (os.getpid(), served.server_pid)))
-    reports: list[RankReport] = run_in_library(
-        python,
-        task.code,
-        "loaderbench.measure.ranks",
-        replace(task, helper_pids=helpers),
-        log=log,
-        timeout_s=timeout_s,
-        # Numba refuses more threads than this, which it reads on import.
-        variables={"NUMBA_NUM_THREADS": str(max(task.workers, len(os.sched_getaffinity(0))))},
-        watch=memory,
-    )
 
+    def watch(root: int, phase: Phase, stalled_s: float) -> None:
+        memory(root, phase)
+        if phase != Phase.IMPORT:
+            served.on_stall(stalled_s)
+
+    with redacted(secrets, log):
+        reports: list[RankReport] = run_in_library(
+            python,
+            task.code,
+            "loaderbench.measure.ranks",
+            replace(task, helpers={"host": str(os.getpid()), **served.helpers}),
+            log=log,
+            timeout_s=timeout_s,
+            variables=variables,
+            watch=watch,
+        )
+
+    cpu_s = reports[0].cpu_s
     busy = [report.busy_workers for report in reports if report.busy_workers is not None]
     origin = min(report.began for report in reports)
     return Trial(
@@ -62,26 +79,15 @@ def run_trial(
         run=reports[0].run | {"evicted": evicted, "idle_workers": task.workers - min(busy) if busy else None},
         versions=reports[0].versions,
         costs={
-            "cpu_s": reports[0].cpu_s or None,  # under one clock tick
-            "other_cpu_s": max(0, reports[0].other_cpu_s),
+            "cpu_s": cpu_s["own"] or None,  # under one clock tick
+            # The link is a thread of the host's.
+            "other_cpu_s": max(0, cpu_s["machine"] - cpu_s["own"] - cpu_s["host"] - cpu_s.get("server", 0)),
+            **{f"{name}_cpu_s": cpu_s[name] for name in served.helpers},
             "peak_pss_bytes": memory.peak_pss_bytes,
             "peak_shm_bytes": memory.peak_shm_bytes,
-            **_traffic(served, reports),
         },
+        traffic=count_traffic(served.link, reports) if served.link else None,
     )
-
-
-def _traffic(served: Served, reports: list[RankReport]) -> dict[str, float | None]:
-    """What crossed the emulated link during the timed pass, and during set-up."""
-    if served.link is None:
-        return {}
-    start = min(report.timed["start"] for report in reports)
-    opened = max(report.began + report.setup_s for report in reports)
-    return {
-        "setup_bytes_fetched": sum(size for when, size in served.link.deliveries if when < opened),
-        "bytes_fetched": sum(size for when, size in served.link.deliveries if when >= start),
-        "requests": sum(when >= start for when in served.link.requests),
-    }
 
 
 def _since(origin: float, timings: Pass) -> Pass:

@@ -1,4 +1,4 @@
-"""Checks on the data and the device, made before any job starts."""
+"""Checks on the storage, the data and the device, made before any job starts."""
 
 from pathlib import Path
 
@@ -11,6 +11,17 @@ from loaderbench.records import CellError
 from loaderbench.runtime.child import AdapterCode
 from loaderbench.runtime.machine import has_gpu
 from loaderbench.runtime.processes import run_in_library
+
+
+def check_buckets(plan: Plan) -> None:
+    for name, settings in plan.pending_buckets().items():
+        from loaderbench.storage.bucket import Bucket, StorageError  # boto3 is slow to import
+
+        with about(f"storage.{name}"):
+            try:
+                Bucket.of(settings).check_permissions()
+            except StorageError as error:
+                raise UserError(str(error)) from None
 
 
 def check_data(plan: Plan) -> None:

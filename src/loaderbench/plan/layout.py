@@ -5,18 +5,18 @@ from pathlib import Path
 
 SAMPLES = "data/samples/{key}/samples.json"
 COPY = "data/copies/{key}/copy.json"
-UPLOAD = "data/minio/{key}/upload.json"
+UPLOAD = "data/uploads/{key}/upload.json"
 FETCHED = "data/fetched/{key}"
-TABLES = ("measurements.csv", "summary.csv", "formats.csv", "claims.csv")
+TABLES = ("measurements.csv", "summary.csv", "formats.csv", "epochs.csv", "claims.csv")
 
 
 def marker(pattern: str, key: str) -> Path:
     return Path(pattern.format(key=key))
 
 
-def payload(pattern: str, key: str) -> Path:
-    """The folder beside a marker that holds the copy, or the server's data."""
-    return marker(pattern, key).with_name("files")
+def files_of(copy_key: str) -> Path:
+    """What the library wrote."""
+    return marker(COPY, copy_key).with_name("files")
 
 
 @dataclass(frozen=True)

@@ -13,13 +13,14 @@ from loaderbench.plan.cells import Cell
 from loaderbench.plan.config import Config
 from loaderbench.plan.figures import Figure
 from loaderbench.plan.layout import Results
+from loaderbench.storage.settings import S3Settings
 
 
 class PlannedCell(BaseModel):
     cell: Cell
     experiments: list[str]
-    is_remote: bool
     copy_key: str
+    upload_key: str | None  # None on local storage
     unsupported: str  # the reason, if there is one
     records: list[str]  # a key for each repetition
 
@@ -51,6 +52,11 @@ class Plan(BaseModel):
         """Each record's cell and repetition, which counts from 1."""
         return {key: (cell, number) for cell in self.cells for number, key in enumerate(cell.records, 1)}
 
+    @cached_property
+    def by_upload(self) -> dict[str, PlannedCell]:
+        """A cell that reads each upload."""
+        return {cell.upload_key: cell for cell in self.cells_in(*self.requested) if cell.upload_key}
+
     def cells_in(self, *experiments: str) -> list[PlannedCell]:
         return [cell for cell in self.cells if not set(cell.experiments).isdisjoint(experiments)]
 
@@ -60,6 +66,10 @@ class Plan(BaseModel):
 
     def readers_of(self, copy_key: str) -> list[PlannedCell]:
         return [cell for cell in self.cells_in(*self.requested) if cell.copy_key == copy_key and cell.records]
+
+    def pending_buckets(self) -> dict[str, S3Settings]:
+        used = {self.by_record[key][0].cell.storage for key in self.pending}
+        return {name: own for name, own in self.config.storage.items() if name in used and own.kind == "s3"}
 
     def dataset_of(self, samples_key: str) -> str:
         return next(name for name, source in self.sources.items() if source.key == samples_key)

@@ -16,7 +16,10 @@ from loaderbench.plan.layout import Results
 from loaderbench.plan.plan import Plan, PlannedCell
 from loaderbench.records import UNFINISHED, read_record
 
-MEASURING_CODE = ("api.py", "measure", "libraries/shared", "storage/link.py", "storage/page_cache.py")
+MEASURING_CODE = (
+    *("api.py", "measure", "libraries/shared"),
+    *("runtime/proctree.py", "storage/link.py", "storage/page_cache.py"),
+)
 RECORD_KEY = re.compile(r"(?P<repetition>(?P<pair>.+)-[0-9a-f]{12}-r\d+)(?:-try(?P<attempt>\d+))?")
 
 
@@ -75,15 +78,14 @@ class Planner:
     def _plan_cell(self, cell: Cell, experiments: list[str], retry: bool) -> PlannedCell:
         config, source, adapter = self._config, self._source(cell.dataset), self._adapter(cell.library)
         dataset, storage = config.datasets[cell.dataset], config.storage[cell.storage]
-        is_remote = storage.kind != "local"
-        conditions = cell.conditions(dataset.task, is_remote=is_remote)
+        conditions = cell.conditions(dataset.task, is_remote=storage.kind != "local")
         reasons = [reason for name, reason in adapter.declared.unsupported.items() if name in conditions]
         identity = digest(
             cell.model_dump(),
             source.key,
             [(type(step).__name__, asdict(step)) for step in dataset.steps()],
             sorted(set(dataset.filter)) if cell.filtered else None,
-            storage.model_dump(exclude_defaults=True),
+            storage.model_dump(exclude_defaults=True, exclude={"profile", "region"}),
             config.device,
             adapter.key,
             self._measuring_code,
@@ -91,11 +93,12 @@ class Planner:
         repetitions = [
             f"{cell.dataset}-{cell.library}-{identity}-r{n + 1}" for n in range(config.repetitions)
         ]
+        copy_key = f"{source.key}-{digest(adapter.format_key, self._writing_code)}"
         return PlannedCell(
             cell=cell,
             experiments=experiments,
-            is_remote=is_remote,
-            copy_key=f"{source.key}-{digest(adapter.format_key, self._writing_code)}",
+            copy_key=copy_key,
+            upload_key=None if storage.kind == "local" else f"{copy_key}-{storage.destination}",
             unsupported="; ".join(reasons),
             records=[] if reasons else [self._record_key(repetition, retry) for repetition in repetitions],
         )

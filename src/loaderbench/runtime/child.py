@@ -18,6 +18,7 @@ from loaderbench.api import Library
 from loaderbench.errors import UserError
 from loaderbench.libraries import adapter_in, built_in
 from loaderbench.records import CellError
+from loaderbench.runtime.proctree import adopt_orphans
 
 PLUGIN_MODULE = "loaderbench_plugin"
 
@@ -51,6 +52,7 @@ def receive() -> tuple[Path, Any]:
 
 def supervise(scratch: Path, work: Callable[[int], Any], processes: int = 1) -> None:
     """Run `work(index)` in each process, and stop at the first that fails or when the host dies."""
+    adopt_orphans()
     context = multiprocessing.get_context("fork")
     children = [context.Process(target=_report, args=(scratch, work, index)) for index in range(processes)]
     for child in children:

@@ -26,7 +26,18 @@ ONE_THREAD = dict.fromkeys(
     "1",
 )
 # Variables that would change what is measured, or where a library connects.
-NOT_INHERITED = ("PYTHON", "AWS_", "S3_", "OTEL_", "XDG_", "NUMBA_", "SLURM_", "VIRTUAL_ENV")
+NOT_INHERITED = (
+    "PYTHON",
+    "AWS_",
+    "S3_",
+    "FSSPEC_",
+    "BOTO_",
+    "OTEL_",
+    "XDG_",
+    "NUMBA_",
+    "SLURM_",
+    "VIRTUAL_ENV",
+)
 
 
 @contextlib.contextmanager
@@ -44,7 +55,7 @@ def run_in_library(
     log: Path,
     timeout_s: float,
     variables: dict[str, str] | None = None,
-    watch: Callable[[int, Phase], None] | None = None,
+    watch: Callable[[int, Phase, float], None] | None = None,
 ) -> list[Any]:
     """Give `task` to `python -m module`, and return what each of its processes answered."""
     log.parent.mkdir(parents=True, exist_ok=True)
@@ -72,7 +83,7 @@ def run_in_library(
                 if time.monotonic() - when > limit:
                     raise CellError("timeout", f"no progress for {limit:g} s in {phase} (log: {log})")
                 if watch:
-                    watch(process.pid, phase)
+                    watch(process.pid, phase, time.monotonic() - when)
         finally:
             _end_session(process)
             process.stdin.close()
@@ -96,8 +107,6 @@ def _isolate(scratch: Path, code: AdapterCode) -> dict[str, str]:
     if code.file:
         (scratch / "path" / f"{PLUGIN_MODULE}.py").symlink_to(Path(code.file).expanduser().absolute())
     inherited = {name: value for name, value in os.environ.items() if not name.startswith(NOT_INHERITED)}
-    if "AWS_CA_BUNDLE" in os.environ:
-        inherited["AWS_CA_BUNDLE"] = os.environ["AWS_CA_BUNDLE"]
     no_proxy = ",".join(filter(None, ["127.0.0.1", os.environ.get("no_proxy") or os.environ.get("NO_PROXY")]))
     return {
         **inherited,

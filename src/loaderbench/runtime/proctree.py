@@ -1,36 +1,49 @@
-"""CPU time and memory of a session's processes, from /proc. Standard library only."""
+"""CPU time and memory of a process tree, from /proc. Standard library only."""
 
+import ctypes
 import os
-from collections.abc import Iterator
 from pathlib import Path
 
+PR_SET_CHILD_SUBREAPER = 36
 TICK_S = 1 / os.sysconf("SC_CLK_TCK")
-_SESSION, _CPU_TIMES = 3, slice(11, 15)  # in /proc/PID/stat, after the name
+_PARENT, _SESSION, _CPU_TIMES = 1, 3, slice(11, 15)  # in /proc/PID/stat, after the name
 
 
-def _stat(pid: int) -> list[bytes]:
+def _stat(pid: int | str) -> list[bytes]:
     try:
         return Path(f"/proc/{pid}/stat").read_bytes().rpartition(b")")[2].split()
     except OSError:
         return []
 
 
-def _stats(session: int) -> Iterator[tuple[int, list[bytes]]]:
-    for pid in (int(entry.name) for entry in os.scandir("/proc") if entry.name.isdigit()):
-        if (fields := _stat(pid)) and int(fields[_SESSION]) == session:
-            yield pid, fields
+def _all_stats() -> dict[int, list[bytes]]:
+    pids = (int(entry.name) for entry in os.scandir("/proc") if entry.name.isdigit())
+    return {pid: fields for pid in pids if (fields := _stat(pid))}
+
+
+def _tree(root: int) -> dict[int, list[bytes]]:
+    stats, family = _all_stats(), [root]
+    for member in family:
+        family += [pid for pid, fields in stats.items() if int(fields[_PARENT]) == member]
+    return {pid: stats[pid] for pid in family if pid in stats}
+
+
+def adopt_orphans() -> None:
+    """Keep a library's daemons, such as torch's shared-memory manager, in this process's tree."""
+    ctypes.CDLL(None).prctl(PR_SET_CHILD_SUBREAPER, 1)
 
 
 def members(session: int) -> list[int]:
-    return [pid for pid, _ in _stats(session)]
+    return [pid for pid, fields in _all_stats().items() if int(fields[_SESSION]) == session]
 
 
-def cpu_seconds(session: int) -> float:
+def cpu_seconds(root: int) -> float:
     """User and system time of the live processes, and of the children that they have reaped."""
-    return TICK_S * sum(int(ticks) for _, fields in _stats(session) for ticks in fields[_CPU_TIMES])
+    return TICK_S * sum(int(ticks) for fields in _tree(root).values() for ticks in fields[_CPU_TIMES])
 
 
-def process_cpu_seconds(pid: int) -> float:
+def process_cpu_seconds(pid: str) -> float:
+    """Of one process, or as `PID/task/TID` of one thread."""
     return TICK_S * sum(map(int, _stat(pid)[_CPU_TIMES]))
 
 
@@ -41,8 +54,8 @@ def machine_cpu_seconds() -> float:
     return TICK_S * sum(int(ticks) for row in rows if row[0] in cores for ticks in row[1:4])
 
 
-def pss_bytes(session: int) -> int:
-    return sum(kilobytes_field(Path(f"/proc/{pid}/smaps_rollup"), "Pss") for pid in members(session))
+def pss_bytes(root: int) -> int:
+    return sum(kilobytes_field(Path(f"/proc/{pid}/smaps_rollup"), "Pss") for pid in _tree(root))
 
 
 def kilobytes_field(path: Path, name: str) -> int:

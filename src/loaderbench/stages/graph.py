@@ -69,7 +69,9 @@ class Graph:
 
     def refuse_target(self, name: str) -> None:
         with exit_on_user_error():
-            raise UserError(unknown("target", name, ["all", "download", "envs", *self.experiments.cells]))
+            raise UserError(
+                unknown("target", name, ["all", "download", "envs", "clean_remote", *self.experiments.cells])
+            )
 
     def target_files(self, experiments: list[str]) -> list[Path]:
         """With records and stamps, since Snakemake ignores the missing inputs of a file that exists."""
@@ -118,8 +120,11 @@ class Graph:
 
     def measure_inputs(self, key: str) -> list[Path]:
         planned, _ = self.plan.by_record[key]
-        stored = [layout.COPY, layout.UPLOAD] if planned.is_remote else [layout.COPY]
-        return [*self.samples_needed, *(layout.marker(pattern, planned.copy_key) for pattern in stored)]
+        uploaded = [layout.marker(layout.UPLOAD, planned.upload_key)] if planned.upload_key else []
+        return [*self.samples_needed, layout.marker(layout.COPY, planned.copy_key), *uploaded]
+
+    def upload_inputs(self, key: str) -> list[Path]:
+        return [layout.marker(layout.COPY, self.plan.by_upload[key].copy_key)]
 
     def measure_priority(self, key: str) -> int:
         """Repetition by repetition, each in its own seeded random order, so that drift favours no library."""

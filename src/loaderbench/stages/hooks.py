@@ -7,7 +7,7 @@ from pathlib import Path
 
 from loaderbench.errors import UserError, exit_on_user_error
 from loaderbench.plan.adapters import resolve_adapter
-from loaderbench.plan.checks import check_data, check_device
+from loaderbench.plan.checks import check_buckets, check_data, check_device
 from loaderbench.stages import narration
 from loaderbench.stages.entry import say
 from loaderbench.stages.graph import Graph
@@ -22,6 +22,7 @@ def on_start(graph: Graph) -> None:
         _claim_folder()
         jobs = list(workflow.dag.needrun_jobs())
         plan.pending = [job.wildcards.key for job in jobs if job.rule.name == "measure"]
+        check_buckets(plan)
         check_data(plan)
         libraries = {plan.by_record[key][0].cell.library for key in plan.pending}
         if any(job.rule.name == "envs" for job in jobs):
@@ -32,11 +33,12 @@ def on_start(graph: Graph) -> None:
             check_device(plan)
     plan.save()
     plan.results.errors.unlink(missing_ok=True)
-    if (
-        not (workflow.output_settings.verbose or workflow.output_settings.printshellcmds)
-        and workflow.local_exec
-    ):
-        _quieten_snakemake()
+    if workflow.local_exec:
+        # With a rate limit, each finished job leaves a timer that runs the scheduler every second
+        # from then on. After a hundred jobs that takes half a core from the loader being timed.
+        workflow.scheduler.job_rate_limiter = None
+        if not (workflow.output_settings.verbose or workflow.output_settings.printshellcmds):
+            _quieten_snakemake()
 
 
 def on_success(graph: Graph) -> None:

@@ -1,5 +1,7 @@
 """One repetition of one cell, from its plan to its record."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import asdict
 from datetime import UTC, datetime
 from pathlib import Path
@@ -15,7 +17,8 @@ from loaderbench.samples import StoredSamples
 from loaderbench.stages.entry import say
 from loaderbench.stages.prepare import read_outcome
 from loaderbench.stages.progress import progress_line
-from loaderbench.storage.serving import serve
+from loaderbench.storage import local
+from loaderbench.storage.served import Served
 
 
 def measure(plan: Plan, log: Path, key: str) -> None:
@@ -60,8 +63,6 @@ def _fill_in(record: Record, plan: Plan, planned: PlannedCell, log: Path) -> Non
     adapter, dataset = plan.adapters[cell.library], config.datasets[cell.dataset]
     copy = read_outcome(layout.COPY, planned.copy_key)
     record["data"] |= {name: value for name, value in copy.items() if name != "status"}
-    stored = layout.UPLOAD if planned.is_remote else layout.COPY
-    read_outcome(stored, planned.copy_key)
     python = adapter.interpreter()
 
     folder = layout.marker(layout.SAMPLES, plan.sources[cell.dataset].key).parent
@@ -69,10 +70,8 @@ def _fill_in(record: Record, plan: Plan, planned: PlannedCell, log: Path) -> Non
     record["data"]["count"] = summary.count
     seed = 1000 * record["repetition"]  # samplers add the epoch's number to it
     record["started_at"] = _now()  # building an environment is not part of the measurement
-    with serve(
-        config.storage[cell.storage], layout.payload(stored, planned.copy_key), seed=seed, log=log
-    ) as served:
-        record["storage"]["file_system"] = file_system_of(served.on_disk)
+    with _serve(plan, planned, seed, log) as served:
+        record["storage"]["file_system"] = served.on_disk and file_system_of(served.on_disk)
         task = MeasureTask(
             code=adapter.code,
             location=served.location,
@@ -94,10 +93,31 @@ def _fill_in(record: Record, plan: Plan, planned: PlannedCell, log: Path) -> Non
         )
         samples = StoredSamples(folder, dataset.task)
         trial = run_trial(python, task, served, samples, log=log, timeout_s=config.timeout_s)
+    record["storage"] |= served.notes
     record["run"], record["versions"], record["costs"] = trial.run, trial.versions, trial.costs
+    record["traffic"] = trial.traffic
     record["timings"], record["checks"] = trial.timings, trial.verdict.findings
     if trial.verdict.faults:
         raise CellError("invalid", "; ".join(trial.verdict.faults))
+
+
+@contextmanager
+def _serve(plan: Plan, planned: PlannedCell, seed: int, log: Path) -> Iterator[Served]:
+    storage, files = plan.config.storage[planned.cell.storage], layout.files_of(planned.copy_key)
+    if storage.kind == "local":
+        with local.serve(storage, files) as served:
+            yield served
+        return
+    from loaderbench.storage import remote  # boto3 is slow to import
+
+    assert planned.upload_key
+    read_outcome(layout.UPLOAD, planned.upload_key)
+    state = layout.marker(layout.UPLOAD, planned.upload_key).parent
+    with (
+        remote.connect(storage, files, state, log) as connection,
+        remote.serve(storage, connection, seed=seed, say=say) as served,
+    ):
+        yield served
 
 
 def _now() -> str:

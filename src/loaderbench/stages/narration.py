@@ -34,6 +34,11 @@ def opening(plan: Plan, files: Sequence[Path], notices: list[str], environments:
             f"To build: environments for {', '.join(sorted(missing))}: "
             f"about {gigabytes:.1f} GB in {cache_dir()}"
         )
+    lines += [
+        f"Uploads:  below s3://{own.bucket}/{own.prefix}, each copy after naming its size; "
+        "`clean_remote` removes them"
+        for own in plan.pending_buckets().values()
+    ]
     return "\n".join([*lines, *notices, ""])
 
 

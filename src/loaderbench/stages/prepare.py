@@ -1,4 +1,4 @@
-"""The stages before measuring: environments, downloads, ingest, conversion and upload."""
+"""The stages before measuring: environments, downloads, ingest and conversion."""
 
 from pathlib import Path
 from typing import Any
@@ -15,7 +15,6 @@ from loaderbench.plan.plan import Plan
 from loaderbench.records import CellError
 from loaderbench.runtime.processes import run_in_library
 from loaderbench.stages.entry import say
-from loaderbench.storage.serving import PREFIX
 
 
 def build_environments(plan: Plan, log: Path, *libraries: str) -> None:
@@ -60,10 +59,11 @@ def ingest(plan: Plan, log: Path, key: str) -> None:
 def convert(plan: Plan, log: Path, key: str) -> None:
     readers = [planned.cell for planned in plan.readers_of(key)]
     dataset = readers[0].dataset
+    remove(layout.marker(layout.COPY, key).parent)  # what describes an earlier copy must not outlive it
     # Where libraries share a format, one that cannot be installed must not fail the others.
     for adapter in [plan.adapters[library] for library in dict.fromkeys(cell.library for cell in readers)]:
         try:
-            outcome = _write_copy(plan, adapter, dataset, layout.payload(layout.COPY, key), log)
+            outcome = _write_copy(plan, adapter, dataset, layout.files_of(key), log)
             say(f"Converted {dataset} to {adapter.format}: {outcome['stored_bytes'] / 1e6:,.1f} MB")
             break
         except CellError as error:
@@ -86,24 +86,6 @@ def _write_copy(plan: Plan, adapter: Adapter, dataset: str, folder: Path, log: P
     return {"status": "ok", "convert_s": seconds, "stored_bytes": sum(sizes), "files": len(sizes)}
 
 
-def upload(plan: Plan, log: Path, key: str) -> None:
-    from loaderbench.storage.embedded import BUCKET, running_minio
-    from loaderbench.storage.upload import upload_folder
-
-    folder = layout.payload(layout.UPLOAD, key)
-    remove(folder)
-    try:
-        read_outcome(layout.COPY, key)
-        with running_minio(folder, log) as server:
-            objects = upload_folder(layout.payload(layout.COPY, key), server.access, BUCKET, PREFIX)
-        cell = plan.readers_of(key)[0].cell
-        say(f"Uploaded {cell.dataset} as {plan.adapters[cell.library].format} to MinIO: {objects:,} objects")
-        outcome = {"status": "ok", "objects": objects}
-    except CellError as error:
-        outcome = {"status": error.status, "reason": error.reason}
-    write_json(layout.marker(layout.UPLOAD, key), outcome)
-
-
 def read_outcome(pattern: str, key: str) -> dict[str, Any]:
     """What a conversion or an upload reported. Its failure is the failure of each cell that needs it."""
     outcome: dict[str, Any] = read_json(layout.marker(pattern, key))
@@ -114,7 +96,7 @@ def read_outcome(pattern: str, key: str) -> dict[str, Any]:
 
 def forget_failures(plan: Plan) -> None:
     """So that the next run that needs such a copy tries again."""
-    for key in {planned.copy_key for planned in plan.cells}:
-        for marker in (layout.marker(layout.COPY, key), layout.marker(layout.UPLOAD, key)):
-            if marker.exists() and read_json(marker)["status"] != "ok":
-                remove(marker.parent)
+    markers = {layout.marker(layout.COPY, planned.copy_key) for planned in plan.cells}
+    for marker in markers | {layout.marker(layout.UPLOAD, key) for key in plan.by_upload}:
+        if marker.exists() and read_json(marker)["status"] != "ok":
+            marker.unlink()

@@ -10,6 +10,7 @@ def summarise(plan: Plan, log: Path) -> None:
     measurements = tables.measurements(plan, plan.cells)
     folder = plan.results.folder
     tables.write_csv(measurements, folder / "measurements.csv")
+    tables.write_csv(tables.epochs(plan, measurements), folder / "epochs.csv")
     tables.write_csv(tables.summary(measurements, plan.config.speed), folder / "summary.csv")
     tables.write_csv(tables.formats(plan), folder / "formats.csv")
     tables.write_csv(claims.judge(measurements, plan.config), folder / "claims.csv")

@@ -31,6 +31,7 @@ PR_SET_PDEATHSIG = 1
 class Server:
     pid: int
     port: int
+    folder: Path
     access: S3Access
 
 
@@ -69,7 +70,8 @@ def running_minio(folder: Path, log: Path) -> Iterator[Server]:
             )
         try:
             if _make_bucket(process, port, user, password):
-                yield Server(process.pid, port, S3Access(f"http://127.0.0.1:{port}", REGION, user, password))
+                access = S3Access(f"http://127.0.0.1:{port}", REGION, user, password)
+                yield Server(process.pid, port, folder, access)
                 return
         finally:
             process.terminate()

@@ -6,11 +6,13 @@ It models neither loss nor TCP's slow start.
 import asyncio
 import contextlib
 import math
+import os
 import random
 import threading
 import time
 from collections.abc import Iterator
 from dataclasses import dataclass
+from typing import Self
 
 from loaderbench.storage.settings import MinioSettings
 
@@ -25,6 +27,8 @@ class _Exchange:
 class Link:
     def __init__(self, server_port: int, settings: MinioSettings, seed: int) -> None:
         self.port = 0
+        self.task = ""  # its thread's path in /proc
+        self.waits: list[float] = []  # the round trips, as the clock saw them
         self.requests: list[float] = []  # when each began
         self.deliveries: list[tuple[float, int]] = []  # when, and how many bytes
         self._server_port = server_port
@@ -33,7 +37,7 @@ class Link:
         self._free_at = 0.0  # all connections share the bandwidth
 
     @contextlib.contextmanager
-    def running(self) -> Iterator[None]:
+    def running(self) -> Iterator[Self]:
         loop, stop, listening = asyncio.new_event_loop(), asyncio.Event(), threading.Event()
 
         async def serve() -> None:
@@ -51,8 +55,9 @@ class Link:
         thread.start()
         if not listening.wait(30):
             raise OSError("the emulated link could not listen on loopback")
+        self.task = f"{os.getpid()}/task/{thread.native_id}"
         try:
-            yield
+            yield self
         finally:
             loop.call_soon_threadsafe(stop.set)
             thread.join()
@@ -88,8 +93,9 @@ class Link:
             while data := await client.read(CHUNK_BYTES):
                 if exchange.answered:
                     exchange.answered = False
-                    self.requests.append(time.monotonic())
+                    self.requests.append(asked := time.monotonic())
                     await asyncio.sleep(self.draw_round_trip_s())
+                    self.waits.append(time.monotonic() - asked)
                 server.write(data)
                 await server.drain()
 
@@ -103,6 +109,6 @@ class Link:
                 start = max(self._free_at, time.monotonic() - 0.003)
                 self._free_at = start + 8 * len(data) / (self._settings.mbit_per_s * 1e6)
                 await asyncio.sleep(self._free_at - time.monotonic())
-            client.write(data)
             self.deliveries.append((time.monotonic(), len(data)))
+            client.write(data)
             await client.drain()

@@ -1,10 +1,13 @@
 """The config's `storage`."""
 
+import re
 from typing import Annotated, Literal, Self
+from urllib.parse import urlsplit
 
-from pydantic import Field, model_validator
+from pydantic import Field, field_validator, model_validator
 
-from loaderbench.settings import Settings
+from loaderbench.files import digest
+from loaderbench.settings import KEEP_SECRETS_OUT, Settings
 
 
 class LocalSettings(Settings):
@@ -30,10 +33,64 @@ class MinioSettings(Settings):
             raise ValueError("`jitter_ms` needs an `rtt_ms` above 0.")
         return self
 
+    @property
+    def destination(self) -> str:
+        """All links share one upload."""
+        return "minio"
+
     def describe(self) -> str:
         jitter = f" ± {self.jitter_ms:g}" if self.jitter_ms else ""
         bandwidth = f"{self.mbit_per_s:g} Mbit/s" if self.mbit_per_s else "unlimited bandwidth"
         return f"round trip {self.rtt_ms:g}{jitter} ms, {bandwidth}"
 
 
-Storage = Annotated[LocalSettings | MinioSettings, Field(discriminator="kind")]
+class S3Settings(Settings):
+    """A bucket on AWS or any other S3 service. Credentials come from boto3's usual chain."""
+
+    kind: Literal["s3"]
+    bucket: str = Field(description="Its name. It must exist.")
+    prefix: str = Field("loaderbench", description="Nothing is written outside this folder.")
+    region: str | None = Field(
+        None, pattern=r"^[\w-]+$", description="By default the bucket's own, else the profile's."
+    )
+    profile: str | None = Field(None, description="A profile in your AWS files.")
+    endpoint_url: str | None = Field(
+        None, description="For a service other than AWS. `AWS_ENDPOINT_URL` is never used."
+    )
+
+    @field_validator("bucket")
+    @classmethod
+    def is_a_name(cls, bucket: str) -> str:
+        if not re.fullmatch(r"[\w.-]{1,255}", bucket, re.ASCII):
+            raise ValueError("give the bucket's name alone, without `s3://`. A folder goes in `prefix`.")
+        return bucket
+
+    @field_validator("prefix")
+    @classmethod
+    def is_a_plain_folder(cls, prefix: str) -> str:
+        # Libraries take a location for a URL or a pattern, each in its own way.
+        parts = [part for part in prefix.split("/") if part]
+        if not all(re.fullmatch(r"[\w.-]+", part, re.ASCII) and part.strip(".") for part in parts):
+            raise ValueError(
+                f"{prefix!r} cannot be a prefix. Use ASCII letters, digits, '_', '-', '.' and '/'."
+            )
+        return "/".join(parts)
+
+    @field_validator("endpoint_url")
+    @classmethod
+    def is_a_plain_url(cls, url: str | None) -> str | None:
+        if url is None:
+            return None
+        if "@" in url or "?" in url:
+            raise ValueError(f"it may hold no user, password or query. {KEEP_SECRETS_OUT}")
+        parts = urlsplit(url)
+        if not re.fullmatch(r"https?://[a-z0-9.:\[\]-]+(/\S*)?", url, re.IGNORECASE) or parts.port == 0:
+            raise ValueError(f"{url!r} is not a URL such as https://host:9000.")
+        return url.rstrip("/")
+
+    @property
+    def destination(self) -> str:
+        return digest(self.endpoint_url, self.bucket, self.prefix)
+
+
+Storage = Annotated[LocalSettings | MinioSettings | S3Settings, Field(discriminator="kind")]

@@ -84,7 +84,7 @@ def _proxies(used: set[Measured], claim: Claim) -> list[str]:
         "no model on a GPU, where the paper trained one": not claim.needs_gpu
         and any((cell["device"], cell["consumer"]) != ("cuda", "model") for cell in cells),
         "ranks that share a GPU or the CPU": any(cell["gpus"] < cell["ranks"] > 1 for cell in cells),
-        "an emulated network": any(cell["is_remote"] for cell in cells),
+        "an emulated network": any(cell["is_emulated"] for cell in cells),
         "Deep Lake 4 in a DataLoader, where the paper had a closed C++ loader": any(
             cell["library"] == "deeplake" for cell in cells
         ),

@@ -17,6 +17,7 @@ from loaderbench.analysis.tables import status_of
 from loaderbench.files import digest
 from loaderbench.plan.cells import AXES
 from loaderbench.plan.config import Config
+from loaderbench.storage.settings import MinioSettings, S3Settings
 
 Values: TypeAlias = Any
 RESAMPLES = 1000
@@ -26,6 +27,13 @@ DATASETS = ("random", "cifar10", "coco")
 
 class MissingCells(Exception):
     """The grid lacks what a claim compares."""
+
+
+@dataclass(frozen=True)
+class Link:
+    rtt_ms: float
+    mbit_per_s: float  # NaN, and so equal to none, if it is unknown
+    description: str
 
 
 @dataclass(frozen=True, eq=False)
@@ -68,10 +76,18 @@ def cells_of(rows: pd.DataFrame, config: Config) -> list[Measured]:
             "gpus": 0 if pd.isna(first["gpus"]) else first["gpus"],
             "is_remote": storage.kind != "local",
             "is_whole": bool((counted["checked"] == "full").all()),
-            "link": storage,
+            "is_emulated": storage.kind == "minio",
+            "link": None if storage.kind == "local" else _link_of(storage, rows, first["storage"]),
         }
         cells.append(Measured(settings, len(counted), counted))
     return cells
+
+
+def _link_of(storage: MinioSettings | S3Settings, rows: pd.DataFrame, name: str) -> Link:
+    if storage.kind == "minio":
+        return Link(storage.rtt_ms, storage.mbit_per_s or np.inf, storage.describe())
+    rtt_ms = rows.loc[rows["storage"] == name, "measured_rtt_ms"].astype(float).median()
+    return Link(rtt_ms, np.nan, f"a real bucket, round trip {rtt_ms:.1f} ms, bandwidth unknown")
 
 
 @dataclass(frozen=True)

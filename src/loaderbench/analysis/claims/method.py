@@ -15,6 +15,7 @@ from loaderbench.analysis.claims.rules import (
     stack,
     tally,
 )
+from loaderbench.plan.cells import describe_setting
 
 FEWEST_FOR_PEARSON = 6
 MODES: dict[str, dict[str, Any]] = {
@@ -52,7 +53,7 @@ def first_batch_is_slow(cells: Cells) -> Finding:
         if len(group := group.such_that(lambda cell: cell.has("first_step_ratio"))) >= FEWEST_LIBRARIES:
             is_slow = group.each("first_step_ratio") >= 3
             measured = f"the first step takes at least 3 times a later one for {tally(is_slow)} libraries"
-            note = f"With {group.members[0].settings['workers']} workers."
+            note = f"With {describe_setting('workers', group.members[0].settings['workers'])}."
             return Finding(share(is_slow) >= 0.8, share(is_slow) < 0.5, measured, note)
     raise MissingCells
 
@@ -68,11 +69,15 @@ def ten_batches_predict_an_epoch(cells: Cells) -> Finding:
             early = whole.each("paper_samples_per_s")
             correlations[workers] = correlation(early, whole.each("timed_s") / epochs)
             ratios = dict(zip(whole.by("library"), early / whole.each("samples_per_s"), strict=True))
-            errors.append(f"Early over true speed with {workers} workers: {listed(ratios)}.")
+            errors.append(
+                f"Early over true speed with {describe_setting('workers', workers)}: {listed(ratios)}."
+            )
     if not correlations:
         raise MissingCells
     pearson = stack(correlations)[0]
-    each = ", ".join(f"{r[0]:.2f} with {workers} workers" for workers, r in correlations.items())
+    each = ", ".join(
+        f"{r[0]:.2f} with {describe_setting('workers', workers)}" for workers, r in correlations.items()
+    )
     note = " ".join(["The fewest workers are judged.", *errors])
     return Finding(pearson <= -0.8, pearson > -0.5, f"Pearson r {each}", note)
 

@@ -4,9 +4,8 @@ from itertools import permutations
 
 import numpy as np
 
-from loaderbench.analysis.claims.cells import Cells, MissingCells, Values
+from loaderbench.analysis.claims.cells import Cells, Link, MissingCells, Values
 from loaderbench.analysis.claims.rules import FEWEST_LIBRARIES, Finding, between, claim, listed, stack
-from loaderbench.storage.settings import MinioSettings
 
 S3_RTT_MS, WIFI_RTT_MS, RTT_TOLERANCE = 17.3, 59.2, 0.25
 RUNS = "two cold epochs of RANDOM, locally and at round trips"
@@ -18,7 +17,7 @@ class Network:
     def __init__(self, cells: Cells) -> None:
         chosen = cells.where(dataset="random", start="cold", epochs=2, filtered=False, is_whole=True)
         self.cells = chosen.trained()
-        self.links: dict[str, MinioSettings] = {
+        self.links: dict[str, Link] = {
             cell.settings["storage"]: cell.settings["link"] for cell in self.cells.where(is_remote=True)
         }
         self.local = next(iter(self.cells.where(is_remote=False).by("storage")), None)
@@ -28,7 +27,7 @@ class Network:
         names = [name for name, link in self.links.items() if abs(link.rtt_ms / rtt_ms - 1) <= RTT_TOLERANCE]
         if not names:
             raise MissingCells
-        return sorted(names, key=lambda name: -(self.links[name].mbit_per_s or np.inf))
+        return sorted(names, key=lambda name: -np.nan_to_num(self.links[name].mbit_per_s, nan=np.inf))
 
     def increase(self, library: str, storage: str) -> Values:
         """Of the total time, over the local disk's."""
@@ -44,7 +43,7 @@ class Network:
         return np.median(stack(self.cells.apply(of_library, "library", fewest=FEWEST_LIBRARIES)), axis=0)
 
     def describe(self, *names: str) -> str:
-        return " ".join(f"{name}: {self.links[name].describe()}." for name in names)
+        return " ".join(f"{name}: {self.links[name].description}." for name in names)
 
 
 @claim(19, "Deep Lake loses only 13% on S3", needs=f"Deep Lake's {RUNS} of about 17 ms")
@@ -104,8 +103,7 @@ def latency_explains_it(cells: Cells) -> Finding:
     bandwidth = {
         f"{narrow} over {wide}": network.slowdown_ratio(narrow, wide)
         for narrow, wide in permutations(links, 2)
-        if links[narrow].rtt_ms == links[wide].rtt_ms
-        and (links[narrow].mbit_per_s or np.inf) < (links[wide].mbit_per_s or np.inf)
+        if links[narrow].rtt_ms == links[wide].rtt_ms and links[narrow].mbit_per_s < links[wide].mbit_per_s
     }
     bandwidth_can = np.any([_is_nearly_twice(ratio) for ratio in bandwidth.values()], axis=0)
     return Finding(

@@ -1,0 +1,174 @@
+"""A bucket and a prefix on any S3 service, reached through boto3."""
+
+import contextlib
+import os
+import secrets
+import socket
+import statistics
+import time
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from functools import cached_property
+from pathlib import Path
+from typing import Any, Self
+from urllib.parse import urlsplit
+
+from botocore import exceptions
+from botocore.config import Config
+from botocore.session import Session
+
+from loaderbench.api import S3Access
+from loaderbench.storage.settings import S3Settings
+
+CONNECTIONS = 32
+DEFAULT_REGION = "us-east-1"
+HANDSHAKES = 5
+SHARED = {
+    "ignore_configured_endpoint_urls": True,
+    # Not every service knows boto3's newer checksums; all know Content-MD5.
+    "request_checksum_calculation": "when_required",
+    "max_pool_connections": CONNECTIONS,
+}
+PATIENT = {"retries": {"mode": "standard", "total_max_attempts": 8}}
+IMPATIENT = {
+    "retries": {"mode": "standard", "total_max_attempts": 2},
+    "connect_timeout": 5,
+    "read_timeout": 8,
+}
+CURES = {
+    "InvalidAccessKeyId": "the access key is unknown there. Check it, `profile` and `endpoint_url`",
+    "SignatureDoesNotMatch": "the secret key is wrong. Check your credentials and `profile`",
+    "ExpiredToken": "the temporary credentials have expired. Renew them",
+    "InvalidToken": "the session token is not valid. Renew your temporary credentials",
+    "InvalidTokenId": "the session token is not valid. Renew your temporary credentials",
+    "NoSuchBucket": "the bucket does not exist. Create it, or correct `bucket`",
+    "AccessDenied": "permission is denied. Allow listing, getting and putting below the prefix",
+    "AuthorizationHeaderMalformed": "the bucket is in another region. Correct `region`",
+}
+
+
+class StorageError(Exception):
+    """The service refused or did not answer. The message names the cause and holds no secret."""
+
+
+@dataclass(frozen=True)
+class Bucket:
+    name: str
+    prefix: str
+    endpoint_url: str | None
+    region: str | None
+    session: Session
+    proxies: dict[str, str] | None = None
+
+    @classmethod
+    def of(cls, settings: S3Settings) -> Self:
+        """With credentials from boto3's usual chain, and the region that the bucket names."""
+        session = Session(profile=settings.profile)
+        bucket = cls(settings.bucket, settings.prefix, settings.endpoint_url, settings.region, session)
+        with bucket.trying("reach"):
+            bucket = replace(bucket, region=settings.region or session.get_config_variable("region"))
+            # Unlike HeadBucket, a listing says what is wrong, and needs no rights outside the prefix.
+            answer = bucket.client(IMPATIENT).list_objects_v2(
+                Bucket=bucket.name, Prefix=bucket.key(""), MaxKeys=1
+            )
+        # boto3 follows a redirect to the right region, but native clients do not.
+        named = answer["ResponseMetadata"]["HTTPHeaders"].get("x-amz-bucket-region")
+        return replace(bucket, region=named or bucket.region)
+
+    @classmethod
+    def with_access(cls, access: S3Access, name: str) -> Self:
+        """The user's profiles and proxies are meant for their own account, so none is read."""
+        files = dict.fromkeys(("config_file", "credentials_file"), (None, None, os.devnull, None))
+        session = Session({**files, **dict.fromkeys(("profile", "ca_bundle"), (None, None, None, None))})
+        session.set_credentials(access.access_key, access.secret_key, access.session_token)
+        return cls(name, "", access.endpoint_url, access.region, session, proxies={})
+
+    def __str__(self) -> str:
+        return f"s3://{self.name}/{self.prefix} at {self.endpoint_url or 'AWS'}"
+
+    def key(self, name: str) -> str:
+        return f"{self.prefix}/{name}" if self.prefix else name
+
+    def client(self, patience: dict[str, Any]) -> Any:
+        config = Config(**SHARED, **patience, proxies=self.proxies)
+        region = self.region or DEFAULT_REGION
+        return self.session.create_client("s3", region, endpoint_url=self.endpoint_url, config=config)
+
+    @cached_property
+    def s3(self) -> Any:
+        return self.client(PATIENT)
+
+    def access(self) -> S3Access:
+        """Today's credentials as plain text, since a library's process has no way to renew them."""
+        with self.trying("reach"):
+            now = self.session.get_credentials().get_frozen_credentials()
+        authorities = self.session.get_config_variable("ca_bundle")
+        return S3Access(
+            self.endpoint_url,
+            self.region or DEFAULT_REGION,
+            now.access_key,
+            now.secret_key,
+            now.token,
+            authorities and str(Path(authorities).expanduser().absolute()),
+        )
+
+    def listing(self, folder: str, **options: str) -> Iterator[dict[str, Any]]:
+        """The pages of what lies below a folder's key."""
+        paginator = self.s3.get_paginator("list_objects_v2")
+        yield from paginator.paginate(Bucket=self.name, Prefix=folder, **options)
+
+    def check_answers(self) -> None:
+        with self.trying("reach"):
+            self.client(IMPATIENT).list_objects_v2(Bucket=self.name, Prefix=self.key(""), MaxKeys=1)
+
+    def check_permissions(self) -> None:
+        s3, probe = (
+            self.client(IMPATIENT),
+            {"Bucket": self.name, "Key": self.key(f"probe-{secrets.token_hex(8)}")},
+        )
+        with self.trying("write to"):
+            s3.put_object(**probe, Body=b"loaderbench")
+        try:
+            with self.trying("read from"):
+                s3.get_object(**probe)["Body"].read()
+        finally:
+            with contextlib.suppress(StorageError), self.trying("delete from"):  # only clean_remote must
+                s3.delete_object(**probe)
+
+    def round_trip_ms(self) -> float | None:
+        """The median TCP handshake, or None if only a proxy reaches the service."""
+        url = urlsplit(self.s3.meta.endpoint_url)
+        times = []
+        try:
+            port = url.port or socket.getservbyname(url.scheme)
+            address = socket.getaddrinfo(url.hostname, port, type=socket.SOCK_STREAM)[0][4]
+            for _ in range(HANDSHAKES):
+                start = time.monotonic()
+                with socket.create_connection((str(address[0]), port), timeout=2):
+                    times.append(time.monotonic() - start)
+        except OSError:
+            return None
+        return 1000 * statistics.median(times)
+
+    @contextlib.contextmanager
+    def trying(self, verb: str) -> Iterator[None]:
+        try:
+            yield
+        except (exceptions.BotoCoreError, exceptions.ClientError) as error:
+            raise StorageError(f"could not {verb} {self}: {_explain(error)}.") from None
+
+
+def _explain(error: Exception) -> str:
+    match error:
+        case exceptions.ClientError():
+            answer = error.response.get("Error", {})
+            return CURES.get(
+                answer.get("Code"), f"it answered {answer.get('Code')} ({answer.get('Message')})"
+            )
+        case exceptions.NoCredentialsError():
+            return "there are no credentials. Set AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY, or `profile`"
+        case exceptions.SSLError():
+            return f"{error}. Check `endpoint_url`, or name your certificate authority in AWS_CA_BUNDLE"
+        case exceptions.ConnectionError() | exceptions.HTTPClientError():
+            return "the server does not answer. Check `endpoint_url`, and that it is running"
+    return str(error).rstrip(".")

@@ -1,0 +1,104 @@
+"""Remote storage for one job: the user's bucket, or the embedded MinIO behind its link."""
+
+import contextlib
+import statistics
+import time
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from loaderbench.records import CellError
+from loaderbench.storage.bucket import Bucket, StorageError
+from loaderbench.storage.embedded import BUCKET, Server, running_minio
+from loaderbench.storage.link import Link
+from loaderbench.storage.remote_copy import RemoteCopy
+from loaderbench.storage.served import Served
+from loaderbench.storage.settings import MinioSettings, S3Settings
+
+# A loader that has lost its server may retry until the timeout, so a stall prompts a look.
+STALL_S = 5
+
+
+@dataclass(frozen=True)
+class Connection:
+    copy: RemoteCopy
+    server: Server | None
+
+
+@contextlib.contextmanager
+def connect(
+    settings: MinioSettings | S3Settings, files: Path, state: Path, log: Path
+) -> Iterator[Connection]:
+    """`files` is the converted copy. The folder `state` is this upload's own."""
+    try:
+        if isinstance(settings, S3Settings):
+            yield Connection(RemoteCopy(files, Bucket.of(settings), state / "etags"), None)
+        else:
+            with running_minio(state / "minio", log) as server:
+                bucket = Bucket.with_access(server.access, BUCKET)
+                yield Connection(RemoteCopy(files, bucket, state / "etags"), server)
+    except StorageError as error:
+        raise CellError("failed", str(error)) from None
+
+
+@contextlib.contextmanager
+def serve(
+    settings: MinioSettings | S3Settings,
+    connection: Connection,
+    *,
+    seed: int,
+    say: Callable[[str], None],
+) -> Iterator[Served]:
+    """Verifies the copy before the measurement and after it."""
+    copy, server = connection.copy, connection.server
+    if lacking := copy.lacking():
+        say(
+            f"{copy.location} was changed or deleted. Uploading {len(lacking):,} of its objects again "
+            f"({copy.size_of(lacking) / 1e6:,.1f} MB)."
+        )
+        copy.upload(lacking)
+
+    served = Served(copy.location, s3=copy.bucket.access(), on_stall=_Lookout(copy.bucket))
+    try:
+        if server is None:
+            served.notes["measured_rtt_ms"] = copy.bucket.round_trip_ms()
+            yield served
+        else:
+            assert isinstance(settings, MinioSettings)
+            with Link(server.port, settings, seed).running() as link:
+                yield replace(
+                    served,
+                    on_disk=server.folder / BUCKET,
+                    s3=replace(server.access, endpoint_url=f"http://127.0.0.1:{link.port}"),
+                    link=link,
+                    helpers={"server": str(server.pid), "link": link.task},
+                )
+            served.notes["measured_rtt_ms"] = 1000 * statistics.fmean(link.waits) if link.waits else None
+    except CellError:
+        _verify(copy)  # the storage's fault is the likelier cause, and no fault of the library's
+        raise
+    _verify(copy)
+
+
+def _verify(copy: RemoteCopy) -> None:
+    _check_server(copy.bucket)
+    if lacking := copy.lacking():
+        raise StorageError(f"{copy.location} changed during the measurement, such as in {lacking[0]}.")
+
+
+def _check_server(bucket: Bucket) -> None:
+    try:
+        bucket.check_answers()
+    except StorageError as error:
+        raise StorageError(f"the storage was lost during the measurement: {error}") from None
+
+
+class _Lookout:
+    def __init__(self, bucket: Bucket) -> None:
+        self._bucket = bucket
+        self._looked_at = 0.0
+
+    def __call__(self, stalled_s: float) -> None:
+        if min(stalled_s, time.monotonic() - self._looked_at) > STALL_S:
+            _check_server(self._bucket)
+            self._looked_at = time.monotonic()

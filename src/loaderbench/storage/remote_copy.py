@@ -1,0 +1,151 @@
+"""A converted copy in a bucket: uploading it, verifying it and removing it.
+
+A copy lies in a folder named after its content. Its manifest goes up first, so the bucket itself says what
+was written, even after a kill or once the working folder is gone.
+"""
+
+import base64
+import hashlib
+import json
+import re
+from collections.abc import Callable, Collection
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+from typing import Any, TypeAlias
+
+from boto3.s3.transfer import TransferConfig, create_transfer_manager
+from tqdm import tqdm
+
+from loaderbench.files import digest, files_in, read_json, write_json
+from loaderbench.storage.bucket import CONNECTIONS, Bucket, StorageError
+
+MANIFEST = "manifest.json"
+LARGEST_SINGLE_PUT = 1 << 30
+# Each file's size and MD5, by its path from the manifest's folder.
+Manifest: TypeAlias = dict[str, list[Any]]
+
+
+class RemoteCopy:
+    def __init__(self, files: Path, bucket: Bucket, journal: Path) -> None:
+        """`journal` keeps the ETags that are no MD5, as with KMS encryption or multipart uploads."""
+        self.bucket, self._local, self._journal = bucket, files.parent, journal
+        if not (self._local / MANIFEST).exists():
+            with ThreadPoolExecutor() as pool:
+                paths = files_in(files)
+                names = (path.relative_to(self._local).as_posix() for path in paths)
+                write_json(
+                    self._local / MANIFEST, dict(zip(names, pool.map(_size_and_md5, paths), strict=True))
+                )
+        manifest = read_json(self._local / MANIFEST)
+        self._folder = bucket.key(_folder_name(manifest))
+        self._wanted: Manifest = {MANIFEST: _size_and_md5(self._local / MANIFEST), **manifest}
+        self.location = f"s3://{bucket.name}/{self._folder}{files.name}"
+
+    def __len__(self) -> int:
+        return len(self._wanted)
+
+    def size_of(self, names: Collection[str]) -> int:
+        return sum(self._wanted[name][0] for name in names)
+
+    def lacking(self) -> list[str]:
+        """The files that the bucket does not hold unchanged."""
+        with self.bucket.trying("list"):
+            held = {
+                entry["Key"].removeprefix(self._folder): (entry["Size"], entry["ETag"].strip('"'))
+                for page in self.bucket.listing(self._folder)
+                for entry in page.get("Contents", ())
+            }
+        # A library that lists its files would read them, and they are not ours to delete.
+        if strangers := sorted(name for name in held.keys() - self._wanted if not name.endswith("/")):
+            raise StorageError(
+                f"the copy in s3://{self.bucket.name}/{self._folder} was changed: loaderbench did not write "
+                f"{strangers[0]}. Remove it, or choose another `prefix`."
+            )
+        noted = set(self._journal.read_text().splitlines()) if self._journal.exists() else set()
+
+        def is_held(name: str) -> bool:
+            size, etag = held.get(name, (None, ""))
+            wanted_size, md5 = self._wanted[name]
+            return size == wanted_size and (etag == md5 or f"{md5} {etag}" in noted)
+
+        return [name for name in self._wanted if not is_held(name)]
+
+    def upload(self, names: list[str]) -> None:
+        total = self.size_of(names)
+        progress = tqdm(desc="uploading", total=total, unit="B", unit_scale=True, delay=1, mininterval=1)
+        with self.bucket.trying("write to"), progress, ThreadPoolExecutor(CONNECTIONS) as pool:
+            for stage in ([name for name in names if (name == MANIFEST) is first] for first in (True, False)):
+                for size in pool.map(self._put, stage):
+                    progress.update(size)
+        if lacking := self.lacking():
+            raise StorageError(f"{self.bucket} does not hold what was just uploaded, such as {lacking[0]}.")
+
+    def _put(self, name: str) -> int:
+        size, md5 = self._wanted[name]
+        s3, place = self.bucket.s3, {"Bucket": self.bucket.name, "Key": self._folder + name}
+        if size > LARGEST_SINGLE_PUT:
+            with create_transfer_manager(s3, TransferConfig(preferred_transfer_client="classic")) as manager:
+                checked = {"ChecksumAlgorithm": "CRC32"}
+                manager.upload(str(self._local / name), *place.values(), extra_args=checked).result()
+            answer = s3.head_object(**place)
+        else:
+            with (self._local / name).open("rb") as file:
+                checksum = base64.b64encode(bytes.fromhex(md5)).decode()
+                answer = s3.put_object(**place, Body=file, ContentMD5=checksum)
+        if (etag := answer["ETag"].strip('"')) != md5:
+            self._journal.parent.mkdir(parents=True, exist_ok=True)
+            with self._journal.open("a") as journal:
+                journal.write(f"{md5} {etag}\n")
+        return int(size)
+
+
+def remove_copies(bucket: Bucket, say: Callable[[str], None]) -> int:
+    """Delete what the manifests below the prefix list, and nothing else. Returns the number of copies."""
+    with bucket.trying("delete from"):
+        pages = bucket.listing(bucket.key(""), Delimiter="/")
+        folders = [entry["Prefix"] for page in pages for entry in page.get("CommonPrefixes", ())]
+        manifests = {folder: own for folder in folders if (own := _manifest_in(bucket, folder)) is not None}
+        for folder, manifest in manifests.items():
+            say(f"Removing {len(manifest) + 1:,} objects from s3://{bucket.name}/{folder}")
+            _remove(bucket, folder, manifest)
+    return len(manifests)
+
+
+def _manifest_in(bucket: Bucket, folder: str) -> Manifest | None:
+    """None unless the folder is named after it, as only ours are."""
+    if not re.fullmatch("copy-[0-9a-f]{12}/", folder.removeprefix(bucket.key(""))):
+        return None
+    try:
+        manifest: Manifest = json.load(
+            bucket.s3.get_object(Bucket=bucket.name, Key=folder + MANIFEST)["Body"]
+        )
+    except (bucket.s3.exceptions.NoSuchKey, ValueError):
+        return None
+    return manifest if folder == bucket.key(_folder_name(manifest)) else None
+
+
+def _remove(bucket: Bucket, folder: str, manifest: Manifest) -> None:
+    def delete(name: str) -> None:
+        place = {"Bucket": bucket.name, "Key": folder + name}
+        if name in manifest and manifest[name][0] > LARGEST_SINGLE_PUT:  # a kill may have left its parts
+            for left in bucket.s3.list_multipart_uploads(Bucket=bucket.name, Prefix=place["Key"]).get(
+                "Uploads", ()
+            ):
+                if left["Key"] == place["Key"]:
+                    bucket.s3.abort_multipart_upload(**place, UploadId=left["UploadId"])
+        # One by one, since DeleteObjects needs a checksum on which services disagree.
+        bucket.s3.delete_object(**place)
+
+    with ThreadPoolExecutor(CONNECTIONS) as pool:
+        list(pool.map(delete, manifest))
+    delete(MANIFEST)
+
+
+def _folder_name(manifest: Manifest) -> str:
+    return f"copy-{digest(manifest)}/"
+
+
+def _size_and_md5(path: Path) -> list[Any]:
+    with path.open("rb") as file:
+        md5 = hashlib.file_digest(file, lambda: hashlib.md5(usedforsecurity=False))
+        return [path.stat().st_size, md5.hexdigest()]
