@@ -25,6 +25,8 @@ if [[ ! -x $venv/bin/python || $(cat "$stamp" 2>/dev/null) != "$wanted" ]]; then
     UV_CACHE_DIR=${LOADERBENCH_CACHE:-${XDG_CACHE_HOME:-$HOME/.cache}/loaderbench}/uv \
         "$venv/bin/uv" pip install --quiet --compile-bytecode --python "$venv/bin/python" \
         --editable "$root${extras:+[$extras]}"
+    # Under PYTHONDONTWRITEBYTECODE, each job would otherwise compile the package anew.
+    "$venv/bin/python" -m compileall -q "$root/src"
     echo "$wanted" >"$stamp"
 fi
 export PATH=$venv/bin:$PATH

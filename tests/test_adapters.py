@@ -99,6 +99,6 @@ def test_a_changed_plugin_measures_its_own_cells_alone(run):
     before = run.records()
     with (run.path / "my loader.py").open("a") as file:
         file.write("# changed\n")
-    run.run()
+    run.run("summarise")
     [new] = run.records().keys() - before.keys()
     assert "-mine-" in new

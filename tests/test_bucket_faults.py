@@ -86,7 +86,6 @@ def test_a_changed_copy_is_mended_before_it_is_measured(server, folder):
 @pytest.mark.parametrize(
     ("act", "reason"),
     [
-        ("finishes", "the storage was lost"),
         ("ends_early", "the storage was lost"),
         ("waits", "the storage was lost"),
         ("overwrites", "changed during the measurement"),

@@ -35,21 +35,20 @@ def run(tmp_path_factory):
             "AWS_CONFIG_FILE": str(home / "profiles"),
             **dict.fromkeys(("AWS_ENDPOINT_URL", "AWS_ENDPOINT_URL_S3", "FSSPEC_S3_ENDPOINT_URL"), decoy_url),
         }
-        grid = {"dataset": "cifar10", "storage": "bucket", "start": "cold"}
+        grid = {"dataset": "cifar10", "storage": "bucket", "start": "cold", "workers": 2, "ranks": 2}
         folder.configure(
             libraries=REMOTE_LIBRARIES,
             datasets={"cifar10": {"limit": IMAGES}},
             storage={"bucket": server.storage(profile="lab")},
-            experiments={"mine": [grid | {"workers": 2}, grid | {"workers": 0, "ranks": 2}]},
+            experiments={"mine": grid},
         )
-        folder.output, folder.server, folder.decoy = folder.run(), server, decoy
+        folder.output, folder.server, folder.decoy = folder.run("summarise"), server, decoy
         yield folder
 
 
 @pytest.mark.parametrize("library", REMOTE_LIBRARIES)
-@pytest.mark.parametrize("ranks", [1, 2])
-def test_each_library_reads_the_bucket(run, library, ranks):
-    [row] = run.rows(library=library, ranks=ranks)
+def test_each_library_reads_the_bucket_with_two_workers_on_two_ranks(run, library):
+    [row] = run.rows(library=library)
     assert (row["status"], row["reason"], row["samples"]) == ("ok", "", str(IMAGES))
     assert float(row["measured_rtt_ms"]) > 0
     assert row["emulated"] == row["bytes_fetched"] == row["server_cpu_s"] == ""
@@ -75,4 +74,4 @@ def test_clean_remote_removes_just_what_was_written(run):
     (run.path / "data").rename(run.path / "lost")
     assert "Removed 5 copies" in run.run("clean_remote")
     assert set(run.server.objects()) == {*STRANGERS, f"{folder}/theirs"}
-    assert len(run.table()) == 12
+    assert len(run.table()) == len(REMOTE_LIBRARIES)

@@ -26,7 +26,7 @@ def test_a_target_measures_only_the_cells_that_it_lacks(folder):
 
 def test_only_more_repetitions_or_other_data_measure_anything(folder):
     config = SMALL | {"experiments": {"mine": GRID}}
-    folder.configure(**config).run()
+    folder.configure(**config).run("summarise")
     first = folder.records()
 
     folder.configure(**config, repetitions=2, timeout_s=99, speed="paper").run()
@@ -34,9 +34,9 @@ def test_only_more_repetitions_or_other_data_measure_anything(folder):
     assert [row["repetition"] for row in folder.table()] == ["1", "2"]
     assert folder.table("figures/mine.csv")[0]["value"] == "paper_samples_per_s"
 
-    folder.configure(**config | {"datasets": {"noise": {"kind": "random", "count": 24}}}).run()
+    folder.configure(**config | {"datasets": {"noise": {"kind": "random", "count": 24}}}).run("summarise")
     assert [row["samples"] for row in folder.table()] == ["24"]
-    folder.configure(**config).run()
+    folder.configure(**config).run("summarise")
     assert [row["samples"] for row in folder.table()] == ["20"]
     assert len(folder.records()) == 3
 
@@ -44,10 +44,10 @@ def test_only_more_repetitions_or_other_data_measure_anything(folder):
 def test_retry_measures_only_what_did_not_finish(folder):
     broken = {"file": str(PLUGINS / "faulty.py"), "options": {"fault": "raises"}}
     config = SMALL | {"libraries": ["pytorch", "broken"], "adapters": {"broken": broken}}
-    folder.configure(**config, experiments={"mine": GRID}).run()
+    folder.configure(**config, experiments={"mine": GRID}).run("summarise")
     first = folder.records()
-    assert "Nothing to be done" in folder.run()
-    folder.run("--config", "retry=true")
+    assert "Nothing to be done" in folder.run("summarise")
+    folder.run("summarise", "--config", "retry=true")
     [new] = folder.records().keys() - first.keys()
     assert "broken" in new
     assert [row["status"] for row in folder.table()] == ["ok", "failed"]
@@ -55,7 +55,7 @@ def test_retry_measures_only_what_did_not_finish(folder):
 
 def test_repetitions_take_turns_undisturbed_and_in_a_changing_order(folder):
     experiments = {"mine": GRID | {"batch_size": [2, 3, 4], "start": "cold"}}
-    output = folder.configure(**SMALL, repetitions=2, experiments=experiments).run("--verbose")
+    output = folder.configure(**SMALL, repetitions=2, experiments=experiments).run("summarise", "--verbose")
     # The scheduler runs when a job ends, and never beside a timed one.
     assert 6 <= output.count("Resources before job selection") <= output.count("Finished jobid") + 1
     rows = sorted(folder.table(), key=lambda row: row["started_at"])

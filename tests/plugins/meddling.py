@@ -34,7 +34,7 @@ class Meddling(PyTorch):
                 os.kill(int(os.environ["TEST_SERVER_PID"]), signal.SIGKILL)
             if self.options.act == "waits":
                 time.sleep(600)
-            if self.options.act != "ends_early":
+            if self.options.act == "overwrites":
                 yield from rest
 
         return epoch

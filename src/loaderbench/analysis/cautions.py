@@ -40,7 +40,7 @@ def cautions(measurements: pd.DataFrame) -> list[str]:
         (rows["other_cores"] > MOST_OTHER_CORES) & (rows["other_cores"] * rows["timed_s"] > 0.1),
         rows["other_cores"],
         lambda row: f"other load on the machine took {row['other_cores']:.1f} cores",
-        "Stop it, delete those records and run again.",
+        "Stop it, or leave a crowded virtual machine; then run again under another `name`.",
     )
     warn(
         rows["processes"] > rows["cores"],

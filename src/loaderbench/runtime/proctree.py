@@ -48,10 +48,10 @@ def process_cpu_seconds(pid: str) -> float:
 
 
 def machine_cpu_seconds() -> float:
-    """Busy time of the cores that this process may use."""
+    """Busy time of the cores that this process may use, with what a hypervisor gave to other guests."""
     cores = {f"cpu{core}" for core in os.sched_getaffinity(0)}
     rows = (line.split() for line in Path("/proc/stat").read_text().splitlines())
-    return TICK_S * sum(int(ticks) for row in rows if row[0] in cores for ticks in row[1:4])
+    return TICK_S * sum(int(ticks) for row in rows if row[0] in cores for ticks in (*row[1:4], row[8]))
 
 
 def pss_bytes(root: int) -> int:
