@@ -2,6 +2,7 @@
 
 import os
 import socket
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 from outside import BUCKET, Outside, allow
@@ -123,6 +124,13 @@ def test_an_upload_that_was_cut_off_resumes(server, copy, tmp_path):
     second.upload(second.lacking())
     assert arrived.items() < server.objects().items()
     assert len(server.objects()) == 51
+
+
+def test_uploads_of_one_copy_can_begin_at_once(server, copy, tmp_path):
+    bucket = Bucket.of(S3Settings(**server.storage()))
+    with ThreadPoolExecutor(8) as pool:
+        copies = pool.map(lambda _: RemoteCopy(tmp_path / "files", bucket, tmp_path / "etags"), range(8))
+    assert len({own.location for own in copies}) == 1
 
 
 def test_the_server_refuses_bytes_that_are_not_the_manifests(copy, tmp_path):

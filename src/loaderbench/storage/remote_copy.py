@@ -16,7 +16,7 @@ from typing import Any, TypeAlias
 from boto3.s3.transfer import TransferConfig, create_transfer_manager
 from tqdm import tqdm
 
-from loaderbench.files import digest, files_in, read_json, write_json
+from loaderbench.files import digest, files_in, locked, read_json, write_json
 from loaderbench.storage.bucket import CONNECTIONS, Bucket, StorageError
 
 MANIFEST = "manifest.json"
@@ -29,14 +29,7 @@ class RemoteCopy:
     def __init__(self, files: Path, bucket: Bucket, journal: Path) -> None:
         """`journal` keeps the ETags that are no MD5, as with KMS encryption or multipart uploads."""
         self.bucket, self._local, self._journal = bucket, files.parent, journal
-        if not (self._local / MANIFEST).exists():
-            with ThreadPoolExecutor() as pool:
-                paths = files_in(files)
-                names = (path.relative_to(self._local).as_posix() for path in paths)
-                write_json(
-                    self._local / MANIFEST, dict(zip(names, pool.map(_size_and_md5, paths), strict=True))
-                )
-        manifest = read_json(self._local / MANIFEST)
+        manifest = _local_manifest(files)
         self._folder = bucket.key(_folder_name(manifest))
         self._wanted: Manifest = {MANIFEST: _size_and_md5(self._local / MANIFEST), **manifest}
         self.location = f"s3://{bucket.name}/{self._folder}{files.name}"
@@ -139,6 +132,18 @@ def _remove(bucket: Bucket, folder: str, manifest: Manifest) -> None:
     with ThreadPoolExecutor(CONNECTIONS) as pool:
         list(pool.map(delete, manifest))
     delete(MANIFEST)
+
+
+def _local_manifest(files: Path) -> Manifest:
+    """Kept beside the files, for all their uploads, which may run at once."""
+    path = files.with_name(MANIFEST)
+    with locked(path.with_suffix(".lock")):
+        if not path.exists():
+            paths = files_in(files)
+            names = (own.relative_to(files.parent).as_posix() for own in paths)
+            with ThreadPoolExecutor() as pool:
+                write_json(path, dict(zip(names, pool.map(_size_and_md5, paths), strict=True)))
+    return dict(read_json(path))
 
 
 def _folder_name(manifest: Manifest) -> str:
