@@ -31,6 +31,7 @@ class PacedBatches:
     def __getitem__(self, number: int) -> Batch:
         if number == 0:
             self.held = b"x" * (self.options.hold_mb * 1_000_000)
+        if number == len(self) - 1:  # sooner, and catching up would make the other batches cheaper
             burnt_at = time.process_time() + self.options.burn_s
             while time.process_time() < burnt_at:
                 pass

@@ -3,6 +3,9 @@
 import subprocess
 import sys
 
+from loaderbench.measure import memory
+from loaderbench.runtime.heartbeat import Phase
+
 SCRIPT = """
 import os, subprocess, sys
 from loaderbench.runtime import proctree
@@ -17,3 +20,19 @@ print(set(proctree._tree(os.getpid())) == {os.getpid(), pid}, pid in proctree.me
 
 def test_a_daemon_that_left_the_session_still_counts():
     assert subprocess.run([sys.executable, "-c", SCRIPT], capture_output=True).stdout == b"True False\n"
+
+
+def test_memory_is_swept_when_it_grows_and_otherwise_rarely(monkeypatch):
+    clock, sweeps = [0.0], []
+
+    def in_use():
+        return 900 if 2 <= clock[0] < 3 else 500
+
+    monkeypatch.setattr(memory.time, "monotonic", lambda: clock[0])
+    monkeypatch.setattr(memory.proctree, "kilobytes_field", lambda *_: in_use())
+    monkeypatch.setattr(memory.proctree, "pss_bytes", lambda _: sweeps.append(clock[0]) or in_use())
+    watch = memory.MemoryWatch()
+    for step in range(40):
+        clock[0] = step / 4
+        watch(0, Phase.TIMED)
+    assert (sweeps, watch.peak_pss_bytes) == ([0.25, 2, 7], 900)

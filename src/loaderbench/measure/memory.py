@@ -1,17 +1,17 @@
 """Peak memory during the timed pass, sampled from the host."""
 
+import math
 import time
 from pathlib import Path
 
 from loaderbench.runtime import proctree
 from loaderbench.runtime.heartbeat import Phase
 
-# A sweep costs some 30 ms of CPU, which the loader then lacks.
-FIRST_SWEEP_S, SWEEP_INTERVAL_S = 0.15, 1.0
-
-
-def _shared_bytes() -> int:
-    return proctree.kilobytes_field(Path("/proc/meminfo"), "Shmem")
+# A sweep of PSS costs some 50 ms of CPU, which the loader then lacks. So between rare regular sweeps,
+# the machine's own totals, which cost nothing, say when another could find a new peak.
+FIRST_SWEEP_S, SHORTEST_INTERVAL_S, LONGEST_INTERVAL_S = 0.15, 1.0, 5.0
+NOTABLE_GROWTH = 0.1
+MEMINFO = Path("/proc/meminfo")
 
 
 class MemoryWatch:
@@ -19,16 +19,22 @@ class MemoryWatch:
         self.peak_pss_bytes: int | None = None
         # Batches in a queue are mapped by no process, so only the system's total shows them.
         self.peak_shm_bytes: int | None = None
-        self._shared_before = _shared_bytes()
-        self._due: float | None = None
+        self._shared_before = proctree.kilobytes_field(MEMINFO, "Shmem")
+        self._earliest = self._latest = math.inf
+        self._most_mapped = 0
 
     def __call__(self, root: int, phase: Phase) -> None:
         if phase != Phase.TIMED:
             return
         now = time.monotonic()
-        self.peak_shm_bytes = max(self.peak_shm_bytes or 0, _shared_bytes() - self._shared_before)
-        if self._due is None:
-            self._due = now + FIRST_SWEEP_S
-        elif now >= self._due:
-            self._due = now + SWEEP_INTERVAL_S
+        if self.peak_shm_bytes is None:
+            self._earliest = self._latest = now + FIRST_SWEEP_S
+        shared = proctree.kilobytes_field(MEMINFO, "Shmem") - self._shared_before
+        self.peak_shm_bytes = max(self.peak_shm_bytes or 0, shared)
+        if now < self._earliest:
+            return
+        mapped = proctree.kilobytes_field(MEMINFO, "AnonPages", "Mapped")
+        if now >= self._latest or mapped > self._most_mapped + NOTABLE_GROWTH * (self.peak_pss_bytes or 0):
+            self._earliest, self._latest = now + SHORTEST_INTERVAL_S, now + LONGEST_INTERVAL_S
+            self._most_mapped = max(self._most_mapped, mapped)
             self.peak_pss_bytes = max(self.peak_pss_bytes or 0, proctree.pss_bytes(root)) or None

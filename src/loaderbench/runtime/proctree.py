@@ -58,10 +58,10 @@ def pss_bytes(root: int) -> int:
     return sum(kilobytes_field(Path(f"/proc/{pid}/smaps_rollup"), "Pss") for pid in _tree(root))
 
 
-def kilobytes_field(path: Path, name: str) -> int:
-    """A `name: N kB` line in bytes; 0 if the process is gone."""
+def kilobytes_field(path: Path, *names: str) -> int:
+    """The sum of `name: N kB` lines in bytes; 0 if the process is gone."""
     try:
         lines = path.read_text().splitlines()
     except OSError:
         return 0
-    return sum(1024 * int(line.split()[1]) for line in lines if line.startswith(f"{name}:"))
+    return sum(1024 * int(line.split()[1]) for line in lines if line.partition(":")[0] in names)
