@@ -33,11 +33,12 @@ def linked(server: Server, **settings: float) -> Iterator[tuple[int, Bucket]]:
         yield link.port, Bucket.with_access(access, BUCKET)
 
 
-def request_ms(port: int, count: int) -> list[float]:
+def request_ms(port: int, count: int, pause_ms: float = 0) -> list[float]:
     """Of empty requests on one open connection."""
     times = []
     with contextlib.closing(http.client.HTTPConnection("127.0.0.1", port)) as connection:
         for _ in range(count + 1):
+            time.sleep(pause_ms / 1000)
             start = time.monotonic()
             connection.request("GET", "/minio/health/live")
             connection.getresponse().read()
@@ -47,8 +48,9 @@ def request_ms(port: int, count: int) -> list[float]:
 
 def round_trip() -> Iterator[Result]:
     with running_minio(Path("minio"), Path("log")) as server:
-        direct = statistics.fmean(request_ms(server.port, 200))
         for rtt_ms, jitter_ms, count in ((2, 0, 200), (17.3, 1.3, 200), (59.2, 58.5, 600)):
+            # A server that has been idle for a round trip answers more slowly, which is not the link's doing.
+            direct = statistics.fmean(request_ms(server.port, 100, pause_ms=rtt_ms))
             with linked(server, rtt_ms=rtt_ms, jitter_ms=jitter_ms) as (port, _):
                 times = request_ms(port, count)
             slack = max(2, 0.1 * rtt_ms)

@@ -35,8 +35,8 @@ def test_an_upload_comes_back_through_the_link_and_the_server_ends(copy, tmp_pat
         for _ in range(2):
             start = time.monotonic()
             assert read_bytes(f"{served.location}/deep/a file", served.s3) == CONTENT
-        # Only a lower bound, which load cannot break: a round trip, and 2 Mbit at 20 a second.
-        assert time.monotonic() - start > 0.05 + 0.09
+        # Only a lower bound, which load cannot break: most of a round trip, and 2 Mbit at 20 a second.
+        assert time.monotonic() - start > 0.03 + 0.09
         assert len(served.link.requests) == 2
         assert 0 < sum(size for _, size in served.link.deliveries) - 2 * len(CONTENT) < 4000
     assert not Path("/proc", str(connection.server.pid)).exists()

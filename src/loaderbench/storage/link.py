@@ -17,6 +17,7 @@ from typing import Self
 from loaderbench.storage.settings import MinioSettings
 
 CHUNK_BYTES = 1 << 18
+LATENESS_WEIGHT = 0.1
 
 
 @dataclass
@@ -34,6 +35,7 @@ class Link:
         self._server_port = server_port
         self._settings = settings
         self._random = random.Random(seed)
+        self._lateness_s = 0.0
         self._free_at = 0.0  # all connections share the bandwidth
 
     @contextlib.contextmanager
@@ -70,10 +72,18 @@ class Link:
         variance = math.log1p((deviation / mean) ** 2)
         return self._random.lognormvariate(math.log(mean) - variance / 2, math.sqrt(variance))
 
+    async def _wait_a_round_trip(self) -> float:
+        """Timers fire a millisecond or more late, so each is set early by the recent mean of that."""
+        start, asked = time.monotonic(), max(0, self.draw_round_trip_s() - self._lateness_s)
+        await asyncio.sleep(asked)
+        waited = time.monotonic() - start
+        self._lateness_s += LATENESS_WEIGHT * (waited - asked - self._lateness_s)
+        return waited
+
     async def _relay(self, from_client: asyncio.StreamReader, to_client: asyncio.StreamWriter) -> None:
         # Either side may hang up at any moment, as on a real network.
         with contextlib.suppress(OSError, asyncio.CancelledError), contextlib.closing(to_client):
-            await asyncio.sleep(self.draw_round_trip_s())  # TCP's handshake
+            await self._wait_a_round_trip()  # TCP's handshake
             from_server, to_server = await asyncio.open_connection(
                 "127.0.0.1", self._server_port, limit=CHUNK_BYTES
             )
@@ -93,9 +103,8 @@ class Link:
             while data := await client.read(CHUNK_BYTES):
                 if exchange.answered:
                     exchange.answered = False
-                    self.requests.append(asked := time.monotonic())
-                    await asyncio.sleep(self.draw_round_trip_s())
-                    self.waits.append(time.monotonic() - asked)
+                    self.requests.append(time.monotonic())
+                    self.waits.append(await self._wait_a_round_trip())
                 server.write(data)
                 await server.drain()
 
