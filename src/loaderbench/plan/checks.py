@@ -15,13 +15,10 @@ from loaderbench.runtime.processes import run_in_library
 
 def check_buckets(plan: Plan) -> None:
     for name, settings in plan.pending_buckets().items():
-        from loaderbench.storage.bucket import Bucket, StorageError  # boto3 is slow to import
+        from loaderbench.storage.bucket import Bucket  # boto3 is slow to import
 
         with about(f"storage.{name}"):
-            try:
-                Bucket.of(settings).check_permissions()
-            except StorageError as error:
-                raise UserError(str(error)) from None
+            Bucket.of(settings).check_permissions()
 
 
 def check_data(plan: Plan) -> None:

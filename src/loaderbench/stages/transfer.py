@@ -2,14 +2,14 @@
 
 from pathlib import Path
 
-from loaderbench.errors import UserError, about
+from loaderbench.errors import about
 from loaderbench.files import remove, write_json
 from loaderbench.plan import layout
 from loaderbench.plan.plan import Plan
 from loaderbench.records import CellError
 from loaderbench.stages.entry import say
 from loaderbench.stages.prepare import read_outcome
-from loaderbench.storage.bucket import Bucket, StorageError
+from loaderbench.storage.bucket import Bucket
 from loaderbench.storage.remote import connect
 from loaderbench.storage.remote_copy import remove_copies
 from loaderbench.storage.settings import LocalSettings, S3Settings
@@ -42,11 +42,8 @@ def clean_remote(plan: Plan, log: Path) -> None:
     buckets = {name: own for name, own in plan.config.storage.items() if isinstance(own, S3Settings)}
     for name, settings in buckets.items():
         with about(f"storage.{name}"):
-            try:
-                bucket = Bucket.of(settings)
-                say(f"Removed {remove_copies(bucket, say):,} copies from {bucket}.")
-            except StorageError as error:
-                raise UserError(str(error)) from None
+            bucket = Bucket.of(settings)
+            say(f"Removed {remove_copies(bucket, say):,} copies from {bucket}.")
         for marker in Path().glob(layout.UPLOAD.format(key=f"*-{settings.destination}")):
             remove(marker.parent)
     if not buckets:

@@ -18,6 +18,7 @@ from botocore.config import Config
 from botocore.session import Session
 
 from loaderbench.api import S3Access
+from loaderbench.errors import UserError
 from loaderbench.storage.settings import S3Settings
 
 CONNECTIONS = 32
@@ -47,7 +48,7 @@ CURES = {
 }
 
 
-class StorageError(Exception):
+class StorageError(UserError):
     """The service refused or did not answer. The message names the cause and holds no secret."""
 
 
@@ -67,12 +68,8 @@ class Bucket:
         bucket = cls(settings.bucket, settings.prefix, settings.endpoint_url, settings.region, session)
         with bucket.trying("reach"):
             bucket = replace(bucket, region=settings.region or session.get_config_variable("region"))
-            # Unlike HeadBucket, a listing says what is wrong, and needs no rights outside the prefix.
-            answer = bucket.client(IMPATIENT).list_objects_v2(
-                Bucket=bucket.name, Prefix=bucket.key(""), MaxKeys=1
-            )
         # boto3 follows a redirect to the right region, but native clients do not.
-        named = answer["ResponseMetadata"]["HTTPHeaders"].get("x-amz-bucket-region")
+        named = bucket.ping()["ResponseMetadata"]["HTTPHeaders"].get("x-amz-bucket-region")
         return replace(bucket, region=named or bucket.region)
 
     @classmethod
@@ -117,9 +114,10 @@ class Bucket:
         paginator = self.s3.get_paginator("list_objects_v2")
         yield from paginator.paginate(Bucket=self.name, Prefix=folder, **options)
 
-    def check_answers(self) -> None:
+    def ping(self) -> Any:
+        """Unlike HeadBucket, a listing says what is wrong, and needs no rights outside the prefix."""
         with self.trying("reach"):
-            self.client(IMPATIENT).list_objects_v2(Bucket=self.name, Prefix=self.key(""), MaxKeys=1)
+            return self.client(IMPATIENT).list_objects_v2(Bucket=self.name, Prefix=self.key(""), MaxKeys=1)
 
     def check_permissions(self) -> None:
         s3, probe = (

@@ -88,7 +88,7 @@ def _verify(copy: RemoteCopy) -> None:
 
 def _check_server(bucket: Bucket) -> None:
     try:
-        bucket.check_answers()
+        bucket.ping()
     except StorageError as error:
         raise StorageError(f"the storage was lost during the measurement: {error}") from None
 

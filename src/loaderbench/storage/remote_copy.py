@@ -65,9 +65,10 @@ class RemoteCopy:
 
     def upload(self, names: list[str]) -> None:
         total = self.size_of(names)
+        first, rest = [MANIFEST] * (MANIFEST in names), [name for name in names if name != MANIFEST]
         progress = tqdm(desc="uploading", total=total, unit="B", unit_scale=True, delay=1, mininterval=1)
         with self.bucket.trying("write to"), progress, ThreadPoolExecutor(CONNECTIONS) as pool:
-            for stage in ([name for name in names if (name == MANIFEST) is first] for first in (True, False)):
+            for stage in (first, rest):
                 for size in pool.map(self._put, stage):
                     progress.update(size)
         if lacking := self.lacking():
