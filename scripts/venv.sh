@@ -15,18 +15,31 @@ find_python() {
     return 1
 }
 
-wanted="$root $(cksum <"$root/pyproject.toml")"
-if [[ ! -x $venv/bin/python || $(cat "$stamp" 2>/dev/null) != "$wanted" ]]; then
+is_current() {
+    [[ -x $venv/bin/python && $(cat "$stamp" 2>/dev/null) == "$wanted" ]]
+}
+
+set_up() {
     echo "Setting up $venv" >&2
     python=$(find_python)
-    [[ -x $venv/bin/pip && -x $venv/bin/python ]] || "$python" -m venv --clear "$venv"
-    "$venv/bin/python" -m pip install --quiet --disable-pip-version-check \
+    # A set-up that was interrupted may have left half a package.
+    [[ -e $venv/whole && -x $venv/bin/python ]] || "$python" -m venv --clear "$venv"
+    rm -f "$venv/whole"
+    cache=${LOADERBENCH_CACHE:-${XDG_CACHE_HOME:-${HOME:-}/.cache}/loaderbench}/uv
+    mkdir -p "$cache" 2>/dev/null && [[ -w $cache ]] || cache=$root/.cache/loaderbench/uv
+    "$venv/bin/python" -m pip install --quiet --no-cache-dir --disable-pip-version-check \
         "$(grep -o 'uv==[0-9.]*' "$root/pyproject.toml")"
-    UV_CACHE_DIR=${LOADERBENCH_CACHE:-${XDG_CACHE_HOME:-$HOME/.cache}/loaderbench}/uv \
-        "$venv/bin/uv" pip install --quiet --compile-bytecode --python "$venv/bin/python" \
+    UV_CACHE_DIR=$cache "$venv/bin/uv" pip install --quiet --compile-bytecode --python "$venv/bin/python" \
         --editable "$root${extras:+[$extras]}"
     # Under PYTHONDONTWRITEBYTECODE, each job would otherwise compile the package anew.
     "$venv/bin/python" -m compileall -q "$root/src"
+    touch "$venv/whole"
     echo "$wanted" >"$stamp"
-fi
+}
+
+wanted="$root $(cksum <"$root/pyproject.toml")"
+is_current || (
+    flock 9 2>/dev/null || true  # another run may be setting it up
+    is_current || set_up
+) 9<"$root/pyproject.toml"
 export PATH=$venv/bin:$PATH

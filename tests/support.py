@@ -1,5 +1,6 @@
 """A working folder in which tests run the workflow as a user would."""
 
+import contextlib
 import csv
 import os
 import subprocess
@@ -9,15 +10,20 @@ from pathlib import Path
 import pytest
 import yaml
 
-from loaderbench.files import PROJECT
+from loaderbench.plan.experiments import Experiments
+from loaderbench.plan.loading import load_config
+from loaderbench.plan.planner import Planner
 
 PLUGINS = Path(__file__).parent / "plugins"
 PAPER_LIBRARIES = ["pytorch", "torchdata", "ffcv", "hub", "deeplake", "webdataset", "squirrel"]
 
 
 class Folder:
-    def __init__(self, path):
+    COMMAND = (Path(sys.executable).with_name("loaderbench"),)
+
+    def __init__(self, path, command=COMMAND):
         self.path = path
+        self.command = command
         self.config_file = None
         self.results = None
         self.variables = {}
@@ -29,16 +35,36 @@ class Folder:
         self.results = self.path / "results" / config["name"]
         return self
 
-    def run(self, *arguments, succeeds=True, wrapper=()):
+    def with_own_tmpdir(self):
+        (temporary := self.path / "temporary files").mkdir()
+        self.variables["TMPDIR"] = str(temporary)
+        return self
+
+    def scratch_folders(self):
+        return list(Path(self.variables["TMPDIR"]).glob("loaderbench-*"))
+
+    def start(self, *arguments, wrapper=(), verb="run", **options):
+        command = [*wrapper, *self.command, verb, *arguments]
+        command += ["--configfile", self.config_file] if self.config_file and verb == "run" else []
+        variables = os.environ | self.variables
+        return subprocess.Popen(command, cwd=self.path, env=variables, stderr=subprocess.STDOUT, **options)
+
+    def run(self, *arguments, succeeds=True, **options):
         """Returns all that the run printed."""
-        command = [sys.executable, "-m", "snakemake", "--snakefile", PROJECT / "Snakefile", "--cores", "8"]
-        command += ["--directory", self.path, *arguments]
-        command += ["--configfile", self.config_file] if self.config_file else []
-        output = {"stdout": subprocess.PIPE, "stderr": subprocess.STDOUT, "text": True}
-        done = subprocess.run([*wrapper, *command], env=os.environ | self.variables, **output)
-        assert (done.returncode == 0) == succeeds, done.stdout
-        assert "Traceback" not in done.stdout, done.stdout
-        return done.stdout
+        with self.start(*arguments, **options, stdout=subprocess.PIPE, text=True) as process:
+            output = process.communicate()[0]
+        assert (process.returncode == 0) == succeeds, output
+        assert "Traceback" not in output, output
+        return output
+
+    def plan(self):
+        with contextlib.chdir(self.path):
+            config, defined = load_config([self.config_file])
+            experiments = Experiments(config, defined)
+            return Planner(config, experiments).plan(experiments.run)
+
+    def planned_records(self):
+        return set(self.plan().by_record)
 
     def table(self, name="measurements.csv"):
         with (self.results / name).open(newline="") as file:

@@ -23,27 +23,21 @@ INVALID = {
     "unshuffled": ({}, "not shuffled"),
     "same_order": ({}, "the same order in every epoch"),
 }
-UNFINISHED = {
-    "raises": ("failed", "ValueError: a fault on purpose"),
-    "dies": ("failed", "killed by SIGKILL"),
-    "hangs": ("timeout", "no progress for 10 s in the warm-up"),
-}
 GRID = {"dataset": "cifar10", "batch_size": 8, "workers": 0, "epochs": 2}
 
 
 @pytest.fixture(scope="module")
 def run(tmp_path_factory):
-    faults = [*INVALID, *UNFINISHED, "none", "uneven_ranks"]
+    faults = [*INVALID, "none", "uneven_ranks"]
     grids = [GRID | settings | {"library": fault} for fault, (settings, _) in INVALID.items()]
     grids += [
-        GRID | {"library": [*UNFINISHED, "none"]},
+        GRID | {"library": ["none"]},
         GRID | {"library": "none", "dataset": ["coco", "tiny"]},
         GRID | {"library": "none", "epochs": 1, "consumer": 20, "max_seconds": 0.3},
         GRID | {"library": "uneven_ranks", "ranks": 2, "consumer": ["none", "model"], "batch_size": 60},
     ]
     folder = Folder(tmp_path_factory.mktemp("faults")).configure(
         libraries=faults,
-        timeout_s=10,
         adapters={name: {"file": str(PLUGINS / "faulty.py"), "options": {"fault": name}} for name in faults},
         datasets={"cifar10": {"limit": 200}, "coco": {"limit": 20}, "tiny": {"kind": "random", "count": 3}},
         experiments={"faults": grids},
@@ -61,14 +55,6 @@ def test_a_wrong_delivery_is_invalid_and_has_no_speed(run, fault):
     assert row["samples_per_s"] == row["paper_samples_per_s"] == ""
     [bar] = [bar for bar in run.table("figures/faults.csv") if bar["library"] == fault]
     assert (bar["status"], bar["median"]) == ("invalid", "")
-
-
-@pytest.mark.parametrize("fault", UNFINISHED)
-def test_a_crash_or_a_hang_ends_that_cell_alone(run, fault):
-    [row] = run.rows(library=fault)
-    assert row["status"] == UNFINISHED[fault][0]
-    assert UNFINISHED[fault][1] in row["reason"]
-    assert (run.path / row["reason"].rpartition("log: ")[2].rstrip(")")).exists()
 
 
 def test_the_same_loader_without_a_fault_is_ok(run):
@@ -93,5 +79,4 @@ def test_ranks_with_unequal_batch_counts_finish(run):
 
 
 def test_the_last_lines_count_the_statuses(run):
-    assert f"Cells:    {len(INVALID)} invalid, 6 ok, 2 failed, 1 timeout" in run.output
-    assert "retry=true" in run.output
+    assert f"Cells:    {len(INVALID)} invalid, 6 ok" in run.output

@@ -14,7 +14,7 @@ proctree.adopt_orphans()
 daemon = subprocess.Popen(["setsid", "--fork", "sh", "-c", "echo $$; exec cat"], stdin=-1, stdout=-1)
 pid = int(daemon.stdout.readline())
 daemon.wait()
-print(set(proctree._tree(os.getpid())) == {os.getpid(), pid}, pid in proctree.members(os.getsid(0)))
+print(set(proctree._tree(os.getpid())) == {os.getpid(), pid}, os.getsid(pid) == os.getsid(0))
 """
 
 

@@ -1,9 +1,10 @@
 """What is measured again, and what is not."""
 
-import fcntl
 import shutil
 
 from support import PLUGINS
+
+from loaderbench.datasets import coco
 
 GRID = {"dataset": "noise", "batch_size": 8, "workers": 0}
 SMALL = {"libraries": ["pytorch"], "datasets": {"noise": {"kind": "random", "count": 20}}}
@@ -42,7 +43,7 @@ def test_only_more_repetitions_or_other_data_measure_anything(folder):
 
 
 def test_retry_measures_only_what_did_not_finish(folder):
-    broken = {"file": str(PLUGINS / "faulty.py"), "options": {"fault": "raises"}}
+    broken = {"file": str(PLUGINS / "misbehaving.py"), "options": {"act": "raises"}}
     config = SMALL | {"libraries": ["pytorch", "broken"], "adapters": {"broken": broken}}
     folder.configure(**config, experiments={"mine": GRID}).run("summarise")
     first = folder.records()
@@ -63,9 +64,18 @@ def test_repetitions_take_turns_undisturbed_and_in_a_changing_order(folder):
     assert [row["batch_size"] for row in rows[:3]] != [row["batch_size"] for row in rows[3:]]
 
 
-def test_a_second_run_in_the_same_folder_is_refused(folder):
-    (folder.path / "results").mkdir()
-    with (folder.path / "results" / ".lock").open("w") as lock:
-        fcntl.flock(lock, fcntl.LOCK_EX)
-        output = folder.configure(**SMALL, experiments={"mine": GRID}).run(succeeds=False)
-    assert "another run is using" in output
+def test_a_changed_added_or_removed_image_concerns_its_own_cells_alone(folder):
+    coco.write_standin(folder.path / "signs", "train", 4, seed=0)
+    datasets = SMALL["datasets"] | {"signs": {"kind": "coco", "path": "signs"}}
+    experiments = {"mine": GRID | {"dataset": list(datasets)}}
+    folder.configure(libraries=["pytorch"], datasets=datasets, experiments=experiments)
+    first = folder.planned_records()
+    image = next((folder.path / "signs" / "train2017").iterdir())
+    seen = set(first)
+    for change in (image.touch, image.with_name("new.jpg").touch, image.unlink):
+        change()
+        [new] = folder.planned_records() - seen
+        assert new.startswith("signs-")
+        seen.add(new)
+    (folder.path / "signs" / "README.txt").touch()
+    assert folder.planned_records() <= seen

@@ -1,9 +1,11 @@
-"""The whole workflow, on config/smoke.yaml."""
+"""The whole workflow, on config/smoke.yaml, after it was killed a few times."""
 
 import itertools
+import os
 import shutil
 from datetime import datetime
 
+import kills
 import pytest
 from PIL import Image
 from support import PAPER_LIBRARIES, Folder
@@ -11,13 +13,28 @@ from support import PAPER_LIBRARIES, Folder
 from loaderbench.files import PROJECT
 from loaderbench.plan.figures import PAPER_FIGURES
 
+KILLS = int(os.environ.get("LOADERBENCH_KILLS", 3))
+LATEST_KILL_S = 20
+
 
 @pytest.fixture(scope="module")
 def run(tmp_path_factory):
     folder = Folder(tmp_path_factory.mktemp("smoke with spaces"))
     folder.config_file, folder.results = PROJECT / "config" / "smoke.yaml", folder.path / "results" / "smoke"
+    folder.with_own_tmpdir().run("envs")
+    folder.shared_memory = set(kills.SHARED_MEMORY.iterdir())
+    folder.finished = kills.kill_repeatedly(folder, KILLS, LATEST_KILL_S)
     folder.output = folder.run()
     return folder
+
+
+def test_the_kills_lost_nothing_and_left_nothing(run):
+    assert run.finished.items() <= run.records().items()
+    assert len(run.records()) == len(run.table())
+    assert (run.scratch_folders(), list(run.path.rglob("*.partial"))) == ([], [])
+    # Other tests' files come and go.
+    new = set(kills.SHARED_MEMORY.iterdir()) - run.shared_memory
+    assert not kills.soon_none(lambda: [path for path in new if path.exists()], seconds=120)
 
 
 def test_every_cell_is_ok(run):
@@ -62,8 +79,8 @@ def test_stand_ins_are_labelled(run):
 
 
 def test_the_run_explains_itself(run):
-    cells = len(run.table())
-    for text in ("Config:   smoke", f"{cells} to measure", f"[{cells} done, 0 left]", f"{cells} ok"):
+    left = (cells := len(run.table())) - len(run.finished)
+    for text in ("Config:   smoke", f"{left} to measure", f"[{left} done, 0 left]", f"{cells} ok"):
         assert text in run.output
     assert f"Figures:  {run.results / 'figures'}" in run.output
 

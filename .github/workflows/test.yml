@@ -19,4 +19,5 @@ jobs:
           python-version: "3.11"
       # The privacy test needs a network namespace.
       - run: sudo sysctl -w kernel.apparmor_restrict_unprivileged_userns=0
-      - run: scripts/test.sh
+      # Root, for the Slurm that the tests start.
+      - run: sudo --preserve-env env "PATH=$PATH" .ci/run

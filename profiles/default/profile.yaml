@@ -4,3 +4,5 @@ scheduler: greedy
 rerun-incomplete: true
 # The workflow takes its own lock, which ends with the process and so needs no --unlock.
 nolock: true
+# Outputs appear whole or not at all, so one that an interrupted job left is a finished one.
+keep-incomplete: true

@@ -11,7 +11,9 @@ from pathlib import Path
 from typing import Any
 
 PACKAGE = Path(__file__).resolve().parent
-PROJECT = PACKAGE.parents[1]
+# A wheel carries the workflow, configs, locks and profiles inside the package.
+IS_INSTALLED = (PACKAGE / "project").is_dir()
+PROJECT = PACKAGE / "project" if IS_INSTALLED else PACKAGE.parents[1]
 
 
 @contextmanager
@@ -23,6 +25,7 @@ def replacing(path: Path) -> Iterator[Path]:
     try:
         yield partial
         if partial.is_dir():
+            os.sync()  # a power cut must not leave a whole folder of half-written files
             remove(path)
         partial.replace(path)
     finally:
@@ -48,12 +51,23 @@ def read_json(path: Path) -> Any:
 
 
 @contextmanager
-def locked(path: Path) -> Iterator[None]:
+def locked(path: Path, *, inheritable: bool = False) -> Iterator[None]:
     """Wait for an exclusive lock, which the kernel frees if the process dies."""
     path.parent.mkdir(parents=True, exist_ok=True)
     with path.open("w") as file:
         fcntl.flock(file, fcntl.LOCK_EX)
+        os.set_inheritable(file.fileno(), inheritable)
         yield
+
+
+def nearest_existing(path: Path) -> Path:
+    path = path.absolute()
+    return next(place for place in (path, *path.parents) if os.access(place, os.F_OK))
+
+
+def is_writable(path: Path) -> bool:
+    """Whether it can be written, or made."""
+    return os.access(nearest_existing(path), os.W_OK)
 
 
 def files_in(folder: Path) -> list[Path]:

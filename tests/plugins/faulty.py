@@ -1,9 +1,6 @@
 """A loader over loose files that commits the fault named in its options."""
 
-import os
 import random
-import signal
-import time
 from dataclasses import dataclass
 
 from loaderbench import Batch
@@ -70,10 +67,4 @@ def spoil(batch, fault, request):
             images = images.double()
         case "wrong_shape":
             images = images.permute(0, 2, 3, 1)
-        case "raises":
-            raise ValueError("a fault on purpose")
-        case "dies":
-            os.kill(os.getpid(), signal.SIGKILL)
-        case "hangs":
-            time.sleep(600)
     return Batch(images, targets, ids)

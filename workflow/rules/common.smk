@@ -7,7 +7,7 @@ try:
     from loaderbench.plan import layout
     from loaderbench.plan.figures import SUFFIXES
     from loaderbench.stages import hooks
-    from loaderbench.stages.graph import Graph, missing_keys
+    from loaderbench.stages.graph import WHOLE_MACHINE, Graph, missing_keys
 except ModuleNotFoundError as error:
     sys.exit(f"{error}. Use scripts/run.sh, or first `source .venv/bin/activate`.")
 
@@ -16,14 +16,13 @@ results = graph.results
 
 # A timed job takes the whole pool and every other job a share, so a timed job runs alone.
 # Threads would not do: --max-threads and --set-threads override them.
-WHOLE_MACHINE = 1000
 workflow.register_resource("machine", WHOLE_MACHINE)
 
 
 def run_script(name, arguments="{wildcards.key:q}"):
     words = [sys.executable, PROJECT / "scripts" / f"{name}.py", results.plan]
     fixed = shlex.join(map(str, words)).replace("{", "{{").replace("}", "}}")
-    return f"{fixed} {{log:q}} {arguments}"
+    return f"exec {fixed} {{log:q}} {arguments}"
 
 
 def files_of(*experiments):

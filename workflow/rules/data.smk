@@ -4,6 +4,7 @@ rule envs:
         temp(touch(results.folder / ".envs")),
     log:
         results.log("envs", "all"),
+    localrule: True
     resources:
         machine=1,
     params:
@@ -18,6 +19,7 @@ rule fetch:
     log:
         results.log("fetch", "{key}"),
     priority: graph.top_priority
+    localrule: True
     resources:
         machine=1,
     shell:

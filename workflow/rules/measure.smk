@@ -11,5 +11,6 @@ rule measure:
     priority: for_key(graph.measure_priority)
     resources:
         machine=WHOLE_MACHINE,
+        gpu=for_key(graph.gpus_needed),
     shell:
         run_script("measure")

@@ -14,12 +14,17 @@ SHORTEST_PASS_S = 1.0
 
 def cautions(measurements: pd.DataFrame) -> list[str]:
     rows = measurements[measurements["status"] == "ok"]
-    by_cell = rows.groupby(list(AXES), dropna=False)["samples_per_s"]
+    by_cell = rows.groupby([*AXES, "machine"], dropna=False)["samples_per_s"]
     rows = rows.assign(
         variation=by_cell.transform("std") / by_cell.transform("mean"),
         processes=rows["workers"] * rows["ranks"],
     )
     warnings = []
+    if len(machines := rows["machine"].dropna().unique()) > 1:
+        warnings.append(
+            f"the records come from {len(machines)} kinds of machine ({'; '.join(machines)}), which are "
+            "kept apart. To compare all cells, measure them on one, under another `name`."
+        )
 
     def warn(affected: Any, worst: Any, text: Callable[[Any], str], advice: str) -> None:
         chosen = rows[affected.fillna(False).astype(bool)]

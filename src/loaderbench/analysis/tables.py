@@ -6,6 +6,7 @@ from typing import Any
 
 import pandas as pd
 
+from loaderbench.analysis.machines import name_machines
 from loaderbench.analysis.speeds import by_epoch, statistics_of, traffic_of
 from loaderbench.analysis.spread import Spread
 from loaderbench.files import replacing
@@ -22,7 +23,7 @@ COLUMNS = [
     *("peak_shm_bytes", "setup_bytes_fetched", "timed_s", "first_step_ratio", "dataset_samples"),
     *("epoch_samples", "repeated", "dropped", "evicted", "idle_workers", "other_cores", "emulated"),
     *("share_of_stored_bytes", "measured_rtt_ms", "server_cpu_s", "link_cpu_s"),
-    *("format", "workers_mean", "cpu", "cores", "gpu", "gpus", "backend", "record"),
+    *("format", "workers_mean", "machine", "cpu", "cores", "gpu", "gpus", "backend", "record"),
 ]
 COUNTS = [
     *("samples", "peak_pss_bytes", "bytes_fetched", "requests", "peak_shm_bytes", "setup_bytes_fetched"),
@@ -31,6 +32,7 @@ COUNTS = [
 OWN_COLUMNS = ("repetition", "status", "reason", "started_at", "ended_at")
 SPEED_COLUMNS = {"sustained": "samples_per_s", "paper": "paper_samples_per_s"}
 SETTINGS = [axis for axis in AXES if axis != "library"]
+WHERE = ("device", "machine")
 
 
 def records_of(plan: Plan, planned: PlannedCell) -> Iterator[tuple[str, Record]]:
@@ -62,6 +64,7 @@ def measurements(plan: Plan, cells: list[PlannedCell]) -> pd.DataFrame:
             "accelerator": row["consumer"] not in ("auto", "none", "model"),
         }
         row["emulated"] = " and ".join(part for part, is_emulated in parts.items() if is_emulated)
+    name_machines(rows)
     frame = pd.DataFrame(rows).reindex(columns=COLUMNS)
     # Where `auto` became a consumer that is also named, its rows are further repetitions of that cell.
     frame.loc[frame.duplicated([*AXES, "repetition"]), "repetition"] += plan.config.repetitions
@@ -85,15 +88,14 @@ def _row(record: Record) -> dict[str, Any]:
 
 def epochs(plan: Plan, rows: pd.DataFrame) -> pd.DataFrame:
     """A row for each epoch of each `ok` row of the measurements."""
+    measured = rows.loc[rows["status"] == "ok", [*AXES, "repetition", "emulated", "machine", "record"]]
     parts = [
         row | epoch
-        for row in rows.loc[rows["status"] == "ok", [*AXES, "repetition", "emulated", "record"]].to_dict(
-            "records"
-        )
+        for row in measured.to_dict("records")
         for epoch in by_epoch(read_record(plan.results.record(row["record"])))
     ]
     own = ["epoch", "samples", "seconds", "samples_per_s", "bytes_fetched", "requests"]
-    frame = pd.DataFrame(parts).reindex(columns=[*AXES, "repetition", *own, "emulated"])
+    frame = pd.DataFrame(parts).reindex(columns=[*AXES, "repetition", *own, "emulated", "machine"])
     return frame.astype({"bytes_fetched": "Int64", "requests": "Int64"})
 
 
@@ -103,26 +105,26 @@ def status_of(repetitions: list[str]) -> str:
 
 
 def cell_spreads(rows: pd.DataFrame, column: str) -> pd.DataFrame:
-    """A row for each cell, with the spread of `column` over its repetitions."""
+    """A row for each cell on each machine, with the spread of `column` over its repetitions."""
     cells = []
-    for values, group in rows.groupby([*AXES, "device"], dropna=False, sort=False):
+    for values, group in rows.groupby([*AXES, *WHERE], dropna=False, sort=False):
         statuses = group["status"].tolist()
         status = status_of(statuses)
         measured = group[column].dropna().tolist() if status == "ok" else []
         cells.append(
-            dict(zip([*AXES, "device"], values, strict=True))
+            dict(zip([*AXES, *WHERE], values, strict=True))
             | (Spread.of(measured)._asdict() if measured else {"repetitions": 0})
             | {"status": status, "not_ok": len(statuses) - statuses.count("ok")}
             | group[["provenance", "emulated"]].iloc[0].to_dict()
         )
-    columns = [*AXES, *Spread._fields, "status", "not_ok", "device", "provenance", "emulated"]
+    columns = [*AXES, *Spread._fields, "status", "not_ok", "provenance", "emulated", *WHERE]
     return pd.DataFrame(cells).reindex(columns=columns)
 
 
 def summary(rows: pd.DataFrame, speed: str) -> pd.DataFrame:
     cells = cell_spreads(rows, SPEED_COLUMNS[speed])
     best = pd.Series(False, cells.index)
-    for _, rivals in cells.dropna(subset="median").groupby([*SETTINGS, "device"], dropna=False):
+    for _, rivals in cells.dropna(subset="median").groupby([*SETTINGS, *WHERE], dropna=False):
         spreads = [Spread(*values) for values in rivals[list(Spread._fields)].itertuples(index=False)]
         fastest = max(spreads, key=lambda spread: spread.median)
         best.loc[rivals.index] = [not spread.is_slower_than(fastest) for spread in spreads]
@@ -148,7 +150,8 @@ def formats(plan: Plan) -> pd.DataFrame:
 
 def speed_table(cells: pd.DataFrame) -> str:
     """A summary as text: a column for each library, and a row for each setting that varies."""
-    varying = [axis for axis in SETTINGS if cells[axis].nunique(dropna=False) > 1] or ["dataset"]
+    varying = [axis for axis in (*SETTINGS, "machine") if cells[axis].nunique(dropna=False) > 1]
+    varying = varying or ["dataset"]
     table: dict[str, dict[str, str]] = {}
     numeric = [axis for axis in varying if pd.api.types.is_numeric_dtype(cells[axis])]
     ordered = cells.sort_values(numeric, kind="stable") if numeric == varying else cells

@@ -18,10 +18,11 @@ LAYOUT = "cifar-10-batches-bin/ or cifar-10-batches-py/"
 CLASSES = ["airplane", "automobile", "bird", "cat", "deer", "dog", "frog", "horse", "ship", "truck"]
 OFFICIAL_COUNTS = {"train": 50_000, "test": 10_000}
 DEFAULT_SPLIT = "train"
+RAW_BYTES, JPEG_BYTES = 3073, 919
 BATCHES = {"train": [f"data_batch_{number}" for number in range(1, 6)], "test": ["test_batch"]}
 SIDE = 32
 PIXEL_BYTES = 3 * SIDE * SIDE
-# Tuned so that an image takes about 919 bytes as a JPEG, like the real ones.
+# Tuned so that an image takes about JPEG_BYTES, like the real ones.
 STANDIN_PATCH, STANDIN_GRAIN = 5, 17
 
 

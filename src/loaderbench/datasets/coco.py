@@ -18,6 +18,7 @@ LAYOUT = "annotations/instances_train2017.json beside train2017/, or the same fo
 CLASSES = Path(__file__).with_name("coco_classes.txt").read_text().splitlines()
 OFFICIAL_COUNTS = {"train": 118_287, "val": 5_000}
 DEFAULT_SPLIT = "val"  # 0.8 GB against 19
+RAW_BYTES, JPEG_BYTES = 170_000, 163_000
 YEAR = "2017"
 ANNOTATIONS = "annotations/annotations_trainval2017"
 CHECKSUMS = {

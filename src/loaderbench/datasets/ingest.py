@@ -15,7 +15,7 @@ from loaderbench.datasets.settings import Dataset
 from loaderbench.datasets.sources import Source, read_listing
 from loaderbench.errors import UserError, unknown
 from loaderbench.files import read_json, remove, replacing, write_json
-from loaderbench.runtime.machine import usable_cores
+from loaderbench.runtime.limits import usable_cores
 from loaderbench.samples import labels_of, write_samples
 
 SUMMARY = "samples.json"
@@ -58,7 +58,7 @@ def ingest(settings: Dataset, source: Source, folder: Path) -> Summary:
             with ThreadPoolExecutor(usable_cores()) as pool:
                 for start in range(0, len(entries), IMAGES_IN_MEMORY):
                     ids = range(start, min(start + IMAGES_IN_MEMORY, len(entries)))
-                    for sample, changed in pool.map(lambda id: _prepare(listing, entries[id], id), ids):
+                    for sample, changed in pool.map(lambda id: prepare(listing, entries[id], id), ids):
                         images_by_class.update(set(labels_of(sample.target)))
                         converted += changed
                         yield sample
@@ -71,7 +71,7 @@ def ingest(settings: Dataset, source: Source, folder: Path) -> Summary:
     return summary
 
 
-def _prepare(listing: Listing, entry: Entry, id: int) -> tuple[Sample, bool]:
+def prepare(listing: Listing, entry: Entry, id: int) -> tuple[Sample, bool]:
     try:
         content = listing.read(entry.source)
         picture = Image.open(io.BytesIO(content))

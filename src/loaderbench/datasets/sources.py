@@ -22,6 +22,8 @@ class Reader(Protocol):
     CLASSES: list[str]
     OFFICIAL_COUNTS: dict[str, int]
     DEFAULT_SPLIT: str  # to download or stand in for
+    RAW_BYTES: int  # of an official image, as it is downloaded
+    JPEG_BYTES: int  # and as it is ingested
 
     def archives(self, split: str) -> list[Archive]: ...
     def splits(self, root: Path) -> list[str]: ...

@@ -39,8 +39,8 @@ def _listed(values: Iterable[object], separator: str = ", ") -> str:
 
 
 def _devices(rows: pd.DataFrame) -> str:
-    ran = rows.dropna(subset="cpu").drop_duplicates(["cpu", "cores", "gpu"])
-    ran = ran.dropna(subset="gpu") if ran["gpu"].notna().any() else ran
+    ran = rows.dropna(subset="cpu").sort_values("gpu")
+    ran = ran.drop_duplicates("machine")
     names = (
         f"{'CPU' if pd.isna(row.gpu) else f'CUDA, {row.gpu}'} ({row.cores} cores of {row.cpu})"
         for row in ran.itertuples()

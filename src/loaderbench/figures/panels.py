@@ -33,7 +33,7 @@ class Drawing:
 
 
 def split_into_panels(rows: pd.DataFrame, shown: Collection[str]) -> list[pd.DataFrame]:
-    hidden = [axis for axis in AXES if axis not in shown]
+    hidden = [axis for axis in (*AXES, "machine") if axis not in shown]
     return [part for _, part in rows.groupby(hidden, dropna=False, sort=False)]
 
 
@@ -64,7 +64,8 @@ def _settings_of(part: pd.DataFrame, parts: list[pd.DataFrame], style: Style) ->
         differs = everything[axis].nunique(dropna=False) > 1
         if axis != "library" and part[axis].nunique(dropna=False) == 1 and (differs or not is_usual):
             words.append(style.name(axis, value))
-    return " · ".join(words)
+    machine = f"\n{part['machine'].iloc[0]}" if everything["machine"].nunique() > 1 else ""
+    return " · ".join(words) + machine
 
 
 def levels_of(rows: pd.DataFrame, axis: str, style: Style) -> list[Any]:

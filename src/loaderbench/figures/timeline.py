@@ -26,7 +26,8 @@ def draw_timeline(rows: pd.DataFrame, plan: Plan, style: Style) -> panels.Drawin
         axes, libraries = frame.axes, panels.levels_of(frame.rows, "library", style)
         for y, library in enumerate(libraries):
             runs = frame.rows[frame.rows["library"] == library]
-            known = runs[list(AXES)].iloc[0].to_dict() | {"status": status_of(runs["status"].tolist())}
+            known = runs[[*AXES, "machine"]].iloc[0].to_dict()
+            known["status"] = status_of(runs["status"].tolist())
             if known["status"] != "ok":
                 axes.text(
                     0.01,

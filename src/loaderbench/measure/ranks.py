@@ -25,6 +25,7 @@ def run_rank(scratch: Path, task: MeasureTask, meeting: Meeting, rank: int) -> R
     heartbeat = Heartbeat(scratch)
     os.environ.update(RANK=str(rank), LOCAL_RANK=str(rank), WORLD_SIZE=str(task.ranks))
     gc.disable()
+    started = time.monotonic()
     # Before torch, whose C++ runtime a library may have to replace.
     library = task.code.load(for_s3=task.s3 is not None)
 
@@ -33,6 +34,7 @@ def run_rank(scratch: Path, task: MeasureTask, meeting: Meeting, rank: int) -> R
     from loaderbench.measure.evidence import Evidence
     from loaderbench.measure.loop import Loop
 
+    import_s = time.monotonic() - started
     device, run = _join_group(scratch, task, rank)
     consumer = make_consumer(run["consumer"], device, task)
     # A full collection would walk all that was imported, and stall a pass at random for 0.2 s.
@@ -84,7 +86,7 @@ def run_rank(scratch: Path, task: MeasureTask, meeting: Meeting, rank: int) -> R
         deliveries=dict(evidence.deliveries),
         images=evidence.images,
         shapes=evidence.shapes,
-        run=run,
+        run=run | {"import_s": import_s},
         versions=_versions(library),
         cpu_s=cpu_s,
         busy_workers=len(list(scratch.glob(f"worker-{rank}.*"))) or None,

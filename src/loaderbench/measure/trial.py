@@ -11,7 +11,7 @@ from loaderbench.measure.task import MeasureTask, RankReport
 from loaderbench.measure.traffic import count_traffic
 from loaderbench.records import Pass, RankTimings, TrafficByPhase
 from loaderbench.runtime.heartbeat import Phase
-from loaderbench.runtime.machine import usable_cores
+from loaderbench.runtime.limits import usable_cores
 from loaderbench.runtime.processes import run_in_library
 from loaderbench.runtime.redaction import redacted
 from loaderbench.samples import StoredSamples

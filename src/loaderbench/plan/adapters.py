@@ -7,10 +7,10 @@ from pathlib import Path
 
 from loaderbench import libraries
 from loaderbench.errors import UserError, about
-from loaderbench.files import PACKAGE, code_digest, digest, locked, read_json, write_json
+from loaderbench.files import PACKAGE, code_digest, digest, read_json, write_json
 from loaderbench.plan.config import AdapterSettings, Config
 from loaderbench.records import CellError
-from loaderbench.runtime.cache import cache_dir
+from loaderbench.runtime.cache import cache_dir, filling
 from loaderbench.runtime.child import AdapterCode
 from loaderbench.runtime.describe import Declaration, describe
 from loaderbench.runtime.environments import Environment, is_local
@@ -110,7 +110,7 @@ def _ask_plugin(code: AdapterCode, environment: Environment, timeout_s: float) -
     asker = code_digest(PACKAGE / "runtime" / "describe.py")
     answer = cache_dir() / "plugins" / f"{digest(sources, asker, code.options, environment.key)}.json"
     if not answer.exists():
-        with locked(answer.with_suffix(".lock")):
+        with filling(answer.with_suffix(".lock")):
             log = answer.with_suffix(".log")
             module = "loaderbench.runtime.describe"
             [declared] = run_in_library(

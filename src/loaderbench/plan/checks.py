@@ -3,6 +3,7 @@
 from pathlib import Path
 
 from loaderbench.datasets import ingest
+from loaderbench.datasets.size import Size
 from loaderbench.datasets.sources import READERS, read_listing
 from loaderbench.errors import UserError, about
 from loaderbench.plan import layout
@@ -21,18 +22,25 @@ def check_buckets(plan: Plan) -> None:
             Bucket.of(settings).check_permissions()
 
 
-def check_data(plan: Plan) -> None:
-    for name in dict.fromkeys(plan.by_record[key][0].cell.dataset for key in plan.pending):
+def check_data(plan: Plan) -> dict[str, Size]:
+    """Returns the size of each data set that is to be measured."""
+    sizes = {}
+    for name in dict.fromkeys(planned.cell.dataset for planned in plan.pending_cells()):
         settings, source = plan.config.datasets[name], plan.sources[name]
         ingested = layout.marker(layout.SAMPLES, source.key)
         with about(f"datasets.{name}"):
             if ingested.exists():
                 check_filter(plan, name, ingest.read_summary(ingested.parent))
+                sizes[name] = Size.of_ingested(settings, ingested.parent)
             elif source.provenance == "standin" or source.needs_download:
                 if source.provenance == "standin" or not getattr(settings, "archives", None):
                     ingest.kept_labels(settings.filter, READERS[settings.kind].CLASSES)
+                sizes[name] = Size.of_official(settings, source)
             else:
-                ingest.kept_labels(settings.filter, read_listing(settings, source, scratch=Path()).classes)
+                listing = read_listing(settings, source, scratch=Path())
+                ingest.kept_labels(settings.filter, listing.classes)
+                sizes[name] = Size.of_listing(settings, listing)
+    return sizes
 
 
 def check_filter(plan: Plan, dataset: str, summary: ingest.Summary) -> None:
@@ -51,7 +59,7 @@ def check_device(plan: Plan) -> None:
     wanted = plan.config.device
     if not plan.pending or wanted == "cpu" or (wanted == "auto" and not has_gpu()):
         return
-    environment = plan.adapters[plan.by_record[plan.pending[0]][0].cell.library].environment
+    environment = plan.adapters[plan.pending_cells()[0].cell.library].environment
     log = plan.results.log("device", wanted)
     try:
         python = environment.ensure()

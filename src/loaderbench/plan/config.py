@@ -38,6 +38,7 @@ class Config(Settings):
     )
     timeout_s: float = Field(600, gt=0, description="The longest wait for set-up or for one batch.")
     retry: bool = Field(False, description="Measure again what ended `failed`, `timeout` or `unavailable`.")
+    nodes: int = Field(1, ge=1, description="On a cluster, how many timed jobs run at once, on a node each.")
     pins: ListOf[str] = Field([], description="Requirements that override the locks in every environment.")
     datasets: dict[Name, Dataset] = Field({}, description="Data sets by name.")
     storage: dict[Name, Storage] = Field({}, description="Places to read from, by name.")

@@ -67,8 +67,11 @@ class Plan(BaseModel):
     def readers_of(self, copy_key: str) -> list[PlannedCell]:
         return [cell for cell in self.cells_in(*self.requested) if cell.copy_key == copy_key and cell.records]
 
+    def pending_cells(self) -> list[PlannedCell]:
+        return list({self.by_record[key][0].cell: self.by_record[key][0] for key in self.pending}.values())
+
     def pending_buckets(self) -> dict[str, S3Settings]:
-        used = {self.by_record[key][0].cell.storage for key in self.pending}
+        used = {planned.cell.storage for planned in self.pending_cells()}
         return {name: own for name, own in self.config.storage.items() if name in used and own.kind == "s3"}
 
     def dataset_of(self, samples_key: str) -> str:

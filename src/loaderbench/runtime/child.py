@@ -1,10 +1,13 @@
 """The library's side of a job: a small supervisor and the processes that it forks. Standard library only."""
 
+import contextlib
 import faulthandler
 import importlib
+import json
 import multiprocessing
 import os
 import pickle
+import resource
 import signal
 import sys
 import traceback
@@ -18,9 +21,12 @@ from loaderbench.api import Library
 from loaderbench.errors import UserError
 from loaderbench.libraries import adapter_in, built_in
 from loaderbench.records import CellError
-from loaderbench.runtime.proctree import adopt_orphans
+from loaderbench.runtime import proctree
+from loaderbench.runtime.failures import describe_exception, describe_exit
+from loaderbench.runtime.scratch import discard, note_processes, track_shared_memory
 
 PLUGIN_MODULE = "loaderbench_plugin"
+SHOW_STACKS = signal.SIGUSR2
 
 
 @dataclass(frozen=True)
@@ -52,27 +58,37 @@ def receive() -> tuple[Path, Any]:
 
 def supervise(scratch: Path, work: Callable[[int], Any], processes: int = 1) -> None:
     """Run `work(index)` in each process, and stop at the first that fails or when the host dies."""
-    adopt_orphans()
+    proctree.adopt_orphans()
+    track_shared_memory(scratch)
+    hard_limit = resource.getrlimit(resource.RLIMIT_NOFILE)[1]
+    resource.setrlimit(resource.RLIMIT_NOFILE, (hard_limit, hard_limit))  # each shared tensor is an open file
     context = multiprocessing.get_context("fork")
     children = [context.Process(target=_report, args=(scratch, work, index)) for index in range(processes)]
     for child in children:
         child.start()
-    running = {child.sentinel: child for child in children}
-    while running:
+
+    host, running, failed = sys.stdin.fileno(), dict(enumerate(children)), False
+    while running and not failed:
         # A child's own workers inherit its sentinel, so its death has to be polled for too.
-        if sys.stdin.fileno() in wait([*running, sys.stdin.fileno()], timeout=0.2):
-            os.killpg(0, signal.SIGKILL)
-        for sentinel, child in list(running.items()):
-            status = child.exitcode
-            if status == 0:
-                del running[sentinel]
-            elif status is not None:
-                _note_failure(scratch, _describe_signal(-status) if status < 0 else f"exit status {status}")
-                os._exit(1)
+        if host in wait([*(child.sentinel for child in running.values()), host], timeout=0.2):
+            note_processes(scratch, proctree.kill_descendants(os.getpid()))
+            discard(scratch)
+            os._exit(1)
+        for index, child in list(running.items()):
+            if (status := child.exitcode) is not None:
+                del running[index]
+                if status or not (scratch / f"result-{index}").exists():
+                    failed = True
+                    _note_failure(scratch, index, describe_exit(status), is_death=True)
+    note_processes(scratch, proctree.kill_descendants(os.getpid()))
+    os._exit(failed)
 
 
 def _report(scratch: Path, work: Callable[[int], Any], index: int) -> None:
     faulthandler.enable()
+    faulthandler.register(SHOW_STACKS)
+    with contextlib.suppress(OSError):  # if memory runs out, the kernel is to take this and no other program
+        Path("/proc/self/oom_score_adj").write_text("1000")
     status = 0
     try:
         (scratch / f"result-{index}").write_bytes(pickle.dumps(work(index), protocol=5))
@@ -80,23 +96,23 @@ def _report(scratch: Path, work: Callable[[int], Any], index: int) -> None:
         (scratch / f"raised-{index}").write_bytes(pickle.dumps(error))
         status = 1
     except BaseException as error:
+        _note_failure(scratch, index, describe_exception(error))
         traceback.print_exc()
-        # A DataLoader puts its worker's whole traceback in the message, with the cause last.
-        lines = str(error).strip().splitlines() or [""]
-        cause = lines[-1] if any("Traceback" in line for line in lines) else lines[0]
-        name = type(error).__name__
-        _note_failure(scratch, cause if cause.startswith(name) else f"{name}: {cause}")
         status = 1
     sys.stdout.flush()
     sys.stderr.flush()
     os._exit(status)  # a library's leftover threads must not hold the job
 
 
-def _note_failure(scratch: Path, cause: str) -> None:
-    with (scratch / "failure").open("a") as file:
-        file.write(cause[:400] + "\n")
+def _note_failure(scratch: Path, index: int, cause: str, *, is_death: bool = False) -> None:
+    with (scratch / "failures").open("a") as file:
+        file.write(json.dumps([index, cause, is_death]) + "\n")
 
 
-def _describe_signal(number: int) -> str:
-    hint = ", perhaps for lack of memory" if number == signal.SIGKILL else ""
-    return f"killed by {signal.Signals(number).name}{hint}"
+def first_failure(scratch: Path) -> tuple[int, str] | None:
+    """Which process failed, and why. One that died in silence is the cause of the others' errors."""
+    path = scratch / "failures"
+    notes = [json.loads(line) for line in path.read_text().split("\n")[:-1]] if path.exists() else []
+    raised = {index for index, _, is_death in notes if not is_death}
+    notes.sort(key=lambda note: note[0] in raised)
+    return (notes[0][0], notes[0][1]) if notes else None

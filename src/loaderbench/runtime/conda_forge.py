@@ -6,8 +6,8 @@ import sys
 import tomllib
 from pathlib import Path
 
-from loaderbench.files import PROJECT, digest, locked, remove
-from loaderbench.runtime.cache import cache_dir, run_installer
+from loaderbench.files import PROJECT, digest, remove
+from loaderbench.runtime.cache import cache_dir, filling, run_installer
 
 
 def program(name: str) -> Path:
@@ -15,7 +15,7 @@ def program(name: str) -> Path:
     specs = tomllib.loads((PROJECT / "envs" / "programs.toml").read_text())[name]
     prefix = cache_dir() / "programs" / f"{name}-{digest(specs)}"
     if not (prefix / "ready").exists():
-        with locked(prefix.with_suffix(".lock")):
+        with filling(prefix.with_suffix(".lock")):
             if not (prefix / "ready").exists():
                 install(specs, prefix, with_dependencies=True)
                 (prefix / "ready").touch()

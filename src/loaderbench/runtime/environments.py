@@ -6,18 +6,20 @@ import shutil
 import sys
 import sysconfig
 import tomllib
+from collections.abc import Collection
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Self
 
-from loaderbench.files import PROJECT, content_digest, digest, listing_digest, locked, remove
+from loaderbench.files import PROJECT, content_digest, digest, listing_digest, remove
 from loaderbench.records import CellError
 from loaderbench.runtime import conda_forge
-from loaderbench.runtime.cache import BuildError, cache_dir, run_installer
+from loaderbench.runtime.cache import BuildError, cache_dir, filling, run_installer
 
 LOCKS = PROJECT / "envs"
 # Measured with du. Environments hard-link their packages, so torch is stored once.
 SHARED_GB, EACH_GB = 6.5, 0.3
+INSTALL_COMPILER = "Install one (`apt install g++`, `module load gcc`) or name it in CXX"
 
 
 @dataclass(frozen=True)
@@ -45,11 +47,15 @@ class Environment:
     def is_ready(self) -> bool:
         return self.own_python is not None or ((self.folder / "ready").exists() and self.python.exists())
 
+    def lacks_compiler(self) -> bool:
+        is_compiled = (LOCKS / f"{self.lock}.toml").exists()
+        return is_compiled and not self.is_ready() and not shutil.which(compiler().split()[0])
+
     def ensure(self) -> Path:
         """The interpreter, after building the environment if it is missing."""
         if not self.is_ready():
             # One lock for all: two uv processes on a cold cache would each keep a copy of torch.
-            with locked(cache_dir() / "envs" / "lock"):
+            with filling(cache_dir() / "envs" / "lock"):
                 if not self.is_ready():
                     print(f"Building the {self.lock} environment in {self.folder}", file=sys.stderr)
                     try:
@@ -60,6 +66,8 @@ class Environment:
         return self.python
 
     def _build(self) -> None:
+        if self.lacks_compiler():
+            raise BuildError(f"it needs a C++ compiler, and {compiler()} is not on PATH. {INSTALL_COMPILER}.")
         remove(self.folder)
         _uv("venv", "--python", _python_3_11(), self.folder)
         lock = self._lock_with_pins() if self.pins else LOCKS / f"{self.lock}.txt"
@@ -68,6 +76,7 @@ class Environment:
             self._compile(**tomllib.loads(recipe.read_text()))
         if self.requirements:
             self._pip("install", "--", *map(_as_requirement, self.requirements))
+        os.sync()
         (self.folder / "ready").touch()
 
     def _pip(self, verb: str, *arguments: str | Path, variables: dict[str, str] | None = None) -> None:
@@ -83,9 +92,6 @@ class Environment:
         return lock
 
     def _compile(self, requirement: str, native: list[str]) -> None:
-        compiler = os.environ.get("CXX", "g++")
-        if not shutil.which(compiler.split()[0]):
-            raise BuildError(f"it needs a C++ compiler, and {compiler} is not on PATH. Install one.")
         prefix = self.folder / "native"
         conda_forge.install(native, prefix, with_dependencies=False)
         (self.folder / "compiled.txt").write_text(requirement)
@@ -99,6 +105,10 @@ class Environment:
         self._pip("install", *flags, "--requirements", self.folder / "compiled.txt", variables=variables)
 
 
+def compiler() -> str:
+    return os.environ.get("CXX", "").strip() or "g++"
+
+
 def _uv(*arguments: str | Path, variables: dict[str, str] | None = None) -> None:
     run_installer(sys.executable, "-m", "uv", "--quiet", *arguments, variables=variables)
 
@@ -108,6 +118,12 @@ def _python_3_11() -> Path:
     if sys.version_info[:2] == (3, 11) and has_headers:
         return Path(sys.executable).resolve()
     return conda_forge.program("python")
+
+
+def bytes_to_build(environments: Collection[Environment]) -> float:
+    missing = sum(not environment.is_ready() for environment in set(environments))
+    has_torch = any((cache_dir() / "envs").glob("*/ready"))
+    return 1e9 * (EACH_GB * missing + (0 if has_torch else SHARED_GB)) if missing else 0
 
 
 def is_local(requirement: str) -> bool:

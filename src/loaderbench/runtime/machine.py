@@ -7,11 +7,7 @@ import subprocess
 from pathlib import Path
 from typing import Any
 
-from loaderbench.runtime.proctree import kilobytes_field
-
-
-def usable_cores() -> int:
-    return len(os.sched_getaffinity(0))
+from loaderbench.runtime.limits import Memory, unescape_mount, usable_cores
 
 
 def describe_machine() -> dict[str, Any]:
@@ -20,14 +16,14 @@ def describe_machine() -> dict[str, Any]:
     return {
         "cpu": models[0] if models else platform.machine(),
         "cores": usable_cores(),
-        "memory_bytes": kilobytes_field(Path("/proc/meminfo"), "MemTotal"),
+        "memory_bytes": Memory().total,
         "system": f"{platform.system()} {platform.release()} {platform.machine()}",
     }
 
 
 def file_system_of(path: Path) -> str:
     mounts = (line.split() for line in Path("/proc/self/mounts").read_text().splitlines())
-    kinds = {Path(fields[1].replace("\\040", " ")): fields[2] for fields in mounts}
+    kinds = {unescape_mount(fields[1]): fields[2] for fields in mounts}
     real = path.resolve()
     return next((kinds[place] for place in (real, *real.parents) if place in kinds), "unknown")
 

@@ -3,9 +3,7 @@
 import contextlib
 import os
 import pickle
-import signal
 import subprocess
-import tempfile
 import time
 from collections.abc import Callable, Iterator
 from pathlib import Path
@@ -14,12 +12,16 @@ from typing import Any
 from loaderbench.files import PACKAGE
 from loaderbench.records import CellError
 from loaderbench.runtime import proctree
-from loaderbench.runtime.child import PLUGIN_MODULE, AdapterCode
+from loaderbench.runtime.child import PLUGIN_MODULE, SHOW_STACKS, AdapterCode, first_failure
+from loaderbench.runtime.failures import describe_exit, with_cure
 from loaderbench.runtime.heartbeat import Heartbeat, Phase
+from loaderbench.runtime.limits import out_of_memory_kills
+from loaderbench.runtime.scratch import note_processes, scratch_folder
+from loaderbench.runtime.watchdog import Watchdog
 
 POLL_S = 0.05
-# Importing torch from a cold disk is slow, and says nothing about a loader.
-SHORTEST_IMPORT_TIMEOUT_S = 120
+MOST_STACKS = 8
+LONGEST_SCRATCH = 64
 ONE_THREAD = dict.fromkeys(
     [f"{pool}_NUM_THREADS" for pool in ("OMP", "GOTO", "OPENBLAS", "MKL", "NUMEXPR")]
     + ["VECLIB_MAXIMUM_THREADS"],
@@ -40,12 +42,6 @@ NOT_INHERITED = (
 )
 
 
-@contextlib.contextmanager
-def scratch_folder() -> Iterator[Path]:
-    with tempfile.TemporaryDirectory(prefix="loaderbench-", ignore_cleanup_errors=True) as folder:
-        yield Path(folder)
-
-
 def run_in_library(
     python: Path,
     code: AdapterCode,
@@ -59,12 +55,12 @@ def run_in_library(
 ) -> list[Any]:
     """Give `task` to `python -m module`, and return what each of its processes answered."""
     log.parent.mkdir(parents=True, exist_ok=True)
-    with scratch_folder() as scratch, log.open("ab") as output:
-        heartbeat = Heartbeat(scratch)
+    with scratch_folder() as scratch, _short(scratch) as temporary, log.open("ab") as output:
+        heartbeat, kills_before = Heartbeat(scratch), out_of_memory_kills()
         heartbeat.beat(Phase.IMPORT)
         process = subprocess.Popen(
             [python, "-m", module],
-            env=_isolate(scratch, code) | (variables or {}),
+            env=_isolate(scratch, temporary, code) | (variables or {}),
             cwd=scratch / "home",
             stdin=subprocess.PIPE,
             stdout=output,
@@ -74,34 +70,59 @@ def run_in_library(
         )
         assert process.stdin
         try:
+            watchdog = Watchdog(process.pid, heartbeat, timeout_s)
             with contextlib.suppress(BrokenPipeError):
                 process.stdin.write(pickle.dumps((scratch, task), protocol=5))
             while process.poll() is None:
-                time.sleep(POLL_S)
-                when, phase = heartbeat.last()
-                limit = max(timeout_s, SHORTEST_IMPORT_TIMEOUT_S) if phase == Phase.IMPORT else timeout_s
-                if time.monotonic() - when > limit:
-                    raise CellError("timeout", f"no progress for {limit:g} s in {phase} (log: {log})")
+                phase, stalled_s = _check(watchdog, process.pid, log)
                 if watch:
-                    watch(process.pid, phase, time.monotonic() - when)
+                    watch(process.pid, phase, stalled_s)
+                time.sleep(POLL_S)
         finally:
-            _end_session(process)
+            note_processes(scratch, proctree.kill_descendants(process.pid))
+            process.kill()
+            process.wait()
             process.stdin.close()
 
         for raised in scratch.glob("raised-*"):
             if content := raised.read_bytes():
                 raise pickle.loads(content)
+        if process.returncode:
+            proctree.await_own_signal()
+            index, cause = first_failure(scratch) or (0, describe_exit(process.returncode))
+            if out_of_memory_kills() > kills_before:
+                cause = f"out of memory ({cause})"
+            where = f"{heartbeat.last()[1]}{f' of rank {index}' * bool(index)}"
+            raise CellError("failed", f"in {where}: {with_cure(cause)} (log: {log})")
         results = sorted(scratch.glob("result-*"), key=lambda path: int(path.name.partition("-")[2]))
-        if process.returncode or not results:
-            failure = scratch / "failure"
-            cause = failure.read_text().splitlines()[0] if failure.exists() else "the process ended early"
-            raise CellError("failed", f"in {heartbeat.last()[1]}: {cause} (log: {log})")
         return [pickle.loads(path.read_bytes()) for path in results]
 
 
-def _isolate(scratch: Path, code: AdapterCode) -> dict[str, str]:
+def _check(watchdog: Watchdog, root: int, log: Path) -> tuple[Phase, float]:
+    try:
+        return watchdog.check()
+    except CellError as error:
+        if error.status == "timeout":
+            for pid in sorted(proctree.descendants(root))[:MOST_STACKS]:
+                proctree.send([pid], SHOW_STACKS)
+                time.sleep(POLL_S)  # one at a time, or their lines would mix
+        raise CellError(error.status, f"{error.reason} (log: {log})") from None
+
+
+@contextlib.contextmanager
+def _short(scratch: Path) -> Iterator[Path]:
+    """A folder for TMPDIR. Workers pass tensors through a socket there, whose path has a limit."""
+    if len(bytes(scratch)) <= LONGEST_SCRATCH:
+        (scratch / "tmp").mkdir()
+        yield scratch / "tmp"
+    else:
+        with scratch_folder(Path("/tmp")) as folder:
+            yield folder
+
+
+def _isolate(scratch: Path, temporary: Path, code: AdapterCode) -> dict[str, str]:
     """Variables for a process that sees this package alone, in a home of its own."""
-    for name in ("home", "tmp", "path"):
+    for name in ("home", "path"):
         (scratch / name).mkdir()
     (scratch / "path" / PACKAGE.name).symlink_to(PACKAGE)
     if code.file:
@@ -111,7 +132,7 @@ def _isolate(scratch: Path, code: AdapterCode) -> dict[str, str]:
     return {
         **inherited,
         **ONE_THREAD,
-        **dict.fromkeys(("TMPDIR", "TMP", "TEMP"), str(scratch / "tmp")),
+        **dict.fromkeys(("TMPDIR", "TMP", "TEMP"), str(temporary)),
         **dict.fromkeys(("no_proxy", "NO_PROXY"), no_proxy),
         **dict.fromkeys(("GLOO_SOCKET_IFNAME", "NCCL_SOCKET_IFNAME"), "lo"),
         "HOME": str(scratch / "home"),
@@ -119,12 +140,3 @@ def _isolate(scratch: Path, code: AdapterCode) -> dict[str, str]:
         "PYTHONUNBUFFERED": "1",
         "AWS_EC2_METADATA_DISABLED": "true",
     }
-
-
-def _end_session(process: subprocess.Popen[bytes]) -> None:
-    for pid in proctree.members(process.pid):
-        with contextlib.suppress(ProcessLookupError):
-            os.kill(pid, signal.SIGKILL)
-    with contextlib.suppress(ProcessLookupError):
-        os.killpg(process.pid, signal.SIGKILL)
-    process.wait()

@@ -1,12 +1,16 @@
-"""CPU time and memory of a process tree, from /proc. Standard library only."""
+"""A process tree through /proc: its CPU time, its memory and its end. Standard library only."""
 
+import contextlib
 import ctypes
 import os
+import signal
+import time
 from pathlib import Path
 
-PR_SET_CHILD_SUBREAPER = 36
+PR_SET_PDEATHSIG, PR_SET_CHILD_SUBREAPER = 1, 36
+LONGEST_DEATH_S = 10
 TICK_S = 1 / os.sysconf("SC_CLK_TCK")
-_PARENT, _SESSION, _CPU_TIMES = 1, 3, slice(11, 15)  # in /proc/PID/stat, after the name
+_STATE, _PARENT, _SESSION, _CPU_TIMES = 0, 1, 3, slice(11, 15)  # in /proc/PID/stat, after the name
 
 
 def _stat(pid: int | str) -> list[bytes]:
@@ -33,8 +37,43 @@ def adopt_orphans() -> None:
     ctypes.CDLL(None).prctl(PR_SET_CHILD_SUBREAPER, 1)
 
 
-def members(session: int) -> list[int]:
-    return [pid for pid, fields in _all_stats().items() if int(fields[_SESSION]) == session]
+def die_with_parent() -> None:
+    ctypes.CDLL(None).prctl(PR_SET_PDEATHSIG, signal.SIGKILL)
+
+
+def is_alive(pid: int) -> bool:
+    return _stat(pid)[:1] not in ([], [b"Z"])
+
+
+def descendants(root: int) -> list[int]:
+    """The live processes below `root` or in the session that it leads."""
+    session = [pid for pid, fields in _all_stats().items() if int(fields[_SESSION]) == root]
+    return [pid for pid in {*_tree(root), *session} if pid != root and is_alive(pid)]
+
+
+def send(pids: list[int], number: int) -> None:
+    for pid in pids:
+        with contextlib.suppress(OSError):
+            os.kill(pid, number)
+
+
+def kill_descendants(root: int) -> set[int]:
+    """Again and again, since one may fork meanwhile. Returns those that it found."""
+    killed, deadline = set(), time.monotonic() + LONGEST_DEATH_S
+    while (pids := descendants(root)) and time.monotonic() < deadline:
+        send(pids, signal.SIGKILL)
+        killed.update(pids)
+        time.sleep(0.01)
+    return killed
+
+
+def await_own_signal() -> None:
+    """Call before blaming a process for its death: what ended it may be about to end this one too."""
+    time.sleep(0.5)
+
+
+def waits_for_disk(root: int) -> bool:
+    return any(fields[_STATE] == b"D" for fields in _tree(root).values())
 
 
 def cpu_seconds(root: int) -> float:

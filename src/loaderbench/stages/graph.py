@@ -1,6 +1,7 @@
 """What the rules need to know: their inputs, their order, and which outputs are still missing."""
 
 import re
+import sys
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -15,9 +16,11 @@ from loaderbench.plan.figures import SUFFIXES
 from loaderbench.plan.loading import load_config
 from loaderbench.plan.plan import Plan, PlannedCell
 from loaderbench.plan.planner import Planner
+from loaderbench.stages.lifeline import is_run_over
 
 TABLES_STAMP = "_tables"
 ORDER_SLOTS = 1_000_000
+WHOLE_MACHINE = 1000
 
 
 def missing_keys(pattern: str | Path) -> str:
@@ -34,6 +37,8 @@ def missing_keys(pattern: str | Path) -> str:
 class Graph:
     def __init__(self, workflow: Any) -> None:
         self.workflow = workflow
+        if not workflow.is_main_process and is_run_over():
+            sys.exit("loaderbench: this job waited in the queue while another run took its place.")
         self.config_files: list[Path] = list(workflow.config_settings.configfiles)
         with exit_on_user_error():
             self.config, defined = load_config(self.config_files, workflow.config_settings.config)
@@ -122,6 +127,10 @@ class Graph:
         planned, _ = self.plan.by_record[key]
         uploaded = [layout.marker(layout.UPLOAD, planned.upload_key)] if planned.upload_key else []
         return [*self.samples_needed, layout.marker(layout.COPY, planned.copy_key), *uploaded]
+
+    def gpus_needed(self, key: str) -> int:
+        """What to ask a cluster for. `auto` takes what the node has, and asks for none."""
+        return self.plan.by_record[key][0].cell.ranks if self.config.device == "cuda" else 0
 
     def upload_inputs(self, key: str) -> list[Path]:
         return [layout.marker(layout.COPY, self.plan.by_upload[key].copy_key)]

@@ -1,35 +1,40 @@
 """What happens as Snakemake starts and ends a run."""
 
-import fcntl
 import logging
-import os
-from pathlib import Path
 
 from loaderbench.errors import UserError, exit_on_user_error
 from loaderbench.plan.adapters import resolve_adapter
 from loaderbench.plan.checks import check_buckets, check_data, check_device
+from loaderbench.plan.room import check_compiler, check_disks, check_open_files, check_shared_memory
 from loaderbench.stages import narration
 from loaderbench.stages.entry import say
-from loaderbench.stages.graph import Graph
+from loaderbench.stages.graph import WHOLE_MACHINE, Graph
+from loaderbench.stages.lifeline import claim_folder
 from loaderbench.stages.prepare import forget_failures
-
-LOCK = Path("results", ".lock")
 
 
 def on_start(graph: Graph) -> None:
     workflow, plan = graph.workflow, graph.plan
+    jobs = list(workflow.dag.needrun_jobs())
+    plan.pending = [job.wildcards.key for job in jobs if job.rule.name == "measure"]
+    libraries = {planned.cell.library for planned in plan.pending_cells()}
     with exit_on_user_error():
-        _claim_folder()
-        jobs = list(workflow.dag.needrun_jobs())
-        plan.pending = [job.wildcards.key for job in jobs if job.rule.name == "measure"]
-        check_buckets(plan)
-        check_data(plan)
-        libraries = {plan.by_record[key][0].cell.library for key in plan.pending}
+        claim_folder(is_local=workflow.local_exec)
+        if any(plan.results.record(key).exists() for key in plan.pending):  # Snakemake would delete it
+            raise UserError("another run was still measuring when this one began. Run the command again.")
         if any(job.rule.name == "envs" for job in jobs):
             libraries.update(graph.libraries_of_run())
-        environments = [resolve_adapter(library, plan.config).environment for library in libraries]
-        say(narration.opening(plan, graph.config_files, graph.experiments.notices, environments))
-        if workflow.local_exec:
+        adapters = [plan.adapters.get(name) or resolve_adapter(name, plan.config) for name in libraries]
+        environments = [adapter.environment for adapter in adapters]
+
+        check_buckets(plan)
+        sizes = check_data(plan)
+        check_disks(plan, sizes, environments)
+        notices = graph.experiments.notices + check_compiler(environments)
+        say(narration.opening(plan, graph.config_files, notices, environments))
+        if workflow.local_exec:  # a cluster's nodes differ from the one that submits
+            check_shared_memory(plan, sizes)
+            check_open_files(plan)
             check_device(plan)
     plan.save()
     plan.results.errors.unlink(missing_ok=True)
@@ -39,6 +44,8 @@ def on_start(graph: Graph) -> None:
         workflow.scheduler.job_rate_limiter = None
         if not (workflow.output_settings.verbose or workflow.output_settings.printshellcmds):
             _quieten_snakemake()
+    else:
+        workflow.register_resource("machine", WHOLE_MACHINE * plan.config.nodes)
 
 
 def on_success(graph: Graph) -> None:
@@ -53,17 +60,6 @@ def on_error(graph: Graph) -> None:
     if graph.results.errors.exists():
         for message in dict.fromkeys(graph.results.errors.read_text().splitlines()):
             say(f"loaderbench: {message}")
-
-
-def _claim_folder() -> None:
-    """In place of Snakemake's lock, which outlives a killed run. This one ends with the process."""
-    LOCK.parent.mkdir(exist_ok=True)
-    try:
-        fcntl.flock(os.open(LOCK, os.O_CREAT | os.O_WRONLY, 0o666), fcntl.LOCK_EX | fcntl.LOCK_NB)
-    except BlockingIOError:
-        raise UserError(
-            f"another run is using {Path.cwd()}. Wait for it, since two would slow each other."
-        ) from None
 
 
 def _quieten_snakemake() -> None:

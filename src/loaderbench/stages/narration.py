@@ -6,16 +6,18 @@ from collections.abc import Iterable, Sequence
 from pathlib import Path
 
 from loaderbench.analysis.spread import FEWEST_TO_DIFFER
+from loaderbench.files import IS_INSTALLED
 from loaderbench.plan.plan import Plan
 from loaderbench.runtime.cache import cache_dir
-from loaderbench.runtime.environments import EACH_GB, SHARED_GB, Environment
+from loaderbench.runtime.environments import Environment, bytes_to_build
 
 LONGEST_LIST = 8
+RUN_COMMAND = ["loaderbench", "run"] if IS_INSTALLED else ["scripts/run.sh"]
 
 
 def opening(plan: Plan, files: Sequence[Path], notices: list[str], environments: list[Environment]) -> str:
     cells = plan.cells_in(*plan.requested)
-    measured = {plan.by_record[key][0].cell for key in plan.pending}
+    measured = plan.pending_cells()
     unsupported = sum(bool(planned.unsupported) for planned in cells)
     lines = [
         f"Config:   {plan.config.name} ({', '.join(map(_short, files)) or 'the default'})",
@@ -28,11 +30,9 @@ def opening(plan: Plan, files: Sequence[Path], notices: list[str], environments:
             f"{unsupported:,} unsupported"
         )
     if missing := [environment.lock for environment in set(environments) if not environment.is_ready()]:
-        has_torch = any((cache_dir() / "envs").glob("*/ready"))
-        gigabytes = EACH_GB * len(missing) + (0 if has_torch else SHARED_GB)
         lines.append(
             f"To build: environments for {', '.join(sorted(missing))}: "
-            f"about {gigabytes:.1f} GB in {cache_dir()}"
+            f"about {bytes_to_build(environments) / 1e9:.1f} GB in {cache_dir()}"
         )
     lines += [
         f"Uploads:  below s3://{own.bucket}/{own.prefix}, each copy after naming its size; "
@@ -68,7 +68,7 @@ def closing(plan: Plan, files: Sequence[Path]) -> str:
         lines.append(f"Claims:   {_counted(verdicts)}")
     lines += [f"Figures:  {plan.results.figures.absolute()}", f"Tables:   {plan.results.folder.absolute()}"]
     if standins := measurements.loc[measurements["provenance"] == "standin", "dataset"].unique().tolist():
-        command = ["scripts/run.sh", "download", *(["--configfile", *map(_short, files)] if files else [])]
+        command = [*RUN_COMMAND, "download", *(["--configfile", *map(_short, files)] if files else [])]
         lines.append(
             f"Stand-ins took the place of {' and '.join(standins)}. For the real data: {shlex.join(command)}"
         )

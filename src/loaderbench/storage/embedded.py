@@ -1,9 +1,7 @@
 """A real MinIO that lives as long as one job."""
 
 import contextlib
-import ctypes
 import secrets
-import signal
 import socket
 import subprocess
 import time
@@ -19,12 +17,12 @@ from loaderbench.api import S3Access
 from loaderbench.records import CellError
 from loaderbench.runtime.cache import BuildError
 from loaderbench.runtime.conda_forge import program
+from loaderbench.runtime.proctree import die_with_parent
 
 BUCKET = "loaderbench"
 REGION = "us-east-1"
 PORT_ATTEMPTS = 3
 START_TIMEOUT_S = 60
-PR_SET_PDEATHSIG = 1
 
 
 @dataclass(frozen=True)
@@ -66,7 +64,7 @@ def running_minio(folder: Path, log: Path) -> Iterator[Server]:
                 stdout=output,
                 stderr=output,
                 start_new_session=True,
-                preexec_fn=_die_with_parent,
+                preexec_fn=die_with_parent,
             )
         try:
             if _make_bucket(process, port, user, password):
@@ -100,7 +98,3 @@ def _make_bucket(process: subprocess.Popen[bytes], port: int, user: str, passwor
 def _free_port() -> int:
     with socket.create_server(("127.0.0.1", 0)) as probe:
         return int(probe.getsockname()[1])
-
-
-def _die_with_parent() -> None:
-    ctypes.CDLL(None).prctl(PR_SET_PDEATHSIG, signal.SIGKILL)

@@ -3,11 +3,11 @@
 import contextlib
 import os
 import shutil
-import tempfile
 from collections.abc import Iterator
 from pathlib import Path
 
 from loaderbench.records import CellError
+from loaderbench.runtime.scratch import scratch_folder
 from loaderbench.storage.served import Served
 from loaderbench.storage.settings import LocalSettings
 
@@ -17,16 +17,15 @@ def serve(settings: LocalSettings, files: Path) -> Iterator[Served]:
     if settings.path is None:
         yield Served(str(files.absolute()), files)
         return
-    if "$" in os.path.expandvars(settings.path):
+    if not (parent := settings.folder()):
         raise CellError(
             "failed", f"the storage path {settings.path} names a variable that is not set in the job"
         )
-    parent = Path(os.path.expandvars(settings.path)).expanduser().absolute()
     with contextlib.ExitStack() as stack:
         try:
             parent.mkdir(parents=True, exist_ok=True)
-            copy = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="loaderbench-", dir=parent)))
-            shutil.copytree(files, copy, dirs_exist_ok=True)
+            copy = stack.enter_context(scratch_folder(parent)) / "files"
+            shutil.copytree(files, copy)
         except OSError as error:
             raise CellError("failed", f"the data could not be copied to {parent}: {error}"[:400]) from None
         os.sync()  # or the kernel would write it back during the timed pass

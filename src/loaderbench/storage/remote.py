@@ -7,6 +7,7 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from pathlib import Path
 
+from loaderbench.files import locked
 from loaderbench.records import CellError
 from loaderbench.storage.bucket import Bucket, StorageError
 from loaderbench.storage.embedded import BUCKET, Server, running_minio
@@ -34,7 +35,8 @@ def connect(
         if isinstance(settings, S3Settings):
             yield Connection(RemoteCopy(files, Bucket.of(settings), state / "etags"), None)
         else:
-            with running_minio(state / "minio", log) as server:
+            # Two servers on one folder would start without complaint, say on two nodes.
+            with locked(state / "minio.lock"), running_minio(state / "minio", log) as server:
                 bucket = Bucket.with_access(server.access, BUCKET)
                 yield Connection(RemoteCopy(files, bucket, state / "etags"), server)
     except StorageError as error:

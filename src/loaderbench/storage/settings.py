@@ -1,6 +1,8 @@
 """The config's `storage`."""
 
+import os
 import re
+from pathlib import Path
 from typing import Annotated, Literal, Self
 from urllib.parse import urlsplit
 
@@ -17,6 +19,11 @@ class LocalSettings(Settings):
     path: str | None = Field(
         None, description="Each job copies its data here first, untimed, and expands `$VARIABLES` and `~`."
     )
+
+    def folder(self) -> Path | None:
+        """None without a `path`, or if it names a variable that this process lacks."""
+        path = os.path.expandvars(self.path or "")
+        return Path(path).expanduser().absolute() if path and "$" not in path else None
 
 
 class MinioSettings(Settings):

@@ -32,7 +32,9 @@ class Judgement:
 
 def judge(rows: pd.DataFrame, config: Config) -> pd.DataFrame:
     """claims.csv, from the rows of measurements.csv."""
-    measured = cells_of(rows, config)
+    machines = rows["machine"].value_counts(dropna=False).index
+    measured = cells_of(rows[rows["machine"].isin(machines[:1])], config)
+    alone = [f"Only the records from {machine} count." for machine in machines[:1] if len(machines) > 1]
     table = []
     for claim in CLAIMS:
         ours = _judge(claim, Cells(measured, SPEED_COLUMNS["sustained"]))
@@ -45,7 +47,7 @@ def judge(rows: pd.DataFrame, config: Config) -> pd.DataFrame:
                 "verdict": ours.verdict,
                 "paper_verdict": theirs.verdict,
                 "measured": ours.measured,
-                "note": " ".join(ours.notes + [other] * (theirs.measured != ours.measured)),
+                "note": " ".join(ours.notes + [other] * (theirs.measured != ours.measured) + alone),
             }
         )
     return pd.DataFrame(table)

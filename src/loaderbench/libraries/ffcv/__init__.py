@@ -1,7 +1,6 @@
 """FFCV over one beton file, with its own compiled operators."""
 
 import ctypes
-import os
 import sys
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
@@ -9,6 +8,7 @@ from pathlib import Path
 from typing import ClassVar
 
 from loaderbench.api import Batch, Epochs, Library, Request, Samples
+from loaderbench.runtime.limits import usable_cores
 
 FILE = "samples.beton"
 
@@ -47,8 +47,8 @@ class FFCV(Library):
         loader = Loader(
             path,
             batch_size=request.batch_size,
-            # FFCV's own count of cores ignores the process's affinity.
-            num_workers=request.workers or len(os.sched_getaffinity(0)),
+            # FFCV's own count of cores ignores affinity and cgroups.
+            num_workers=request.workers or usable_cores(),
             order=OrderOption.RANDOM,
             os_cache=True,
             distributed=request.ranks > 1,

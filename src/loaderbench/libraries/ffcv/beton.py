@@ -1,6 +1,5 @@
 """Writing a beton file that keeps the JPEG bytes, and reading its labels alone."""
 
-import os
 from pathlib import Path
 from typing import Any
 
@@ -11,6 +10,7 @@ from ffcv.reader import Reader
 from ffcv.writer import DatasetWriter
 
 from loaderbench.api import Sample, Samples, Task
+from loaderbench.runtime.limits import usable_cores
 
 DEFAULT_PAGE_BYTES = 1 << 23
 BOX = np.dtype([("label", "<i8"), ("corners", "<f4", 4)])
@@ -54,7 +54,7 @@ def write(samples: Samples, path: Path) -> None:
     # A sample must fit in a page, or the writer hangs.
     largest = max(len(sample.image) for sample in samples)
     page_bytes = max(DEFAULT_PAGE_BYTES, 2 << largest.bit_length())
-    writer = DatasetWriter(str(path), fields, page_bytes, num_workers=len(os.sched_getaffinity(0)))
+    writer = DatasetWriter(str(path), fields, page_bytes, num_workers=usable_cores())
     writer.from_indexed_dataset(Rows(samples))
 
 

@@ -1,0 +1,29 @@
+"""Which records come from the same kind of hardware. Only those are pooled or compared."""
+
+from collections import Counter
+from typing import Any
+
+# Like nodes report slightly different totals, as their firmware and kernels reserve more or less.
+MEMORY_TOLERANCE = 1.1
+
+
+def name_machines(rows: list[dict[str, Any]]) -> None:
+    """Give each row its `machine`."""
+    recorded = [row for row in rows if "cpu" in row]
+    memory: dict[int, int] = {}
+    least = 0
+    for own in sorted({row["memory_bytes"] for row in recorded}):
+        memory[own] = least = least if own <= MEMORY_TOLERANCE * least else own
+
+    def host(row: dict[str, Any]) -> str:
+        cores = f"{row['cores']} core{'s' * (row['cores'] > 1)}"
+        return f"{cores} of {row['cpu']}, {memory[row['memory_bytes']] / 2**30:.3g} GiB"
+
+    # Only a library's process names the GPU, so a cell that crashed takes that of its host's others.
+    gpus = Counter((host(row), row["gpu"]) for row in recorded if "gpu" in row)
+    usual_gpu = dict(pair for pair, _ in reversed(gpus.most_common()))
+    for row in recorded:
+        row["machine"] = ", ".join(filter(None, [host(row), row.get("gpu", usual_gpu.get(host(row)))]))
+    machines = Counter(row["machine"] for row in recorded)
+    for row in rows:
+        row.setdefault("machine", max(machines, key=machines.__getitem__, default=""))

@@ -1,0 +1,68 @@
+"""Ends runs at seeded random moments, and checks what each leaves behind."""
+
+import contextlib
+import os
+import random
+import signal
+import subprocess
+import time
+from pathlib import Path
+
+from loaderbench.runtime import proctree
+
+SHARED_MEMORY = Path("/dev/shm")
+# As `kill -9` of Snakemake, as a power cut, as Ctrl-C, and as `kill -9` of the shell's job.
+WAYS = {
+    "main": lambda pid: os.kill(pid, signal.SIGKILL),
+    "everything": lambda pid: proctree.send([*proctree.descendants(pid), pid], signal.SIGKILL),
+    "interrupt": lambda pid: os.killpg(pid, signal.SIGINT),
+    "group": lambda pid: os.killpg(pid, signal.SIGKILL),
+}
+
+
+def processes_in(*folders):
+    """Jobs and their servers work in the working folder, and libraries below TMPDIR."""
+    found = {}
+    for path in Path("/proc").glob("[0-9]*"):
+        with contextlib.suppress(OSError):
+            if any((path / "cwd").readlink().is_relative_to(folder) for folder in folders):
+                found[int(path.name)] = (path / "cmdline").read_bytes()
+    return found
+
+
+def soon_none(find, seconds=10):
+    """What `find` still finds after a wait."""
+    deadline = time.monotonic() + seconds
+    while (found := find()) and time.monotonic() < deadline:
+        time.sleep(0.1)
+    return found
+
+
+def interrupt(folder, way, *, wait):
+    """Start the run, and end it when `wait(process)` returns. Returns what it printed."""
+    log = folder.path / "killed.log"
+    with log.open("w") as output:
+        process = folder.start(stdout=output, start_new_session=True, preexec_fn=_heed_interrupts)
+    with contextlib.suppress(subprocess.TimeoutExpired):
+        wait(process)
+    assert process.poll() is None, f"the run ended before it could be killed:\n{log.read_text()}"
+    WAYS[way](process.pid)
+    process.wait(60)
+    assert not soon_none(lambda: processes_in(folder.path, folder.variables["TMPDIR"])), way
+    return log.read_text()
+
+
+def kill_repeatedly(folder, count, latest_s):
+    """Returns the records that were finished by the last kill."""
+    rng, finished = random.Random(0), {}
+    for number in range(count):
+        way, moment_s = list(WAYS)[number % len(WAYS)], rng.uniform(1, latest_s)
+        output = interrupt(folder, way, wait=lambda process, moment_s=moment_s: process.wait(moment_s))
+        assert finished.items() <= folder.records().items(), output
+        finished = folder.records()
+        print(f"{way} after {moment_s:.1f} s: {len(finished)} records")
+    return finished
+
+
+def _heed_interrupts():
+    signal.signal(signal.SIGINT, signal.SIG_DFL)  # a shell's background jobs ignore it

@@ -1,0 +1,87 @@
+"""A real Slurm of one node, in a network namespace of its own. It needs root.
+
+Usage: unshare --net --uts python slurm.py FOLDER. It prints `ready`, and runs until its input closes.
+"""
+
+import contextlib
+import os
+import shutil
+import socket
+import subprocess
+import sys
+import time
+from pathlib import Path
+
+PROGRAMS = ("slurmctld", "slurmd", "sbatch", "munged", "ip", "nsenter")
+CORES = os.cpu_count()
+
+
+def is_possible():
+    return os.geteuid() == 0 and all(map(shutil.which, PROGRAMS))
+
+
+@contextlib.contextmanager
+def running(folder):
+    """Yields the words that run a command on the cluster."""
+    command = ["unshare", "--net", "--uts", sys.executable, __file__, folder]
+    with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True) as cluster:
+        assert cluster.stdout.readline() == "ready\n", (folder / "daemons.log").read_text()
+        variables = [f"SLURM_CONF={folder}/slurm.conf", f"PATH={folder}/bin:{os.environ['PATH']}"]
+        yield ["nsenter", f"--target={cluster.pid}", "--net", "--uts", "env", *variables]
+
+
+def configure(folder):
+    settings = {
+        **{"ClusterName": "test", "SlurmctldHost": "localhost(127.0.0.1)", "SlurmUser": "root"},
+        **{"AuthType": "auth/munge", "AuthInfo": f"socket={folder}/munge"},
+        **{"CommunicationParameters": "NoCtldInAddrAny,NoInAddrAny", "ProctrackType": "proctrack/linuxproc"},
+        **{"StateSaveLocation": folder, "SlurmdSpoolDir": folder, "MinJobAge": 3600},
+        **{"SlurmctldPidFile": folder / "controller.pid", "SlurmdPidFile": folder / "node.pid"},
+        # It binds jobs to their cores, as real clusters do.
+        **{"TaskPlugin": "task/affinity", "SelectType": "select/cons_tres", "SelectTypeParameters": "CR_CPU"},
+        **{"EnforcePartLimits": "ALL", "SchedulerParameters": "batch_sched_delay=0"},
+        "NodeName": f"localhost NodeAddr=127.0.0.1 CPUs={CORES} RealMemory=6000",
+        "PartitionName": "main Nodes=ALL Default=YES State=UP",
+    }
+    (folder / "slurm.conf").write_text("".join(f"{key}={value}\n" for key, value in settings.items()))
+    os.environ["SLURM_CONF"] = str(folder / "slurm.conf")
+    # Snakemake's plugin drops SLURM_CONF before it calls srun.
+    (folder / "bin").mkdir()
+    (srun := folder / "bin" / "srun").write_text(
+        f'#!/bin/sh\nSLURM_CONF={folder}/slurm.conf exec {shutil.which("srun")} "$@"\n'
+    )
+    srun.chmod(0o755)
+
+
+def wait_for(condition):
+    deadline = time.monotonic() + 60
+    while not condition():
+        assert time.monotonic() < deadline
+        time.sleep(0.2)
+
+
+def serve(folder):
+    socket.sethostname("localhost")
+    subprocess.run(["ip", "link", "set", "lo", "up"], check=True)
+    # Slurm's look-ups fail on a host whose only address is 127.0.0.1.
+    subprocess.run(["ip", "address", "add", "127.0.0.2/8", "dev", "lo"], check=True)
+    configure(folder)
+    (folder / "key").write_bytes(os.urandom(128))
+    files = {"key-file": "key", "socket": "munge", "pid-file": "munge.pid", "seed-file": "seed"}
+    with contextlib.ExitStack() as stack:
+        log = stack.enter_context((folder / "daemons.log").open("w"))
+
+        def start(*command):
+            stack.callback(stack.enter_context(subprocess.Popen(command, stdout=log, stderr=log)).terminate)
+
+        start("munged", "--foreground", "--force", *(f"--{key}={folder / own}" for key, own in files.items()))
+        wait_for((folder / "munge").exists)
+        start("slurmctld", "-D")
+        start("slurmd", "-D", "-N", "localhost")
+        wait_for(lambda: subprocess.getoutput("timeout 2 sinfo --noheader --format=%t") == "idle")
+        print("ready", flush=True)
+        sys.stdin.read()
+
+
+if __name__ == "__main__":
+    serve(Path(sys.argv[1]))
