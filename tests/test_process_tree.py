@@ -4,6 +4,7 @@ import subprocess
 import sys
 
 from loaderbench.measure import memory
+from loaderbench.runtime import child
 from loaderbench.runtime.heartbeat import Phase
 
 SCRIPT = """
@@ -36,3 +37,7 @@ def test_memory_is_swept_when_it_grows_and_otherwise_rarely(monkeypatch):
         clock[0] = step / 4
         watch(0, Phase.TIMED)
     assert (sweeps, watch.peak_pss_bytes) == ([0.25, 2, 7], 900)
+
+
+def test_a_task_names_nothing_that_differs_between_pythons(tmp_path):
+    assert b"pathlib" not in child.pack(tmp_path, [tmp_path / "samples"])

@@ -3,6 +3,7 @@
 import contextlib
 import faulthandler
 import importlib
+import io
 import json
 import multiprocessing
 import os
@@ -50,9 +51,26 @@ class AdapterCode:
         return library
 
 
+class _Packer(pickle.Pickler):
+    """Paths go as text, since Python 3.13 pickles them under a name that 3.11 lacks."""
+
+    def persistent_id(self, value: Any) -> str | None:
+        return str(value) if isinstance(value, Path) else None
+
+
+class _Unpacker(pickle.Unpickler):
+    def persistent_load(self, text: str) -> Path:
+        return Path(text)
+
+
+def pack(scratch: Path, task: Any) -> bytes:
+    _Packer(packed := io.BytesIO(), protocol=5).dump((scratch, task))
+    return packed.getvalue()
+
+
 def receive() -> tuple[Path, Any]:
     """The scratch folder and the task. They come through a pipe, since a task may hold credentials."""
-    scratch, task = pickle.load(sys.stdin.buffer)
+    scratch, task = _Unpacker(sys.stdin.buffer).load()
     return scratch, task
 
 

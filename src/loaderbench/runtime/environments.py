@@ -20,6 +20,10 @@ LOCKS = PROJECT / "envs"
 # Measured with du. Environments hard-link their packages, so torch is stored once.
 SHARED_GB, EACH_GB = 6.5, 0.3
 INSTALL_COMPILER = "Install one (`apt install g++`, `module load gcc`) or name it in CXX"
+PKG_CONFIG_SHIM = """#!/bin/sh
+for package; do :; done
+exec "${0%/*}/../bin/pkg-config" --libs-only-l "$package"
+"""
 
 
 @dataclass(frozen=True)
@@ -91,14 +95,22 @@ class Environment:
         _uv("pip", "compile", "--python", self.python, "--generate-hashes", *inputs, "--output-file", lock)
         return lock
 
-    def _compile(self, requirement: str, native: list[str]) -> None:
+    def _compile(self, requirement: str, native: list[str], headers: list[str]) -> None:
         prefix = self.folder / "native"
         conda_forge.install(native, prefix, with_dependencies=False)
         (self.folder / "compiled.txt").write_text(requirement)
+        # Build scripts split flags at spaces, so no folder is left in pkg-config's or in Python's own.
+        (shim := prefix / "shim" / "pkg-config").parent.mkdir()
+        shim.write_text(PKG_CONFIG_SHIM)
+        shim.chmod(0o755)
         variables = {
-            "PATH": f"{prefix / 'bin'}{os.pathsep}{os.environ['PATH']}",
+            "PATH": f"{shim.parent}{os.pathsep}{os.environ['PATH']}",
             "PKG_CONFIG_PATH": str(prefix / "lib" / "pkgconfig"),
-            "LDFLAGS": shlex.join([f"-Wl,-rpath,{prefix / 'lib'}", "-Wl,--as-needed"]),
+            "CPATH": os.pathsep.join(str(prefix / folder) for folder in headers),
+            "LDFLAGS": shlex.join([f"-L{prefix / 'lib'}", f"-Wl,-rpath,{prefix / 'lib'}", "-Wl,--as-needed"]),
+            **dict.fromkeys(("CC", "CXX"), compiler()),
+            **dict.fromkeys(("LDSHARED", "LDCXXSHARED"), f"{compiler()} -shared"),
+            **dict.fromkeys(("CFLAGS", "CXXFLAGS"), "-O3 -DNDEBUG -fwrapv"),
         }
         # A cached wheel could be linked against another prefix.
         flags = ("--no-cache", "--no-deps", "--no-build-isolation")

@@ -12,7 +12,7 @@ from typing import Any
 from loaderbench.files import PACKAGE
 from loaderbench.records import CellError
 from loaderbench.runtime import proctree
-from loaderbench.runtime.child import PLUGIN_MODULE, SHOW_STACKS, AdapterCode, first_failure
+from loaderbench.runtime.child import PLUGIN_MODULE, SHOW_STACKS, AdapterCode, first_failure, pack
 from loaderbench.runtime.failures import describe_exit, with_cure
 from loaderbench.runtime.heartbeat import Heartbeat, Phase
 from loaderbench.runtime.limits import out_of_memory_kills
@@ -72,7 +72,7 @@ def run_in_library(
         try:
             watchdog = Watchdog(process.pid, heartbeat, timeout_s)
             with contextlib.suppress(BrokenPipeError):
-                process.stdin.write(pickle.dumps((scratch, task), protocol=5))
+                process.stdin.write(pack(scratch, task))
             while process.poll() is None:
                 phase, stalled_s = _check(watchdog, process.pid, log)
                 if watch:
