@@ -6,6 +6,7 @@ import random
 import signal
 import subprocess
 import time
+from functools import partial
 from pathlib import Path
 
 from loaderbench.runtime import proctree
@@ -52,15 +53,22 @@ def interrupt(folder, way, *, wait):
     return log.read_text()
 
 
-def kill_repeatedly(folder, count, latest_s):
-    """Returns the records that were finished by the last kill."""
+def kill_repeatedly(folder, count, jobs):
+    """Each kill comes a random time after a random one of the first `jobs`. Returns the finished records."""
     rng, finished = random.Random(0), {}
+    outputs = ("data/*/*/samples.json", "data/*/*/copy.json", "results/*/records/*.json", "results/*/*/*.png")
+
+    def wait(process, done):
+        while process.poll() is None and sum(len(list(folder.path.glob(own))) for own in outputs) < done:
+            time.sleep(0.1)
+        process.wait(rng.uniform(0, 5))
+
     for number in range(count):
-        way, moment_s = list(WAYS)[number % len(WAYS)], rng.uniform(1, latest_s)
-        output = interrupt(folder, way, wait=lambda process, moment_s=moment_s: process.wait(moment_s))
+        way, done = list(WAYS)[number % len(WAYS)], int((number + rng.random()) * jobs / count)
+        output = interrupt(folder, way, wait=partial(wait, done=done))
         assert finished.items() <= folder.records().items(), output
         finished = folder.records()
-        print(f"{way} after {moment_s:.1f} s: {len(finished)} records")
+        print(f"{way} after {done} jobs: {len(finished)} records")
     return finished
 
 

@@ -6,7 +6,7 @@ from support import PAPER_LIBRARIES
 from loaderbench.errors import UserError
 from loaderbench.files import PROJECT
 from loaderbench.plan.experiments import Experiments
-from loaderbench.plan.loading import load_config
+from loaderbench.plan.loading import load_config, read_overrides
 from loaderbench.plan.planner import Planner
 
 
@@ -14,9 +14,9 @@ from loaderbench.plan.planner import Planner
 def load(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
 
-    def load(text, **overrides):
+    def load(text, *overrides):
         (tmp_path / "mine.yaml").write_text(text)
-        config, defined = load_config([tmp_path / "mine.yaml"], overrides)
+        config, defined = load_config([tmp_path / "mine.yaml"], read_overrides(overrides))
         return config, Experiments(config, defined)
 
     return load
@@ -41,12 +41,27 @@ def test_null_removes_an_entry_or_unsets_a_key(load):
 
 
 def test_class_names_stay_text(load):
-    config, _ = load("datasets: {random: {filter: [010, no, 1.50, 2024-01-01]}}")
-    assert config.datasets["random"].filter == ["010", "no", "1.50", "2024-01-01"]
+    config, _ = load("datasets: {random: {filter: [010, no, 1.50, 2024-01-01, null, =]}}")
+    assert config.datasets["random"].filter == ["010", "no", "1.50", "2024-01-01", "null", "="]
+
+
+def test_the_command_line_is_read_as_text_too(load):
+    config, _ = load(
+        "{}", "name=010", "datasets={coco: {filter: [007, null]}}", "datasets={coco: {limit: null}}"
+    )
+    assert (config.name, config.datasets["coco"].filter) == ("010", ["007", "null"])
+    assert config.datasets["coco"].limit is None
+
+
+def test_a_file_as_windows_saves_it_and_people_type_it(load):
+    lines = ["\ufefflibraries: [PyTorch, Deep Lake, BIG]", "adapters: {big: {base: WebDataset}}", "run: fig6"]
+    config, experiments = load("\r\n".join(lines))
+    assert (experiments.libraries, experiments.run) == (["pytorch", "deeplake", "big"], ["fig6"])
+    assert config.adapters["big"].base == "webdataset"
 
 
 def test_the_command_line_wins(load):
-    assert load("repetitions: 2", repetitions=5)[0].repetitions == 5
+    assert load("repetitions: 2", "repetitions=5")[0].repetitions == 5
 
 
 def test_run_defaults_to_the_users_experiments_else_all(load):

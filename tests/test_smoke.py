@@ -14,7 +14,7 @@ from loaderbench.files import PROJECT
 from loaderbench.plan.figures import PAPER_FIGURES
 
 KILLS = int(os.environ.get("LOADERBENCH_KILLS", 3))
-LATEST_KILL_S = 20
+JOBS_BEFORE_THE_LAST_FIGURES = 38
 
 
 @pytest.fixture(scope="module")
@@ -23,7 +23,7 @@ def run(tmp_path_factory):
     folder.config_file, folder.results = PROJECT / "config" / "smoke.yaml", folder.path / "results" / "smoke"
     folder.with_own_tmpdir().run("envs")
     folder.shared_memory = set(kills.SHARED_MEMORY.iterdir())
-    folder.finished = kills.kill_repeatedly(folder, KILLS, LATEST_KILL_S)
+    folder.finished = kills.kill_repeatedly(folder, KILLS, JOBS_BEFORE_THE_LAST_FIGURES)
     folder.output = folder.run()
     return folder
 
@@ -80,7 +80,8 @@ def test_stand_ins_are_labelled(run):
 
 def test_the_run_explains_itself(run):
     left = (cells := len(run.table())) - len(run.finished)
-    for text in ("Config:   smoke", f"{left} to measure", f"[{left} done, 0 left]", f"{cells} ok"):
+    assert (f"[{left} done, 0 left]" in run.output) == bool(left)
+    for text in ("Config:   smoke", f"{left} to measure", f"{cells} ok"):
         assert text in run.output
     assert f"Figures:  {run.results / 'figures'}" in run.output
 

@@ -48,6 +48,15 @@ class Resize:
 
 
 @dataclass(frozen=True)
+class RandomResizedCrop:
+    """Scale a random part of the image to a square, as torchvision's operator of that name does."""
+
+    size: int
+    scale: tuple[float, float] = (0.08, 1.0)  # the part's share of the area
+    ratio: tuple[float, float] = (3 / 4, 4 / 3)  # its width over its height
+
+
+@dataclass(frozen=True)
 class Flip:
     """Mirror left and right."""
 
@@ -69,7 +78,15 @@ class Cutout:
     size: int = 8
 
 
-Step: TypeAlias = Resize | Flip | Normalize | Cutout
+@dataclass(frozen=True)
+class Function:
+    """The user's own transform, which is then the only step. Native operators cannot express it."""
+
+    file: str
+    name: str
+
+
+Step: TypeAlias = Resize | RandomResizedCrop | Flip | Normalize | Cutout | Function
 
 
 class Transform(Protocol):
@@ -119,6 +136,7 @@ class Library(ABC):
     colour: ClassVar[str] = "#777777"
     distribution: ClassVar[str] = "torch"  # the package whose version is reported
     format: ClassVar[str] = ""
+    maintained: ClassVar[bool] = True  # `advise` leaves the others out unless they are named
     workers_mean: ClassVar[str] = "DataLoader processes; 0 loads in the training process"
     unsupported: ClassVar[Mapping[str, str]] = {}  # condition -> reason
     write_options: ClassVar[tuple[str, ...] | None] = None  # the options that `write` reads; None is all

@@ -2,10 +2,14 @@
 
 import argparse
 import importlib.metadata
+import json
 import os
+import signal
 import sys
+import time
+from typing import Any
 
-from loaderbench.errors import exit_on_user_error
+from loaderbench.errors import UserError, exit_on_user_error
 from loaderbench.files import PROJECT
 from loaderbench.launch import DEFAULT_CORES, workflow_command, workflow_variables
 
@@ -23,6 +27,10 @@ It exits 0 when the workflow has finished, whatever the cells' statuses.
   loaderbench run envs download                    prepare for work without a network
 
 The package's configs, profiles and batch script are in {PROJECT}"""
+ADVISE_HELP = """\
+It writes data/ and results/NAME/ in the current folder, and carries on after an interruption.
+
+  loaderbench advise ~/pets --consumer h100 --batch-size 128 --minutes 20"""
 
 
 def build_parser() -> argparse.ArgumentParser:
@@ -45,13 +53,84 @@ def build_parser() -> argparse.ArgumentParser:
 
     run = command("run", "run the workflow in the current folder", RUN_HELP)
     run.usage = "loaderbench run [-h] [--version] [TARGET ...] [SNAKEMAKE OPTION ...]"
+
+    inspect = command("inspect", "say what a run would read from a folder or a bucket")
+    _add_data_arguments(inspect)
+    inspect.add_argument(
+        "--limit", type=int, metavar="N", help="take a sample of N images, as a config's would"
+    )
+    inspect.add_argument("--all", action="store_true", help="open every image, however long it takes")
+    inspect.add_argument("--json", action="store_true", help="print JSON")
+    inspect.set_defaults(act=_inspect)
+
+    advise = command("advise", "measure loaders on your data, and recommend one", ADVISE_HELP)
+    _add_data_arguments(advise)
+    add = advise.add_argument
+    add(
+        "--consumer",
+        default="auto",
+        help="none, model, a100, h100, or ms a sample (model on a GPU, else none)",
+    )
+    add("--batch-size", type=int, default=64, metavar="N", help="on each rank (%(default)s)")
+    add("--size", type=int, metavar="PIXELS", help="of the images after the transform (224; 64 for COCO)")
+    add("--transform", help="imagenet, paper or file.py:function (imagenet; paper for COCO)")
+    add("--ranks", type=int, metavar="N", help="training processes (the visible GPUs, or 1)")
+    add(
+        "--storage", default="local", help="a folder, s3://bucket/prefix, or the emulated s3 or minio (local)"
+    )
+    add("--libraries", nargs="+", metavar="NAME", help="those to try beside pytorch (all maintained ones)")
+    add("--name", default="advice", help="results go to results/NAME/ (%(default)s)")
+    add(
+        "--minutes", type=float, default=10, help="the budget, apart from building environments (%(default)s)"
+    )
+    advise.set_defaults(act=_advise)
     return parser
 
 
+def _add_data_arguments(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument
+    add("path", metavar="PATH", help="class folders or a COCO export, on disk or at s3://; it is only read")
+    add("--kind", choices=("imagefolder", "coco", "cifar10"), help="found from the files, unless you say")
+    add("--split", help="by default the training split, else the only one")
+    add("--endpoint-url", metavar="URL", help="for an S3 service other than AWS (AWS_ENDPOINT_URL)")
+
+
+def _data(arguments: argparse.Namespace) -> dict[str, Any]:
+    """As an entry of the config's `datasets`."""
+    keys = ("path", "kind", "split", "endpoint_url", "limit", "size", "transform")
+    return {key: value for key in keys if (value := getattr(arguments, key, None)) is not None}
+
+
+# Each command imports what it needs, so that the others start at once.
+def _inspect(arguments: argparse.Namespace) -> str:
+    from loaderbench.datasets import inspection
+
+    findings = inspection.inspect(inspection.find(_data(arguments)), opens_all=arguments.all)
+    return json.dumps(findings, indent=2) if arguments.json else inspection.describe(findings)
+
+
+def _advise(arguments: argparse.Namespace) -> str:
+    started = time.monotonic()
+    from loaderbench.advise.advice import advise
+    from loaderbench.advise.question import ask
+
+    keys = ("name", "libraries", "storage", "consumer", "batch_size", "ranks", "minutes")
+    return advise(ask(_data(arguments), **{key: getattr(arguments, key) for key in keys}), started)
+
+
 def main() -> None:
-    parser, words = build_parser(), sys.argv[1:]
+    words = sys.argv[1:]
+    if words[:1] == ["run"] and {"-h", "--help", "--version"}.isdisjoint(words):
+        command = workflow_command(words[1:])
+        os.execve(command[0], command, workflow_variables())
+    arguments = build_parser().parse_args(words)
     with exit_on_user_error():
-        if words[:1] == ["run"] and {"-h", "--help", "--version"}.isdisjoint(words):
-            command = workflow_command(words[1:])
-            os.execve(command[0], command, workflow_variables())
-        parser.parse_known_args(words)
+        try:
+            text = arguments.act(arguments)
+        except OSError as error:
+            raise UserError(str(error)) from None
+        except KeyboardInterrupt:
+            print("\nInterrupted. The same command carries on.", file=sys.stderr)
+            sys.exit(128 + signal.SIGINT)
+    signal.signal(signal.SIGPIPE, signal.SIG_DFL)  # as when piped into `head`
+    print(text.encode(sys.stdout.encoding, "backslashreplace").decode(sys.stdout.encoding))

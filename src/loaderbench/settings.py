@@ -2,10 +2,21 @@
 
 import re
 from typing import Annotated, Any, TypeVar
+from urllib.parse import urlsplit
 
-from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, model_validator
+from pydantic import (
+    AfterValidator,
+    BaseModel,
+    BeforeValidator,
+    ConfigDict,
+    Field,
+    TypeAdapter,
+    ValidationError,
+    model_validator,
+)
+from pydantic_core import ErrorDetails
 
-from loaderbench.errors import unknown
+from loaderbench.errors import UserError, unknown
 
 T = TypeVar("T")
 KEEP_SECRETS_OUT = (
@@ -47,6 +58,53 @@ def check_name(name: str) -> str:
     return name
 
 
+def check_endpoint(url: str) -> str:
+    if "@" in url or "?" in url:
+        raise ValueError(f"it may hold no user, password or query. {KEEP_SECRETS_OUT}")
+    if not re.fullmatch(r"https?://[a-z0-9.:\[\]-]+(/\S*)?", url, re.IGNORECASE) or urlsplit(url).port == 0:
+        raise ValueError(f"{url!r} is not a URL such as https://host:9000.")
+    return url.rstrip("/")
+
+
+Endpoint = Annotated[str, AfterValidator(check_endpoint)]
 Name = Annotated[str, AfterValidator(check_name)]
 ListOf = Annotated[list[T], BeforeValidator(as_list)]
 OneOrMore = Annotated[list[T], Field(min_length=1), BeforeValidator(as_list)]
+
+
+def validated(model: Any, given: Any, heading: str = "") -> Any:
+    """`given` as that type, or an error that names each bad key."""
+    try:
+        return TypeAdapter(model).validate_python(given)
+    except ValidationError as error:
+        lines = [heading] * bool(heading) + [_explain(own) for own in error.errors()]
+        raise UserError("\n  ".join(lines)) from None
+
+
+def _explain(error: ErrorDetails) -> str:
+    path = [part for part in error["loc"] if isinstance(part, str) and part != "[key]"]
+    if len(path) > 2 and path[0] in ("datasets", "storage"):
+        del path[2]  # pydantic adds the kind
+    context = error.get("ctx", {})
+    match error["type"]:
+        case "value_error":
+            message = str(context["error"])
+        case "union_tag_invalid":
+            message = unknown("kind", context["tag"], _quoted(context["expected_tags"]))
+        case "union_tag_not_found":
+            message = "`kind` is missing. Add it, or correct the entry's name to change a default one."
+        case "literal_error":
+            message = unknown("value", error["input"], _quoted(context["expected"]))
+        case "missing":
+            message = "this key is needed."
+        case "too_short":
+            message = "the list is empty. Give at least one value."
+        case "model_type" | "model_attributes_type" | "dict_type":
+            message = f"should hold keys and values, not {error['input']!r}."
+        case _:
+            message = f"{error['msg'].removeprefix('Input ')} (got {error['input']!r})."
+    return f"{'.'.join(path)}: {message}" if path else message
+
+
+def _quoted(text: str) -> list[str]:
+    return text.split("'")[1::2]

@@ -71,4 +71,10 @@ def cautions(measurements: pd.DataFrame) -> list[str]:
         lambda row: "the data stayed in the page cache at a cold start",
         "Keep it on a disk, not on tmpfs.",
     )
+    warn(
+        rows["unchecked"].fillna("") != "",
+        rows["repetition"],
+        lambda row: f"under your own transform the {row['unchecked']} could not be checked",
+        "The ids, labels and order were.",
+    )
     return warnings

@@ -29,9 +29,18 @@ def statistics_of(record: Record) -> dict[str, float | None]:
         "first_step_ratio": first_step_ratio(ranks[0]),
         "total_s": setup_s + timed_s,
         "wait_share": 1 - consuming_s / timed_s,
+        "utilisation": fmean(map(utilisation, fed)),
         "cpu_s_per_1k": None if cpu_s is None else 1000 * cpu_s / samples,
         "other_cores": None if other_cpu_s is None else other_cpu_s / timed_s,
     }
+
+
+def utilisation(timed: Pass) -> float:
+    """The consumer's share of the time, as MLPerf Storage defines it: without an epoch's first wait."""
+    working = sum(timed["ended"]) - sum(timed["arrived"])
+    steps = zip(pairwise(timed["epoch"]), timed["ended"], timed["arrived"][1:], strict=False)
+    waiting = sum(arrived - ended for (earlier, later), ended, arrived in steps if earlier == later)
+    return working / (working + waiting) if working > 0 else 0
 
 
 def traffic_of(record: Record) -> dict[str, float | None]:

@@ -22,6 +22,7 @@ COLUMNS = [
     *("shuffle_score", "wait_share", "cpu_s_per_1k", "peak_pss_bytes", "bytes_fetched", "requests"),
     *("peak_shm_bytes", "setup_bytes_fetched", "timed_s", "first_step_ratio", "dataset_samples"),
     *("epoch_samples", "repeated", "dropped", "evicted", "idle_workers", "other_cores", "emulated"),
+    *("unchecked", "utilisation"),
     *("share_of_stored_bytes", "measured_rtt_ms", "server_cpu_s", "link_cpu_s"),
     *("format", "workers_mean", "machine", "cpu", "cores", "gpu", "gpus", "backend", "record"),
 ]

@@ -1,6 +1,7 @@
 """CIFAR-10, in the binary and the Python layout."""
 
 import codecs
+import io
 import pickle
 from pathlib import Path
 from typing import Any
@@ -9,9 +10,11 @@ import numpy as np
 from numpy.typing import NDArray
 from PIL import Image
 
-from loaderbench.datasets.listing import Entry, Listing, encode_jpeg
+from loaderbench.datasets.listing import Entry, Listing
+from loaderbench.datasets.pictures import encode_jpeg
 from loaderbench.datasets.settings import Archive
 from loaderbench.datasets.standins import blotches
+from loaderbench.datasets.trees import Tree
 from loaderbench.errors import UserError
 
 LAYOUT = "cifar-10-batches-bin/ or cifar-10-batches-py/"
@@ -20,6 +23,7 @@ OFFICIAL_COUNTS = {"train": 50_000, "test": 10_000}
 DEFAULT_SPLIT = "train"
 RAW_BYTES, JPEG_BYTES = 3073, 919
 BATCHES = {"train": [f"data_batch_{number}" for number in range(1, 6)], "test": ["test_batch"]}
+AGAIN = "Unpack or download CIFAR-10 again."
 SIDE = 32
 PIXEL_BYTES = 3 * SIDE * SIDE
 # Tuned so that an image takes about JPEG_BYTES, like the real ones.
@@ -31,35 +35,28 @@ def archives(split: str) -> list[Archive]:
     return [Archive(url="https://www.cs.toronto.edu/~kriz/cifar-10-binary.tar.gz", sha256=checksum)]
 
 
-def splits(root: Path) -> list[str]:
-    folder, suffix = _layout(root)
-    return [
-        split
-        for split, names in BATCHES.items()
-        if any((folder / f"{name}{suffix}").exists() for name in names)
-    ]
+def splits(tree: Tree) -> list[str]:
+    return [split for split in BATCHES if not set(_batch_files(tree, split)).isdisjoint(tree.names)]
 
 
-def files(root: Path, split: str) -> list[Path]:
-    folder, suffix = _layout(root)
-    paths = [folder / f"{name}{suffix}" for name in BATCHES[split]]
-    for path in paths:
-        if not path.is_file():
-            raise UserError(f"{path} is missing. Unpack or download CIFAR-10 again.")
-    return paths
+def files(tree: Tree, split: str) -> list[str]:
+    for name in (names := _batch_files(tree, split)):
+        if name not in tree.names:
+            raise UserError(f"{tree.place(name)} is missing. {AGAIN}")
+    return names
 
 
-def read(root: Path, split: str) -> Listing:
+def read(tree: Tree, split: str) -> Listing:
     entries = []
-    for path in files(root, split):
+    for name in files(tree, split):
         try:
-            pixels, labels = _read_binary(path) if path.suffix == ".bin" else _read_pickle(path)
+            pixels, labels = (_read_binary if name.endswith(".bin") else _read_pickle)(tree.read(name))
             if not len(labels) or pixels.shape != (len(labels), PIXEL_BYTES) or pixels.dtype != np.uint8:
                 raise ValueError("it holds no 32 × 32 images with a label each")
             if not np.isin(labels, range(len(CLASSES))).all():
                 raise ValueError("it has labels outside 0 to 9")
         except Exception as error:  # a damaged pickle can raise nearly anything
-            raise UserError(f"{path} is damaged: {error}. Unpack or download CIFAR-10 again.") from None
+            raise UserError(f"{tree.place(name)} is damaged: {error}. {AGAIN}") from None
         entries += [Entry(row, int(label)) for row, label in zip(pixels, labels, strict=True)]
     return Listing(CLASSES, entries, _encode)
 
@@ -76,28 +73,26 @@ def write_standin(root: Path, split: str, count: int, seed: int) -> None:
                 file.write(bytes([index % len(CLASSES)]) + pixels.transpose(2, 0, 1).tobytes())
 
 
-def _layout(root: Path) -> tuple[Path, str]:
-    for name, suffix in (("cifar-10-batches-bin", ".bin"), ("cifar-10-batches-py", "")):
-        if (root / name).is_dir():
-            return root / name, suffix
-    return root, ".bin" if any(root.glob("*_batch*.bin")) else ""
+def _batch_files(tree: Tree, split: str) -> list[str]:
+    layouts = [("cifar-10-batches-bin/", ".bin"), ("cifar-10-batches-py/", ""), ("", ".bin"), ("", "")]
+    choices = [[f"{folder}{name}{suffix}" for name in BATCHES[split]] for folder, suffix in layouts]
+    return next((names for names in choices if not set(names).isdisjoint(tree.names)), choices[0])
 
 
 def _encode(planes: NDArray[np.uint8]) -> bytes:
     return encode_jpeg(Image.fromarray(planes.reshape(3, SIDE, SIDE).transpose(1, 2, 0)))
 
 
-def _read_binary(path: Path) -> tuple[Any, Any]:
-    content = np.fromfile(path, np.uint8)
+def _read_binary(file: bytes) -> tuple[Any, Any]:
+    content = np.frombuffer(file, np.uint8)
     if len(content) % (1 + PIXEL_BYTES):
         raise ValueError(f"its {len(content):,} bytes are not whole records of {1 + PIXEL_BYTES:,}")
     rows = content.reshape(-1, 1 + PIXEL_BYTES)
     return rows[:, 1:], rows[:, 0]
 
 
-def _read_pickle(path: Path) -> tuple[Any, Any]:
-    with path.open("rb") as file:
-        batch = _ArraysOnly(file, encoding="bytes").load()
+def _read_pickle(file: bytes) -> tuple[Any, Any]:
+    batch = _ArraysOnly(io.BytesIO(file), encoding="bytes").load()
     batch = {key.decode() if isinstance(key, bytes) else key: value for key, value in batch.items()}
     return np.asarray(batch["data"]), np.asarray(batch["labels"])
 

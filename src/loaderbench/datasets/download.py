@@ -12,8 +12,8 @@ from pathlib import Path
 
 from tqdm import tqdm
 
-from loaderbench.datasets.settings import Archive, FileSettings
-from loaderbench.datasets.sources import archives_of, note_download, present_split, root_of
+from loaderbench.datasets.settings import Archive, OfficialSettings
+from loaderbench.datasets.sources import archives_of, note_download, present_split, tree_of
 from loaderbench.errors import UserError
 from loaderbench.files import locked, remove
 
@@ -21,13 +21,15 @@ ATTEMPTS = 4
 TIMEOUT_S = 60
 
 
-def download(settings: FileSettings) -> None:
+def download(settings: OfficialSettings) -> None:
     """Put the data at its `path`, unless it is there."""
-    if present_split(settings):
+    if present_split(settings, tree_of(settings)) is not None:
         return
-    root = root_of(settings)
+    if settings.is_remote:
+        raise UserError(f"there is no data at {settings.path}, and nothing is downloaded into a bucket.")
+    root = settings.folder
     with locked(root / ".download.lock"):
-        if present_split(settings):
+        if present_split(settings, tree_of(settings)) is not None:
             return
         staging = root / ".download"
         unpacked = staging / "unpacked"

@@ -1,16 +1,15 @@
 """A data set's raw images to numbered samples, encoded once for every library."""
 
-import io
-from collections import Counter
-from collections.abc import Iterator
-from concurrent.futures import ThreadPoolExecutor
-from dataclasses import asdict, dataclass
+from collections import Counter, deque
+from collections.abc import Iterable, Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
+from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path
-
-from PIL import Image, UnidentifiedImageError
+from typing import NamedTuple
 
 from loaderbench.api import Sample, Target, Task
-from loaderbench.datasets.listing import Entry, Listing, encode_jpeg
+from loaderbench.datasets.listing import Entry, Listing, Skipped, as_text
+from loaderbench.datasets.pictures import Unreadable, normalise
 from loaderbench.datasets.settings import Dataset
 from loaderbench.datasets.sources import Source, read_listing
 from loaderbench.errors import UserError, unknown
@@ -19,18 +18,23 @@ from loaderbench.runtime.limits import usable_cores
 from loaderbench.samples import labels_of, write_samples
 
 SUMMARY = "samples.json"
-IMAGES_IN_MEMORY = 256
-CONVERSION_QUALITY = 95
+QUEUED_A_READER = 4
 SMALLEST_BOX_SIDE = 0.01
 
 
-@dataclass(frozen=True)
+@dataclass
 class Summary:
     task: Task
     count: int
     classes: list[str]
     images_by_class: list[int]
     converted: int  # images that were not plain RGB JPEGs
+    skipped: list[tuple[str, str]] = field(default_factory=list)  # paths and reasons
+
+
+class Prepared(NamedTuple):
+    sample: Sample
+    is_converted: bool
 
 
 def read_summary(folder: Path) -> Summary:
@@ -38,56 +42,67 @@ def read_summary(folder: Path) -> Summary:
 
 
 def kept_labels(names: list[str], classes: list[str]) -> frozenset[int]:
-    for name in names:
+    wanted = list(map(as_text, names))
+    for name in wanted:
         if name not in classes:
             raise UserError(f"filter: {unknown('class', name, classes)}")
-    return frozenset(label for label, name in enumerate(classes) if name in names)
+    return frozenset(label for label, name in enumerate(classes) if name in wanted)
 
 
 def ingest(settings: Dataset, source: Source, folder: Path) -> Summary:
     with replacing(folder) as partial:
         partial.mkdir()
         listing = read_listing(settings, source, scratch=partial / "standin")
-        entries = listing.sample(settings.limit, settings.seed)
+        summary = Summary(settings.task, 0, listing.classes, [], 0, list(listing.skipped))
         images_by_class: Counter[int] = Counter()
-        converted = 0
 
         def samples() -> Iterator[Sample]:
-            nonlocal converted
-            # Pillow and NumPy release the GIL, so threads fill the cores.
-            with ThreadPoolExecutor(usable_cores()) as pool:
-                for start in range(0, len(entries), IMAGES_IN_MEMORY):
-                    ids = range(start, min(start + IMAGES_IN_MEMORY, len(entries)))
-                    for sample, changed in pool.map(lambda id: prepare(listing, entries[id], id), ids):
-                        images_by_class.update(set(labels_of(sample.target)))
-                        converted += changed
-                        yield sample
+            for outcome in prepare_all(listing, listing.sample(settings.limit, settings.seed)):
+                if isinstance(outcome, Skipped):
+                    summary.skipped.append(outcome)
+                    continue
+                yield replace(outcome.sample, id=summary.count)
+                images_by_class.update(set(labels_of(outcome.sample.target)))
+                summary.converted += outcome.is_converted
+                summary.count += 1
 
         write_samples(samples(), partial)
+        if not summary.count:
+            raise none_readable(summary.skipped[-1])
         remove(partial / "standin")
-        counts = [images_by_class[label] for label in range(len(listing.classes))]
-        summary = Summary(settings.task, len(entries), listing.classes, counts, converted)
+        summary.images_by_class = [images_by_class[label] for label in range(len(listing.classes))]
+        summary.skipped.sort()
         write_json(partial / SUMMARY, asdict(summary))
     return summary
 
 
-def prepare(listing: Listing, entry: Entry, id: int) -> tuple[Sample, bool]:
+def none_readable(example: tuple[str, str]) -> UserError:
+    return UserError("there are no images that can be read. {}, for one: {}.".format(*example))
+
+
+def prepare_all(listing: Listing, entries: Iterable[Entry]) -> Iterator[Prepared | Skipped]:
+    """In order, with few in memory. Pillow and NumPy release the GIL, so threads fill the cores."""
+    readers = max(listing.readers, usable_cores())
+    queued: deque[Future[Prepared | Skipped]] = deque()
+    with ThreadPoolExecutor(readers) as pool:
+        for entry in entries:
+            queued.append(pool.submit(prepare, listing, entry))
+            if len(queued) > QUEUED_A_READER * readers:
+                yield queued.popleft().result()
+        yield from (future.result() for future in queued)
+
+
+def prepare(listing: Listing, entry: Entry) -> Prepared | Skipped:
     try:
-        content = listing.read(entry.source)
-        picture = Image.open(io.BytesIO(content))
-        width, height = picture.size
-        if is_plain := picture.format == "JPEG" and picture.mode == "RGB":
-            picture.draft("RGB", (1, 1))  # decodes at an eighth of the size, enough to find damage
-            picture.load()
-        else:
-            content = encode_jpeg(picture.convert("RGB"), CONVERSION_QUALITY)
-    except (OSError, ValueError, SyntaxError, Image.DecompressionBombError) as error:
-        cause = "it is not an image" if isinstance(error, UnidentifiedImageError) else error
-        raise UserError(
-            f"{entry.source} is damaged: {cause}. Replace it, or download the data again."
-        ) from None
-    target = _inside(entry.target, width, height) if isinstance(entry.target, dict) else entry.target
-    return Sample(id, content, width, height, target), not is_plain
+        picture = normalise(listing.read(entry.source), entry.labelled_size)
+    except FileNotFoundError:
+        return Skipped(as_text(entry.source), "it is missing")
+    except OSError as error:
+        return Skipped(as_text(entry.source), f"it cannot be read: {error.strerror or error}")
+    except Unreadable as error:
+        return Skipped(as_text(entry.source), str(error))
+    target = _inside(entry.target, *picture.size) if isinstance(entry.target, dict) else entry.target
+    return Prepared(Sample(0, picture.jpeg, *picture.size, target), picture.is_converted)
 
 
 def _inside(target: Target, width: int, height: int) -> Target:

@@ -3,7 +3,8 @@
 import numpy as np
 from PIL import Image
 
-from loaderbench.datasets.listing import Entry, Listing, encode_jpeg
+from loaderbench.datasets.listing import Entry, Listing
+from loaderbench.datasets.pictures import encode_jpeg
 
 SIDE = 250
 CLASSES = [str(number) for number in range(20)]

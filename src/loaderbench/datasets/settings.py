@@ -1,13 +1,20 @@
 """The config's `datasets`."""
 
+import os
+import re
+from pathlib import Path
 from typing import Annotated, ClassVar, Literal
 
-from pydantic import Field
+from pydantic import Field, field_validator
 
-from loaderbench.api import Cutout, Flip, Normalize, Resize, Step, Task
-from loaderbench.settings import ListOf, OneOrMore, Settings
+from loaderbench.api import Cutout, Flip, Function, Normalize, RandomResizedCrop, Resize, Step, Task
+from loaderbench.errors import unknown
+from loaderbench.settings import Endpoint, ListOf, OneOrMore, Settings
 
 Size = Annotated[int, Field(ge=16, le=4096)]
+NAMED_TRANSFORMS = ("paper", "imagenet")
+FUNCTION = re.compile(r"(.+\.py):(\w+)")
+IMAGENET, IMAGENET_SIZE = Normalize((0.485, 0.456, 0.406), (0.229, 0.224, 0.225)), 224
 
 
 class Archive(Settings):
@@ -17,7 +24,8 @@ class Archive(Settings):
 
 class DatasetSettings(Settings):
     task: ClassVar[Task] = "classification"
-    normalize: ClassVar[Normalize]
+    normalize: ClassVar[Normalize] = IMAGENET
+    usual_transform: ClassVar[str] = "paper"
 
     kind: str
     limit: int | None = Field(
@@ -26,8 +34,35 @@ class DatasetSettings(Settings):
     filter: ListOf[str] = Field([], description="The classes that a `filtered` cell keeps, by name.")
     size: Size | None = Field(None, description="Resize each image to this many pixels square when loading.")
     seed: int = Field(0, ge=0, description="Decides the sample, the stored order and any generated pixels.")
+    transform: str | None = Field(
+        None,
+        description="`paper`, `imagenet` or `file.py:function`. "
+        "By default `imagenet` for an image folder, else `paper`.",
+    )
+
+    @field_validator("transform")
+    @classmethod
+    def is_a_transform(cls, given: str | None) -> str | None:
+        if given is None or FUNCTION.fullmatch(given):
+            return given
+        if given.lower() not in NAMED_TRANSFORMS:
+            raise ValueError(f"{unknown('transform', given, NAMED_TRANSFORMS)} Or give `file.py:function`.")
+        if given.lower() == "imagenet" and cls.task == "detection":
+            raise ValueError(
+                "`imagenet` crops at random, which would lose boxes. Use `paper` or your function."
+            )
+        return given.lower()
+
+    @property
+    def function(self) -> Function | None:
+        match = FUNCTION.fullmatch(self.transform or "")
+        return Function(*match.groups()) if match else None
 
     def steps(self) -> tuple[Step, ...]:
+        if self.function:
+            return (self.function,)
+        if (self.transform or self.usual_transform) == "imagenet":
+            return RandomResizedCrop(self.size or IMAGENET_SIZE), Flip(), IMAGENET
         resize = [Resize(self.size)] if self.size else []
         cutout = [Cutout()] if self.task == "classification" else []
         return (*resize, Flip(), self.normalize, *cutout)
@@ -43,8 +78,41 @@ class RandomSettings(DatasetSettings):
 
 
 class FileSettings(DatasetSettings):
-    path: str = Field(min_length=1, description="The folder that holds the data.")
+    path: str = Field(min_length=1, description="A folder or an `s3://` URL. It is only read.")
     split: str | None = Field(None, description="By default the training split, else the only one.")
+    endpoint_url: Endpoint | None = Field(
+        None, description="For an `s3://` path. By default `AWS_ENDPOINT_URL`, else AWS."
+    )
+    profile: str | None = Field(None, description="For an `s3://` path: a profile in your AWS files.")
+
+    @property
+    def is_remote(self) -> bool:
+        return self.path.startswith("s3://")
+
+    @property
+    def endpoint(self) -> str | None:
+        return (
+            self.endpoint_url or os.environ.get("AWS_ENDPOINT_URL_S3") or os.environ.get("AWS_ENDPOINT_URL")
+        )
+
+    @property
+    def folder(self) -> Path:
+        return Path(self.path).expanduser()
+
+
+class ImageFolderSettings(FileSettings):
+    """A folder of images for each class, with or without a level of splits above."""
+
+    usual_transform = "imagenet"
+
+    kind: Literal["imagefolder"]
+    size: Size = Field(
+        IMAGENET_SIZE, description="Resize each image to this many pixels square when loading."
+    )
+    if_missing: Literal["fail"] = Field("fail", description="There is nothing to download or to stand in.")
+
+
+class OfficialSettings(FileSettings):
     if_missing: Literal["standin", "download", "fail"] = Field(
         "fail", description="What to do if there is no data at `path`. Real data always wins."
     )
@@ -53,7 +121,7 @@ class FileSettings(DatasetSettings):
     )
 
 
-class Cifar10Settings(FileSettings):
+class Cifar10Settings(OfficialSettings):
     """CIFAR-10 in its binary or its Python layout. The splits are `train` and `test`."""
 
     normalize = Normalize((0.4914, 0.4822, 0.4465), (0.2470, 0.2435, 0.2616))
@@ -61,14 +129,14 @@ class Cifar10Settings(FileSettings):
     kind: Literal["cifar10"]
 
 
-class CocoSettings(FileSettings):
-    """Detection data in COCO's layout: `annotations/instances_<split>.json` beside a folder `<split>/`."""
+class CocoSettings(OfficialSettings):
+    """Detection data in COCO's format: the official set, or any tool's export."""
 
     task = "detection"
-    normalize = Normalize((0.485, 0.456, 0.406), (0.229, 0.224, 0.225))
 
     kind: Literal["coco"]
     size: Size = Field(64, description="Resize each image to this many pixels square when loading.")
 
 
-Dataset = Annotated[RandomSettings | Cifar10Settings | CocoSettings, Field(discriminator="kind")]
+OnFile = Cifar10Settings | CocoSettings | ImageFolderSettings
+Dataset = Annotated[RandomSettings | OnFile, Field(discriminator="kind")]

@@ -1,17 +1,16 @@
 """How large a data set is, or will be once it is ingested."""
 
-import contextlib
 import statistics
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Self
 
+from loaderbench.api import RandomResizedCrop, Resize
 from loaderbench.datasets import cifar10
-from loaderbench.datasets.ingest import prepare
+from loaderbench.datasets.ingest import Prepared, prepare_all
 from loaderbench.datasets.listing import Listing
 from loaderbench.datasets.settings import Dataset
 from loaderbench.datasets.sources import READERS, Source
-from loaderbench.errors import UserError
 from loaderbench.samples import StoredSamples
 
 IMAGES_TRIED = 32
@@ -42,10 +41,9 @@ class Size:
     @classmethod
     def of_listing(cls, settings: Dataset, listing: Listing) -> Self:
         """From a few of its images."""
-        count, tried = min(settings.limit or len(listing.entries), len(listing.entries)), []
-        for entry in listing.entries[:: len(listing.entries) // IMAGES_TRIED + 1]:
-            with contextlib.suppress(UserError):  # ingest will name it
-                tried.append(prepare(listing, entry, 0)[0])
+        count = min(settings.limit or len(listing.entries), len(listing.entries))
+        outcomes = prepare_all(listing, listing.sample(settings.limit, settings.seed)[:IMAGES_TRIED])
+        tried = [outcome.sample for outcome in outcomes if isinstance(outcome, Prepared)]
         if not tried:
             return cls(count, 0, 0)
         image_bytes = count * statistics.fmean(len(sample.image) for sample in tried)
@@ -53,4 +51,6 @@ class Size:
 
 
 def _pixels(settings: Dataset, width: int, height: int) -> int:
-    return settings.size**2 if settings.size else width * height
+    sides = [step.size for step in settings.steps() if isinstance(step, Resize | RandomResizedCrop)]
+    side = sides[0] if sides else settings.size
+    return side**2 if side else width * height

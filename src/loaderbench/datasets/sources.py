@@ -4,11 +4,13 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal, Protocol
 
-from loaderbench.datasets import cifar10, coco, noise
+from loaderbench.datasets import cifar10, coco, imagefolder, noise
 from loaderbench.datasets.listing import Listing
-from loaderbench.datasets.settings import Archive, Dataset, FileSettings, RandomSettings
+from loaderbench.datasets.settings import Archive, Dataset, FileSettings, OfficialSettings, RandomSettings
+from loaderbench.datasets.splits import choose_split, match_split
+from loaderbench.datasets.trees import Folder, Tree
 from loaderbench.errors import UserError, unknown
-from loaderbench.files import digest, listing_digest, read_json, write_json
+from loaderbench.files import digest, read_json, write_json
 
 # Raise it when the same source would give other samples; everything is then measured again.
 SAMPLES_VERSION = 1
@@ -16,7 +18,7 @@ DOWNLOAD_NOTES = ".downloads.json"
 
 
 class Reader(Protocol):
-    """A module that reads one kind of data from files."""
+    """A module that reads a kind of data of which there is an official set."""
 
     LAYOUT: str
     CLASSES: list[str]
@@ -26,9 +28,9 @@ class Reader(Protocol):
     JPEG_BYTES: int  # and as it is ingested
 
     def archives(self, split: str) -> list[Archive]: ...
-    def splits(self, root: Path) -> list[str]: ...
-    def files(self, root: Path, split: str) -> list[Path]: ...
-    def read(self, root: Path, split: str) -> Listing: ...
+    def splits(self, tree: Tree) -> list[str]: ...
+    def files(self, tree: Tree, split: str) -> list[str]: ...
+    def read(self, tree: Tree, split: str) -> Listing: ...
     def write_standin(self, root: Path, split: str, count: int, seed: int) -> None: ...
 
 
@@ -44,57 +46,68 @@ class Source:
 
 
 def locate(settings: Dataset) -> Source:
-    """Decide what a data set is made from, without reading it."""
+    """Decide what a data set is made from, without opening an image."""
 
     def key(*identity: object) -> str:
         return f"{settings.kind}-{digest(SAMPLES_VERSION, settings.limit, settings.seed, identity)}"
 
     if isinstance(settings, RandomSettings):
         return Source(key(settings.count), "generated")
-    reader, root = READERS[settings.kind], root_of(settings)
-    if split := present_split(settings):
-        listing = listing_digest(reader.files(root, split))
-        # Untouched downloads keep the fingerprint that was planned before they existed.
-        return Source(key(split, _download_notes(root).get(listing, listing)), "real", split)
+    tree = tree_of(settings)
+    if not isinstance(settings, OfficialSettings):
+        listing = imagefolder.read(tree, folder := imagefolder.find_split(tree, settings.split))
+        sampled = [entry.source for entry in listing.sample(settings.limit, settings.seed)]
+        return Source(key(listing.classes, _fingerprint(tree, sampled)), "real", folder)
 
-    split = official_split(settings)
+    reader = READERS[settings.kind]
+    if (split := present_split(settings, tree)) is not None:
+        files = _fingerprint(tree, reader.files(tree, split))
+        # Untouched downloads keep the fingerprint that was planned before they existed.
+        return Source(key(split, _download_notes(settings).get(files, files)), "real", split)
     if settings.if_missing == "download":
+        split = official_split(settings)
         return Source(key(split, _archives_digest(settings)), "real", split, needs_download=True)
-    if found := reader.splits(root):
-        raise UserError(f"{root}: {unknown('split', split, found)}")
+    if found := reader.splits(tree):
+        choose_split(settings.split, found, tree.root)
     if settings.if_missing == "standin":
-        return Source(key(split, "standin"), "standin", split)
+        return Source(key(split := official_split(settings), "standin"), "standin", split)
     raise UserError(
-        f"there is no data at {root}. Correct `path`, run the `download` target, "
+        f"there is no data at {tree.root}. Correct `path`, run the `download` target, "
         "or set `if_missing: standin`."
     )
 
 
-def root_of(settings: FileSettings) -> Path:
-    return Path(settings.path).expanduser()
+def tree_of(settings: FileSettings) -> Tree:
+    if settings.is_remote:
+        from loaderbench.datasets.bucket_tree import BucketTree  # boto3 is slow to import
+
+        return BucketTree(settings.path, settings.endpoint, settings.profile)
+    root = settings.folder
+    if root.is_file():
+        raise UserError(
+            f"{root} is a file. Give the folder that holds the data, and unpack an archive first."
+        )
+    if not root.exists() and not isinstance(settings, OfficialSettings):
+        raise UserError(f"{root} does not exist. Paths are relative to the working folder.")
+    return Folder(root)
 
 
-def present_split(settings: FileSettings) -> str | None:
+def present_split(settings: OfficialSettings, tree: Tree) -> str | None:
     """The split to read, or None if it is not there but could be fetched."""
-    reader, root = READERS[settings.kind], root_of(settings)
-    found = reader.splits(root)
-    if not found:
-        if root.is_file() or any(not path.name.startswith(".") for path in root.glob("*")):
+    reader = READERS[settings.kind]
+    if not (found := reader.splits(tree)):
+        if tree.names or tree.closed:
             raise UserError(
-                f"{root} does not hold {settings.kind} data. It should be a folder with {reader.LAYOUT}."
+                f"{tree.root} does not hold {settings.kind} data. It should hold {reader.LAYOUT}."
             )
         return None
-    if settings.split is None:
-        if "train" not in found and len(found) > 1:
-            raise UserError(f"{root} has the splits {', '.join(found)}. Choose one with `split`.")
-        return "train" if "train" in found else found[0]
-    wanted = settings.split.removesuffix(coco.YEAR)
-    if wanted not in found and wanted not in reader.OFFICIAL_COUNTS:
-        raise UserError(f"{root}: {unknown('split', settings.split, found)}")
-    return wanted if wanted in found else None
+    is_official = str(settings.split).removesuffix(coco.YEAR) in reader.OFFICIAL_COUNTS
+    if is_official and match_split(settings.split, found) is None:
+        return None
+    return choose_split(settings.split, found, tree.root)
 
 
-def official_split(settings: FileSettings) -> str:
+def official_split(settings: OfficialSettings) -> str:
     reader = READERS[settings.kind]
     split = (settings.split or reader.DEFAULT_SPLIT).removesuffix(coco.YEAR)
     if split not in reader.OFFICIAL_COUNTS:
@@ -102,37 +115,47 @@ def official_split(settings: FileSettings) -> str:
     return split
 
 
-def archives_of(settings: FileSettings) -> list[Archive]:
+def archives_of(settings: OfficialSettings) -> list[Archive]:
     return settings.archives or READERS[settings.kind].archives(official_split(settings))
 
 
-def note_download(settings: FileSettings) -> None:
-    root = root_of(settings)
-    split = present_split(settings)
+def note_download(settings: OfficialSettings) -> None:
+    tree = tree_of(settings)
+    split = present_split(settings, tree)
     if split is None:
         raise UserError(f"the archives hold no split {settings.split!r}. Correct `archives` or `split`.")
-    notes = {listing_digest(READERS[settings.kind].files(root, split)): _archives_digest(settings)}
-    write_json(root / DOWNLOAD_NOTES, _download_notes(root) | notes)
+    notes = {_fingerprint(tree, READERS[settings.kind].files(tree, split)): _archives_digest(settings)}
+    write_json(settings.folder / DOWNLOAD_NOTES, _download_notes(settings) | notes)
 
 
 def read_listing(settings: Dataset, source: Source, scratch: Path) -> Listing:
     """A stand-in is written to `scratch` in the real layout, and read like the real data."""
     if isinstance(settings, RandomSettings):
         return noise.read(settings.count, settings.seed)
-    reader, root = READERS[settings.kind], root_of(settings)
-    if source.provenance == "standin":
-        root, official = scratch, reader.OFFICIAL_COUNTS[source.split]
-        reader.write_standin(root, source.split, min(settings.limit or official, official), settings.seed)
-    listing = reader.read(root, source.split)
+    if source.provenance != "standin":
+        return list_split(settings, tree_of(settings), source.split)
+    reader = READERS[settings.kind]
+    official = reader.OFFICIAL_COUNTS[source.split]
+    reader.write_standin(scratch, source.split, min(settings.limit or official, official), settings.seed)
+    return reader.read(Folder(scratch), source.split)
+
+
+def list_split(settings: FileSettings, tree: Tree, split: str) -> Listing:
+    listing = (READERS[settings.kind].read if settings.kind in READERS else imagefolder.read)(tree, split)
     if not listing.entries:
-        raise UserError(f"{root} lists no images. Correct `path` or `split`.")
+        example = "".join(f" {path} was skipped: {reason}." for path, reason in listing.skipped[:1])
+        raise UserError(f"there are no images to read in {tree.root}.{example} Correct `path` or `split`.")
     return listing
 
 
-def _archives_digest(settings: FileSettings) -> str:
+def _fingerprint(tree: Tree, names: list[str]) -> str:
+    return digest([(name, tree.stamp(name)) for name in names])
+
+
+def _archives_digest(settings: OfficialSettings) -> str:
     return digest([archive.sha256 for archive in archives_of(settings)])
 
 
-def _download_notes(root: Path) -> dict[str, str]:
-    path = root / DOWNLOAD_NOTES
+def _download_notes(settings: FileSettings) -> dict[str, str]:
+    path = settings.folder / DOWNLOAD_NOTES
     return dict(read_json(path)) if path.exists() else {}

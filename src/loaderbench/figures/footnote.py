@@ -29,6 +29,8 @@ def footnote(rows: pd.DataFrame, plan: Plan) -> str:
             sentences.append(f"{name}: a real bucket at {storage.endpoint_url or 'AWS'}{distance}")
     if standins := _listed(rows.loc[rows["provenance"] == "standin", "dataset"]):
         sentences.append(f"Stand-in data, generated in place of the real {standins}")
+    if unchecked := _listed(filter(None, rows["unchecked"].dropna()), "; "):
+        sentences.append(f"Not checked under your own transform: {unchecked}")
     if (rows["status"] != "ok").any():
         sentences.append("× marks a cell that is not ok; measurements.csv has the reason")
     return ". ".join(sentences) + "."

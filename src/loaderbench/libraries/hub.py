@@ -49,6 +49,7 @@ class Hub(Library):
     colour = "#CC79A7"
     distribution = "hub"
     format = "hub"
+    maintained = False
     write_options = ()
 
     @dataclass(frozen=True)

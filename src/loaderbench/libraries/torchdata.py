@@ -31,6 +31,7 @@ class Torchdata(LooseFiles):
     label = "Torchdata"
     colour = "#E69F00"
     distribution = "torchdata"
+    maintained = False
     s3_modules = ("s3fs",)
     Options = LoaderOptions
 

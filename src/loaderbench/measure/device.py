@@ -2,7 +2,7 @@
 
 from loaderbench.errors import UserError
 from loaderbench.runtime.child import receive, supervise
-from loaderbench.runtime.machine import has_gpu
+from loaderbench.runtime.machine import visible_gpus
 
 
 def resolve_device(wanted: str) -> str:
@@ -12,7 +12,7 @@ def resolve_device(wanted: str) -> str:
 
     if torch.cuda.is_available():
         return "cuda"
-    if has_gpu():
+    if visible_gpus():
         raise UserError(
             f"this machine has a GPU that torch {torch.__version__} cannot use; most often the driver is too "
             "old. Update it, pin an older torch (`pins: [torch==2.9.1, torchvision==0.24.1]`), "

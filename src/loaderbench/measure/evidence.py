@@ -5,6 +5,7 @@ from typing import Any
 
 import torch
 
+from loaderbench.api import Function
 from loaderbench.measure.task import Delivery, Image, MeasureTask
 from loaderbench.records import CellError
 
@@ -16,11 +17,12 @@ def malformed(reason: str) -> CellError:
 
 
 class Evidence:
-    def __init__(self, task: MeasureTask) -> None:
+    def __init__(self, task: MeasureTask, images_a_batch: int = IMAGES_A_BATCH) -> None:
         self.deliveries: dict[int, Delivery] = defaultdict(Delivery)
         self.images: list[Image] = []
         self.shapes: set[tuple[int, ...]] = set()
         self._task = task
+        self._images_a_batch = images_a_batch
         self._batches = 0
 
     def add(self, epoch: int, batch: Any) -> int:
@@ -36,7 +38,7 @@ class Evidence:
             is_float = images.dtype == torch.float32
         except (AttributeError, IndexError, KeyError, TypeError, ValueError) as error:
             raise malformed(f"a batch is not (images, targets, ids) of tensors: {error}") from None
-        if not is_float:
+        if not is_float and not self._task.has_step(Function):
             raise malformed(f"the images have the wrong type: {images.dtype}, not torch.float32")
         if len(set(sizes)) > 1 or not 0 < len(ids) <= self._task.batch_size:
             counts = "{} images, {} targets and {} ids".format(*sizes)
@@ -49,7 +51,7 @@ class Evidence:
         self.deliveries[epoch].targets += targets
         if epoch > 0:
             for row in self._rows_to_keep(len(ids)):
-                pixels = images[row].detach().cpu().numpy()
+                pixels = images[row].detach().cpu().float().numpy()
                 self.images.append(Image(ids[row], pixels.tobytes(), pixels.shape, targets[row]))
         return len(ids)
 
@@ -57,5 +59,6 @@ class Evidence:
         """A few rows of each early batch, then one at ever longer intervals."""
         self._batches += 1
         if len(self.images) < IMAGES_WANTED:
-            return {(self._batches + part * size // IMAGES_A_BATCH) % size for part in range(IMAGES_A_BATCH)}
+            parts = self._images_a_batch
+            return {(self._batches + part * size // parts) % size for part in range(parts)}
         return {self._batches // 3 % size} if self._batches.bit_count() <= 1 else set()

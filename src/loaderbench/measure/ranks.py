@@ -2,18 +2,21 @@
 
 import gc
 import importlib.metadata
+import math
 import os
 import platform
 import time
+from dataclasses import replace
 from datetime import timedelta
 from functools import partial
+from itertools import islice
 from pathlib import Path
 from typing import Any
 
-from loaderbench.api import Library, Request
+from loaderbench.api import Library, RandomResizedCrop, Request
 from loaderbench.measure.device import resolve_device
 from loaderbench.measure.meeting import Meeting
-from loaderbench.measure.task import MeasureTask, RankReport, resolve_consumer
+from loaderbench.measure.task import Image, MeasureTask, RankReport, resolve_consumer
 from loaderbench.runtime import proctree
 from loaderbench.runtime.child import receive, supervise
 from loaderbench.runtime.heartbeat import Heartbeat, Phase
@@ -34,6 +37,7 @@ def run_rank(scratch: Path, task: MeasureTask, meeting: Meeting, rank: int) -> R
     from loaderbench.measure.evidence import Evidence
     from loaderbench.measure.loop import Loop
 
+    transform = SharedTransform(task.steps, partial(_note_worker, scratch / f"worker-{rank}"))
     import_s = time.monotonic() - started
     device, run = _join_group(scratch, task, rank)
     consumer = make_consumer(run["consumer"], device, task)
@@ -55,7 +59,7 @@ def run_rank(scratch: Path, task: MeasureTask, meeting: Meeting, rank: int) -> R
         keep=task.keep,
         device=device,
         cache_dir=cache_dir,
-        transform=SharedTransform(task.steps, partial(_note_worker, scratch / f"worker-{rank}")),
+        transform=transform,
     )
 
     meeting.meet(rank)
@@ -77,6 +81,10 @@ def run_rank(scratch: Path, task: MeasureTask, meeting: Meeting, rank: int) -> R
     cpu_s = {name: seconds - before[name] for name, seconds in _cpu_seconds(task).items()}
     heartbeat.beat(Phase.WRAPUP)
     meeting.meet(rank)
+    ended, uncropped = time.monotonic(), []
+    if task.has_step(RandomResizedCrop):
+        uncropped = _uncropped_images(library, request, task.without_crop(), heartbeat)
+        meeting.meet(rank)
 
     return RankReport(
         began=began,
@@ -85,12 +93,32 @@ def run_rank(scratch: Path, task: MeasureTask, meeting: Meeting, rank: int) -> R
         timed=timed,
         deliveries=dict(evidence.deliveries),
         images=evidence.images,
+        uncropped=uncropped,
+        ended=ended,
         shapes=evidence.shapes,
         run=run | {"import_s": import_s},
         versions=_versions(library),
         cpu_s=cpu_s,
         busy_workers=len(list(scratch.glob(f"worker-{rank}.*"))) or None,
     )
+
+
+def _uncropped_images(
+    library: Library, request: Request, task: MeasureTask, heartbeat: Heartbeat
+) -> list[Image]:
+    """From a second loader, with as few workers as the library allows, since none has to be fast."""
+    from loaderbench.libraries.shared.transform import SharedTransform
+    from loaderbench.measure.evidence import IMAGES_WANTED, Evidence
+
+    heartbeat.beat(Phase.PIXELS)
+    (cache_dir := request.cache_dir.with_suffix(".uncropped")).mkdir()
+    workers = int("workers=0" in library.unsupported)
+    whole = replace(request, transform=SharedTransform(task.steps), cache_dir=cache_dir, workers=workers)
+    evidence = Evidence(task, images_a_batch=IMAGES_WANTED)
+    for batch in islice(library.open(whole)(1), math.ceil(IMAGES_WANTED / task.batch_size)):
+        evidence.add(1, batch)
+        heartbeat.beat(Phase.PIXELS)
+    return evidence.images
 
 
 def _join_group(scratch: Path, task: MeasureTask, rank: int) -> tuple[str, dict[str, Any]]:

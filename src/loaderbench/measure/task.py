@@ -1,9 +1,9 @@
 """What the host asks of the ranks, and what each answers. Standard library only."""
 
-from dataclasses import dataclass, field
-from typing import Any, NamedTuple
+from dataclasses import dataclass, field, replace
+from typing import Any, NamedTuple, Self
 
-from loaderbench.api import S3Access, Step, Task
+from loaderbench.api import RandomResizedCrop, Resize, S3Access, Step, Task
 from loaderbench.records import Pass
 from loaderbench.runtime.child import AdapterCode
 
@@ -33,6 +33,14 @@ class MeasureTask:
     seed: int = 0
     helpers: dict[str, str] = field(default_factory=dict)  # the host, its server and its link, in /proc
 
+    def has_step(self, kind: type) -> bool:
+        return any(isinstance(step, kind) for step in self.steps)
+
+    def without_crop(self) -> Self:
+        """A random crop hides which picture an image was, so the pixels are checked on the whole one."""
+        steps = (Resize(step.size) if isinstance(step, RandomResizedCrop) else step for step in self.steps)
+        return replace(self, steps=tuple(steps))
+
 
 class Image(NamedTuple):
     id: int
@@ -58,6 +66,8 @@ class RankReport:
     timed: Pass
     deliveries: dict[int, Delivery]  # by epoch; 0 is the warm-up
     images: list[Image]
+    uncropped: list[Image]  # from an untimed pass, if the timed one cropped at random
+    ended: float  # when the measurement did, on the shared clock
     shapes: set[tuple[int, ...]]
     run: dict[str, Any]
     versions: dict[str, str]

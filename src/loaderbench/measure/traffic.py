@@ -22,5 +22,5 @@ def count_traffic(link: Link, reports: list[RankReport]) -> TrafficByPhase:
             starts[epoch] = min(requested, starts.get(epoch, math.inf))
     return TrafficByPhase(
         setup=between(0, max(report.began + report.setup_s for report in reports)),
-        epochs=[between(*span) for span in pairwise([*sorted(starts.values()), math.inf])],
+        epochs=[between(*span) for span in pairwise([*sorted(starts.values()), reports[0].ended])],
     )

@@ -78,9 +78,10 @@ class Cell(BaseModel):
     epochs: int
     max_seconds: float | None
 
-    def conditions(self, task: Task, *, is_remote: bool) -> set[str]:
+    def conditions(self, task: Task, *, is_remote: bool, has_function: bool) -> set[str]:
         """What an adapter's `unsupported` can name."""
         flags = {"remote": is_remote, "filtered": self.filtered, "distributed": self.ranks > 1}
+        flags["custom_transform"] = has_function
         values = {f"{axis}={str(value).lower()}" for axis, value in self}
         return {task, *values, *(flag for flag, holds in flags.items() if holds)}
 

@@ -10,7 +10,7 @@ from loaderbench.plan import layout
 from loaderbench.plan.plan import Plan
 from loaderbench.records import CellError
 from loaderbench.runtime.child import AdapterCode
-from loaderbench.runtime.machine import has_gpu
+from loaderbench.runtime.machine import visible_gpus
 from loaderbench.runtime.processes import run_in_library
 
 
@@ -57,7 +57,7 @@ def check_filter(plan: Plan, dataset: str, summary: ingest.Summary) -> None:
 def check_device(plan: Plan) -> None:
     """Stop once here, where each job would otherwise stop in turn."""
     wanted = plan.config.device
-    if not plan.pending or wanted == "cpu" or (wanted == "auto" and not has_gpu()):
+    if not plan.pending or wanted == "cpu" or (wanted == "auto" and not visible_gpus()):
         return
     environment = plan.adapters[plan.pending_cells()[0].cell.library].environment
     log = plan.results.log("device", wanted)

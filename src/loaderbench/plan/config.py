@@ -2,9 +2,10 @@
 
 from typing import Any, Literal, Self
 
-from pydantic import Field, model_validator
+from pydantic import Field, field_validator, model_validator
 
 from loaderbench.datasets.settings import Dataset
+from loaderbench.libraries import built_in_names, library_named
 from loaderbench.plan.cells import Grid
 from loaderbench.settings import ListOf, Name, OneOrMore, Settings
 from loaderbench.storage.settings import Storage
@@ -18,6 +19,11 @@ class AdapterSettings(Settings):
     options: dict[str, Any] = Field({}, description="Values for the adapter's options.")
     requirements: ListOf[str] = Field([], description="Packages or checkouts to install over the lock.")
     python: str | None = Field(None, description="An interpreter of your own. No environment is built.")
+
+    @field_validator("base")
+    @classmethod
+    def in_any_spelling(cls, base: str | None) -> str | None:
+        return base and library_named(base, built_in_names())
 
     @model_validator(mode="after")
     def is_one_of_the_forms(self) -> Self:

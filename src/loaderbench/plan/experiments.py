@@ -3,7 +3,7 @@
 from collections.abc import Collection, Iterable
 
 from loaderbench.errors import UserError, unknown
-from loaderbench.libraries import built_in_names
+from loaderbench.libraries import built_in_names, library_named
 from loaderbench.plan.cells import Cell, Grid, cells_of
 from loaderbench.plan.config import Config
 from loaderbench.plan.figures import PAPER_FIGURES, Figure, figures_of
@@ -33,6 +33,11 @@ class Experiments:
             f"The adapter {name} is not in `libraries`, so it is not measured."
             for name in config.adapters
             if name not in self.libraries
+        ]
+        self.notices += [
+            f"datasets.{name}.size has no effect, since your own transform decides the size."
+            for name, dataset in config.datasets.items()
+            if dataset.function and "size" in dataset.model_fields_set
         ]
         self.cells: dict[str, list[Cell]] = {}
         self.figures: dict[str, Figure] = {}
@@ -84,8 +89,7 @@ class Experiments:
 
     def _library_names(self, where: str, given: list[str]) -> list[str]:
         known = self._known_libraries
-        by_lower = {name.lower(): name for name in known}
-        names = [name if name in known else by_lower.get(name.lower(), name) for name in given]
+        names = [library_named(name, known) for name in given]
         _require(where, "library", names, known)
         return list(dict.fromkeys(names))
 

@@ -47,6 +47,10 @@ class Results:
     def tables(self) -> list[Path]:
         return [self.folder / name for name in TABLES]
 
+    @property
+    def advice(self) -> tuple[Path, Path]:
+        return self.folder / "advice.json", self.folder / "use_loader.py"
+
     def record(self, key: str) -> Path:
         return self.records / f"{key}.json"
 

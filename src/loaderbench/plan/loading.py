@@ -5,12 +5,11 @@ from pathlib import Path
 from typing import Any
 
 import yaml
-from pydantic import ValidationError
-from pydantic_core import ErrorDetails
 
-from loaderbench.errors import UserError, unknown
+from loaderbench.errors import UserError
 from loaderbench.files import PROJECT
 from loaderbench.plan.config import Config
+from loaderbench.settings import validated
 
 DEFAULT_FILE = PROJECT / "config" / "config.yaml"
 
@@ -25,27 +24,28 @@ class TextLoader(yaml.SafeLoader):
                 raise yaml.MarkedYAMLError(
                     problem=f"{key.value!r} is given twice", problem_mark=key.start_mark
                 )
+        for key, value in node.value:
+            if key.value == "filter" and isinstance(value, yaml.SequenceNode):
+                for item in value.value:  # a class may be called null
+                    item.tag = item.tag.replace(":null", ":str")
         return super().construct_mapping(node, deep)
 
 
-for _tag in ("bool", "int", "float", "timestamp"):
+for _tag in ("bool", "int", "float", "timestamp", "value"):
     TextLoader.add_constructor(f"tag:yaml.org,2002:{_tag}", TextLoader.construct_scalar)
 
 
 def load_config(
-    files: Iterable[Path] = (), overrides: Mapping[str, Any] | None = None
+    files: Iterable[Path] = (), overrides: Iterable[Mapping[str, Any]] = ()
 ) -> tuple[Config, list[str]]:
     """The config, and the names of the experiments that the user defined."""
     merged = read_yaml(DEFAULT_FILE)
     defined: dict[str, None] = {}
-    for layer in [*map(read_yaml, files), _with_nulls(overrides or {})]:
+    for layer in [*map(read_yaml, files), *overrides]:
         merged = merge(merged, layer)
         if isinstance(layer.get("experiments"), dict):
             defined |= dict.fromkeys(layer["experiments"])
-    try:
-        config = Config.model_validate(merged)
-    except ValidationError as error:
-        raise UserError("the config is not valid:\n  " + "\n  ".join(map(_explain, error.errors()))) from None
+    config: Config = validated(Config, merged, "the config is not valid:")
     return config, [name for name in defined if name in config.experiments]
 
 
@@ -74,39 +74,12 @@ def merge(base: Mapping[str, Any], layer: Mapping[str, Any], parent: str = "") -
     return merged
 
 
-def _with_nulls(value: Any) -> Any:
-    """Snakemake leaves `null` on the command line as text."""
-    if isinstance(value, Mapping):
-        return {key: _with_nulls(item) for key, item in value.items()}
-    if isinstance(value, list):
-        return [_with_nulls(item) for item in value]
-    return None if value in ("null", "~") else value
-
-
-def _explain(error: ErrorDetails) -> str:
-    path = [part for part in error["loc"] if isinstance(part, str) and part != "[key]"]
-    if len(path) > 2 and path[0] in ("datasets", "storage"):
-        del path[2]  # pydantic adds the kind
-    context = error.get("ctx", {})
-    match error["type"]:
-        case "value_error":
-            message = str(context["error"])
-        case "union_tag_invalid":
-            message = unknown("kind", context["tag"], _quoted(context["expected_tags"]))
-        case "union_tag_not_found":
-            message = "`kind` is missing. Add it, or correct the entry's name to change a default one."
-        case "literal_error":
-            message = unknown("value", error["input"], _quoted(context["expected"]))
-        case "missing":
-            message = "this key is needed."
-        case "too_short":
-            message = "the list is empty. Give at least one value."
-        case "model_type" | "model_attributes_type" | "dict_type":
-            message = f"should hold keys and values, not {error['input']!r}."
-        case _:
-            message = f"{error['msg'].removeprefix('Input ')} (got {error['input']!r})."
-    return f"{'.'.join(path)}: {message}" if path else message
-
-
-def _quoted(text: str) -> list[str]:
-    return text.split("'")[1::2]
+def read_overrides(assignments: Iterable[str]) -> list[dict[str, Any]]:
+    """What follows `--config`, read from its text, since Snakemake would take the name `010` for 10."""
+    layers = []
+    for key, _, text in (assignment.partition("=") for assignment in assignments):
+        try:
+            layers.append({key: yaml.load(text, TextLoader)})
+        except yaml.YAMLError as error:
+            raise UserError(f"--config {key} cannot be read: {error}") from None
+    return layers

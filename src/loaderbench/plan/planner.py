@@ -2,7 +2,6 @@
 
 import re
 from collections import defaultdict
-from dataclasses import asdict
 from functools import cached_property
 
 from loaderbench.datasets.sources import Source, locate
@@ -12,6 +11,7 @@ from loaderbench.plan.adapters import Adapter, resolve_adapter
 from loaderbench.plan.cells import Cell
 from loaderbench.plan.config import Config
 from loaderbench.plan.experiments import Experiments
+from loaderbench.plan.inputs import check_apart, transform_identity
 from loaderbench.plan.layout import Results
 from loaderbench.plan.plan import Plan, PlannedCell
 from loaderbench.records import UNFINISHED, read_record
@@ -29,6 +29,7 @@ class Planner:
         self._experiments = experiments
         self._results = Results(config.name)
         self._sources: dict[str, Source] = {}
+        self._transforms: dict[str, object] = {}
         self._adapters: dict[str, Adapter] = {}
         self._attempts: dict[str, int] = defaultdict(int)
         self._measured_pairs = set()
@@ -78,12 +79,14 @@ class Planner:
     def _plan_cell(self, cell: Cell, experiments: list[str], retry: bool) -> PlannedCell:
         config, source, adapter = self._config, self._source(cell.dataset), self._adapter(cell.library)
         dataset, storage = config.datasets[cell.dataset], config.storage[cell.storage]
-        conditions = cell.conditions(dataset.task, is_remote=storage.kind != "local")
+        conditions = cell.conditions(
+            dataset.task, is_remote=storage.kind != "local", has_function=bool(dataset.function)
+        )
         reasons = [reason for name, reason in adapter.declared.unsupported.items() if name in conditions]
         identity = digest(
             cell.model_dump(),
             source.key,
-            [(type(step).__name__, asdict(step)) for step in dataset.steps()],
+            self._transforms[cell.dataset],
             sorted(set(dataset.filter)) if cell.filtered else None,
             storage.model_dump(exclude_defaults=True, exclude={"profile", "region"}),
             config.device,
@@ -114,7 +117,10 @@ class Planner:
     def _source(self, dataset: str) -> Source:
         if dataset not in self._sources:
             with about(f"datasets.{dataset}"):
-                self._sources[dataset] = locate(self._config.datasets[dataset])
+                settings = self._config.datasets[dataset]
+                check_apart(settings)
+                self._transforms[dataset] = transform_identity(settings)
+                self._sources[dataset] = locate(settings)
         return self._sources[dataset]
 
     def _adapter(self, library: str) -> Adapter:

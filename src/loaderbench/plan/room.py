@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from loaderbench.api import Library
-from loaderbench.datasets.settings import FileSettings
+from loaderbench.datasets.settings import OfficialSettings
 from loaderbench.datasets.size import Size
 from loaderbench.errors import UserError
 from loaderbench.files import nearest_existing
@@ -59,8 +59,8 @@ def _disk_needs(plan: Plan, sizes: dict[str, Size]) -> Iterator[tuple[Path, str,
     for folder, own in staged.items():
         yield folder, "each job's copy", own
     for name, size in sizes.items():
-        if isinstance(settings := plan.config.datasets[name], FileSettings):
-            yield Path(settings.path).expanduser().absolute(), f"downloading {name}", size.download_bytes
+        if isinstance(settings := plan.config.datasets[name], OfficialSettings):
+            yield settings.folder.absolute(), f"downloading {name}", size.download_bytes
 
 
 def check_shared_memory(plan: Plan, sizes: dict[str, Size]) -> None:

@@ -20,10 +20,6 @@ LOCKS = PROJECT / "envs"
 # Measured with du. Environments hard-link their packages, so torch is stored once.
 SHARED_GB, EACH_GB = 6.5, 0.3
 INSTALL_COMPILER = "Install one (`apt install g++`, `module load gcc`) or name it in CXX"
-PKG_CONFIG_SHIM = """#!/bin/sh
-for package; do :; done
-exec "${0%/*}/../bin/pkg-config" --libs-only-l "$package"
-"""
 
 
 @dataclass(frozen=True)
@@ -95,17 +91,16 @@ class Environment:
         _uv("pip", "compile", "--python", self.python, "--generate-hashes", *inputs, "--output-file", lock)
         return lock
 
-    def _compile(self, requirement: str, native: list[str], headers: list[str]) -> None:
+    def _compile(self, requirement: str, native: list[str], headers: list[str], link: list[str]) -> None:
         prefix = self.folder / "native"
         conda_forge.install(native, prefix, with_dependencies=False)
         (self.folder / "compiled.txt").write_text(requirement)
-        # Build scripts split flags at spaces, so no folder is left in pkg-config's or in Python's own.
+        # Build scripts split flags at spaces, so a stand-in for pkg-config names no folder, nor do Python's.
         (shim := prefix / "shim" / "pkg-config").parent.mkdir()
-        shim.write_text(PKG_CONFIG_SHIM)
+        shim.write_text(f"#!/bin/sh\necho {' '.join(f'-l{library}' for library in link)}\n")
         shim.chmod(0o755)
         variables = {
             "PATH": f"{shim.parent}{os.pathsep}{os.environ['PATH']}",
-            "PKG_CONFIG_PATH": str(prefix / "lib" / "pkgconfig"),
             "CPATH": os.pathsep.join(str(prefix / folder) for folder in headers),
             "LDFLAGS": shlex.join([f"-L{prefix / 'lib'}", f"-Wl,-rpath,{prefix / 'lib'}", "-Wl,--as-needed"]),
             **dict.fromkeys(("CC", "CXX"), compiler()),

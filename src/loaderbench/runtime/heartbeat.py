@@ -14,10 +14,11 @@ class Phase(IntEnum):
     TIMED = 3
     WRAPUP = 4
     CONVERSION = 5
+    PIXELS = 6
 
     def __str__(self) -> str:
         names = ("start-up", "set-up", "the warm-up", "the timed pass", "wrap-up", "conversion")
-        return names[self]
+        return (*names, "the pass without the crop")[self]
 
 
 class Heartbeat:

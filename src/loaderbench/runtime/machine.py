@@ -28,8 +28,11 @@ def file_system_of(path: Path) -> str:
     return next((kinds[place] for place in (real, *real.parents) if place in kinds), "unknown")
 
 
-def has_gpu() -> bool:
-    """Whether the driver shows a GPU that the user has not hidden, whatever torch makes of it."""
-    if os.environ.get("CUDA_VISIBLE_DEVICES") in ("", "-1") or not shutil.which("nvidia-smi"):
-        return False
-    return "GPU " in subprocess.run(["nvidia-smi", "-L"], capture_output=True, text=True).stdout
+def visible_gpus() -> int:
+    """Those that the driver shows and the user has not hidden, whatever torch makes of them."""
+    chosen = os.environ.get("CUDA_VISIBLE_DEVICES")
+    if chosen in ("", "-1") or not shutil.which("nvidia-smi"):
+        return 0
+    lines = subprocess.run(["nvidia-smi", "-L"], capture_output=True, text=True).stdout.splitlines()
+    installed = sum(line.startswith("GPU ") for line in lines)
+    return min(installed, len(chosen.split(","))) if chosen else installed

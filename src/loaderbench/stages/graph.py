@@ -6,14 +6,14 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
-from loaderbench.datasets.settings import FileSettings
+from loaderbench.datasets.settings import OfficialSettings
 from loaderbench.errors import UserError, exit_on_user_error, unknown
 from loaderbench.files import PACKAGE, code_digest, digest
 from loaderbench.plan import layout
 from loaderbench.plan.cells import Cell
 from loaderbench.plan.experiments import Experiments
 from loaderbench.plan.figures import SUFFIXES
-from loaderbench.plan.loading import load_config
+from loaderbench.plan.loading import load_config, read_overrides
 from loaderbench.plan.plan import Plan, PlannedCell
 from loaderbench.plan.planner import Planner
 from loaderbench.stages.lifeline import is_run_over
@@ -34,6 +34,14 @@ def missing_keys(pattern: str | Path) -> str:
     return f"(?!(?:{'|'.join(map(re.escape, present))}){re.escape(after)})[^/]+" if present else "[^/]+"
 
 
+def _refuse_repeated_options() -> None:
+    """Snakemake would keep the last, and drop the others in silence."""
+    given = [word.partition("=")[0] for word in sys.argv]
+    for spellings in (("--config", "-C"), ("--configfile", "--configfiles")):
+        if sum(word in spellings for word in given) > 1:
+            raise UserError(f"{spellings[0]} is given twice. Give it once, followed by all its values.")
+
+
 class Graph:
     def __init__(self, workflow: Any) -> None:
         self.workflow = workflow
@@ -41,7 +49,9 @@ class Graph:
             sys.exit("loaderbench: this job waited in the queue while another run took its place.")
         self.config_files: list[Path] = list(workflow.config_settings.configfiles)
         with exit_on_user_error():
-            self.config, defined = load_config(self.config_files, workflow.config_settings.config)
+            _refuse_repeated_options()
+            overrides = read_overrides(workflow.config_settings.config_args or ())
+            self.config, defined = load_config(self.config_files, overrides)
             self.experiments = Experiments(self.config, defined)
         self.results = layout.Results(self.config.name)
 
@@ -147,7 +157,7 @@ class Graph:
 
     def downloads(self) -> list[Path]:
         names = dict.fromkeys(cell.dataset for cell in self._cells_of_run())
-        from_files = [name for name in names if isinstance(self.config.datasets[name], FileSettings)]
+        from_files = [name for name in names if isinstance(self.config.datasets[name], OfficialSettings)]
         return [layout.marker(layout.FETCHED, name) for name in from_files]
 
     def libraries_of_run(self) -> list[str]:

@@ -2,10 +2,11 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from datetime import UTC, datetime
 from pathlib import Path
 
+from loaderbench.api import Function, Step
 from loaderbench.datasets.ingest import kept_labels, read_summary
 from loaderbench.measure.task import MeasureTask
 from loaderbench.measure.trial import run_trial
@@ -79,7 +80,7 @@ def _fill_in(record: Record, plan: Plan, planned: PlannedCell, log: Path) -> Non
             task=dataset.task,
             count=summary.count,
             classes=len(summary.classes),
-            steps=dataset.steps(),
+            steps=tuple(map(_from_anywhere, dataset.steps())),
             keep=kept_labels(dataset.filter, summary.classes) if cell.filtered else None,
             batch_size=cell.batch_size,
             workers=cell.workers,
@@ -118,6 +119,15 @@ def _serve(plan: Plan, planned: PlannedCell, seed: int, log: Path) -> Iterator[S
         remote.serve(storage, connection, seed=seed, say=say) as served,
     ):
         yield served
+
+
+def _from_anywhere(step: Step) -> Step:
+    """A library's process has another working folder and home."""
+    return (
+        replace(step, file=str(Path(step.file).expanduser().absolute()))
+        if isinstance(step, Function)
+        else step
+    )
 
 
 def _now() -> str:

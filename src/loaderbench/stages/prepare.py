@@ -5,7 +5,8 @@ from typing import Any
 
 from loaderbench.datasets import download
 from loaderbench.datasets import ingest as ingestion
-from loaderbench.datasets.settings import FileSettings
+from loaderbench.datasets.inspection import listed
+from loaderbench.datasets.settings import OfficialSettings
 from loaderbench.errors import UserError, about
 from loaderbench.files import files_in, read_json, remove, replacing, write_json
 from loaderbench.plan import layout
@@ -36,7 +37,7 @@ def build_environments(plan: Plan, log: Path, *libraries: str) -> None:
 
 def fetch(plan: Plan, log: Path, dataset: str) -> None:
     settings = plan.config.datasets[dataset]
-    assert isinstance(settings, FileSettings)
+    assert isinstance(settings, OfficialSettings)
     with about(f"datasets.{dataset}"):
         download.download(settings)
     say(f"The real {dataset} is in {settings.path}.")
@@ -54,6 +55,10 @@ def ingest(plan: Plan, log: Path, key: str) -> None:
             check_filter(plan, name, summary)
     converted = f", {summary.converted:,} converted to RGB JPEG" if summary.converted else ""
     say(f"Ingested {', '.join(names)}: {summary.count:,} images ({source.provenance}){converted}")
+    if summary.skipped:
+        lines = listed([f"  {path}: {reason}" for path, reason in summary.skipped])
+        say("\n".join([f"Skipped {len(summary.skipped):,}:", *lines]))
+        log.write_text("".join(f"{path}: {reason}\n" for path, reason in summary.skipped), "utf-8")
 
 
 def convert(plan: Plan, log: Path, key: str) -> None:

@@ -63,11 +63,24 @@ class Bucket:
 
     @classmethod
     def of(cls, settings: S3Settings) -> Self:
+        place = settings.bucket, settings.prefix, settings.endpoint_url
+        return cls.at(*place, profile=settings.profile, region=settings.region)
+
+    @classmethod
+    def at(
+        cls,
+        name: str,
+        prefix: str,
+        endpoint_url: str | None,
+        *,
+        profile: str | None,
+        region: str | None = None,
+    ) -> Self:
         """With credentials from boto3's usual chain, and the region that the bucket names."""
-        session = Session(profile=settings.profile)
-        bucket = cls(settings.bucket, settings.prefix, settings.endpoint_url, settings.region, session)
+        session = Session(profile=profile)
+        bucket = cls(name, prefix, endpoint_url, region, session)
         with bucket.trying("reach"):
-            bucket = replace(bucket, region=settings.region or session.get_config_variable("region"))
+            bucket = replace(bucket, region=region or session.get_config_variable("region"))
         # boto3 follows a redirect to the right region, but native clients do not.
         named = bucket.ping()["ResponseMetadata"]["HTTPHeaders"].get("x-amz-bucket-region")
         return replace(bucket, region=named or bucket.region)

@@ -4,12 +4,11 @@ import os
 import re
 from pathlib import Path
 from typing import Annotated, Literal, Self
-from urllib.parse import urlsplit
 
 from pydantic import Field, field_validator, model_validator
 
 from loaderbench.files import digest
-from loaderbench.settings import KEEP_SECRETS_OUT, Settings
+from loaderbench.settings import Endpoint, Settings
 
 
 class LocalSettings(Settings):
@@ -61,7 +60,7 @@ class S3Settings(Settings):
         None, pattern=r"^[\w-]+$", description="By default the bucket's own, else the profile's."
     )
     profile: str | None = Field(None, description="A profile in your AWS files.")
-    endpoint_url: str | None = Field(
+    endpoint_url: Endpoint | None = Field(
         None, description="For a service other than AWS. `AWS_ENDPOINT_URL` is never used."
     )
 
@@ -82,18 +81,6 @@ class S3Settings(Settings):
                 f"{prefix!r} cannot be a prefix. Use ASCII letters, digits, '_', '-', '.' and '/'."
             )
         return "/".join(parts)
-
-    @field_validator("endpoint_url")
-    @classmethod
-    def is_a_plain_url(cls, url: str | None) -> str | None:
-        if url is None:
-            return None
-        if "@" in url or "?" in url:
-            raise ValueError(f"it may hold no user, password or query. {KEEP_SECRETS_OUT}")
-        parts = urlsplit(url)
-        if not re.fullmatch(r"https?://[a-z0-9.:\[\]-]+(/\S*)?", url, re.IGNORECASE) or parts.port == 0:
-            raise ValueError(f"{url!r} is not a URL such as https://host:9000.")
-        return url.rstrip("/")
 
     @property
     def destination(self) -> str:

@@ -20,7 +20,10 @@ class FFCV(Library):
     format = "beton"
     workers_mean = "threads; 0 is every core"
     write_options = ()
-    unsupported: ClassVar[Mapping[str, str]] = {"remote": "FFCV maps a local file into memory"}
+    unsupported: ClassVar[Mapping[str, str]] = {
+        "remote": "FFCV maps a local file into memory",
+        "custom_transform": "FFCV compiles its own operators, and calls no Python function for each image",
+    }
 
     @dataclass(frozen=True)
     class Options(Library.Options):

@@ -6,9 +6,13 @@ from typing import Any
 import numpy as np
 import torch
 from ffcv import transforms
-from ffcv.fields.rgb_image import ResizedCropRGBImageDecoder, SimpleRGBImageDecoder
+from ffcv.fields.rgb_image import (
+    RandomResizedCropRGBImageDecoder,
+    ResizedCropRGBImageDecoder,
+    SimpleRGBImageDecoder,
+)
 
-from loaderbench.api import Batch, Cutout, Flip, Normalize, Request, Resize, Tensor
+from loaderbench.api import Batch, Cutout, Flip, Normalize, RandomResizedCrop, Request, Resize, Tensor
 from loaderbench.libraries.ffcv.beton import BOX
 from loaderbench.libraries.shared.transform import move_boxes
 
@@ -33,6 +37,8 @@ def image_pipeline(request: Request) -> list[Any]:
         match step:
             case Resize(size):
                 pipeline[0] = ResizingDecoder((size, size))
+            case RandomResizedCrop(size, scale, ratio):
+                pipeline[0] = RandomResizedCropRGBImageDecoder((size, size), scale, ratio)
             case Flip(probability) if request.task == "classification":
                 pipeline.append(transforms.RandomHorizontalFlip(probability))
             case Cutout(size):

@@ -1,6 +1,7 @@
 """The transform that every library without operators of its own calls."""
 
 import io
+import math
 import os
 import random
 from collections.abc import Callable
@@ -9,17 +10,22 @@ import numpy as np
 import torch
 from PIL import Image
 
-from loaderbench.api import Cutout, Flip, Normalize, Resize, Step, Target, Tensor
+from loaderbench.api import Cutout, Flip, Function, Normalize, RandomResizedCrop, Resize, Step, Target, Tensor
+from loaderbench.libraries.shared.users_function import UsersFunction
 
 
 class SharedTransform:
     def __init__(self, steps: tuple[Step, ...], on_new_process: Callable[[], None] | None = None) -> None:
         self.steps = steps
-        self._size = self._flip = self._cutout = None
+        self._size = self._crop = self._flip = self._cutout = self._function = None
         for step in steps:
             match step:
                 case Resize(size):
                     self._size = size
+                case RandomResizedCrop(size):
+                    self._size, self._crop = size, step
+                case Function():
+                    self._function = UsersFunction(step)
                 case Flip():
                     self._flip = step
                 case Normalize(mean, std):
@@ -39,10 +45,14 @@ class SharedTransform:
             if self._on_new_process:
                 self._on_new_process()
 
+        if self._function:
+            return self._function(image, target)
+
         picture: Image.Image = Image.open(io.BytesIO(image))
         original = picture.size
         if self._size:
-            picture = picture.resize((self._size, self._size), Image.Resampling.BILINEAR)
+            part = random_part(self._crop, *original, self._random) if self._crop else None
+            picture = picture.resize((self._size, self._size), Image.Resampling.BILINEAR, part)
         flipped = self._flip is not None and self._random.random() < self._flip.probability
         if flipped:
             picture = picture.transpose(Image.Transpose.FLIP_LEFT_RIGHT)
@@ -58,6 +68,23 @@ class SharedTransform:
         if isinstance(target, dict):
             return torch.from_numpy(pixels), move_boxes(target, original, picture.size, flipped)
         return torch.from_numpy(pixels), int(target)
+
+
+def random_part(
+    crop: RandomResizedCrop, width: int, height: int, rng: random.Random
+) -> tuple[int, int, int, int]:
+    """Its corners. After ten draws that do not fit, the largest central part of an allowed shape."""
+    for _ in range(10):
+        area = width * height * rng.uniform(*crop.scale)
+        ratio = math.exp(rng.uniform(*map(math.log, crop.ratio)))
+        across, down = round(math.sqrt(area * ratio)), round(math.sqrt(area / ratio))
+        if 0 < across <= width and 0 < down <= height:
+            left, top = rng.randint(0, width - across), rng.randint(0, height - down)
+            break
+    else:
+        across, down = min(width, round(height * crop.ratio[1])), min(height, round(width / crop.ratio[0]))
+        left, top = (width - across) // 2, (height - down) // 2
+    return left, top, left + across, top + down
 
 
 def move_boxes(target: Target, original: tuple[int, int], output: tuple[int, int], flipped: bool) -> Target:

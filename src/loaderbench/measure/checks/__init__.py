@@ -3,9 +3,13 @@
 from dataclasses import dataclass
 from typing import Any
 
+from loaderbench.api import Function
 from loaderbench.measure.checks import coverage, order, pictures, targets
 from loaderbench.measure.task import MeasureTask, RankReport
 from loaderbench.samples import StoredSamples
+
+# Under the user's function, there is nothing to hold these against.
+UNCHECKED = {"classification": "pixels, shape and type", "detection": "pixels, shape, type and boxes"}
 
 
 @dataclass(frozen=True)
@@ -24,6 +28,7 @@ def check_delivery(task: MeasureTask, samples: StoredSamples, reports: list[Rank
     ]
     findings = {
         "checked": "full" if len(counted.whole_epochs) == task.epochs else "partial",
+        "unchecked": UNCHECKED[task.task] if task.has_step(Function) else "",
         "epoch_samples": counted.wanted,
         "repeated": counted.repeated,
         "dropped": counted.dropped,

@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 from PIL import Image as Pillow
 
-from loaderbench.api import Cutout, Normalize
+from loaderbench.api import Cutout, Function, Normalize, RandomResizedCrop
 from loaderbench.measure.checks.targets import box_flips, output_size, possible_flips
 from loaderbench.measure.task import Image, MeasureTask, RankReport
 from loaderbench.samples import StoredSamples
@@ -24,6 +24,7 @@ SWAPPED_MARGIN = 1.5
 FLIP_MARGIN = 2
 # Of so many images, all are flipped alike once in 10^9 tries.
 FEWEST_FOR_FLIPS = 31
+FEWEST_FOR_CROPS, VARIED_LEVELS = 16, 10
 
 
 @dataclass
@@ -33,11 +34,43 @@ class _Finding:
 
 
 def check(task: MeasureTask, samples: StoredSamples, reports: list[RankReport]) -> list[str]:
-    width, height = output_size(task, *samples.describe(0)[:2])
+    images = [image for report in reports for image in report.images if 0 <= image.id < len(samples)]
+    if task.has_step(Function):
+        broken = sum(not np.isfinite(_pixels(image)).all() for image in images)
+        return [f"{broken} of {len(images)} sampled images have pixels that are not finite"] * bool(broken)
+
+    whole = task.without_crop()
+    width, height = output_size(whole, *samples.describe(0)[:2])
     if wrong := {shape for report in reports for shape in report.shapes} - {(3, height, width)}:
         return [f"the images have the wrong shape: {wrong.pop()}, not {(3, height, width)}"]
 
-    images = [image for report in reports for image in report.images if 0 <= image.id < len(samples)]
+    if not task.has_step(RandomResizedCrop):
+        return _check_whole(task, samples, images)
+    uncropped = [image for report in reports for image in report.uncropped if 0 <= image.id < len(samples)]
+    if not uncropped:
+        return ["the pass without the crop gave no images"]
+    return _check_whole(whole, samples, uncropped) or _check_cropped(task, samples, images)
+
+
+def _check_cropped(task: MeasureTask, samples: StoredSamples, images: list[Image]) -> list[str]:
+    """What can be said without knowing which part each image shows."""
+    levels = [_levels(task, image) for image in images]
+    if wrong := sum(not (np.abs(own - 127.5) <= 127.5 + SLACK_LEVELS).all() for own in levels):
+        return [f"{wrong} of {len(images)} sampled images have levels that no normalised picture has"]
+    varied = [
+        pair for pair in zip(images, levels, strict=True) if pair[1].std(axis=(1, 2)).mean() > VARIED_LEVELS
+    ]
+
+    def is_whole(image: Image, own: Levels) -> bool:
+        references = _references(samples[image.id].image, (image.shape[2], image.shape[1]))
+        return any(_distance(one, r, 0) <= SLACK_LEVELS for one in (own, own[..., ::-1]) for r in references)
+
+    if len(varied) >= FEWEST_FOR_CROPS and all(is_whole(*pair) for pair in varied):
+        return [f"none of {len(varied)} sampled images is cropped"]
+    return []
+
+
+def _check_whole(task: MeasureTask, samples: StoredSamples, images: list[Image]) -> list[str]:
     findings = [_examine(task, samples, image) for image in images]
     if faults := Counter(finding.fault for finding in findings if finding.fault):
         return [f"{count} of {len(images)} sampled images {fault}" for fault, count in faults.most_common(2)]
@@ -55,13 +88,17 @@ def _pixels(image: Image) -> Any:
     return np.frombuffer(image.pixels, np.float32).reshape(image.shape)
 
 
+def _levels(task: MeasureTask, image: Image) -> Levels:
+    [normalize] = [step for step in task.steps if isinstance(step, Normalize)]
+    mean, std = (np.array(values, np.float32)[:, None, None] for values in (normalize.mean, normalize.std))
+    return (_pixels(image) * std + mean) * 255
+
+
 def _examine(task: MeasureTask, samples: StoredSamples, image: Image) -> _Finding:
     pixels = _pixels(image)
     if not np.isfinite(pixels).all():
         return _Finding("have pixels that are not finite")
-    [normalize] = [step for step in task.steps if isinstance(step, Normalize)]
-    mean, std = (np.array(values, np.float32)[:, None, None] for values in (normalize.mean, normalize.std))
-    levels = (pixels * std + mean) * 255
+    levels = _levels(task, image)
     references = _references(samples[image.id].image, (image.shape[2], image.shape[1]))
     hole = sum(step.size**2 for step in task.steps if isinstance(step, Cutout))
 

@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from loaderbench.api import Flip, Resize
+from loaderbench.api import Flip, Function, Resize
 from loaderbench.measure.task import MeasureTask, RankReport
 from loaderbench.samples import StoredSamples
 
@@ -12,6 +12,8 @@ TOLERANCE_PIXELS = 0.51  # rounded corners pass
 
 
 def check(task: MeasureTask, samples: StoredSamples, reports: list[RankReport]) -> list[str]:
+    if task.task == "detection" and task.has_step(Function):
+        return []
     pairs = [
         (id, target)
         for report in reports

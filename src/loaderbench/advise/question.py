@@ -1,0 +1,104 @@
+"""What the user asks, as the part of a config that every round shares."""
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from loaderbench.datasets.inspection import Found, find
+from loaderbench.errors import UserError, about, unknown
+from loaderbench.libraries import built_in, built_in_names, library_named
+from loaderbench.plan.config import Config
+from loaderbench.plan.inputs import check_apart, transform_identity
+from loaderbench.plan.loading import load_config
+from loaderbench.runtime.limits import usable_cores
+from loaderbench.runtime.machine import visible_gpus
+
+BASELINE = "pytorch"
+DATASET = "yours"
+STORAGE = "chosen"
+
+
+@dataclass(frozen=True)
+class Question:
+    found: Found
+    shared: dict[str, Any]  # config keys
+    grid: dict[str, Any]  # the axes that no round varies
+    config: Config
+    budget_s: float
+
+    @property
+    def libraries(self) -> list[str]:
+        return self.config.libraries
+
+    @property
+    def count(self) -> int:
+        return len(self.found.listing.entries)
+
+    @property
+    def cores_a_rank(self) -> int:
+        return max(1, usable_cores() // int(self.grid["ranks"]))
+
+    @property
+    def storage(self) -> Any:
+        return self.config.storage[self.grid["storage"]]
+
+
+def ask(
+    data: dict[str, Any],
+    *,
+    name: str,
+    libraries: list[str] | None,
+    storage: str,
+    consumer: str,
+    batch_size: int,
+    ranks: int | None,
+    minutes: float,
+) -> Question:
+    """`data` is an entry of the config's `datasets`, which may lack its `kind`."""
+    if not 0 < minutes < 1e6:
+        raise UserError(f"--minutes must be above 0, not {minutes:g}.")
+    names = [library_named(given, built_in_names()) for given in libraries or ()]
+    for library in set(names) - set(built_in_names()):
+        raise UserError(f"--libraries: {unknown('library', library, built_in_names())}")
+    names = names or [library for library in built_in_names() if built_in(library).maintained]
+
+    found = find(data)
+    check_apart(found.settings)
+    transform_identity(found.settings)
+    dataset = found.settings.model_dump(exclude_unset=True)
+    with about("--storage"):
+        place = _storage(storage, found)
+    shared = {
+        "name": name,
+        "libraries": list(dict.fromkeys([BASELINE, *names])),
+        "datasets": {DATASET: dataset},
+        **({"storage": {STORAGE: place}} if place else {}),
+    }
+    grid = {
+        "dataset": DATASET,
+        "storage": STORAGE if place else storage,
+        "batch_size": batch_size,
+        "ranks": max(1, visible_gpus()) if ranks is None else ranks,
+        "consumer": consumer,
+    }
+    config, _ = load_config(overrides=[shared | {"experiments": {"advice": grid}}])
+    grid["consumer"] = config.experiments["advice"][0].consumer[0]
+    return Question(found, shared, grid, config, 60 * minutes)
+
+
+def _storage(given: str, found: Found) -> dict[str, Any] | None:
+    """None for one that the default config names."""
+    if given in (named := load_config()[0].storage):
+        return None
+    if given.startswith("s3://"):
+        if found.settings.is_remote and f"{given}/".startswith(f"{found.settings.path.rstrip('/')}/"):
+            raise UserError("it lies inside the data, which is only read. Choose another prefix.")
+        bucket, _, prefix = given.removeprefix("s3://").partition("/")
+        service = {"endpoint_url": found.settings.endpoint, "profile": found.settings.profile}
+        place = {"kind": "s3", "bucket": bucket, "prefix": prefix, **service}
+        return {key: value for key, value in place.items() if value}
+    if not (folder := Path(given).expanduser()).is_dir():
+        raise UserError(f"{unknown('storage', given, named)} Or give a folder, or s3://bucket/prefix.")
+    if folder.resolve().is_relative_to(found.settings.folder.resolve()):
+        raise UserError("it lies inside the data, which is only read. Choose another folder.")
+    return {"kind": "local", "path": given}

@@ -1,0 +1,91 @@
+"""How large a sample the budget allows, from the cost of a few of the user's images."""
+
+import io
+import time
+from dataclasses import dataclass
+from typing import Self
+
+from PIL import Image
+
+from loaderbench.advise.question import Question
+from loaderbench.datasets.ingest import Prepared, none_readable, prepare
+from loaderbench.measure.task import ACCELERATORS
+from loaderbench.runtime.limits import Memory, usable_cores
+
+IMAGES_TRIED, LONGEST_TRIAL_S = 32, 2
+# Of the budget: one epoch of the plain DataLoader, the ingest, and all conversions.
+EPOCH_SHARE, INGEST_SHARE, CONVERSION_SHARE = 0.008, 0.05, 0.12
+SHORTEST_EPOCH_S, LONGEST_EPOCH_S, MOST_EPOCHS = 1.5, 60, 5
+# Rough, and only for sizing: later rounds are planned from what the earlier ones took.
+COPIED_BYTES_A_S, COPIED_SAMPLES_A_S = 60e6, 3000
+AUGMENTATION_S, REQUEST_S, MODEL_S = 0.0005, 0.03, 0.001
+PREFETCHED_BATCHES, PREFETCH_MULTIPLE = 2, 10
+
+
+@dataclass(frozen=True)
+class Sizing:
+    samples: int
+    epochs: int
+    pass_s: float  # what the plain DataLoader should take
+    start: str  # of the finals
+
+    @classmethod
+    def of(cls, question: Question) -> Self:
+        ingest_s, decode_s, jpeg_bytes = _cost_of_an_image(question)
+        ranks, storage, budget_s = question.grid["ranks"], question.storage, question.budget_s
+        request_s = 0 if storage.kind == "local" else getattr(storage, "rtt_ms", 0) / 1000 + REQUEST_S
+        sample_s = max((decode_s + request_s) / question.cores_a_rank, _step_s(question)) / ranks
+        pass_s = min(max(EPOCH_SHARE * budget_s, SHORTEST_EPOCH_S), LONGEST_EPOCH_S)
+        copies = len(question.libraries) * (1 if storage.kind == "local" else 2)
+        affordable = min(
+            pass_s / sample_s,
+            INGEST_SHARE * budget_s * max(usable_cores(), question.found.listing.readers / 4) / ingest_s,
+            CONVERSION_SHARE * budget_s / copies / (jpeg_bytes / COPIED_BYTES_A_S + 1 / COPIED_SAMPLES_A_S),
+        )
+        samples = min(question.count, max(int(affordable), ranks * question.grid["batch_size"]))
+        epochs = min(max(round(pass_s / sample_s / samples), 1), MOST_EPOCHS)
+        start = "cold" if question.count * jpeg_bytes > Memory().total else "warm"
+        # A second epoch would read from memory, as the whole set never can.
+        return cls(samples, 1 if start == "cold" else epochs, pass_s, start)
+
+    def warning(self, question: Question) -> str | None:
+        workers = question.grid["ranks"] * question.cores_a_rank
+        prefetched = workers * PREFETCHED_BATCHES * question.grid["batch_size"]
+        if self.samples >= PREFETCH_MULTIPLE * prefetched:
+            return None
+        cure = "Raise --minutes" if self.samples < question.count else "Your data has no more"
+        return (
+            f"Warning: {self.samples:,} samples are under ten times the {prefetched:,} that all workers "
+            f"prefetch, so starting an epoch weighs more than it would on a large set. {cure}."
+        )
+
+
+def _step_s(question: Question) -> float:
+    """The consumer's time for a sample."""
+    consumer = question.grid["consumer"]
+    if consumer in ("none", "auto", "model"):
+        return MODEL_S if consumer == "model" else 0
+    return (ACCELERATORS.get(consumer) or float(consumer)) / 1000
+
+
+def _cost_of_an_image(question: Question) -> tuple[float, float, float]:
+    """The seconds to ingest it and to decode it, and its bytes."""
+    listing, side = question.found.listing, question.found.settings.size
+    costs, skipped, deadline = [], [], time.monotonic() + LONGEST_TRIAL_S
+    for entry in listing.sample(10 * IMAGES_TRIED, seed=0):
+        start = time.monotonic()
+        outcome = prepare(listing, entry)
+        ingested = time.monotonic()
+        if isinstance(outcome, Prepared):
+            picture = Image.open(io.BytesIO(outcome.sample.image))
+            picture.resize((side, side) if side else picture.size, Image.Resampling.BILINEAR)
+            decode_s = time.monotonic() - ingested + AUGMENTATION_S * (side or picture.width) / 224
+            costs.append((ingested - start, decode_s, len(outcome.sample.image)))
+        else:
+            skipped.append(outcome)
+        if len(costs) >= IMAGES_TRIED or (costs and time.monotonic() > deadline):
+            break
+    if not costs:
+        raise none_readable(skipped[0])
+    ingest_s, decode_s, jpeg_bytes = (sum(column) / len(costs) for column in zip(*costs, strict=True))
+    return ingest_s, decode_s, jpeg_bytes

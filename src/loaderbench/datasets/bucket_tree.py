@@ -1,0 +1,52 @@
+"""A data set in a bucket."""
+
+import re
+from collections.abc import Iterator
+
+from botocore.exceptions import ClientError
+
+from loaderbench.datasets.trees import Tree, is_hidden
+from loaderbench.errors import UserError
+from loaderbench.storage.bucket import CONNECTIONS, Bucket
+
+UNREADABLE = ("NoSuchKey", "InvalidObjectState")
+
+
+class BucketTree(Tree):
+    readers = CONNECTIONS
+
+    def __init__(self, url: str, endpoint_url: str | None, profile: str | None) -> None:
+        super().__init__()
+        self.root = url.rstrip("/")
+        name, _, prefix = self.root.removeprefix("s3://").partition("/")
+        if not re.fullmatch(r"[\w.-]+", name, re.ASCII):
+            raise UserError(f"{url} names no bucket. Write it as s3://bucket/folder.")
+        self._bucket = Bucket.at(name, prefix, endpoint_url, profile=profile)
+        self._stamps: dict[str, object] = {}
+
+    def _list(self) -> Iterator[str]:
+        with self._bucket.trying("list"):
+            for page in self._bucket.listing(self._bucket.key("")):
+                for entry in page.get("Contents", ()):
+                    name = entry["Key"].removeprefix(self._bucket.key(""))
+                    if all(part and not is_hidden(part) for part in name.split("/")):
+                        self._stamps[name] = entry["Size"], entry["ETag"]
+                        yield name
+
+    def stamp(self, name: str) -> object:
+        return self._stamps.get(name)
+
+    def read(self, name: str, limit: int = -1) -> bytes:
+        with self._bucket.trying(f"read {name} from"):
+            try:
+                body = self._bucket.s3.get_object(Bucket=self._bucket.name, Key=self._bucket.key(name))[
+                    "Body"
+                ]
+            except ClientError as error:
+                if (answer := error.response["Error"]).get("Code") in UNREADABLE:
+                    raise OSError(answer.get("Message")) from None
+                raise
+            try:
+                return bytes(body.read(None if limit < 0 else limit))
+            finally:
+                body.close()
