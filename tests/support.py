@@ -7,9 +7,12 @@ import subprocess
 import sys
 from pathlib import Path
 
+import numpy as np
 import pytest
 import yaml
+from PIL import Image
 
+from loaderbench.datasets.standins import blotches
 from loaderbench.plan.experiments import Experiments
 from loaderbench.plan.loading import load_config
 from loaderbench.plan.planner import Planner
@@ -84,3 +87,16 @@ def sample_data(name):
     if not (folder := os.environ.get("LOADERBENCH_SAMPLE_DATA")):
         pytest.skip("LOADERBENCH_SAMPLE_DATA does not name a folder with cifar10/ and coco/")
     return Path(folder, name).absolute()
+
+
+def write_image_folder(root, count):
+    """Three classes of images in several sizes, a third of them PNGs, and one file that is no image."""
+    rng = np.random.default_rng(0)
+    for number in range(count):
+        path = (
+            root / ("cat", "dog", "guinea pig")[number % 3] / f"{number}.{'jpg' if number % 9 > 2 else 'png'}"
+        )
+        path.parent.mkdir(parents=True, exist_ok=True)
+        Image.fromarray(blotches(rng, 60 + number % 40, 70, patch=10, grain=5)).save(path)
+    (root / "cat" / "broken.jpg").write_text("no image")
+    return root

@@ -10,7 +10,7 @@ import sys
 
 import loopback_only
 import pytest
-from support import Folder, sample_data
+from support import Folder, sample_data, write_image_folder
 
 from loaderbench.files import files_in, read_json
 from loaderbench.libraries import built_in, built_in_names
@@ -20,7 +20,7 @@ LIBRARIES = built_in_names()
 COMMON = {"batch_size": 8, "epochs": 2}
 # Counts that divide evenly among neither batches, workers nor ranks.
 CASES = {
-    "two workers": {"dataset": "noise", "workers": 2},
+    "two workers and a random crop": {"dataset": "pets", "workers": 2},
     "two ranks and a filter": {"dataset": "cifar10", "workers": 0, "ranks": 2, "filtered": True},
     "detection with a filter": {"dataset": "coco", "workers": 1, "filtered": True, "batch_size": 2},
     "detection on two ranks from S3": {"dataset": "coco", "workers": 2, "ranks": 2, "storage": "near"},
@@ -38,10 +38,12 @@ def run(tmp_path_factory):
         is_real = "LOADERBENCH_SAMPLE_DATA" in os.environ
         return {"path": str(sample_data(name)), "if_missing": "fail"} if is_real else {}
 
-    folder = Folder(tmp_path_factory.mktemp("contract")).configure(
+    folder = Folder(tmp_path_factory.mktemp("contract"))
+    write_image_folder(folder.path / "pets", 101)
+    folder.configure(
         libraries=LIBRARIES,
         datasets={
-            "noise": {"kind": "random", "count": 101},
+            "pets": {"kind": "imagefolder", "path": "pets", "size": 64},
             "cifar10": {"limit": 250, "filter": ["dog", "truck", "cat"], **files("cifar10")},
             "coco": {"limit": 121, "filter": ["person", "pizza"], **files("coco")},
         },
@@ -84,7 +86,7 @@ def test_each_sample_arrives_once_an_epoch(run, library, case):
 
 
 @pytest.mark.parametrize("library", LIBRARIES)
-@pytest.mark.parametrize("dataset", ["noise", "coco"])
+@pytest.mark.parametrize("dataset", ["pets", "coco"])
 def test_the_format_holds_the_same_bytes(run, library, dataset):
     record = run.results / "records" / f"{run.rows(library=library, dataset=dataset)[0]['record']}.json"
     copy = run.path / "data" / "copies" / read_json(record)["data"]["copy"] / "files"
@@ -105,9 +107,9 @@ def test_all_libraries_share_their_versions_of_the_rest(run):
 
 
 def test_each_format_has_its_cost(run):
-    rows = [row for row in run.table("formats.csv") if row["dataset"] == "noise"]
+    rows = [row for row in run.table("formats.csv") if row["dataset"] == "pets"]
     assert sorted(name for row in rows for name in row["libraries"].split()) == sorted(LIBRARIES)
-    image_bytes = stored_samples(run, "noise")[0].image_bytes
+    image_bytes = stored_samples(run, "pets")[0].image_bytes
     assert all(float(row["convert_s"]) > 0 and int(row["stored_bytes"]) > 0.9 * image_bytes for row in rows)
 
 

@@ -146,10 +146,13 @@ def test_cocos_ids_may_be_text(tmp_path, ingested):
 @pytest.mark.parametrize(
     ("changes", "message"),
     [
-        ({"images": [{"id": 7, "file_name": "gone.jpg"}]}, "missing, such as .*gone.jpg"),
+        (
+            {"images": [{"id": 7, "file_name": "gone.jpg"}]},
+            "no images to read.* gone.jpg was skipped: it is missing",
+        ),
         ({"images": [{"id": 7}]}, "the key 'file_name' is missing"),
         ({"categories": []}, "unknown category_id 90"),
-        ({"images": [], "annotations": []}, "lists no images"),
+        ({"images": [], "annotations": []}, "no images to read"),
     ],
 )
 def test_damaged_annotations_are_named(tmp_path, ingested, changes, message):

@@ -11,6 +11,7 @@ from loaderbench.datasets import cifar10, coco
 from loaderbench.datasets.download import download
 from loaderbench.datasets.settings import Cifar10Settings
 from loaderbench.datasets.sources import archives_of, locate
+from loaderbench.datasets.trees import Folder
 from loaderbench.errors import UserError
 from loaderbench.files import PROJECT
 from loaderbench.plan.loading import load_config
@@ -65,14 +66,14 @@ def test_a_download_resumes_within_a_run_and_across_runs(server, tmp_path):
     download(settings)
     download(settings)
     assert server.starts == [0, 100, 200, 300, 400, 500]
-    assert len(cifar10.read(tmp_path, "train").entries) == 10
+    assert len(cifar10.read(Folder(tmp_path), "train").entries) == 10
     assert (locate(settings).key, locate(settings).needs_download) == (planned.key, False)
 
 
 def test_a_server_without_ranges_starts_over(server, tmp_path):
     server.cuts, server.knows_ranges = [100], False
     download(settings_for(tmp_path, server.offer(cifar10, "train", "gztar")))
-    assert len(cifar10.read(tmp_path, "train").entries) == 10
+    assert len(cifar10.read(Folder(tmp_path), "train").entries) == 10
 
 
 @pytest.mark.parametrize(
@@ -86,7 +87,7 @@ def test_a_wrong_archive_leaves_no_data(server, tmp_path, spoil, message):
     archive = server.offer(cifar10, "train", "gztar")
     with pytest.raises(UserError, match=message):
         download(settings_for(tmp_path, archive | spoil(archive)))
-    assert cifar10.splits(tmp_path) == []
+    assert cifar10.splits(Folder(tmp_path)) == []
 
 
 def test_the_download_target_replaces_the_stand_ins(server, folder):

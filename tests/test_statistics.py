@@ -8,8 +8,10 @@ from tables import made_up
 
 from loaderbench.analysis import tables
 from loaderbench.analysis.cautions import cautions
-from loaderbench.analysis.speeds import statistics_of
+from loaderbench.analysis.machines import name_machines
+from loaderbench.analysis.speeds import statistics_of, utilisation
 from loaderbench.analysis.spread import Spread
+from loaderbench.figures.panels import split_into_panels
 
 
 def timings(start, arrivals, step_s=0.25, size=10):
@@ -106,3 +108,33 @@ def test_csv_keeps_text_as_text_and_the_unmeasured_empty(tmp_path):
     tables.write_csv(frame, tmp_path / "table.csv")
     rows = list(csv.reader((tmp_path / "table.csv").read_text().splitlines()))
     assert rows[1:] == [["'=1+1", "true", ""], ['a,"b"', "false", "-0.5"]]
+
+
+def test_records_of_different_hardware_are_neither_pooled_nor_ranked_together():
+    host = {"cpu": "X", "cores": 8, "memory_bytes": 32 * 2**30}
+    hardware = [
+        host | {"gpu": "A100"},
+        host | {"gpu": "A100", "memory_bytes": 32 * 2**30 + 4096},
+        host,  # it crashed before it named its GPU
+        {},  # it is unsupported
+        *(host | {"gpu": "A100"} | other for other in ({"gpu": "H100"}, {"cores": 4}, {"cpu": "Y"})),
+    ]
+    name_machines(hardware)
+    names = [row["machine"] for row in hardware]
+    assert (names[:4], len(set(names))) == (["8 cores of X, 32 GiB, A100"] * 4, 4)
+
+    rows = made_up(
+        {"library": "hub", "machine": names[0], "samples_per_s": 100},
+        {"library": "hub", "machine": names[-1], "samples_per_s": 900},
+    )
+    assert tables.summary(rows, "sustained")[["repetitions", "median", "best"]].values.tolist() == [
+        [3, 100, True],
+        [3, 900, True],
+    ]
+    assert len(split_into_panels(rows, {"library"})) == 2
+    assert "2 kinds of machine" in cautions(rows)[0]
+
+
+def test_utilisation_leaves_out_each_epochs_first_wait():
+    timed = {"epoch": [1, 1, 2, 2], "arrived": [5, 7, 20, 21], "ended": [6, 8, 21, 22]}
+    assert utilisation(timed) == 4 / 5

@@ -15,6 +15,7 @@ TWO_DATASETS = {"libraries": ["pytorch"], "experiments": {"mine": {"dataset": ["
     ("config", "arguments", "message"),
     [
         ({"libraries": ["pytroch"]}, [], "Did you mean 'pytorch'?"),
+        ({}, ["--configfile", "config/smoke.yaml"], "--configfile is given twice"),
         ({}, ["fig77"], "Did you mean 'fig7'?"),
         ({"datasets": {"cifar10": {"filter": ["dogs"]}}}, [], "Did you mean 'dog'?"),
         ({"datasets": {"coco": {"if_missing": "fail"}}}, [], "there is no data at"),
@@ -26,13 +27,13 @@ def test_a_bad_config_stops_the_run(folder, config, arguments, message):
     assert not (folder.path / "data").exists()
 
 
-def test_a_damaged_image_stops_the_cells_of_sound_data_too(folder):
-    coco.write_standin(folder.path / "coco", "val", 3, seed=0)
-    image = folder.path / "coco" / "val2017" / "000000000002.jpg"
+def test_data_without_a_sound_image_stops_the_cells_of_other_data_too(folder):
+    coco.write_standin(folder.path / "coco", "val", 1, seed=0)
+    image = folder.path / "coco" / "val2017" / "000000000000.jpg"
     image.write_bytes(image.read_bytes()[:5000])
     datasets = {"random": {"count": 10}, "coco": {"path": "coco"}}
     output = folder.configure(**TWO_DATASETS, datasets=datasets).run(succeeds=False)
-    assert "000000000002.jpg is damaged" in "".join(output.splitlines()[-4:])
+    assert "000000000000.jpg, for one: it is damaged" in "".join(output.splitlines()[-6:])
     assert folder.records() == {}
 
 

@@ -16,13 +16,16 @@ class Faulty(PyTorch):
     def open(self, request):
         from dataclasses import replace
 
-        from loaderbench.api import Cutout, Flip
+        from loaderbench.api import Cutout, Flip, Resize
         from loaderbench.libraries.shared.transform import SharedTransform
 
         fault = self.options.fault
         if left_out := {"no_flip": Flip, "no_cutout": Cutout}.get(fault):
             steps = tuple(step for step in request.transform.steps if not isinstance(step, left_out))
             request = replace(request, transform=SharedTransform(steps))
+        if fault == "no_crop":
+            crop, *rest = request.transform.steps
+            request = replace(request, transform=SharedTransform((Resize(crop.size), *rest)))
         files = ImageFiles(replace(request, keep=None) if fault == "ignores_filter" else request)
 
         def epoch(number):

@@ -72,7 +72,7 @@ def cautions(measurements: pd.DataFrame) -> list[str]:
         "Keep it on a disk, not on tmpfs.",
     )
     warn(
-        rows["unchecked"].fillna("") != "",
+        rows["unchecked"].notna() & (rows["unchecked"] != ""),
         rows["repetition"],
         lambda row: f"under your own transform the {row['unchecked']} could not be checked",
         "The ids, labels and order were.",

@@ -1,5 +1,6 @@
 """Each library's own Python environment, built on demand from its lock."""
 
+import contextlib
 import os
 import shlex
 import shutil
@@ -15,6 +16,7 @@ from loaderbench.files import PROJECT, content_digest, digest, listing_digest, r
 from loaderbench.records import CellError
 from loaderbench.runtime import conda_forge
 from loaderbench.runtime.cache import BuildError, cache_dir, filling, run_installer
+from loaderbench.runtime.limits import usable_cores
 
 LOCKS = PROJECT / "envs"
 # Measured with du. Environments hard-link their packages, so torch is stored once.
@@ -76,12 +78,30 @@ class Environment:
             self._compile(**tomllib.loads(recipe.read_text()))
         if self.requirements:
             self._pip("install", "--", *map(_as_requirement, self.requirements))
+        self._add_bytecode()
         os.sync()
         (self.folder / "ready").touch()
 
     def _pip(self, verb: str, *arguments: str | Path, variables: dict[str, str] | None = None) -> None:
-        # Without bytecode, importing torch takes three times as long in every job.
-        _uv("pip", verb, "--compile-bytecode", "--python", self.python, *arguments, variables=variables)
+        _uv("pip", verb, "--python", self.python, *arguments, variables=variables)
+
+    def _add_bytecode(self) -> None:
+        """Without it, importing torch takes three times as long in every job.
+
+        Environments hard-link their sources, so most of it can be linked too, in place of compiled.
+        """
+        for ready in sorted(self.folder.parent.glob("*/ready"), key=lambda path: path.stat().st_mtime)[-1:]:
+            for compiled in ready.parent.glob("lib/*/site-packages/**/__pycache__/*.pyc"):
+                own = self.folder / compiled.relative_to(ready.parent)
+                source = f"{compiled.name.partition('.')[0]}.py"
+                with contextlib.suppress(OSError):
+                    if (own.parents[1] / source).samefile(compiled.parents[1] / source):
+                        own.parent.mkdir(exist_ok=True)
+                        own.hardlink_to(compiled)
+        with contextlib.suppress(BuildError):  # packages hold files that are not meant to compile
+            run_installer(
+                self.python, "-I", "-m", "compileall", "-qq", "-j", str(usable_cores()), self.folder / "lib"
+            )
 
     def _lock_with_pins(self) -> Path:
         lock, overrides = self.folder / "lock.txt", self.folder / "pins.txt"

@@ -1,0 +1,164 @@
+"""Measures how the workflow's own work grows with the data and the grid.
+
+Run it on an idle machine with 15 GB of free disk. It exits 1 if a figure misses its limit.
+"""
+
+import itertools
+import json
+import os
+import random
+import resource
+import statistics
+import subprocess
+import sys
+import time
+from collections.abc import Iterator
+from datetime import datetime
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import yaml
+from result import Result, report
+
+from loaderbench.files import PROJECT, read_json, remove
+from loaderbench.launch import workflow_command
+from loaderbench.plan import layout
+from loaderbench.plan.experiments import Experiments
+from loaderbench.plan.figures import SUFFIXES
+from loaderbench.plan.loading import load_config
+from loaderbench.plan.plan import Plan
+from loaderbench.plan.planner import Planner
+from loaderbench.runtime import proctree
+from loaderbench.runtime.limits import usable_cores
+
+FEW, MANY = 5_000, 50_000
+COCO_IMAGES, COCO_BOXES, POLYGON_POINTS = 118_287, 860_001, 24
+PAPER = PROJECT / "config" / "paper.yaml"
+READ_COCO = (
+    "from pathlib import Path; from loaderbench.datasets import coco, trees\n"
+    f"assert len(coco.read(trees.Folder(Path('coco')), 'train').entries) == {COCO_IMAGES}"
+)
+
+
+class Cost(NamedTuple):
+    seconds: float
+    cpu_s: float
+    peak_bytes: int
+
+
+def cost_of(*command: object) -> Cost:
+    """Of its whole process tree."""
+    before, start, peak = resource.getrusage(resource.RUSAGE_CHILDREN), time.monotonic(), 0
+    with Path("printed").open("w") as log:
+        process = subprocess.Popen(list(map(str, command)), stdout=log, stderr=log)
+        while True:
+            peak = max(peak, proctree.pss_bytes(process.pid))
+            try:
+                if process.wait(0.1 + (time.monotonic() - start) / 100):
+                    sys.exit(Path("printed").read_text())
+                break
+            except subprocess.TimeoutExpired:
+                continue
+    after = resource.getrusage(resource.RUSAGE_CHILDREN)
+    return Cost(time.monotonic() - start, sum(after[:2]) - sum(before[:2]), peak)
+
+
+def plan_of(*files: Path, **settings: Any) -> Plan:
+    config, defined = load_config(files, [settings])
+    experiments = Experiments(config, defined)
+    return Planner(config, experiments).plan(experiments.run)
+
+
+def conversions() -> Iterator[Result]:
+    """With LIBRARIES=a,b in the environment, of those alone."""
+    costs: dict[str, list[Cost]] = {}
+    chosen = {"libraries": os.environ["LIBRARIES"].split(",")} if "LIBRARIES" in os.environ else {}
+    for count in (FEW, MANY):
+        grid = {"dataset": "random", "workers": 1}
+        plan = plan_of(datasets={"random": {"count": count}}, experiments={"scale": grid}, **chosen)
+        plan.save()
+        ingest = [sys.executable, PROJECT / "scripts" / "ingest.py", plan.results.plan, "log"]
+        costs.setdefault("Ingest", []).append(cost_of(*ingest, plan.sources["random"].key))
+        for key, planned in {planned.copy_key: planned for planned in plan.cells if planned.records}.items():
+            adapter = plan.adapters[planned.cell.library]
+            adapter.interpreter()
+            cost = cost_of(sys.executable, PROJECT / "scripts" / "convert.py", plan.results.plan, "log", key)
+            if (outcome := read_json(marker := layout.marker(layout.COPY, key)))["status"] != "ok":
+                sys.exit(outcome["reason"])
+            costs.setdefault(f"Conversion to {adapter.format}", []).append(cost)
+            remove(marker.parent)
+    for what, (few, many) in costs.items():
+        seconds = f"{few.seconds:.1f} to {many.seconds:.1f} s"
+        yield Result(f"{what}: time, for ten times the images", many.seconds / few.seconds, 0, 12, seconds)
+        megabytes = f"{few.peak_bytes / 1e6:,.0f} to {many.peak_bytes / 1e6:,.0f} MB"
+        yield Result(f"{what}: memory", many.peak_bytes / few.peak_bytes, 0, 1.5, megabytes)
+    busy = costs["Ingest"][1].cpu_s / costs["Ingest"][1].seconds
+    yield Result("Share of the cores that ingest keeps busy", busy / usable_cores(), 0.8)
+
+
+def coco() -> Iterator[Result]:
+    rng = random.Random(0)
+    polygons = [[[round(rng.uniform(0, 640), 2) for _ in range(2 * POLYGON_POINTS)]] for _ in range(1000)]
+    (folder := Path("coco", "train2017")).mkdir(parents=True)
+    images = [
+        {"id": id, "file_name": f"{id:012d}.jpg", "width": 640, "height": 480} for id in range(COCO_IMAGES)
+    ]
+    for image in images:
+        (folder / str(image["file_name"])).touch()
+    boxes = [
+        {"segmentation": polygons[id % 1000], "area": rng.uniform(1, 1e5), "iscrowd": 0, "id": id}
+        | {"image_id": id % COCO_IMAGES, "category_id": id % 80, "bbox": polygons[id % 1000][0][:4]}
+        for id in range(COCO_BOXES)
+    ]
+    categories = [{"id": id, "name": str(id)} for id in range(80)]
+    (file := Path("coco", "annotations", "instances_train2017.json")).parent.mkdir()
+    file.write_text(json.dumps({"images": images, "annotations": boxes, "categories": categories}))
+    cost = cost_of(sys.executable, "-c", READ_COCO)
+    what = f"a generated COCO file of {file.stat().st_size / 1e6:.0f} MB and {COCO_BOXES:,} boxes"
+    yield Result(f"Seconds to read {what}", cost.seconds, 0, 30)
+    yield Result("GB to read it", cost.peak_bytes / 1e9, 0, 2)
+    remove(folder.parent)
+
+
+def planning() -> Iterator[Result]:
+    command = workflow_command(["--configfile", str(PAPER)])
+    yield Result("Seconds for a dry run of `paper.yaml`", cost_of(*command, "--dry-run").seconds, 0, 15)
+
+    # Planning reads only names and times, so empty files take the place of days of results.
+    plan = plan_of(PAPER)
+    plan.results.records.mkdir(parents=True)
+    for key in plan.by_record:
+        plan.results.record(key).touch()
+    listed = subprocess.run([*command, "--dry-run"], capture_output=True, text=True).stdout.split()
+    stamps = {Path(word.rstrip(",;")) for word in listed if word.rstrip(",;").endswith(".stamp")}
+    figures = [plan.results.figure(name, suffix) for name in plan.figures for suffix in SUFFIXES]
+    for path in [*stamps, *figures, *plan.results.tables]:
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.touch()
+    seconds = cost_of(*command).seconds
+    assert "Nothing to be done" in Path("printed").read_text()
+    yield Result(f"Seconds to find nothing to do among its {len(plan.by_record):,} records", seconds, 0, 5)
+
+
+def cells() -> Iterator[Result]:
+    grid = {"dataset": "random", "batch_size": 16, "workers": [0, 2]}
+    config = {"name": "cells", "libraries": ["pytorch"], "repetitions": 5, "experiments": {"cells": grid}}
+    Path("cells.yaml").write_text(yaml.safe_dump(config | {"datasets": {"random": {"count": 400}}}))
+    subprocess.run(
+        workflow_command(["summarise", "--configfile", "cells.yaml"]), capture_output=True, check=True
+    )
+    records = sorted(
+        map(read_json, layout.Results("cells").records.iterdir()), key=lambda own: own["ended_at"]
+    )
+    overheads = []
+    for earlier, record in itertools.pairwise(records):
+        between = datetime.fromisoformat(record["ended_at"]) - datetime.fromisoformat(earlier["ended_at"])
+        [rank] = record["timings"]
+        passes = sum(rank[name]["ended"][-1] - rank[name]["start"] for name in ("warmup", "timed"))
+        overheads.append(between.total_seconds() - record["run"]["import_s"] - rank["setup_s"] - passes)
+    what = "Seconds that a local cell costs beyond its imports, set-up and passes"
+    yield Result(what, statistics.median(overheads), 0, 1.5, f"{min(overheads):.2f} to {max(overheads):.2f}")
+
+
+if __name__ == "__main__":
+    report(__doc__, planning, cells, coco, conversions)
