@@ -30,7 +30,8 @@ PACED_GRID = {"dataset": "cifar10", "batch_size": 10}
 
 def run(name: str, grids: Any, *, table: str = "measurements.csv", **config: Any) -> pd.DataFrame:
     """The workflow itself, in the current folder."""
-    config = {"name": name, "device": "cpu", "datasets": DATASETS, "experiments": {name: grids}, **config}
+    config = {"name": name, "device": "cpu", "ceilings": False, "datasets": DATASETS, **config}
+    config["experiments"] = {name: grids}
     Path("config.yaml").write_text(yaml.safe_dump({"libraries": list(config.get("adapters", ())), **config}))
     command = [sys.executable, "-m", "snakemake", f"results/{name}/{table}", "--cores", "2"]
     command += ["--snakefile", str(PROJECT / "Snakefile"), "--configfile", "config.yaml"]

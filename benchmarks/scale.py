@@ -127,8 +127,9 @@ def planning() -> Iterator[Result]:
     # Planning reads only names and times, so empty files take the place of days of results.
     plan = plan_of(PAPER)
     plan.results.records.mkdir(parents=True)
-    for key in plan.by_record:
-        plan.results.record(key).touch()
+    plan.results.ceiling("").parent.mkdir()
+    for path in [*map(plan.results.record, plan.by_record), *map(plan.results.ceiling, plan.by_ceiling)]:
+        path.touch()
     listed = subprocess.run([*command, "--dry-run"], capture_output=True, text=True).stdout.split()
     stamps = {Path(word.rstrip(",;")) for word in listed if word.rstrip(",;").endswith(".stamp")}
     figures = [plan.results.figure(name, suffix) for name in plan.figures for suffix in SUFFIXES]
@@ -143,6 +144,7 @@ def planning() -> Iterator[Result]:
 def cells() -> Iterator[Result]:
     grid = {"dataset": "random", "batch_size": 16, "workers": [0, 2]}
     config = {"name": "cells", "libraries": ["pytorch"], "repetitions": 5, "experiments": {"cells": grid}}
+    config["ceilings"] = False
     Path("cells.yaml").write_text(yaml.safe_dump(config | {"datasets": {"random": {"count": 400}}}))
     subprocess.run(
         workflow_command(["summarise", "--configfile", "cells.yaml"]), capture_output=True, check=True

@@ -32,7 +32,7 @@ class Folder:
         self.variables = {}
 
     def configure(self, **config):
-        config = {"name": "test", "device": "cpu", **config}
+        config = {"name": "test", "device": "cpu", "ceilings": False, **config}
         self.config_file = self.path / "config.yaml"
         self.config_file.write_text(yaml.safe_dump(config, sort_keys=False))
         self.results = self.path / "results" / config["name"]

@@ -16,7 +16,7 @@ from loaderbench.files import files_in, read_json
 from loaderbench.libraries import built_in, built_in_names
 from loaderbench.samples import StoredSamples, labels_of
 
-LIBRARIES = built_in_names()
+LIBRARIES = os.environ.get("LOADERBENCH_LIBRARIES", " ".join(built_in_names())).split()
 COMMON = {"batch_size": 8, "epochs": 2}
 # Counts that divide evenly among neither batches, workers nor ranks.
 CASES = {
@@ -30,6 +30,19 @@ ONE_DETECTION_STEP = {
     **{"dataset": "coco", "library": "pytorch", "consumer": "model"},
     **{"batch_size": 1, "workers": 0, "start": "cold", "max_seconds": 0.1},
 }
+
+
+def settings_of(case, library):
+    """A library that cannot do a case gets the nearest that it can."""
+    settings, unsupported = (
+        {"storage": "local"} | CASES[case] | {"library": library},
+        built_in(library).unsupported,
+    )
+    if settings["workers"] == 0 and "workers=0" in unsupported:
+        settings["workers"] = 1
+    if {"local": "local", "near": "remote"}[settings["storage"]] in unsupported:
+        settings["storage"] = "near" if "local" in unsupported else "local"
+    return settings
 
 
 @pytest.fixture(scope="module")
@@ -48,7 +61,10 @@ def run(tmp_path_factory):
             "coco": {"limit": 121, "filter": ["person", "pizza"], **files("coco")},
         },
         storage={"near": {"kind": "minio", "rtt_ms": 1}},
-        experiments={"contract": [COMMON | case for case in CASES.values()], "model": ONE_DETECTION_STEP},
+        experiments={
+            "contract": [COMMON | settings_of(case, name) for case in CASES for name in LIBRARIES],
+            "model": ONE_DETECTION_STEP,
+        },
     )
     folder.run("envs")
     folder.run(wrapper=loopback_only.wrapper(folder.path / "tries") if loopback_only.is_possible() else ())
@@ -65,11 +81,8 @@ def stored_samples(run, dataset):
 @pytest.mark.parametrize("library", LIBRARIES)
 @pytest.mark.parametrize("case", CASES)
 def test_each_sample_arrives_once_an_epoch(run, library, case):
-    settings = {axis: str(value).lower() for axis, value in CASES[case].items()}
-    [row] = run.rows(library=library, **settings)
-    if "storage" in settings and "remote" in built_in(library).unsupported:
-        assert (row["status"], row["samples_per_s"]) == ("unsupported", "")
-        return
+    settings = {axis: str(value).lower() for axis, value in settings_of(case, library).items()}
+    [row] = run.rows(**settings)
     assert (row["status"], row["reason"], row["checked"]) == ("ok", "", "full")
 
     samples, classes = stored_samples(run, row["dataset"])

@@ -44,7 +44,7 @@ def test_the_installed_package_draws_a_figure_in_an_empty_folder(tmp_path, sourc
     assert str(PROJECT) not in output
 
 
-@pytest.mark.parametrize("command", [[], ["run"], ["inspect"], ["advise"]])
+@pytest.mark.parametrize("command", [[], ["run"], ["inspect"], ["advise"], ["libraries"]])
 def test_each_command_has_help_and_a_version(command):
     def ask(flag):
         return subprocess.check_output([*Folder.COMMAND, *command, flag], text=True)

@@ -9,10 +9,11 @@ import pytest
 from support import write_image_folder
 
 from loaderbench.advise.script import recipe_of, redefine
-from loaderbench.libraries import built_in_names
+from loaderbench.libraries import built_in, built_in_names
 from loaderbench.runtime.environments import Environment
 from loaderbench.runtime.processes import ONE_THREAD
 from loaderbench.runtime.scratch import scratch_folder
+from loaderbench.storage.embedded import BUCKET, running_minio
 
 # Two ranks divide it evenly, and its batches and shards do not.
 IMAGES = 70
@@ -24,8 +25,17 @@ def images(tmp_path_factory):
     return write_image_folder(tmp_path_factory.mktemp("my images"), IMAGES)
 
 
+@pytest.fixture
+def bucket(tmp_path):
+    with running_minio(tmp_path / "minio", tmp_path / "minio.log") as server:
+        access = server.access
+        keys = {"AWS_ACCESS_KEY_ID": access.access_key, "AWS_SECRET_ACCESS_KEY": access.secret_key}
+        yield keys | {"AWS_ENDPOINT_URL": access.endpoint_url, "STORE_URL": f"s3://{BUCKET}/converted"}
+
+
 @pytest.mark.parametrize("library", built_in_names())
-def test_two_ranks_get_each_sample_in_each_epoch(library, images, tmp_path):
+def test_two_ranks_get_each_sample_in_each_epoch(library, images, tmp_path, request):
+    bucket = request.getfixturevalue("bucket") if "local" in built_in(library).unsupported else {}
     (script := tmp_path / "use_loader.py").write_text(redefine(recipe_of(library).read_text(), SMALL))
     with socket.create_server(("127.0.0.1", 0)) as probe:
         group = {"MASTER_ADDR": "127.0.0.1", "MASTER_PORT": str(probe.getsockname()[1]), "WORLD_SIZE": "2"}
@@ -37,7 +47,7 @@ def test_two_ranks_get_each_sample_in_each_epoch(library, images, tmp_path):
             "GLOO_SOCKET_IFNAME": "lo",
             "CUDA_VISIBLE_DEVICES": "",
         }
-        variables = os.environ | ONE_THREAD | group | private | {"LOCAL_WORLD_SIZE": "2"}
+        variables = os.environ | ONE_THREAD | group | private | bucket | {"LOCAL_WORLD_SIZE": "2"}
         ranks = [
             subprocess.Popen(
                 command, env=variables | {"RANK": rank, "LOCAL_RANK": rank}, stdout=output, stderr=output

@@ -72,6 +72,24 @@ def test_a_cold_webdataset_epoch_fetches_its_stored_size(run):
     assert "" not in (row["server_cpu_s"], row["link_cpu_s"])
 
 
+def test_each_row_has_its_share_of_the_lower_ceiling(run):
+    ceilings = run.table("ceilings.csv")
+    assert {row["status"] for row in ceilings} == {"ok"}
+    speeds = {
+        (own["dataset"], own["format"], own["storage"], own["start"]): own["samples_per_s"]
+        for own in ceilings
+    }
+    for row in run.table():
+        read, decode = (
+            speeds[row["dataset"], row["format"], row["storage"], row["start"]],
+            speeds[row["dataset"], "", "", ""],
+        )
+        assert (row["read_ceiling"], row["decode_ceiling"]) == (read, decode)
+        lower = min(float(read), float(decode))
+        assert float(row["share_of_ceiling"]) == pytest.approx(float(row["samples_per_s"]) / lower)
+    assert all(bar["decode_ceiling"] for bar in run.table("figures/fig06_workers.csv"))
+
+
 def test_stand_ins_are_labelled(run):
     provenances = {(row["dataset"], row["provenance"]) for row in run.table()}
     assert provenances == {("random", "generated"), ("cifar10", "standin"), ("coco", "standin")}

@@ -1,10 +1,18 @@
 """Promises about the source itself."""
 
+import json
+import re
 import subprocess
 import sys
 
-from loaderbench.files import PROJECT
-from loaderbench.plan.reference import MARKER, reference
+import pytest
+from support import Folder
+
+from loaderbench.advise.script import recipe_of
+from loaderbench.files import PACKAGE, PROJECT
+from loaderbench.libraries import built_in, built_in_names
+from loaderbench.plan.loading import load_config
+from loaderbench.plan.reference import MARKER, PAGES
 
 
 def test_the_api_and_the_adapters_import_only_the_standard_library():
@@ -17,6 +25,23 @@ def test_the_api_and_the_adapters_import_only_the_standard_library():
     assert (done.stderr, int(done.stdout) >= 7) == ("", True)
 
 
-def test_the_config_reference_is_current():
-    page = (PROJECT / "config" / "README.md").read_text()
-    assert page.partition(MARKER)[2] == reference(), "run: python -m loaderbench.plan.reference"
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_the_generated_docs_are_current(page):
+    assert page.read_text().partition(MARKER)[2] == PAGES[page](), "run: python -m loaderbench.plan.reference"
+
+
+def test_a_library_is_an_adapter_a_lock_and_a_recipe():
+    entries = json.loads(subprocess.check_output([*Folder.COMMAND, "libraries", "--json"]))
+    today = load_config([PROJECT / "config" / "today.yaml"])[0].libraries
+    assert {own["name"] for own in entries} >= set(today)
+    assert len({built_in(own["name"]).colour for own in entries}) == len(entries) >= 16
+    for own in entries:
+        assert all(own[key] for key in ("version", "label", "format", "shuffles", "filters")), own
+        assert recipe_of(own["name"]).exists()
+
+
+def test_only_the_adapters_the_claims_and_the_advices_baseline_name_a_library():
+    names = set(built_in_names()) - {"grain", "pytorch"}  # a plain word, and the baseline
+    for path in PACKAGE.rglob("*.py"):
+        if {"libraries", "claims"}.isdisjoint(path.relative_to(PACKAGE).parts):
+            assert names.isdisjoint(re.findall(r"\w+", path.read_text().lower())), path

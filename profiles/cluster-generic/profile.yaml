@@ -10,5 +10,6 @@ default-resources:
 set-resources:
   measure: &whole_node
     placement: "'-l place=excl'"
+  ceiling: *whole_node
   convert: *whole_node
   ingest: *whole_node

@@ -16,5 +16,6 @@ set-resources:
     cpus_per_task: 0 - 1
     # What the cluster gives a whole node.
     mem_mb: 0
+  ceiling: *whole_node
   convert: *whole_node
   ingest: *whole_node

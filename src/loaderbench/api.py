@@ -122,7 +122,7 @@ class Request:
     seed: int  # the same on every rank
     keep: frozenset[int] | None  # a sample stays if any of its labels is here
     device: str  # "cpu" or "cuda:N"
-    cache_dir: Path  # empty at first
+    cache_dir: Path  # empty at first, and the same on every rank
     transform: Transform
 
 
@@ -138,7 +138,10 @@ class Library(ABC):
     format: ClassVar[str] = ""
     maintained: ClassVar[bool] = True  # `advise` leaves the others out unless they are named
     workers_mean: ClassVar[str] = "DataLoader processes; 0 loads in the training process"
+    shuffles: ClassVar[str] = ""  # how, for the docs
+    filters: ClassVar[str] = ""
     unsupported: ClassVar[Mapping[str, str]] = {}  # condition -> reason
+    departures: ClassVar[Mapping[str, str]] = {}  # a setting that is not the library's default -> reason
     write_options: ClassVar[tuple[str, ...] | None] = None  # the options that `write` reads; None is all
     s3_modules: ClassVar[tuple[str, ...]] = ()  # imported, untimed, before a remote cell
 

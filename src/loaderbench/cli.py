@@ -84,6 +84,10 @@ def build_parser() -> argparse.ArgumentParser:
         "--minutes", type=float, default=10, help="the budget, apart from building environments (%(default)s)"
     )
     advise.set_defaults(act=_advise)
+
+    libraries = command("libraries", "list the built-in libraries, and what each can do")
+    libraries.add_argument("--json", action="store_true", help="print JSON, with options and reasons")
+    libraries.set_defaults(act=_libraries)
     return parser
 
 
@@ -116,6 +120,12 @@ def _advise(arguments: argparse.Namespace) -> str:
 
     keys = ("name", "libraries", "storage", "consumer", "batch_size", "ranks", "minutes")
     return advise(ask(_data(arguments), **{key: getattr(arguments, key) for key in keys}), started)
+
+
+def _libraries(arguments: argparse.Namespace) -> str:
+    from loaderbench.plan import catalogue
+
+    return json.dumps(catalogue.catalogue(), indent=2) if arguments.json else catalogue.as_text()
 
 
 def main() -> None:

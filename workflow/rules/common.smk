@@ -38,7 +38,7 @@ def get_samples(wildcards):
 
 
 def get_table_inputs(wildcards):
-    return graph.table_inputs()
+    return graph.table_inputs
 
 
 def get_figure_pattern():

@@ -14,3 +14,20 @@ rule measure:
         gpu=for_key(graph.gpus_needed),
     shell:
         run_script("measure")
+
+
+rule ceiling:
+    """One repetition of reading alone, or of decoding alone."""
+    input:
+        for_key(graph.ceiling_inputs),
+    output:
+        results.ceiling("{key}"),
+    log:
+        results.log("ceiling", "{key}"),
+    wildcard_constraints:
+        key=missing_keys(results.ceiling("{key}")),
+    priority: for_key(graph.ceiling_priority)
+    resources:
+        machine=WHOLE_MACHINE,
+    shell:
+        run_script("ceiling")

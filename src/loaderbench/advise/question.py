@@ -71,6 +71,7 @@ def ask(
     shared = {
         "name": name,
         "libraries": list(dict.fromkeys([BASELINE, *names])),
+        "ceilings": False,
         "datasets": {DATASET: dataset},
         **({"storage": {STORAGE: place}} if place else {}),
     }

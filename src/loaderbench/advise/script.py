@@ -8,6 +8,7 @@ from loaderbench.advise.question import Question
 from loaderbench.api import Normalize, RandomResizedCrop
 from loaderbench.datasets.settings import IMAGENET_SIZE
 from loaderbench.files import PROJECT, write_json
+from loaderbench.libraries import built_in
 from loaderbench.plan.layout import Results
 
 LISTED_IMAGES = '''\
@@ -27,7 +28,7 @@ def decode(jpeg: bytes, label: int) -> tuple[torch.Tensor, int]:
 
 
 def recipe_of(library: str) -> Path:
-    # A script called webdataset.py would import itself.
+    # A script with the library's own name would import itself.
     return PROJECT / "recipes" / f"use_{library}.py"
 
 
@@ -68,7 +69,9 @@ def write_script(question: Question, choice: Candidate, results: Results) -> lis
         notes.append("It reads class folders, so save CIFAR-10 as images first, and name that folder.")
     if settings.is_remote:
         notes.append(f"It reads a local folder: first copy {settings.path} to {root}/.")
-    if question.storage.kind != "local":
+    if "local" in built_in(choice.library).unsupported:
+        notes.append("Name a place for the converted data in the variable STORE_URL, as s3://bucket/prefix.")
+    elif question.storage.kind != "local":
         notes.append("It keeps the converted data on disk. The library's adapter shows how it reads from S3.")
     recipe = recipe_of(choice.library)
     text = redefine(recipe.read_text("utf-8"), definitions).replace(

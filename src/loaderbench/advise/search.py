@@ -32,8 +32,9 @@ class Outcome:
 def worker_counts(library: str, cores: int) -> list[int]:
     """From a rank's share of the cores down, by halves."""
     counts = [cores >> halvings for halvings in range(cores.bit_length() + 1)]
-    # No threads at all is either refused or another name for every core.
-    return counts[:-1] if built_in(library).workers_mean.startswith("threads") else counts
+    adapter = built_in(library)
+    lacks_zero = "workers=0" in adapter.unsupported or "0 is every core" in adapter.workers_mean
+    return counts[:-1] if lacks_zero else counts
 
 
 class Search:

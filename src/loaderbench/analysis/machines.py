@@ -8,7 +8,7 @@ MEMORY_TOLERANCE = 1.1
 
 
 def name_machines(rows: list[dict[str, Any]]) -> None:
-    """Give each row its `machine`."""
+    """Give each row its `machine`, and each recorded one its `host`, which is that without the GPU."""
     recorded = [row for row in rows if "cpu" in row]
     memory: dict[int, int] = {}
     least = 0
@@ -23,7 +23,8 @@ def name_machines(rows: list[dict[str, Any]]) -> None:
     gpus = Counter((host(row), row["gpu"]) for row in recorded if "gpu" in row)
     usual_gpu = dict(pair for pair, _ in reversed(gpus.most_common()))
     for row in recorded:
+        row["host"] = host(row)
         row["machine"] = ", ".join(filter(None, [host(row), row.get("gpu", usual_gpu.get(host(row)))]))
-    machines = Counter(row["machine"] for row in recorded)
+    machines = Counter(row["machine"] for row in recorded if "ceiling" not in row)
     for row in rows:
         row.setdefault("machine", max(machines, key=machines.__getitem__, default=""))

@@ -6,6 +6,7 @@ from typing import Any
 
 import pandas as pd
 
+from loaderbench.analysis.ceilings import measured_ceilings, shares
 from loaderbench.analysis.machines import name_machines
 from loaderbench.analysis.speeds import by_epoch, statistics_of, traffic_of
 from loaderbench.analysis.spread import Spread
@@ -15,6 +16,7 @@ from loaderbench.plan.cells import AXES, describe_setting
 from loaderbench.plan.plan import Plan, PlannedCell
 from loaderbench.records import Record, read_record
 
+CEILINGS = ["read_ceiling", "decode_ceiling"]
 COLUMNS = [
     *AXES,
     *("version", "provenance", "device", "repetition", "status", "reason", "samples", "samples_per_s"),
@@ -22,7 +24,7 @@ COLUMNS = [
     *("shuffle_score", "wait_share", "cpu_s_per_1k", "peak_pss_bytes", "bytes_fetched", "requests"),
     *("peak_shm_bytes", "setup_bytes_fetched", "timed_s", "first_step_ratio", "dataset_samples"),
     *("epoch_samples", "repeated", "dropped", "evicted", "idle_workers", "other_cores", "emulated"),
-    *("unchecked", "utilisation"),
+    *("unchecked", "utilisation", "share_of_ceiling", *CEILINGS),
     *("share_of_stored_bytes", "measured_rtt_ms", "server_cpu_s", "link_cpu_s"),
     *("format", "workers_mean", "machine", "cpu", "cores", "gpu", "gpus", "backend", "record"),
 ]
@@ -65,7 +67,11 @@ def measurements(plan: Plan, cells: list[PlannedCell]) -> pd.DataFrame:
             "accelerator": row["consumer"] not in ("auto", "none", "model"),
         }
         row["emulated"] = " and ".join(part for part, is_emulated in parts.items() if is_emulated)
-    name_machines(rows)
+    ceilings = measured_ceilings(plan, cells)
+    name_machines([*rows, *ceilings.values()])
+    for row in rows:
+        if "record" in row:
+            row |= shares(row, plan.by_record[row["record"]][0], ceilings)
     frame = pd.DataFrame(rows).reindex(columns=COLUMNS)
     # Where `auto` became a consumer that is also named, its rows are further repetitions of that cell.
     frame.loc[frame.duplicated([*AXES, "repetition"]), "repetition"] += plan.config.repetitions
@@ -96,8 +102,19 @@ def epochs(plan: Plan, rows: pd.DataFrame) -> pd.DataFrame:
         for epoch in by_epoch(read_record(plan.results.record(row["record"])))
     ]
     own = ["epoch", "samples", "seconds", "samples_per_s", "bytes_fetched", "requests"]
-    frame = pd.DataFrame(parts).reindex(columns=[*AXES, "repetition", *own, "emulated", "machine"])
+    frame = pd.DataFrame(parts).reindex(columns=[*AXES, "repetition", *own, "emulated", "machine", "record"])
     return frame.astype({"bytes_fetched": "Int64", "requests": "Int64"})
+
+
+def by_epochs(plan: Plan, rows: pd.DataFrame) -> pd.DataFrame:
+    """The rows with an `epoch`, and that epoch's own speed. One that is not `ok` has only the first."""
+    speeds = epochs(plan, rows)[["record", "epoch", "samples_per_s"]]
+    return (
+        rows.drop(columns="samples_per_s")
+        .merge(speeds, "left", "record")
+        .fillna({"epoch": 1})
+        .astype({"epoch": int})
+    )
 
 
 def status_of(repetitions: list[str]) -> str:
@@ -107,18 +124,27 @@ def status_of(repetitions: list[str]) -> str:
 
 def cell_spreads(rows: pd.DataFrame, column: str) -> pd.DataFrame:
     """A row for each cell on each machine, with the spread of `column` over its repetitions."""
-    cells = []
-    for values, group in rows.groupby([*AXES, *WHERE], dropna=False, sort=False):
+    cells, keys = [], [*AXES, *WHERE, *["epoch"] * ("epoch" in rows)]
+    for values, group in rows.groupby(keys, dropna=False, sort=False):
         statuses = group["status"].tolist()
         status = status_of(statuses)
         measured = group[column].dropna().tolist() if status == "ok" else []
         cells.append(
-            dict(zip([*AXES, *WHERE], values, strict=True))
+            dict(zip(keys, values, strict=True))
             | (Spread.of(measured)._asdict() if measured else {"repetitions": 0})
             | {"status": status, "not_ok": len(statuses) - statuses.count("ok")}
-            | group[["provenance", "emulated"]].iloc[0].to_dict()
+            | group[["provenance", "emulated", *CEILINGS]].iloc[0].to_dict()
         )
-    columns = [*AXES, *Spread._fields, "status", "not_ok", "provenance", "emulated", *WHERE]
+    columns = [
+        *AXES,
+        *Spread._fields,
+        "status",
+        "not_ok",
+        "provenance",
+        "emulated",
+        *CEILINGS,
+        *keys[len(AXES) :],
+    ]
     return pd.DataFrame(cells).reindex(columns=columns)
 
 

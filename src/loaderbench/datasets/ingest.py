@@ -1,9 +1,13 @@
 """A data set's raw images to numbered samples, encoded once for every library."""
 
+import multiprocessing
+import signal
 from collections import Counter, deque
 from collections.abc import Iterable, Iterator
-from concurrent.futures import Future, ThreadPoolExecutor
+from concurrent.futures import BrokenExecutor, Executor, Future, ProcessPoolExecutor, ThreadPoolExecutor
 from dataclasses import asdict, dataclass, field, replace
+from functools import partial
+from itertools import islice
 from pathlib import Path
 from typing import NamedTuple
 
@@ -15,11 +19,14 @@ from loaderbench.datasets.sources import Source, read_listing
 from loaderbench.errors import UserError, unknown
 from loaderbench.files import read_json, remove, replacing, write_json
 from loaderbench.runtime.limits import usable_cores
+from loaderbench.runtime.proctree import die_with_parent
 from loaderbench.samples import labels_of, write_samples
 
 SUMMARY = "samples.json"
-QUEUED_A_READER = 4
+IMAGES_A_TASK, QUEUED_A_WORKER = 8, 2
 SMALLEST_BOX_SIDE = 0.01
+
+_inherited: list[Listing] = []  # in a worker; a listing does not pickle
 
 
 @dataclass
@@ -50,9 +57,9 @@ def kept_labels(names: list[str], classes: list[str]) -> frozenset[int]:
 
 
 def ingest(settings: Dataset, source: Source, folder: Path) -> Summary:
-    with replacing(folder) as partial:
-        partial.mkdir()
-        listing = read_listing(settings, source, scratch=partial / "standin")
+    with replacing(folder) as unfinished:
+        unfinished.mkdir()
+        listing = read_listing(settings, source, scratch=unfinished / "standin")
         summary = Summary(settings.task, 0, listing.classes, [], 0, list(listing.skipped))
         images_by_class: Counter[int] = Counter()
 
@@ -66,13 +73,13 @@ def ingest(settings: Dataset, source: Source, folder: Path) -> Summary:
                 summary.converted += outcome.is_converted
                 summary.count += 1
 
-        write_samples(samples(), partial)
+        write_samples(samples(), unfinished)
         if not summary.count:
             raise none_readable(summary.skipped[-1])
-        remove(partial / "standin")
+        remove(unfinished / "standin")
         summary.images_by_class = [images_by_class[label] for label in range(len(listing.classes))]
         summary.skipped.sort()
-        write_json(partial / SUMMARY, asdict(summary))
+        write_json(unfinished / SUMMARY, asdict(summary))
     return summary
 
 
@@ -81,15 +88,37 @@ def none_readable(example: tuple[str, str]) -> UserError:
 
 
 def prepare_all(listing: Listing, entries: Iterable[Entry]) -> Iterator[Prepared | Skipped]:
-    """In order, with few in memory. Pillow and NumPy release the GIL, so threads fill the cores."""
-    readers = max(listing.readers, usable_cores())
-    queued: deque[Future[Prepared | Skipped]] = deque()
-    with ThreadPoolExecutor(readers) as pool:
-        for entry in entries:
-            queued.append(pool.submit(prepare, listing, entry))
-            if len(queued) > QUEUED_A_READER * readers:
-                yield queued.popleft().result()
-        yield from (future.result() for future in queued)
+    """In order, with few in memory. On processes, since Pillow encodes under Python's lock."""
+    workers, pool, work = listing.readers, Executor(), partial(_prepare_part, listing)
+    if workers:  # they wait for the network, and its client cannot be forked
+        pool = ThreadPoolExecutor(workers)
+    else:
+        workers, work = usable_cores(), partial(_prepare_part, None)
+        pool = ProcessPoolExecutor(workers, multiprocessing.get_context("fork"), _inherit, (listing,))
+    queued: deque[Future[list[Prepared | Skipped]]] = deque()
+    remaining, part_size = iter(entries), 1 if listing.readers else IMAGES_A_TASK
+    try:
+        while part := list(islice(remaining, part_size)):
+            queued.append(pool.submit(work, part))
+            if len(queued) > QUEUED_A_WORKER * workers:
+                yield from queued.popleft().result()
+        for future in queued:
+            yield from future.result()
+    except BrokenExecutor:
+        raise UserError("a process died while decoding an image. Check the free memory.") from None
+    finally:
+        pool.shutdown(cancel_futures=True)
+
+
+def _inherit(listing: Listing) -> None:
+    die_with_parent()
+    signal.signal(signal.SIGINT, signal.SIG_IGN)  # the parent ends the pool
+    signal.signal(signal.SIGTERM, signal.SIG_DFL)
+    _inherited.append(listing)
+
+
+def _prepare_part(listing: Listing | None, entries: list[Entry]) -> list[Prepared | Skipped]:
+    return [prepare(listing or _inherited[0], entry) for entry in entries]
 
 
 def prepare(listing: Listing, entry: Entry) -> Prepared | Skipped:

@@ -9,7 +9,7 @@ from matplotlib.patches import Patch
 from matplotlib.ticker import LogLocator, NullFormatter
 
 from loaderbench.analysis.tables import cell_spreads, format_speed
-from loaderbench.figures import panels
+from loaderbench.figures import ceilings, panels
 from loaderbench.figures.style import AXIS_TITLES, FAULT, INK, THOUSANDS, VALUE_TITLES, Style, pale
 
 GROUP_WIDTH, PALEST = 0.84, 0.62
@@ -58,13 +58,18 @@ def draw_bars(rows: pd.DataFrame, chart: BarChart, style: Style) -> panels.Drawi
     figure, frames = panels.lay_out(sources, style, chart.title, width=width, share_y=share_y)
     series = panels.levels_of(plotted, chart.bars, style)
     paleness = {value: PALEST * place / max(1, len(series) - 1) for place, value in enumerate(series)}
+    is_speed = chart.value != "total_s"
+    shown = pd.concat(
+        ceilings.within_reach(own, is_log=chart.log) for own in ([plotted] if share_y else parts)
+    )
+    shown = shown.where(shown.notna() & is_speed)
     for frame, part in zip(frames, parts, strict=True):
-        _draw_panel(frame.axes, part, chart, style, paleness)
+        _draw_panel(frame.axes, part, shown, chart, style, paleness)
     for frame, part in zip(frames, parts, strict=True):
-        _scale(frame.axes, plotted if share_y else part, chart)
+        _scale(frame.axes, plotted if share_y else part, shown, chart)
 
     if chart.bars == "library":
-        handles = [Patch(label=style.name("library", name), **style.fill(name)) for name in series]
+        handles: list[Any] = [Patch(label=style.name("library", name), **style.fill(name)) for name in series]
     else:
         handles = [
             Patch(
@@ -81,18 +86,25 @@ def draw_bars(rows: pd.DataFrame, chart: BarChart, style: Style) -> panels.Drawi
         notes.append("Bars are medians, and lines their spread.")
     if (plotted["not_ok"].gt(0) & plotted["median"].notna()).any():
         notes.append("† leaves out runs that were not ok; see measurements.csv.")
+    if is_speed:
+        handles, notes = handles + ceilings.legend(shown), notes + ceilings.note(plotted, shown)
     return panels.Drawing(figure, handles, plotted.assign(value=chart.value), " ".join(notes))
 
 
 def _draw_panel(
-    axes: Axes, part: pd.DataFrame, chart: BarChart, style: Style, paleness: dict[Any, float]
+    axes: Axes,
+    part: pd.DataFrame,
+    shown: pd.DataFrame,
+    chart: BarChart,
+    style: Style,
+    paleness: dict[Any, float],
 ) -> None:
     groups = panels.levels_of(part, chart.groups, style)
     present = set(part[chart.bars])
     series = [value for value in paleness if value in present]
     width = GROUP_WIDTH / max(len(series), 2)
     is_crowded = len(series) > 3 and part["median"].max() >= 1000
-    for bar in part.to_dict("records"):
+    for index, bar in part.to_dict("index").items():
         group = pd.Index(groups).get_indexer([bar[chart.groups]])[0]
         x = group + (series.index(bar[chart.bars]) - (len(series) - 1) / 2) * width
         if pd.isna(bar["median"]):
@@ -100,6 +112,7 @@ def _draw_panel(
             continue
         fill = style.fill(bar["library"], 0 if chart.bars == "library" else paleness[bar[chart.bars]])
         axes.bar(x, bar["median"], width, **fill)
+        ceilings.mark(axes, x - width / 2, x + width / 2, shown.loc[index])
         if bar["repetitions"] > 1:
             axes.vlines(x, bar["low"], bar["high"], color=INK, linewidth=1)
         is_compared = pd.notna(bar.get("change_percent"))
@@ -138,17 +151,18 @@ def mark_missing(axes: Axes, x: float, status: str) -> None:
     axes.text(x, 0.07, text, color=FAULT, fontsize=7, rotation=90, ha="center", va="bottom", transform=place)
 
 
-def _scale(axes: Axes, bars: pd.DataFrame, chart: BarChart) -> None:
+def _scale(axes: Axes, bars: pd.DataFrame, shown: pd.DataFrame, chart: BarChart) -> None:
     axes.grid(axis="y")
     axes.set_ylabel(VALUE_TITLES[chart.value] + ", log scale" * chart.log)
     if bars["high"].isna().all():
         axes.set_yticks([])
         return
+    ceiling = shown.loc[bars.index].fillna(0).to_numpy().max()
     if chart.log:
         axes.set_yscale("log")
-        axes.set_ylim(bars["low"].min() / 3, bars["high"].max() * 2.2)
+        axes.set_ylim(bars["low"].min() / 3, max(bars["high"].max() * 2.2, ceiling * 1.3))
         axes.yaxis.set_major_locator(LogLocator(subs=(1, 2, 5)))
         axes.yaxis.set_minor_formatter(NullFormatter())
     else:
-        axes.set_ylim(0, bars["high"].max() * 1.18)
+        axes.set_ylim(0, max(bars["high"].max() * 1.18, ceiling * 1.05))
     axes.yaxis.set_major_formatter(THOUSANDS)

@@ -18,6 +18,7 @@ from loaderbench.plan import figures
 from loaderbench.plan.plan import Plan
 
 TUNED = ("batch_size", "workers")
+MOST_IN_A_LEGEND = 9  # more colours than that cannot be told apart
 PREFERRED_X = ("workers", "batch_size", "storage", "ranks", "consumer", "filtered", "start", "epochs")
 
 
@@ -40,6 +41,10 @@ def _plot(plan: Plan, figure: figures.Figure, rows: pd.DataFrame) -> Drawing:
         return draw_cutoff(rows, Style(plan))
     if figure.name == figure.experiment and (quantity := swept_quantity(rows, plan.config)):
         return draw_slowdown(rows, quantity, plan.config, Style(plan))
+    is_own, is_cold = figure.name == figure.experiment, (rows["start"] == "cold") & (rows["epochs"] > 1)
+    if is_own and is_cold.all() and rows["storage"].nunique() > 1:
+        chart = BarChart(f"{figure.name}: each epoch from a cold start", "library", "epoch", "samples_per_s")
+        return draw_bars(tables.by_epochs(plan, rows), chart, Style(plan))
     return draw_bars(rows, choose_chart(figure, rows, tables.SPEED_COLUMNS[plan.config.speed]), Style(plan))
 
 
@@ -71,4 +76,6 @@ def choose_chart(figure: figures.Figure, rows: pd.DataFrame, speed: str) -> BarC
     if figure.against:
         return against(figure.against, f"Speed by {figure.against.replace('_', ' ')}")
     varying = [axis for axis in PREFERRED_X if rows[axis].nunique() > 1]
+    if varying and rows["library"].nunique() > MOST_IN_A_LEGEND:
+        return BarChart(figure.experiment, "library", varying[0], speed)
     return BarChart(figure.experiment, (varying or ["dataset"])[0], "library", speed)

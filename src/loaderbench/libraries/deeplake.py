@@ -23,6 +23,7 @@ class DeepLake(Library):
     colour = "#56B4E9"
     distribution = "deeplake"
     format = "deeplake"
+    shuffles, filters = "With a sampler", "A query"
     write_options = ()
     Options = LoaderOptions
 

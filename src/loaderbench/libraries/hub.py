@@ -50,6 +50,11 @@ class Hub(Library):
     distribution = "hub"
     format = "hub"
     maintained = False
+    shuffles, filters = "Chunks, then with workers a buffer of 2 GB", "A query"
+    departures = {
+        "`tobytes`": "so that it decodes as the others do",
+        "A patch to `IOBlock`": "it fails to shuffle a filtered view",
+    }
     write_options = ()
 
     @dataclass(frozen=True)

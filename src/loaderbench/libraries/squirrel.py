@@ -32,6 +32,10 @@ class Squirrel(Library):
     distribution = "squirrel-core"
     format = "msgpack"
     write_options = ("shard_mb",)
+    shuffles, filters = "Shards, then a buffer of 1,000", "The stream, before decoding"
+    departures = {
+        "Shards shuffle after the splits": "`shuffle_key_buffer` differs in each process, and loses samples"
+    }
     s3_modules = ("s3fs",)
     Options = ShardOptions
 
@@ -56,7 +60,6 @@ class Squirrel(Library):
         driver = partial(MessagepackDriver, request.location, storage_options=fsspec_options(request.s3))
         # A driver that has touched S3 cannot be forked, so the workers get a fresh one.
         keys = sorted(driver().keys())
-        # `shuffle_key_buffer` would shuffle before the splits, differently in each process, and lose data.
         stream = driver().get_iter(keys_iterable=keys, key_hooks=[SplitByRank, SplitByWorker, shuffled])
         if request.keep is not None:
             stream = stream.filter(partial(has_kept_label, request))

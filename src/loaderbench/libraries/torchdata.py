@@ -32,6 +32,11 @@ class Torchdata(LooseFiles):
     colour = "#E69F00"
     distribution = "torchdata"
     maintained = False
+    shuffles, filters = "All file names", "The file names"
+    departures = {
+        "`sharding_filter`": "each worker would deliver everything",
+        "A shuffle buffer as large as the data": "it holds only names",
+    }
     s3_modules = ("s3fs",)
     Options = LoaderOptions
 

@@ -32,6 +32,11 @@ class WebDataset(Library):
     distribution = "webdataset"
     format = "tar"
     write_options = ("shard_mb",)
+    shuffles, filters = "Shards, then a buffer of 1,000", "The stream, before decoding"
+    departures = {
+        "An explicit `DataPipeline`": "`shardshuffle` repeats its order in every epoch",
+        "`s3://` through boto3": "the documented `pipe:aws s3 cp` starts a process for each shard",
+    }
     s3_modules = ("boto3",)
     Options = ShardOptions
 
@@ -54,11 +59,9 @@ class WebDataset(Library):
     def open(self, request: Request) -> Epochs:
         import webdataset as wds
 
-        # Like the documented `pipe:aws s3 cp URL -`, without a new process for each shard.
         wds.gopen_schemes["s3"] = lambda url, *_, **__: open_stream(url, request.s3)
         names = json.loads(read_bytes(f"{request.location}/{SHARD_LIST}", request.s3))
         urls = [f"{request.location}/{name}" for name in names]
-        # An explicit pipeline, because WebDataset(shardshuffle=...) repeats its order of shards every epoch.
         dataset = wds.DataPipeline(
             wds.SimpleShardList(urls),
             wds.split_by_node,

@@ -20,6 +20,7 @@ from loaderbench.measure.task import Image, MeasureTask, RankReport, resolve_con
 from loaderbench.runtime import proctree
 from loaderbench.runtime.child import receive, supervise
 from loaderbench.runtime.heartbeat import Heartbeat, Phase
+from loaderbench.runtime.scratch import track_shared_memory
 
 IDLE_S, LONGEST_IDLE_WAIT_S = 0.1, 30
 
@@ -27,6 +28,7 @@ IDLE_S, LONGEST_IDLE_WAIT_S = 0.1, 30
 def run_rank(scratch: Path, task: MeasureTask, meeting: Meeting, rank: int) -> RankReport:
     heartbeat = Heartbeat(scratch)
     os.environ.update(RANK=str(rank), LOCAL_RANK=str(rank), WORLD_SIZE=str(task.ranks))
+    os.environ["LOCAL_WORLD_SIZE"] = str(task.ranks)
     gc.disable()
     started = time.monotonic()
     # Before torch, whose C++ runtime a library may have to replace.
@@ -44,8 +46,7 @@ def run_rank(scratch: Path, task: MeasureTask, meeting: Meeting, rank: int) -> R
     # A full collection would walk all that was imported, and stall a pass at random for 0.2 s.
     gc.freeze()
     gc.enable()
-    cache_dir = scratch / f"cache-{rank}"
-    cache_dir.mkdir()
+    (cache_dir := scratch / "cache").mkdir(exist_ok=True)
     request = Request(
         location=task.location,
         s3=task.s3,
@@ -111,7 +112,7 @@ def _uncropped_images(
     from loaderbench.measure.evidence import IMAGES_WANTED, Evidence
 
     heartbeat.beat(Phase.PIXELS)
-    (cache_dir := request.cache_dir.with_suffix(".uncropped")).mkdir()
+    (cache_dir := request.cache_dir.with_suffix(".uncropped")).mkdir(exist_ok=True)
     workers = int("workers=0" in library.unsupported)
     whole = replace(request, transform=SharedTransform(task.steps), cache_dir=cache_dir, workers=workers)
     evidence = Evidence(task, images_a_batch=IMAGES_WANTED)
@@ -181,6 +182,8 @@ def _versions(library: Library) -> dict[str, str]:
     return {"library": own, "python": platform.python_version(), **shared}
 
 
-if __name__ == "__main__":
+if __name__ == "__mp_main__":  # a worker that was spawned
+    track_shared_memory(Path.home().parent)
+elif __name__ == "__main__":
     scratch, task = receive()
     supervise(scratch, partial(run_rank, scratch, task, Meeting(task.ranks)), task.ranks)

@@ -3,6 +3,7 @@
 import ast
 import subprocess
 from dataclasses import dataclass, replace
+from functools import cached_property
 from pathlib import Path
 
 from loaderbench import libraries
@@ -34,7 +35,7 @@ class Adapter:
     def label(self) -> str:
         return self.declared.label if self.name == self.code.built_in else self.name
 
-    @property
+    @cached_property
     def key(self) -> str:
         return digest(self.declared.code, self.declared.options, self.environment.key)
 
@@ -42,7 +43,7 @@ class Adapter:
     def format(self) -> str:
         return self.declared.format or self.name
 
-    @property
+    @cached_property
     def format_key(self) -> str:
         installed = None if self.declared.writes_alike_everywhere else self.environment.key
         return digest(self.declared.writer_code, self.declared.write_options, installed)

@@ -80,7 +80,12 @@ class Cell(BaseModel):
 
     def conditions(self, task: Task, *, is_remote: bool, has_function: bool) -> set[str]:
         """What an adapter's `unsupported` can name."""
-        flags = {"remote": is_remote, "filtered": self.filtered, "distributed": self.ranks > 1}
+        flags = {
+            "remote": is_remote,
+            "local": not is_remote,
+            "filtered": self.filtered,
+            "distributed": self.ranks > 1,
+        }
         flags["custom_transform"] = has_function
         values = {f"{axis}={str(value).lower()}" for axis, value in self}
         return {task, *values, *(flag for flag, holds in flags.items() if holds)}
@@ -104,6 +109,8 @@ def describe_setting(axis: str, value: Any) -> str:
             return f"batch {value}"
         case "workers" | "ranks" | "epochs":
             return f"{value} {axis[:-1] if value == 1 else axis}"
+        case "epoch":
+            return f"epoch {value}"
         case "filtered":
             return "filtered" if value else "unfiltered"
         case "consumer":

@@ -44,6 +44,7 @@ class Config(Settings):
     )
     timeout_s: float = Field(600, gt=0, description="The longest wait for set-up or for one batch.")
     retry: bool = Field(False, description="Measure again what ended `failed`, `timeout` or `unavailable`.")
+    ceilings: bool = Field(True, description="Also measure reading alone and decoding alone.")
     nodes: int = Field(1, ge=1, description="On a cluster, how many timed jobs run at once, on a node each.")
     pins: ListOf[str] = Field([], description="Requirements that override the locks in every environment.")
     datasets: dict[Name, Dataset] = Field({}, description="Data sets by name.")

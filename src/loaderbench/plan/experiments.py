@@ -10,7 +10,7 @@ from loaderbench.plan.figures import PAPER_FIGURES, Figure, figures_of
 
 RESERVED = (
     *("all", "download", "envs", "clean_remote", "report", "unknown_target"),
-    *("fetch", "ingest", "convert", "upload", "measure", "stamp", "summarise", "plot"),
+    *("fetch", "ingest", "convert", "upload", "measure", "ceiling", "stamp", "summarise", "plot"),
     *PAPER_FIGURES.values(),
 )
 

@@ -7,7 +7,7 @@ SAMPLES = "data/samples/{key}/samples.json"
 COPY = "data/copies/{key}/copy.json"
 UPLOAD = "data/uploads/{key}/upload.json"
 FETCHED = "data/fetched/{key}"
-TABLES = ("measurements.csv", "summary.csv", "formats.csv", "epochs.csv", "claims.csv")
+TABLES = ("measurements.csv", "summary.csv", "formats.csv", "epochs.csv", "ceilings.csv", "claims.csv")
 
 
 def marker(pattern: str, key: str) -> Path:
@@ -53,6 +53,9 @@ class Results:
 
     def record(self, key: str) -> Path:
         return self.records / f"{key}.json"
+
+    def ceiling(self, key: str) -> Path:
+        return self.folder / "ceilings" / f"{key}.json"
 
     def figure(self, name: str, suffix: str) -> Path:
         return self.figures / f"{name}.{suffix}"

@@ -23,6 +23,7 @@ class PlannedCell(BaseModel):
     upload_key: str | None  # None on local storage
     unsupported: str  # the reason, if there is one
     records: list[str]  # a key for each repetition
+    ceilings: dict[str, list[str]] = {}  # the same for `read` and `decode`
 
 
 class Plan(BaseModel):
@@ -51,6 +52,15 @@ class Plan(BaseModel):
     def by_record(self) -> dict[str, tuple[PlannedCell, int]]:
         """Each record's cell and repetition, which counts from 1."""
         return {key: (cell, number) for cell in self.cells for number, key in enumerate(cell.records, 1)}
+
+    @cached_property
+    def by_ceiling(self) -> dict[str, tuple[str, list[PlannedCell]]]:
+        """Each ceiling's kind, and the cells that it bounds."""
+        ceilings: dict[str, tuple[str, list[PlannedCell]]] = {}
+        for cell in self.cells:
+            for kind, key in ((kind, key) for kind, keys in cell.ceilings.items() for key in keys):
+                ceilings.setdefault(key, (kind, []))[1].append(cell)
+        return ceilings
 
     @cached_property
     def by_upload(self) -> dict[str, PlannedCell]:

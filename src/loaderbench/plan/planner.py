@@ -3,6 +3,7 @@
 import re
 from collections import defaultdict
 from functools import cached_property
+from pathlib import Path
 
 from loaderbench.datasets.sources import Source, locate
 from loaderbench.errors import UserError, about
@@ -23,6 +24,29 @@ MEASURING_CODE = (
 RECORD_KEY = re.compile(r"(?P<repetition>(?P<pair>.+)-[0-9a-f]{12}-r\d+)(?:-try(?P<attempt>\d+))?")
 
 
+class Attempts:
+    """The files in a folder of records, by repetition."""
+
+    def __init__(self, folder: Path) -> None:
+        self._folder = folder
+        self._latest: dict[str, int] = defaultdict(int)
+        self.pairs = set()  # of a data set and a library
+        for path in folder.glob("*.json"):
+            if key := RECORD_KEY.fullmatch(path.stem):
+                self._latest[key["repetition"]] = max(
+                    self._latest[key["repetition"]], int(key["attempt"] or 1)
+                )
+                self.pairs.add(key["pair"])
+
+    def key(self, repetition: str, *, retry: bool) -> str:
+        """The latest attempt's, or with `retry` the next one's if that did not finish."""
+        attempt = self._latest[repetition]
+        key = repetition if attempt <= 1 else f"{repetition}-try{attempt}"
+        if retry and attempt and read_record(self._folder / f"{key}.json")["status"] in UNFINISHED:
+            return f"{repetition}-try{attempt + 1}"
+        return key
+
+
 class Planner:
     def __init__(self, config: Config, experiments: Experiments) -> None:
         self._config = config
@@ -31,14 +55,8 @@ class Planner:
         self._sources: dict[str, Source] = {}
         self._transforms: dict[str, object] = {}
         self._adapters: dict[str, Adapter] = {}
-        self._attempts: dict[str, int] = defaultdict(int)
-        self._measured_pairs = set()
-        for path in self._results.records.glob("*.json"):
-            if key := RECORD_KEY.fullmatch(path.stem):
-                self._attempts[key["repetition"]] = max(
-                    self._attempts[key["repetition"]], int(key["attempt"] or 1)
-                )
-                self._measured_pairs.add(key["pair"])
+        self._records = Attempts(self._results.records)
+        self._ceilings = Attempts(self._results.ceiling("").parent)
 
     def plan(self, requested: list[str]) -> Plan:
         for name in requested:
@@ -65,7 +83,7 @@ class Planner:
 
     def _measured_earlier(self, cell: Cell, experiments: list[str]) -> PlannedCell | None:
         """The tables keep the cells of other targets, but their data need not be there for this one."""
-        if f"{cell.dataset}-{cell.library}" not in self._measured_pairs:
+        if f"{cell.dataset}-{cell.library}" not in self._records.pairs:
             return None
         try:
             planned = self._plan_cell(cell, experiments, retry=False)
@@ -83,36 +101,33 @@ class Planner:
             dataset.task, is_remote=storage.kind != "local", has_function=bool(dataset.function)
         )
         reasons = [reason for name, reason in adapter.declared.unsupported.items() if name in conditions]
+        work = source.key, self._transforms[cell.dataset]
+        place = storage.model_dump(exclude_defaults=True, exclude={"profile", "region"})
+        kept = sorted(set(dataset.filter)) if cell.filtered else None
         identity = digest(
-            cell.model_dump(),
-            source.key,
-            self._transforms[cell.dataset],
-            sorted(set(dataset.filter)) if cell.filtered else None,
-            storage.model_dump(exclude_defaults=True, exclude={"profile", "region"}),
-            config.device,
-            adapter.key,
-            self._measuring_code,
+            cell.model_dump(), work, kept, place, config.device, adapter.key, self._measuring_code
         )
-        repetitions = [
-            f"{cell.dataset}-{cell.library}-{identity}-r{n + 1}" for n in range(config.repetitions)
-        ]
         copy_key = f"{source.key}-{digest(adapter.format_key, self._writing_code)}"
+
+        def keys(attempts: Attempts, subject: str, identity: str) -> list[str]:
+            stems = (f"{cell.dataset}-{subject}-{identity}-r{n + 1}" for n in range(config.repetitions))
+            return [] if reasons else [attempts.key(stem, retry=retry) for stem in stems]
+
+        ceilings = {
+            "read": digest(copy_key, cell.storage, place, cell.start, self._measuring_code),
+            "decode": digest(work, config.pins, self._measuring_code),
+        }
         return PlannedCell(
             cell=cell,
             experiments=experiments,
             copy_key=copy_key,
             upload_key=None if storage.kind == "local" else f"{copy_key}-{storage.destination}",
             unsupported="; ".join(reasons),
-            records=[] if reasons else [self._record_key(repetition, retry) for repetition in repetitions],
+            records=keys(self._records, cell.library, identity),
+            ceilings={
+                kind: keys(self._ceilings, kind, own) for kind, own in ceilings.items() if config.ceilings
+            },
         )
-
-    def _record_key(self, repetition: str, retry: bool) -> str:
-        """The latest attempt's, or with `retry` the next one's if that did not finish."""
-        attempt = self._attempts[repetition]
-        key = repetition if attempt <= 1 else f"{repetition}-try{attempt}"
-        if retry and attempt and read_record(self._results.record(key))["status"] in UNFINISHED:
-            return f"{repetition}-try{attempt + 1}"
-        return key
 
     def _source(self, dataset: str) -> Source:
         if dataset not in self._sources:

@@ -1,4 +1,4 @@
-"""The reference part of config/README.md. Run this module to rewrite it from the typed models."""
+"""The generated parts of the docs. Run this module to rewrite them from the typed models and the adapters."""
 
 import dataclasses
 import inspect
@@ -11,6 +11,7 @@ from pydantic import BaseModel
 from loaderbench.datasets.settings import Archive, Dataset
 from loaderbench.files import PROJECT
 from loaderbench.libraries import built_in, built_in_names
+from loaderbench.plan import catalogue
 from loaderbench.plan.cells import Grid
 from loaderbench.plan.config import AdapterSettings, Config
 from loaderbench.storage.settings import Storage
@@ -76,6 +77,11 @@ def _as_yaml(value: Any) -> str:
     return json.dumps(value).replace('"', "")
 
 
+PAGES = {
+    PROJECT / "config" / "README.md": reference,
+    PROJECT / "docs" / "libraries.md": catalogue.as_markdown,
+}
+
 if __name__ == "__main__":
-    page = PROJECT / "config" / "README.md"
-    page.write_text(page.read_text().partition(MARKER)[0] + MARKER + reference())
+    for page, generate in PAGES.items():
+        page.write_text(page.read_text().partition(MARKER)[0] + MARKER + generate())

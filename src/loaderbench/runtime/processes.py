@@ -36,6 +36,7 @@ NOT_INHERITED = (
     "BOTO_",
     "OTEL_",
     "XDG_",
+    "HF_",
     "NUMBA_",
     "SLURM_",
     "VIRTUAL_ENV",

@@ -63,6 +63,7 @@ def track_shared_memory(scratch: Path) -> None:
 
     posix.shm_open = noting_open
     vars(multiprocessing.current_process())["_config"]["semprefix"] = f"/{scratch.name}"
+    note_processes(scratch, [os.getpid()])
     os.register_at_fork(after_in_child=lambda: note_processes(scratch, [os.getpid()]))
 
 

@@ -93,12 +93,13 @@ class Graph:
         figures = [name for name, figure in self.plan.figures.items() if figure.experiment in experiments]
         drawn = [self.results.figure(name, suffix) for name in figures for suffix in SUFFIXES]
         inputs = [path for name in figures for path in self.figure_inputs(name)]
-        return [*drawn, *self.results.tables, *inputs, self.table_inputs()[-1]]
+        return list(dict.fromkeys([*drawn, *self.results.tables, *inputs, self.table_inputs[-1]]))
 
     def figure_inputs(self, name: str) -> list[Path]:
         cells = self.plan.cells_shown(name)
         return [*self._records(cells), self._stamp(name, cells)]
 
+    @cached_property
     def table_inputs(self) -> list[Path]:
         requested = self._records(self.plan.cells_in(*self.plan.requested))
         earlier = [path for path in self._records(self.plan.cells) if path.exists()]
@@ -106,11 +107,19 @@ class Graph:
         return [*paths, self._stamp(TABLES_STAMP, self.plan.cells, sorted(map(str, paths)))]
 
     def _records(self, cells: list[PlannedCell]) -> list[Path]:
-        return [self.results.record(key) for planned in cells for key in planned.records]
+        """With the ceilings' own."""
+        ceilings = dict.fromkeys(
+            key for planned in cells for keys in planned.ceilings.values() for key in keys
+        )
+        records = [self.results.record(key) for planned in cells for key in planned.records]
+        return [*records, *map(self.results.ceiling, ceilings)]
 
     def _stamp(self, subject: str, cells: list[PlannedCell], *more: object) -> Path:
         """An empty file whose name changes with all that a table or figure is made from."""
-        shown = [(planned.cell.model_dump(), planned.records, planned.unsupported) for planned in cells]
+        shown = [
+            (planned.cell.model_dump(), planned.records, planned.ceilings, planned.unsupported)
+            for planned in cells
+        ]
         key = digest(shown, self.config.speed, self.config.repetitions, self._analysis_code, more)
         return self.results.stamp(subject, key)
 
@@ -134,7 +143,13 @@ class Graph:
         return [layout.marker(layout.SAMPLES, key) for key in keys]
 
     def measure_inputs(self, key: str) -> list[Path]:
-        planned, _ = self.plan.by_record[key]
+        return self._data_of(self.plan.by_record[key][0])
+
+    def ceiling_inputs(self, key: str) -> list[Path]:
+        kind, [planned, *_] = self.plan.by_ceiling[key]
+        return self._data_of(planned) if kind == "read" else self.samples_needed
+
+    def _data_of(self, planned: PlannedCell) -> list[Path]:
         uploaded = [layout.marker(layout.UPLOAD, planned.upload_key)] if planned.upload_key else []
         return [*self.samples_needed, layout.marker(layout.COPY, planned.copy_key), *uploaded]
 
@@ -148,7 +163,14 @@ class Graph:
     def measure_priority(self, key: str) -> int:
         """Repetition by repetition, each in its own seeded random order, so that drift favours no library."""
         planned, repetition = self.plan.by_record[key]
-        place = int(digest(planned.cell.model_dump(), repetition), 16) % ORDER_SLOTS
+        return self._priority(planned.cell.model_dump(), repetition)
+
+    def ceiling_priority(self, key: str) -> int:
+        kind, [planned, *_] = self.plan.by_ceiling[key]
+        return self._priority(key, planned.ceilings[kind].index(key) + 1)
+
+    def _priority(self, subject: object, repetition: int) -> int:
+        place = int(digest(subject, repetition), 16) % ORDER_SLOTS
         return (self.config.repetitions - repetition) * ORDER_SLOTS + place + 1
 
     @property

@@ -6,8 +6,9 @@ from dataclasses import asdict, replace
 from datetime import UTC, datetime
 from pathlib import Path
 
-from loaderbench.api import Function, Step
+from loaderbench.api import Step
 from loaderbench.datasets.ingest import kept_labels, read_summary
+from loaderbench.datasets.settings import Dataset
 from loaderbench.measure.task import MeasureTask
 from loaderbench.measure.trial import run_trial
 from loaderbench.plan import layout
@@ -71,7 +72,7 @@ def _fill_in(record: Record, plan: Plan, planned: PlannedCell, log: Path) -> Non
     record["data"]["count"] = summary.count
     seed = 1000 * record["repetition"]  # samplers add the epoch's number to it
     record["started_at"] = _now()  # building an environment is not part of the measurement
-    with _serve(plan, planned, seed, log) as served:
+    with serve(plan, planned, seed, log) as served:
         record["storage"]["file_system"] = served.on_disk and file_system_of(served.on_disk)
         task = MeasureTask(
             code=adapter.code,
@@ -80,7 +81,7 @@ def _fill_in(record: Record, plan: Plan, planned: PlannedCell, log: Path) -> Non
             task=dataset.task,
             count=summary.count,
             classes=len(summary.classes),
-            steps=tuple(map(_from_anywhere, dataset.steps())),
+            steps=steps_of(dataset),
             keep=kept_labels(dataset.filter, summary.classes) if cell.filtered else None,
             batch_size=cell.batch_size,
             workers=cell.workers,
@@ -103,7 +104,7 @@ def _fill_in(record: Record, plan: Plan, planned: PlannedCell, log: Path) -> Non
 
 
 @contextmanager
-def _serve(plan: Plan, planned: PlannedCell, seed: int, log: Path) -> Iterator[Served]:
+def serve(plan: Plan, planned: PlannedCell, seed: int, log: Path) -> Iterator[Served]:
     storage, files = plan.config.storage[planned.cell.storage], layout.files_of(planned.copy_key)
     if storage.kind == "local":
         with local.serve(storage, files) as served:
@@ -121,13 +122,11 @@ def _serve(plan: Plan, planned: PlannedCell, seed: int, log: Path) -> Iterator[S
         yield served
 
 
-def _from_anywhere(step: Step) -> Step:
-    """A library's process has another working folder and home."""
-    return (
-        replace(step, file=str(Path(step.file).expanduser().absolute()))
-        if isinstance(step, Function)
-        else step
-    )
+def steps_of(dataset: Dataset) -> tuple[Step, ...]:
+    """For a library's process, which has another working folder and home."""
+    if function := dataset.function:
+        return (replace(function, file=str(Path(function.file).expanduser().absolute())),)
+    return dataset.steps()
 
 
 def _now() -> str:

@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from loaderbench.analysis import claims, tables
+from loaderbench.analysis import ceilings, claims, tables
 from loaderbench.plan.plan import Plan
 
 
@@ -13,6 +13,7 @@ def summarise(plan: Plan, log: Path) -> None:
     tables.write_csv(tables.epochs(plan, measurements), folder / "epochs.csv")
     tables.write_csv(tables.summary(measurements, plan.config.speed), folder / "summary.csv")
     tables.write_csv(tables.formats(plan), folder / "formats.csv")
+    tables.write_csv(ceilings.table(plan), folder / "ceilings.csv")
     tables.write_csv(claims.judge(measurements, plan.config), folder / "claims.csv")
 
 

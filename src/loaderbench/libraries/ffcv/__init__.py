@@ -2,10 +2,9 @@
 
 import ctypes
 import sys
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
-from typing import ClassVar
 
 from loaderbench.api import Batch, Epochs, Library, Request, Samples
 from loaderbench.runtime.limits import usable_cores
@@ -20,7 +19,13 @@ class FFCV(Library):
     format = "beton"
     workers_mean = "threads; 0 is every core"
     write_options = ()
-    unsupported: ClassVar[Mapping[str, str]] = {
+    shuffles, filters = "`OrderOption.RANDOM`", "`indices`, from the labels"
+    departures = {
+        "The JPEG is stored as it is": "the stock field would encode it again",
+        "`drop_last=False`": "it would drop the last samples",
+        "Detection flips in torch": "its flip cannot tell the boxes what it did",
+    }
+    unsupported = {
         "remote": "FFCV maps a local file into memory",
         "custom_transform": "FFCV compiles its own operators, and calls no Python function for each image",
     }

@@ -45,12 +45,21 @@ def loader_arguments(request: Request, options: LoaderOptions) -> dict[str, Any]
     }
 
 
-def sampled_epochs(dataset: Any, request: Request, options: LoaderOptions) -> Epochs:
+def rank_order(count: int, request: Request, epoch: int) -> list[int]:
+    """This rank's share of an epoch's shuffled indexes."""
+    from torch.utils.data import DistributedSampler
+
+    sampler = DistributedSampler(range(count), request.ranks, request.rank, seed=request.seed)
+    sampler.set_epoch(epoch)
+    return list(sampler)
+
+
+def sampled_epochs(dataset: Any, request: Request, options: LoaderOptions, **arguments: Any) -> Epochs:
     """Shuffled epochs of this rank's share of a map-style data set of items."""
     from torch.utils.data import DataLoader, DistributedSampler
 
     sampler = DistributedSampler(dataset, request.ranks, request.rank, shuffle=True, seed=request.seed)
-    loader = DataLoader(dataset, sampler=sampler, **loader_arguments(request, options))
+    loader = DataLoader(dataset, sampler=sampler, **loader_arguments(request, options) | arguments)
 
     def epoch(number: int) -> Any:
         sampler.set_epoch(number)

@@ -40,6 +40,14 @@ def aws_arguments(s3: S3Access) -> dict[str, str]:
     return {name: value for name, value in arguments.items() if value}
 
 
+def export_credentials(s3: S3Access) -> None:
+    """For a library that takes them from nowhere else."""
+    variables = {name.upper(): value for name, value in aws_arguments(s3).items()}
+    if endpoint := variables.pop("ENDPOINT_URL", None):
+        variables |= dict.fromkeys(("AWS_ENDPOINT_URL", "S3_ENDPOINT_URL"), endpoint)
+    os.environ.update(variables, AWS_REGION=s3.region, AWS_DEFAULT_REGION=s3.region)
+
+
 def activeloop_creds(s3: S3Access | None) -> dict[str, str] | None:
     return {**aws_arguments(s3), "aws_region": s3.region} if s3 else None
 

@@ -3,7 +3,9 @@
 import json
 from pathlib import Path
 
-from loaderbench.api import Library, Samples
+from loaderbench.api import Library, Request, Samples
+from loaderbench.libraries.shared.loading import Item, is_kept
+from loaderbench.libraries.shared.locations import read_bytes
 from loaderbench.samples import as_plain
 
 TARGETS = "targets.json"
@@ -15,6 +17,23 @@ def image_name(id: int) -> str:
 
 def id_in(path: str) -> int:
     return int(path.rpartition("/")[2].removesuffix(".jpg"))
+
+
+class ImageFiles:
+    """A map-style data set of the samples that pass the filter."""
+
+    def __init__(self, request: Request) -> None:
+        self.request = request
+        self.targets = json.loads(read_bytes(f"{request.location}/{TARGETS}", request.s3))
+        self.ids = [id for id, target in enumerate(self.targets) if is_kept(target, request.keep)]
+
+    def __len__(self) -> int:
+        return len(self.ids)
+
+    def __getitem__(self, index: int) -> Item:
+        id = self.ids[index]
+        image = read_bytes(f"{self.request.location}/{image_name(id)}", self.request.s3)
+        return *self.request.transform(image, self.targets[id]), id
 
 
 class LooseFiles(Library):

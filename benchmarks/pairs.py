@@ -1,0 +1,55 @@
+"""One library's adapter and its recipe, epoch by epoch in turn. It runs in that library's environment."""
+
+import gc
+import importlib
+import os
+import sys
+import time
+from pathlib import Path
+from typing import Any
+
+from loaderbench.api import Request
+from loaderbench.libraries import built_in
+from loaderbench.runtime.child import receive, supervise
+from loaderbench.runtime.heartbeat import Heartbeat, Phase
+
+
+def run_pairs(scratch: Path, name: str, request: dict[str, Any], folder: Path, pairs: int) -> list[float]:
+    """The adapter's speed over the recipe's. `folder` holds the recipe and its images."""
+    library, heartbeat = built_in(name)(), Heartbeat(scratch)
+    library.load()
+    import torch
+
+    from loaderbench.libraries.shared.transform import SharedTransform
+
+    torch.set_num_threads(1)
+    sys.path.append(str(folder))
+    os.environ["PYTHONPATH"] += os.pathsep + str(folder)  # for workers that are spawned
+    recipe = importlib.import_module("recipe")
+    heartbeat.beat(Phase.CONVERSION)
+    (store := folder / name).mkdir()
+    recipe.convert(recipe.list_images(folder / "images"), store)
+    os.sync()
+    request["transform"] = SharedTransform(request["transform"])
+    loaders = [library.open(Request(**request, cache_dir=scratch / "home")), recipe.open_loader(store, 0, 1)]
+    gc.freeze()
+
+    def seconds(side: int, epoch: int) -> float:
+        heartbeat.beat(Phase.TIMED)
+        count, start = 0, time.monotonic()
+        for batch in loaders[side](epoch):
+            count, end = count + len(batch[0]), time.monotonic()
+        assert count == request["count"], count
+        return end - start
+
+    ratios = []
+    for epoch in range(1, pairs + 2):
+        # Each goes first in every other pair, so that drift favours neither.
+        times = {side: seconds(side, epoch) for side in (epoch % 2, 1 - epoch % 2)}
+        ratios.append(times[1] / times[0])
+    return ratios[1:]  # the first compiles and starts workers
+
+
+if __name__ == "__main__":
+    scratch, task = receive()
+    supervise(scratch, lambda _: run_pairs(scratch, *task))

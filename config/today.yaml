@@ -1,0 +1,13 @@
+# The paper's seven libraries and nine newer ones: workers, two ranks, filtering and the network.
+name: today
+libraries:
+  [pytorch, torchdata, ffcv, hub, deeplake, webdataset, squirrel,
+   torchdata_nodes, litdata, mosaic, hf_datasets, lance, grain, spdl, s3connector, dali]
+repetitions: 3
+
+experiments:
+  workers: {dataset: [random], workers: [0, 1, 2]}
+  ranks: {dataset: [random], workers: [1], ranks: [1, 2]}
+  filtering: {dataset: [random], workers: [1], filtered: [false, true]}
+  # A library with a cache of its own reads the second epoch from disk, so the figure shows them apart.
+  network: {dataset: [random], storage: [local, s3], workers: [2], start: [cold], epochs: [2]}

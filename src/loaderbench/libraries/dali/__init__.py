@@ -1,0 +1,58 @@
+"""NVIDIA DALI over loose files, with its own operators. It decodes on the GPU where there is one."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Any
+
+from loaderbench.api import Batch, Epochs, Library, Request
+from loaderbench.libraries.shared.locations import export_credentials
+from loaderbench.libraries.shared.loose_files import ImageFiles, LooseFiles
+
+WARMUP_SEED = 500
+
+
+class DALI(LooseFiles):
+    label = "DALI"
+    colour = "#76B900"
+    distribution = "nvidia-dali-cuda130"
+    workers_mean = "threads"
+    shuffles, filters = "All file names", "An index of the labels"
+    s3_modules = ("boto3",)
+    unsupported = {
+        "workers=0": "a DALI pipeline needs at least one thread",
+        "custom_transform": "DALI runs its own operators, and a Python function would serialise them",
+    }
+    departures = {
+        "`pad_last_batch` and `LastBatchPolicy.PARTIAL`": "the defaults repeat and lose samples",
+        "`shuffle_after_epoch`": "`random_shuffle` only mixes a buffer of 1,024",
+        "A pipeline of its own for the warm-up": "a pipeline cannot abandon an epoch",
+    }
+
+    @dataclass(frozen=True)
+    class Options(Library.Options):
+        prefetch_queue_depth: int = 2
+
+    def load(self) -> None:
+        from loaderbench.libraries.dali import operators  # noqa: F401
+
+    def open(self, request: Request) -> Epochs:
+        import torch
+
+        from loaderbench.libraries.dali import operators
+
+        if request.s3:
+            export_credentials(request.s3)
+        files, depth = ImageFiles(request), self.options.prefetch_queue_depth
+        labels = torch.tensor(files.targets) if request.task == "classification" else None
+        timed = operators.build(request, files.ids, request.seed, depth)
+
+        def epoch(number: int) -> Iterator[Batch]:
+            batches: Any = (
+                timed if number else operators.build(request, files.ids, request.seed + WARMUP_SEED, depth)
+            )
+            for [batch] in batches:
+                ids = batch["ids"][:, 0].long()
+                targets = operators.boxes_of(batch, files.targets) if labels is None else labels[ids]
+                yield Batch(batch["images"], targets, ids)
+
+        return epoch

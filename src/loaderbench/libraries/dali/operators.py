@@ -1,0 +1,68 @@
+"""The shared transform's steps in DALI's operators."""
+
+from typing import Any
+
+import torch
+from nvidia.dali import Pipeline, fn, types
+from nvidia.dali.plugin.pytorch import DALIGenericIterator, LastBatchPolicy
+
+from loaderbench.api import Cutout, Flip, Normalize, RandomResizedCrop, Request, Resize, Target
+from loaderbench.libraries.shared.loose_files import image_name
+from loaderbench.libraries.shared.transform import move_boxes
+
+
+def build(request: Request, ids: list[int], seed: int, depth: int) -> Any:
+    gpu = torch.device(request.device).index
+    pipeline = Pipeline(
+        request.batch_size, request.workers, gpu, seed + request.rank, prefetch_queue_depth=depth
+    )
+    with pipeline:
+        jpegs, labels = fn.readers.file(
+            name="files",
+            file_root=request.location,
+            files=list(map(image_name, ids)),
+            labels=ids,
+            shard_id=request.rank,
+            num_shards=request.ranks,
+            shuffle_after_epoch=True,
+            shuffle_after_epoch_seed=seed,
+            pad_last_batch=True,
+        )
+        outputs = {"ids": labels, **_transformed(request, jpegs, "cpu" if gpu is None else "mixed")}
+        pipeline.set_outputs(*outputs.values())
+    ending = {"last_batch_policy": LastBatchPolicy.PARTIAL, "auto_reset": True}
+    return DALIGenericIterator(
+        pipeline, list(outputs), reader_name="files", prepare_first_batch=False, **ending
+    )
+
+
+def _transformed(request: Request, jpegs: Any, device: str) -> dict[str, Any]:
+    steps: dict[type, Any] = {type(step): step for step in request.transform.steps}
+    if crop := steps.get(RandomResizedCrop):
+        part = {"random_area": crop.scale, "random_aspect_ratio": crop.ratio}
+        images = fn.decoders.image_random_crop(jpegs, device=device, **part)
+    else:
+        images = fn.decoders.image(jpegs, device=device)
+    if resize := crop or steps.get(Resize):
+        images = fn.resize(images, size=[resize.size] * 2)
+    mean, std = (
+        [255 * value for value in values] for values in (steps[Normalize].mean, steps[Normalize].std)
+    )
+    if cutout := steps.get(Cutout):
+        # On bytes, so it fills with the colour that normalises to 0.
+        square = {"shape": [cutout.size] * 2, "fill_value": [float(round(level)) for level in mean]}
+        centre = fn.random.uniform(range=[0, 1], shape=[2])
+        images = fn.erase(images, anchor=centre, normalized_anchor=True, centered_anchor=True, **square)
+    flips = fn.random.coin_flip(probability=steps[Flip].probability)
+    images = fn.crop_mirror_normalize(images, dtype=types.FLOAT, mean=mean, std=std, mirror=flips)
+    if request.task == "classification":
+        return {"images": images}
+    return {"images": images, "flips": flips, "shapes": fn.peek_image_shape(jpegs)}
+
+
+def boxes_of(batch: dict[str, Any], targets: list[Target]) -> list[Target]:
+    output = (batch["images"].shape[3], batch["images"].shape[2])
+    rows = zip(batch["ids"][:, 0].tolist(), batch["shapes"].tolist(), batch["flips"].tolist(), strict=True)
+    return [
+        move_boxes(targets[id], (width, height), output, flipped) for id, (height, width, _), flipped in rows
+    ]

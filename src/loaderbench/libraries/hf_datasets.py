@@ -1,0 +1,77 @@
+"""Hugging Face Datasets over Arrow shards: mapped into memory from a disk, and streamed from S3."""
+
+import os
+import tempfile
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+from loaderbench.api import Epochs, Library, Request, Samples
+from loaderbench.libraries.shared.loading import loader_arguments, sampled_epochs
+from loaderbench.libraries.shared.locations import fsspec_options
+from loaderbench.libraries.shared.rows import collate_rows, is_kept_row, row_of
+from loaderbench.libraries.shared.shards import ShardOptions, shard_ranges
+
+
+class HFDatasets(Library):
+    label = "HF Datasets"
+    colour = "#FFB000"
+    distribution = "datasets"
+    format = "arrow"
+    shuffles = "With a sampler; from S3, shards and a buffer of 1,000"
+    filters = "`filter` on the labels' column; from S3, on the stream"
+    write_options = ("shard_mb",)
+    s3_modules = ("s3fs",)
+    departures = {
+        "A fixed seed for the stream's shuffle": "without one, ranks repeat and lose samples",
+        "`max_buffer_input_shards=1`": "interleaving ten shards leaves too few for the workers",
+        "`keep_in_memory` for the filter": "it would write its cache into the data's folder",
+    }
+    Options = ShardOptions
+
+    def load(self) -> None:
+        os.environ.update(HF_HUB_OFFLINE="1", HF_HUB_DISABLE_TELEMETRY="1", HF_UPDATE_DOWNLOAD_COUNTS="0")
+        import datasets
+
+        datasets.disable_progress_bars()
+
+    def write(self, samples: Samples, folder: Path) -> None:
+        from datasets import Dataset
+
+        with tempfile.TemporaryDirectory(dir=folder) as cache:
+            dataset = Dataset.from_generator(
+                lambda: map(row_of, samples), cache_dir=cache, fingerprint="rows"
+            )
+            dataset.save_to_disk(folder, num_shards=len(shard_ranges(samples, self.options.shard_mb)))
+
+    def open(self, request: Request) -> Epochs:
+        from datasets import load_dataset, load_from_disk
+        from datasets.distributed import split_dataset_by_node
+        from torch.utils.data import DataLoader
+
+        def filtered(dataset: Any, **how: bool) -> Any:
+            def is_wanted(target: str) -> bool:
+                return is_kept_row(request, {"target": target})
+
+            return (
+                dataset if request.keep is None else dataset.filter(is_wanted, input_columns="target", **how)
+            )
+
+        collate = partial(collate_rows, request)
+        if not request.s3:
+            dataset = filtered(load_from_disk(request.location), keep_in_memory=True)
+            return sampled_epochs(dataset, request, self.options, collate_fn=collate)
+
+        place = {"data_files": f"{request.location}/*.arrow", "storage_options": fsspec_options(request.s3)}
+        stream = filtered(load_dataset("arrow", split="train", streaming=True, **place))
+        stream = stream.shuffle(
+            request.seed, buffer_size=self.options.shuffle_buffer, max_buffer_input_shards=1
+        )
+        stream = split_dataset_by_node(stream, request.rank, request.ranks)
+        loader = DataLoader(stream, **loader_arguments(request, self.options) | {"collate_fn": collate})
+
+        def epoch(number: int) -> Any:
+            stream.set_epoch(number)
+            return loader
+
+        return epoch

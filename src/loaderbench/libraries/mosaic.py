@@ -1,0 +1,59 @@
+"""MosaicML Streaming over MDS shards."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from loaderbench.api import Epochs, Library, Request, Samples
+from loaderbench.libraries.shared.loading import Item, LoaderOptions, loader_arguments
+from loaderbench.libraries.shared.locations import export_credentials
+from loaderbench.libraries.shared.rows import decode_row, is_kept_row, row_of
+
+
+class Mosaic(Library):
+    label = "Mosaic"
+    colour = "#AA4499"
+    distribution = "mosaicml-streaming"
+    format = "mds"
+    shuffles, filters = "Its `py1e` algorithm", "The stream, before decoding"
+    write_options = ("shard_mb",)
+    s3_modules = ("boto3",)
+    departures = {
+        "A new S3 client in each worker": "they would share their parent's socket, and corrupt shards"
+    }
+
+    @dataclass(frozen=True)
+    class Options(LoaderOptions):
+        shard_mb: int = 64
+
+    def load(self) -> None:
+        import streaming  # noqa: F401
+
+    def write(self, samples: Samples, folder: Path) -> None:
+        from streaming import MDSWriter
+
+        columns = {"id": "int", "image": "bytes", "target": "str"}
+        with MDSWriter(out=str(folder), columns=columns, size_limit=self.options.shard_mb << 20) as writer:
+            for sample in samples:
+                writer.write(row_of(sample))
+
+    def open(self, request: Request) -> Epochs:
+        from streaming import StreamingDataset
+        from torch.utils.data import DataLoader
+
+        class Items(StreamingDataset):
+            def __iter__(self) -> Iterator[Item]:
+                return (decode_row(request, row) for row in super().__iter__() if is_kept_row(request, row))
+
+        def own_client(_: int) -> None:
+            for stream in dataset.streams:
+                stream._downloader.clean_up()
+
+        place: dict[str, Any] = {"local": request.location}
+        if request.s3:
+            export_credentials(request.s3)
+            place = {"remote": request.location, "local": str(request.cache_dir)}
+        dataset = Items(**place, batch_size=request.batch_size, shuffle=True, shuffle_seed=request.seed)
+        loader = DataLoader(dataset, worker_init_fn=own_client, **loader_arguments(request, self.options))
+        return lambda _: loader

@@ -1,0 +1,49 @@
+"""Torchdata's nodes, which replaced its DataPipes, over loose files."""
+
+from dataclasses import dataclass
+from functools import partial
+from typing import Any
+
+from loaderbench.api import Batch, Epochs, Library, Request
+from loaderbench.libraries.shared.loading import collate, rank_order
+from loaderbench.libraries.shared.loose_files import ImageFiles, LooseFiles
+
+
+def load_batch(files: ImageFiles, indexes: list[int]) -> Batch:
+    return collate([files[index] for index in indexes])
+
+
+class TorchdataNodes(LooseFiles):
+    label = "Torchdata nodes"
+    colour = "#8C510A"
+    distribution = "torchdata"
+    workers_mean = "threads; 0 loads in one background thread"
+    shuffles, filters = "With a sampler", "An index of the labels"
+    s3_modules = ("boto3",)
+    departures = {
+        "`drop_last=False`": "`Batcher` would drop the last samples",
+        "`in_order=False`": "a finished batch need not wait for a slower one",
+    }
+
+    @dataclass(frozen=True)
+    class Options(Library.Options):
+        prefetch_factor: int = 2
+
+    def load(self) -> None:
+        import torchdata.nodes  # noqa: F401
+
+    def open(self, request: Request) -> Epochs:
+        from torchdata import nodes
+
+        files = ImageFiles(request)
+
+        def epoch(number: int) -> Any:
+            node = nodes.SamplerWrapper(rank_order(len(files), request, number))
+            node = nodes.Batcher(node, request.batch_size, drop_last=False)
+            # Threads, its default: forked processes hang at random.
+            node = nodes.ParallelMapper(node, partial(load_batch, files), request.workers, in_order=False)
+            if request.device != "cpu":
+                node = nodes.PinMemory(node)
+            return nodes.Loader(nodes.Prefetcher(node, self.options.prefetch_factor))
+
+        return epoch

@@ -1,0 +1,75 @@
+"""What the built-in adapters declare, for `loaderbench libraries` and for docs/libraries.md."""
+
+import dataclasses
+import re
+from typing import Any
+
+from loaderbench.libraries import built_in, built_in_names
+from loaderbench.runtime.environments import LOCKS
+
+# An ability's heading, and the condition that an adapter names if it lacks it.
+ABILITIES = {
+    **{"Disk": "local", "S3": "remote", "Detection": "detection", "Filter": "filtered"},
+    **{"Ranks": "distributed", "0 workers": "workers=0", "Your transform": "custom_transform"},
+}
+
+
+def catalogue() -> list[dict[str, Any]]:
+    adapters = {name: built_in(name) for name in built_in_names()}
+    return [
+        {
+            "name": name,
+            "version": _locked_version(name, adapter.distribution),
+            **{key: getattr(adapter, key) for key in ("label", "format", "maintained", "workers_mean")},
+            **{key: getattr(adapter, key) for key in ("shuffles", "filters", "unsupported", "departures")},
+            "options": dataclasses.asdict(adapter.Options()),
+        }
+        for name, adapter in adapters.items()
+    ]
+
+
+def as_text() -> str:
+    rows = _abilities()
+    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+    return "\n".join("  ".join(map(str.ljust, row, widths)).rstrip() for row in rows)
+
+
+def as_markdown() -> str:
+    entries = catalogue()
+
+    def pairs(key: str) -> list[list[str]]:
+        return [[own["name"], *pair] for own in entries for pair in own[key].items()]
+
+    uses = [[own[key] for key in ("name", "workers_mean", "shuffles", "filters")] for own in entries]
+    refusals = [[name, f"`{condition}`", reason] for name, condition, reason in pairs("unsupported")]
+    sections = {
+        "What each can do": _abilities(),
+        "What each cannot do, and why": [["Name", "Condition", "Reason"], *refusals],
+        "How each is used": [["Name", "`workers` are", "Shuffles", "Filters"], *uses],
+        "Where we depart from a library's defaults": [["Name", "Setting", "Because"], *pairs("departures")],
+    }
+    return "".join(f"\n## {heading}\n\n{_table(*rows)}\n" for heading, rows in sections.items())
+
+
+def _abilities() -> list[list[str]]:
+    rows = [["Name", "Version", "Format", "Maintained", *ABILITIES]]
+    for own in catalogue():
+        answers = [
+            own["maintained"],
+            *(condition not in own["unsupported"] for condition in ABILITIES.values()),
+        ]
+        rows.append([own["name"], own["version"], own["format"], *("yes" if it else "no" for it in answers)])
+    return rows
+
+
+def _table(header: list[str], *rows: list[str]) -> str:
+    lines = [" | ".join(header), *(" | ".join([f"`{name}`", *rest]) for name, *rest in rows)]
+    return "\n".join([f"| {lines[0]} |", "|---" * len(header) + "|", *(f"| {line} |" for line in lines[1:])])
+
+
+def _locked_version(name: str, distribution: str) -> str:
+    locks = "".join(
+        path.read_text() for suffix in ("txt", "toml") if (path := LOCKS / f"{name}.{suffix}").exists()
+    )
+    match = re.search(rf'(?:^|"){re.escape(distribution)}==([\w.+]+)', locks, re.MULTILINE)
+    return match[1] if match else ""
