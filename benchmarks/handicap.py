@@ -7,6 +7,7 @@ import os
 import statistics
 from collections.abc import Iterator
 from pathlib import Path
+from typing import Any
 
 from result import Result, report
 from scale import plan_of
@@ -70,7 +71,7 @@ def recipes() -> Iterator[Result]:
         if planned.upload_key:
             transfer.upload(plan, log, planned.upload_key)
         with measure.serve(plan, planned, 0, log) as served:
-            request = {
+            request: dict[str, Any] = {
                 "location": served.location,
                 "s3": served.s3,
                 "task": "classification",

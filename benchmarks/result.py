@@ -8,6 +8,7 @@ import tempfile
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 
+from loaderbench.launch import workflow_variables
 from loaderbench.runtime.machine import describe_machine
 
 
@@ -40,6 +41,7 @@ def report(description: str | None, *parts: Callable[[], Iterator[Result]]) -> N
     missed = 0
     with tempfile.TemporaryDirectory(prefix="loaderbench-benchmark-") as folder:
         os.chdir(folder)
+        os.environ.update(workflow_variables())
         for name in chosen:
             for result in by_name[name]():
                 print(result, flush=True)

@@ -132,7 +132,7 @@ def main() -> None:
     words = sys.argv[1:]
     if words[:1] == ["run"] and {"-h", "--help", "--version"}.isdisjoint(words):
         command = workflow_command(words[1:])
-        os.execve(command[0], command, workflow_variables())
+        os.execve(command[0], command, workflow_variables(words))
     arguments = build_parser().parse_args(words)
     with exit_on_user_error():
         try:

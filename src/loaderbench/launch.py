@@ -2,12 +2,14 @@
 
 import os
 import sys
+from collections.abc import Sequence
 from pathlib import Path
 
 from loaderbench.files import PROJECT, is_writable
 from loaderbench.runtime.cache import IN_WORKING_FOLDER, cache_dir, user_cache
 
 DEFAULT_CORES = "8"
+CLUSTER_OPTIONS = ("--profile", "--workflow-profile", "--executor", "-e")
 # Options that name a file, and where the package keeps its own.
 PACKAGED = {"--configfile": "config", "--configfiles": "config", "--profile": "profiles"}
 
@@ -20,10 +22,13 @@ def workflow_command(arguments: list[str]) -> list[str]:
     return [*python, *cores, "--snakefile", str(PROJECT / "Snakefile"), *_with_packaged_files(arguments)]
 
 
-def workflow_variables() -> dict[str, str]:
-    """With a read-only home, every program's cache goes into the current folder."""
+def workflow_variables(arguments: Sequence[str] = ()) -> dict[str, str]:
     variables = dict(os.environ)
-    if not is_writable(user_cache() / "snakemake"):
+    is_local = not any(word.startswith(CLUSTER_OPTIONS) for word in arguments)
+    if is_local and "SNAKEMAKE_PROFILE" not in variables:
+        # Snakemake's Slurm plugin looks for a controller whenever it is imported, even through DNS.
+        variables["SLURM_CONF"] = os.devnull
+    if not is_writable(user_cache() / "snakemake"):  # as in a read-only home
         variables["LOADERBENCH_CACHE"] = str(cache_dir())
         variables["XDG_CACHE_HOME"] = str(IN_WORKING_FOLDER.absolute())
         variables.setdefault("MPLCONFIGDIR", str(IN_WORKING_FOLDER.absolute() / "matplotlib"))
