@@ -4,7 +4,10 @@ import io
 import math
 import os
 import random
+import weakref
+from collections import defaultdict
 from collections.abc import Callable
+from typing import Any
 
 import numpy as np
 import torch
@@ -36,6 +39,7 @@ class SharedTransform:
         self._on_new_process = on_new_process
         self._pid: int | None = None
         self._random = random.Random()
+        self._spare: dict[tuple[int, ...], list[Any]] = defaultdict(list)
 
     def __call__(self, image: bytes, target: Target) -> tuple[Tensor, Target]:
         if self._pid != os.getpid():
@@ -57,7 +61,9 @@ class SharedTransform:
         if flipped:
             picture = picture.transpose(Image.Transpose.FLIP_LEFT_RIGHT)
 
-        pixels = np.asarray(picture).transpose(2, 0, 1).astype(np.float32, order="C")
+        planes = b"".join(picture.tobytes("raw", band) for band in "RGB")
+        pixels = self._new_array((3, picture.height, picture.width))
+        np.copyto(pixels, np.frombuffer(planes, np.uint8).reshape(pixels.shape))
         pixels *= self._scale
         pixels -= self._shift
         if self._cutout:
@@ -68,6 +74,17 @@ class SharedTransform:
         if isinstance(target, dict):
             return torch.from_numpy(pixels), move_boxes(target, original, picture.size, flipped)
         return torch.from_numpy(pixels), int(target)
+
+    def _new_array(self, shape: tuple[int, ...]) -> Any:
+        """In the memory of one that nothing refers to any more. Fresh pages cost as much as decoding does."""
+        spare = self._spare[shape]
+        try:
+            memory = spare.pop()
+        except IndexError:
+            memory = bytearray(4 * math.prod(shape))
+        array: Any = np.ndarray(shape, np.float32, memory)
+        weakref.finalize(array, spare.append, memory).atexit = False
+        return array
 
 
 def random_part(
