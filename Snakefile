@@ -25,7 +25,7 @@ rule all:
     """Everything in the config's `run` list."""
     default_target: True
     input:
-        files_of(*graph.experiments.run),
+        get_target_files,
 
 
 rule download:
@@ -48,4 +48,4 @@ for experiment in graph.experiments.cells:
         name:
             experiment
         input:
-            files_of(experiment),
+            get_target_files,

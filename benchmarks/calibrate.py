@@ -111,5 +111,23 @@ def ties() -> Iterator[Result]:
     yield Result("A loader at two thirds of another's rate is called slower", not winners["slow"], 1, 1)
 
 
+def comparing() -> Iterator[Result]:
+    for name, rate in (("first", 3 * RATE), ("same", 3 * RATE), ("slowed", 2 * RATE)):
+        run(name, PACED_GRID | {"workers": 0}, adapters={"paced": paced(rate=rate)}, repetitions=3)
+    for name, true, verdict in (("same", 1, "tied"), ("slowed", 2 / 3, "slower")):
+        command = [
+            str(Path(sys.executable).with_name("loaderbench")),
+            "compare",
+            "results/first",
+            f"results/{name}",
+        ]
+        done = subprocess.run([*command, "--fail-slower", "10", "--csv", "cells.csv"], capture_output=True)
+        [cell] = pd.read_csv("cells.csv").itertuples()
+        is_right = (cell.verdict, done.returncode) == (verdict, int(verdict == "slower"))
+        what = f"`compare` on a paced plugin at {true:.2f} of its rate"
+        yield Result(f"{what}: the ratio", cell.ratio, round(true - 0.02, 2), round(true + 0.02, 2))
+        yield Result(f"{what}: says `{verdict}`, and exits accordingly", is_right, 1, 1)
+
+
 if __name__ == "__main__":
-    report(__doc__, pace, costs, overhead, ties)
+    report(__doc__, pace, costs, overhead, ties, comparing)

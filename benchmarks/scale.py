@@ -77,12 +77,14 @@ def conversions() -> Iterator[Result]:
         grid = {"dataset": "random", "workers": 1}
         plan = plan_of(datasets={"random": {"count": count}}, experiments={"scale": grid}, **chosen)
         plan.save()
-        ingest = [sys.executable, PROJECT / "scripts" / "ingest.py", plan.results.plan, "log"]
+        ingest = [sys.executable, PROJECT / "scripts" / "ingest.py", plan.results.running_plan, "log"]
         costs.setdefault("Ingest", []).append(cost_of(*ingest, plan.sources["random"].key))
         for key, planned in {planned.copy_key: planned for planned in plan.cells if planned.records}.items():
             adapter = plan.adapters[planned.cell.library]
             adapter.interpreter()
-            cost = cost_of(sys.executable, PROJECT / "scripts" / "convert.py", plan.results.plan, "log", key)
+            cost = cost_of(
+                sys.executable, PROJECT / "scripts" / "convert.py", plan.results.running_plan, "log", key
+            )
             if (outcome := read_json(marker := layout.marker(layout.COPY, key)))["status"] != "ok":
                 sys.exit(outcome["reason"])
             costs.setdefault(f"Conversion to {adapter.format}", []).append(cost)
@@ -133,7 +135,7 @@ def planning() -> Iterator[Result]:
     listed = subprocess.run([*command, "--dry-run"], capture_output=True, text=True).stdout.split()
     stamps = {Path(word.rstrip(",;")) for word in listed if word.rstrip(",;").endswith(".stamp")}
     figures = [plan.results.figure(name, suffix) for name in plan.figures for suffix in SUFFIXES]
-    for path in [*stamps, *figures, *plan.results.tables]:
+    for path in [*stamps, *figures, *plan.results.tables, plan.results.config, plan.results.report]:
         path.parent.mkdir(parents=True, exist_ok=True)
         path.touch()
     seconds = cost_of(*command).seconds
@@ -150,7 +152,7 @@ def cells() -> Iterator[Result]:
         workflow_command(["summarise", "--configfile", "cells.yaml"]), capture_output=True, check=True
     )
     records = sorted(
-        map(read_json, layout.Results("cells").records.iterdir()), key=lambda own: own["ended_at"]
+        map(read_json, layout.Results.named("cells").records.iterdir()), key=lambda own: own["ended_at"]
     )
     overheads = []
     for earlier, record in itertools.pairwise(records):

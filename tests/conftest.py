@@ -10,7 +10,7 @@ os.environ["AWS_CONFIG_FILE"] = os.environ["AWS_SHARED_CREDENTIALS_FILE"] = os.d
 os.environ["AWS_EC2_METADATA_DISABLED"] = "true"
 os.environ["SLURM_CONF"] = os.devnull
 os.environ["no_proxy"] = "127.0.0.1"
-pytest.register_assert_rewrite("support", "kills")
+pytest.register_assert_rewrite("support", "kills", "stored", "browser")
 settings.register_profile("seeded", derandomize=True, max_examples=50, deadline=None, database=None)
 settings.load_profile("seeded")
 

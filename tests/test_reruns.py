@@ -23,6 +23,11 @@ def test_a_target_measures_only_the_cells_that_it_lacks(folder):
     assert first.items() < folder.records().items()
     folder.run("other")
     assert len(folder.table()) == len(folder.records()) == 3
+    # The report keeps the first target's figure, and a target that measures nothing leaves the plan alone.
+    assert (folder.results / "report.html").read_text().count("<img") == 2
+    plan = (folder.results / "plan.json").read_bytes()
+    folder.run("envs", "--config", "repetitions=9")
+    assert (folder.results / "plan.json").read_bytes() == plan
 
 
 def test_only_more_repetitions_or_other_data_measure_anything(folder):

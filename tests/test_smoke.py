@@ -49,6 +49,14 @@ def test_each_figure_comes_with_its_numbers(run, figure):
     assert run.table(f"figures/{figure}.csv")
 
 
+def test_the_report_holds_every_figure_and_can_be_redrawn_elsewhere(run, tmp_path):
+    page = (run.results / "report.html").read_text()
+    assert page.count("<img") == len(list(run.results.rglob("*.png"))) == 10
+    copy = shutil.copytree(run.results, tmp_path / "copy", ignore=shutil.ignore_patterns("figures", "*.html"))
+    run.run(copy, verb="report")
+    assert (copy / "report.html").read_text() == page
+
+
 def test_a_figure_plots_what_was_measured(run):
     for bar in run.table("figures/fig10_network.csv"):
         [row] = run.rows(library=bar["library"], storage=bar["storage"], start="cold")

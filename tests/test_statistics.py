@@ -8,6 +8,7 @@ from tables import made_up
 
 from loaderbench.analysis import tables
 from loaderbench.analysis.cautions import cautions
+from loaderbench.analysis.csv_files import write_csv
 from loaderbench.analysis.machines import name_machines
 from loaderbench.analysis.speeds import statistics_of, utilisation
 from loaderbench.analysis.spread import Spread
@@ -105,7 +106,7 @@ def test_sound_measurements_get_no_warning():
 
 def test_csv_keeps_text_as_text_and_the_unmeasured_empty(tmp_path):
     frame = pd.DataFrame({"text": ["=1+1", 'a,"b"'], "flag": [True, False], "cost": [None, -0.5]})
-    tables.write_csv(frame, tmp_path / "table.csv")
+    write_csv(frame, tmp_path / "table.csv")
     rows = list(csv.reader((tmp_path / "table.csv").read_text().splitlines()))
     assert rows[1:] == [["'=1+1", "true", ""], ['a,"b"', "false", "-0.5"]]
 

@@ -1,13 +1,15 @@
 """The `loaderbench` command."""
 
 import argparse
+import contextlib
 import importlib.metadata
 import json
 import os
 import signal
 import sys
 import time
-from typing import Any
+from pathlib import Path
+from typing import Any, NamedTuple
 
 from loaderbench.errors import UserError, exit_on_user_error
 from loaderbench.files import PROJECT
@@ -31,6 +33,15 @@ ADVISE_HELP = """\
 It writes data/ and results/NAME/ in the current folder, and carries on after an interruption.
 
   loaderbench advise ~/pets --consumer h100 --batch-size 128 --minutes 20"""
+COMPARE_HELP = """\
+With --fail-slower it also exits 1 if a cell that was ok no longer is. It exits 2 if it cannot compare.
+
+  loaderbench compare results/before results/after --fail-slower 10"""
+
+
+class Outcome(NamedTuple):
+    text: str
+    status: int = 0
 
 
 def build_parser() -> argparse.ArgumentParser:
@@ -88,7 +99,26 @@ def build_parser() -> argparse.ArgumentParser:
     libraries = command("libraries", "list the built-in libraries, and what each can do")
     libraries.add_argument("--json", action="store_true", help="print JSON, with options and reasons")
     libraries.set_defaults(act=_libraries)
+
+    report = command("report", "redraw the tables, figures and report of a results folder, measuring nothing")
+    report.add_argument("folder", type=Path, metavar="FOLDER", help="such as results/quick")
+    report.set_defaults(act=_report)
+
+    compare = command("compare", "compare the cells that two results folders share", COMPARE_HELP)
+    add = compare.add_argument
+    add("before", type=Path, metavar="A", help="the results folder to compare with")
+    add("after", type=Path, metavar="B", help="the one to judge")
+    add("--fail-slower", type=_percent, metavar="PERCENT", help="exit 1 if a cell is slower in B by more")
+    add("--csv", type=Path, metavar="FILE", help="also write each cell's comparison there")
+    compare.set_defaults(act=_compare)
     return parser
+
+
+def _percent(text: str) -> float:
+    with contextlib.suppress(ValueError):
+        if 0 <= (percent := float(text.removesuffix("%"))) < 100:
+            return percent
+    raise argparse.ArgumentTypeError(f"give a number from 0 to under 100, not {text!r}")
 
 
 def _add_data_arguments(parser: argparse.ArgumentParser) -> None:
@@ -106,26 +136,49 @@ def _data(arguments: argparse.Namespace) -> dict[str, Any]:
 
 
 # Each command imports what it needs, so that the others start at once.
-def _inspect(arguments: argparse.Namespace) -> str:
+def _inspect(arguments: argparse.Namespace) -> Outcome:
     from loaderbench.datasets import inspection
 
     findings = inspection.inspect(inspection.find(_data(arguments)), opens_all=arguments.all)
-    return json.dumps(findings, indent=2) if arguments.json else inspection.describe(findings)
+    return Outcome(json.dumps(findings, indent=2) if arguments.json else inspection.describe(findings))
 
 
-def _advise(arguments: argparse.Namespace) -> str:
+def _advise(arguments: argparse.Namespace) -> Outcome:
     started = time.monotonic()
     from loaderbench.advise.advice import advise
     from loaderbench.advise.question import ask
 
     keys = ("name", "libraries", "storage", "consumer", "batch_size", "ranks", "minutes")
-    return advise(ask(_data(arguments), **{key: getattr(arguments, key) for key in keys}), started)
+    return Outcome(advise(ask(_data(arguments), **{key: getattr(arguments, key) for key in keys}), started))
 
 
-def _libraries(arguments: argparse.Namespace) -> str:
+def _libraries(arguments: argparse.Namespace) -> Outcome:
     from loaderbench.plan import catalogue
 
-    return json.dumps(catalogue.catalogue(), indent=2) if arguments.json else catalogue.as_text()
+    return Outcome(json.dumps(catalogue.catalogue(), indent=2) if arguments.json else catalogue.as_text())
+
+
+def _report(arguments: argparse.Namespace) -> Outcome:
+    from loaderbench.stages.publish import redraw
+
+    return Outcome(f"Report: {redraw(arguments.folder).absolute()}")
+
+
+def _compare(arguments: argparse.Namespace) -> Outcome:
+    from loaderbench.analysis.comparison import Comparison
+    from loaderbench.analysis.csv_files import write_csv
+    from loaderbench.analysis.folder import ResultsFolder
+
+    comparison = Comparison(ResultsFolder(arguments.before), ResultsFolder(arguments.after))
+    if arguments.csv:
+        write_csv(comparison.cells, arguments.csv)
+    if (percent := arguments.fail_slower) is None:
+        return Outcome(comparison.as_text())
+    failures = comparison.regressions(percent / 100)
+    verdict = (
+        "\n  ".join(["Failed:", *failures]) if failures else f"Passed: no cell is over {percent:g}% slower."
+    )
+    return Outcome(f"{comparison.as_text()}\n\n{verdict}", int(bool(failures)))
 
 
 def main() -> None:
@@ -134,9 +187,10 @@ def main() -> None:
         command = workflow_command(words[1:])
         os.execve(command[0], command, workflow_variables(words))
     arguments = build_parser().parse_args(words)
-    with exit_on_user_error():
+    # As with diff, 1 is an answer of `compare`.
+    with exit_on_user_error(2 if arguments.command == "compare" else 1):
         try:
-            text = arguments.act(arguments)
+            text, status = arguments.act(arguments)
         except OSError as error:
             raise UserError(str(error)) from None
         except KeyboardInterrupt:
@@ -144,3 +198,4 @@ def main() -> None:
             sys.exit(128 + signal.SIGINT)
     signal.signal(signal.SIGPIPE, signal.SIG_DFL)  # as when piped into `head`
     print(text.encode(sys.stdout.encoding, "backslashreplace").decode(sys.stdout.encoding))
+    sys.exit(status)

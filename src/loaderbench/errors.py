@@ -31,10 +31,10 @@ def about(key: str) -> Iterator[None]:
 
 
 @contextmanager
-def exit_on_user_error() -> Iterator[None]:
+def exit_on_user_error(status: int = 1) -> Iterator[None]:
     """End the process with the message alone, in place of a traceback."""
     try:
         yield
     except UserError as error:
         print(f"\nloaderbench: {error}\n", file=sys.stderr)
-        raise SystemExit(1) from None
+        raise SystemExit(status) from None

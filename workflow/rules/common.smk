@@ -20,13 +20,17 @@ workflow.register_resource("machine", WHOLE_MACHINE)
 
 
 def run_script(name, arguments="{wildcards.key:q}"):
-    words = [sys.executable, PROJECT / "scripts" / f"{name}.py", results.plan]
+    words = [sys.executable, PROJECT / "scripts" / f"{name}.py", results.running_plan]
     fixed = shlex.join(map(str, words)).replace("{", "{{").replace("}", "}}")
     return f"exec {fixed} {{log:q}} {arguments}"
 
 
-def files_of(*experiments):
-    return lambda wildcards: graph.target_files(experiments)
+def get_target_files(wildcards):
+    return graph.target_files
+
+
+def get_report_inputs(wildcards):
+    return graph.report_inputs
 
 
 def for_key(function):

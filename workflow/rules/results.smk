@@ -39,3 +39,17 @@ rule plot:
         machine=1,
     shell:
         run_script("plot")
+
+
+rule report:
+    input:
+        get_report_inputs,
+    output:
+        results.report,
+        results.config,
+    log:
+        results.log("report", "all"),
+    resources:
+        machine=1,
+    shell:
+        run_script("report", "")

@@ -33,7 +33,7 @@ JOB_OVERHEAD_S = 1.0  # around a record's own start and end
 class Rounds:
     def __init__(self, question: Question) -> None:
         """Carries on with earlier rounds if they were for the same question and the same data."""
-        self.question, self.results = question, Results(question.config.name)
+        self.question, self.results = question, Results.named(question.config.name)
         self._folder = self.results.folder / "rounds"
         self._experiments: dict[str, Any] = {}
         state = self._folder / "sizing.json"

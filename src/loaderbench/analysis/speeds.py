@@ -91,6 +91,12 @@ def opening_pass(rank: RankTimings) -> Pass:
     )
 
 
+def opening_times(rank: RankTimings) -> list[float]:
+    """When set-up ended and each of those batches arrived, had the first pass begun at once."""
+    opening = opening_pass(rank)
+    return [rank["setup_s"] + when - opening["start"] for when in (opening["start"], *opening["arrived"])]
+
+
 def first_step_ratio(rank: RankTimings) -> float | None:
     """The time to the end of the run's first step, over the median time between later steps."""
     opening = opening_pass(rank)

@@ -21,9 +21,9 @@ class Spread(NamedTuple):
         trimmed = max(1, (len(ordered) - 2) // 3) - 1
         return cls(len(ordered), statistics.median(ordered), ordered[trimmed], ordered[-1 - trimmed])
 
-    def is_slower_than(self, other: Self) -> bool:
+    def is_slower_than(self, other: Self, by: float = SMALLEST_DIFFERENCE) -> bool:
         return (
             min(self.repetitions, other.repetitions) >= FEWEST_TO_DIFFER
             and self.high < other.low
-            and self.median < (1 - SMALLEST_DIFFERENCE) * other.median
+            and self.median < (1 - by) * other.median
         )

@@ -1,16 +1,14 @@
 """measurements.csv, epochs.csv, summary.csv and formats.csv."""
 
 from collections.abc import Iterator
-from pathlib import Path
 from typing import Any
 
 import pandas as pd
 
 from loaderbench.analysis.ceilings import measured_ceilings, shares
 from loaderbench.analysis.machines import name_machines
-from loaderbench.analysis.speeds import by_epoch, statistics_of, traffic_of
+from loaderbench.analysis.speeds import by_epoch, opening_times, statistics_of, traffic_of
 from loaderbench.analysis.spread import Spread
-from loaderbench.files import replacing
 from loaderbench.measure.task import resolve_consumer
 from loaderbench.plan.cells import AXES, describe_setting
 from loaderbench.plan.plan import Plan, PlannedCell
@@ -26,12 +24,14 @@ COLUMNS = [
     *("epoch_samples", "repeated", "dropped", "evicted", "idle_workers", "other_cores", "emulated"),
     *("unchecked", "utilisation", "share_of_ceiling", *CEILINGS),
     *("share_of_stored_bytes", "measured_rtt_ms", "server_cpu_s", "link_cpu_s"),
-    *("format", "workers_mean", "machine", "cpu", "cores", "gpu", "gpus", "backend", "record"),
+    *("format", "workers_mean", "machine", "cpu", "cores", "gpu", "gpus", "backend", "system", "file_system"),
+    *("packages", "filter", "opening_s", "experiments", "record"),
 ]
 COUNTS = [
     *("samples", "peak_pss_bytes", "bytes_fetched", "requests", "peak_shm_bytes", "setup_bytes_fetched"),
     *("dataset_samples", "epoch_samples", "repeated", "dropped", "idle_workers", "cores", "gpus"),
 ]
+COSTS = ["cpu_s_per_1k", "peak_pss_bytes", "bytes_fetched"]
 OWN_COLUMNS = ("repetition", "status", "reason", "started_at", "ended_at")
 SPEED_COLUMNS = {"sustained": "samples_per_s", "paper": "paper_samples_per_s"}
 SETTINGS = [axis for axis in AXES if axis != "library"]
@@ -52,6 +52,8 @@ def measurements(plan: Plan, cells: list[PlannedCell]) -> pd.DataFrame:
         known = cell.model_dump() | {
             "provenance": plan.sources[cell.dataset].provenance,
             "format": adapter.format,
+            "filter": ", ".join(plan.config.datasets[cell.dataset].filter) if cell.filtered else None,
+            "experiments": " ".join(planned.experiments),
         }
         if planned.unsupported:
             refusal = {"status": "unsupported", "reason": planned.unsupported}
@@ -72,17 +74,24 @@ def measurements(plan: Plan, cells: list[PlannedCell]) -> pd.DataFrame:
     for row in rows:
         if "record" in row:
             row |= shares(row, plan.by_record[row["record"]][0], ceilings)
-    frame = pd.DataFrame(rows).reindex(columns=COLUMNS)
+    frame = with_every_column(pd.DataFrame(rows))
     # Where `auto` became a consumer that is also named, its rows are further repetitions of that cell.
     frame.loc[frame.duplicated([*AXES, "repetition"]), "repetition"] += plan.config.repetitions
-    return frame.astype(dict.fromkeys(COUNTS, "Int64") | {"max_seconds": float})
+    return frame
+
+
+def with_every_column(rows: pd.DataFrame) -> pd.DataFrame:
+    return rows.reindex(columns=COLUMNS).astype(dict.fromkeys(COUNTS, "Int64") | {"max_seconds": float})
 
 
 def _row(record: Record) -> dict[str, Any]:
     row = {name: value for name, value in record.items() if name in OWN_COLUMNS} | record["machine"]
     row |= record.get("run", {}) | record.get("checks", {})
+    versions = dict(record.get("versions", {}))
     row |= {
-        "version": record.get("versions", {}).get("library"),
+        "version": versions.pop("library", None),
+        "packages": ", ".join(map(" ".join, versions.items())) or None,
+        "file_system": record["storage"].get("file_system"),
         "workers_mean": record["settings"]["workers_mean"],
         "dataset_samples": record["data"].get("count"),
         "measured_rtt_ms": record["storage"].get("measured_rtt_ms"),
@@ -90,6 +99,7 @@ def _row(record: Record) -> dict[str, Any]:
     # The speed of a loader that delivered the wrong samples is no speed.
     if record["status"] != "ok":
         return row
+    row["opening_s"] = " ".join(f"{when:.6f}" for when in opening_times(record["timings"][0]))
     return row | record["costs"] | statistics_of(record) | traffic_of(record)
 
 
@@ -106,9 +116,9 @@ def epochs(plan: Plan, rows: pd.DataFrame) -> pd.DataFrame:
     return frame.astype({"bytes_fetched": "Int64", "requests": "Int64"})
 
 
-def by_epochs(plan: Plan, rows: pd.DataFrame) -> pd.DataFrame:
+def by_epochs(rows: pd.DataFrame, epochs: pd.DataFrame) -> pd.DataFrame:
     """The rows with an `epoch`, and that epoch's own speed. One that is not `ok` has only the first."""
-    speeds = epochs(plan, rows)[["record", "epoch", "samples_per_s"]]
+    speeds = epochs[["record", "epoch", "samples_per_s"]]
     return (
         rows.drop(columns="samples_per_s")
         .merge(speeds, "left", "record")
@@ -156,7 +166,12 @@ def summary(rows: pd.DataFrame, speed: str) -> pd.DataFrame:
         fastest = max(spreads, key=lambda spread: spread.median)
         best.loc[rivals.index] = [not spread.is_slower_than(fastest) for spread in spreads]
     cells.insert(cells.columns.get_loc("status"), "best", best)
-    return cells.assign(speed=speed)
+    by_cell = [*AXES, *WHERE]
+    costs = (
+        rows.astype(dict.fromkeys(COSTS, float)).groupby(by_cell, dropna=False, sort=False)[COSTS].median()
+    )
+    costs = costs.reset_index(drop=True).where(cells["status"] == "ok", axis=0)
+    return pd.concat([cells.assign(speed=speed), costs], axis=1)
 
 
 def formats(plan: Plan) -> pd.DataFrame:
@@ -191,18 +206,3 @@ def speed_table(cells: pd.DataFrame) -> str:
 
 def format_speed(value: float) -> str:
     return f"{value:,.0f}" if value >= 100 else f"{value:.3g}"
-
-
-def write_csv(frame: pd.DataFrame, path: Path) -> None:
-    def as_text(value: Any) -> str:
-        if pd.isna(value):
-            return ""
-        if isinstance(value, bool):
-            return str(value).lower()
-        if isinstance(value, float):
-            return f"{value:.10g}"
-        # A spreadsheet would run text that starts like a formula.
-        return f"'{value}" if isinstance(value, str) and value.startswith(tuple("=+-@\t\r")) else str(value)
-
-    with replacing(path) as partial:
-        frame.astype(object).map(as_text).to_csv(partial, index=False)

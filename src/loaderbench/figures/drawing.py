@@ -6,6 +6,7 @@ import matplotlib as mpl
 import pandas as pd
 
 from loaderbench.analysis import tables
+from loaderbench.analysis.csv_files import write_csv
 from loaderbench.figures.bars import BarChart, draw_bars
 from loaderbench.figures.cutoff import draw_cutoff
 from loaderbench.figures.footnote import footnote
@@ -22,21 +23,20 @@ MOST_IN_A_LEGEND = 9  # more colours than that cannot be told apart
 PREFERRED_X = ("workers", "batch_size", "storage", "ranks", "consumer", "filtered", "start", "epochs")
 
 
-def draw(plan: Plan, name: str) -> None:
-    rows = tables.measurements(plan, plan.cells_shown(name))
+def draw(plan: Plan, name: str, rows: pd.DataFrame, epochs: pd.DataFrame) -> None:
     with mpl.rc_context(RC):
-        drawing = _plot(plan, plan.figures[name], rows)
+        drawing = _plot(plan, plan.figures[name], rows, epochs)
         text = f"{drawing.note} {footnote(rows, plan)}".strip()
         add_legend_and_footnote(drawing.figure, drawing.legend, text)
         for suffix in ("png", "pdf"):
             with replacing(plan.results.figure(name, suffix)) as partial:
                 drawing.figure.savefig(partial, format=suffix)
-    tables.write_csv(drawing.plotted, plan.results.figure(name, "csv"))
+    write_csv(drawing.plotted, plan.results.figure(name, "csv"))
 
 
-def _plot(plan: Plan, figure: figures.Figure, rows: pd.DataFrame) -> Drawing:
+def _plot(plan: Plan, figure: figures.Figure, rows: pd.DataFrame, epochs: pd.DataFrame) -> Drawing:
     if figure.experiment == "fig2":
-        return draw_timeline(rows, plan, Style(plan))
+        return draw_timeline(rows, Style(plan))
     if figure.experiment == "fig3":
         return draw_cutoff(rows, Style(plan))
     if figure.name == figure.experiment and (quantity := swept_quantity(rows, plan.config)):
@@ -44,7 +44,7 @@ def _plot(plan: Plan, figure: figures.Figure, rows: pd.DataFrame) -> Drawing:
     is_own, is_cold = figure.name == figure.experiment, (rows["start"] == "cold") & (rows["epochs"] > 1)
     if is_own and is_cold.all() and rows["storage"].nunique() > 1:
         chart = BarChart(f"{figure.name}: each epoch from a cold start", "library", "epoch", "samples_per_s")
-        return draw_bars(tables.by_epochs(plan, rows), chart, Style(plan))
+        return draw_bars(tables.by_epochs(rows, epochs), chart, Style(plan))
     return draw_bars(rows, choose_chart(figure, rows, tables.SPEED_COLUMNS[plan.config.speed]), Style(plan))
 
 

@@ -13,6 +13,11 @@ MODELS = {"classification": "ResNet-18", "detection": "Faster R-CNN"}
 
 
 def footnote(rows: pd.DataFrame, plan: Plan) -> str:
+    marks = ["× marks a cell that is not ok; measurements.csv has the reason"]
+    return ". ".join(conditions(rows, plan) + marks * bool((rows["status"] != "ok").any())) + "."
+
+
+def conditions(rows: pd.DataFrame, plan: Plan) -> list[str]:
     repetitions = plan.config.repetitions
     sentences = [
         f"Device: {_devices(rows)}",
@@ -31,9 +36,7 @@ def footnote(rows: pd.DataFrame, plan: Plan) -> str:
         sentences.append(f"Stand-in data, generated in place of the real {standins}")
     if unchecked := _listed(filter(None, rows["unchecked"].dropna()), "; "):
         sentences.append(f"Not checked under your own transform: {unchecked}")
-    if (rows["status"] != "ok").any():
-        sentences.append("× marks a cell that is not ok; measurements.csv has the reason")
-    return ". ".join(sentences) + "."
+    return sentences
 
 
 def _listed(values: Iterable[object], separator: str = ", ") -> str:

@@ -11,11 +11,10 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from loaderbench.figures.style import Style
-from loaderbench.plan.cells import AXES
+from loaderbench.plan.cells import AXES, USUAL
 
 PANEL_HEIGHT, NARROWEST_FIGURE, WIDEST_FIGURE = 3.0, 7.5, 15
 FOOTNOTE_CHARACTERS_AN_INCH = 19
-UNREMARKABLE = {"storage": "local", "ranks": 1, "filtered": False, "start": "warm", "epochs": 1}
 
 
 @dataclass(frozen=True)
@@ -60,7 +59,7 @@ def _settings_of(part: pd.DataFrame, parts: list[pd.DataFrame], style: Style) ->
     words = []
     for axis in AXES:
         value = part[axis].iloc[0]
-        is_usual = pd.isna(value) or (axis in UNREMARKABLE and value == UNREMARKABLE[axis])
+        is_usual = pd.isna(value) or (axis in USUAL and value == USUAL[axis])
         differs = everything[axis].nunique(dropna=False) > 1
         if axis != "library" and part[axis].nunique(dropna=False) == 1 and (differs or not is_usual):
             words.append(style.name(axis, value))

@@ -6,19 +6,16 @@ from typing import Any
 import pandas as pd
 from matplotlib.patches import Patch
 
-from loaderbench.analysis.speeds import opening_pass
 from loaderbench.analysis.tables import status_of
 from loaderbench.figures import panels
 from loaderbench.figures.style import FAULT, INK, Style, pale
 from loaderbench.plan.cells import AXES
-from loaderbench.plan.plan import Plan
-from loaderbench.records import RankTimings, read_record
 
 SETUP, FIRST, LATER = "set-up", "wait for the first batch", "one batch's step and the wait for the next"
 SETUP_COLOUR, FIRST_PALENESS = "#222222", 0.7
 
 
-def draw_timeline(rows: pd.DataFrame, plan: Plan, style: Style) -> panels.Drawing:
+def draw_timeline(rows: pd.DataFrame, style: Style) -> panels.Drawing:
     parts = panels.split_into_panels(rows, {"library"})
     figure, frames = panels.lay_out(parts, style, "The first 11 batches of a run", width=7.5)
     plotted = []
@@ -39,8 +36,7 @@ def draw_timeline(rows: pd.DataFrame, plan: Plan, style: Style) -> panels.Drawin
                 )
                 plotted.append(known)
                 continue
-            keys = runs.loc[runs["status"] == "ok", "record"]
-            timelines = [_segments(read_record(plan.results.record(key))["timings"][0]) for key in keys]
+            timelines = list(map(_segments, runs.loc[runs["status"] == "ok", "opening_s"]))
             segments = sorted(timelines, key=lambda own: own[-1]["end_s"])[(len(timelines) - 1) // 2]
             for segment in segments:
                 fill = style.fill(library, FIRST_PALENESS if segment["segment"] == FIRST else 0)
@@ -62,9 +58,8 @@ def draw_timeline(rows: pd.DataFrame, plan: Plan, style: Style) -> panels.Drawin
     return panels.Drawing(figure, legend, pd.DataFrame(plotted), note)
 
 
-def _segments(rank: RankTimings) -> list[dict[str, Any]]:
-    opening = opening_pass(rank)
-    edges = [0, rank["setup_s"], *(rank["setup_s"] + when - opening["start"] for when in opening["arrived"])]
+def _segments(opening_s: str) -> list[dict[str, Any]]:
+    edges = [0, *map(float, opening_s.split())]
     names = [SETUP, FIRST, *[LATER] * len(edges)]
     return [
         {"segment": name, "start_s": start, "end_s": end}

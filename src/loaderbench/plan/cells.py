@@ -61,6 +61,8 @@ class Grid(Settings):
 
 
 AXES = tuple(Grid.model_fields)
+# What goes without saying.
+USUAL = {"storage": "local", "ranks": 1, "filtered": False, "start": "warm", "epochs": 1}
 
 
 class Cell(BaseModel):
@@ -124,14 +126,7 @@ def describe_setting(axis: str, value: Any) -> str:
 
 def describe_cell(cell: dict[str, Any]) -> str:
     """The settings that tell it from a plain local run."""
-    usual = {
-        "storage": "local",
-        "ranks": 1,
-        "filtered": False,
-        "start": "warm",
-        "epochs": 1,
-        "consumer": "auto",
-    }
+    usual = USUAL | {"consumer": "auto"}
     shown = (
         axis for axis in AXES if axis in cell and axis != "max_seconds" and cell[axis] != usual.get(axis)
     )

@@ -16,6 +16,17 @@ PAPER_FIGURES = {
     "fig9": "fig09_filter",
     "fig10": "fig10_network",
 }
+SUBJECTS = {
+    "fig2": "Figure 2: the start of a run",
+    "fig3": "Figure 3: ten batches against an epoch",
+    "fig4": "Figure 4: batch size, for classification",
+    "fig5": "Figure 5: batch size, for detection",
+    "fig6": "Figure 6: workers",
+    "fig7": "Figure 7: ranks",
+    "fig8": "Figure 8: with and without a model",
+    "fig9": "Figure 9: filtering",
+    "fig10": "Figure 10: the network",
+}
 APPENDIX = "appendix"
 SUFFIXES = ("png", "pdf", "csv")
 

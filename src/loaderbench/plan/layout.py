@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Self
 
 SAMPLES = "data/samples/{key}/samples.json"
 COPY = "data/copies/{key}/copy.json"
@@ -21,15 +22,29 @@ def files_of(copy_key: str) -> Path:
 
 @dataclass(frozen=True)
 class Results:
-    name: str
+    folder: Path
 
-    @property
-    def folder(self) -> Path:
-        return Path("results", self.name)
+    @classmethod
+    def named(cls, name: str) -> Self:
+        return cls(Path("results", name))
 
     @property
     def plan(self) -> Path:
+        """Of the last run that had an experiment as its target. It says what the folder holds."""
         return self.folder / "plan.json"
+
+    @property
+    def running_plan(self) -> Path:
+        """Of the last run, whatever its target. Its jobs read it."""
+        return self.folder / ".running.json"
+
+    @property
+    def report(self) -> Path:
+        return self.folder / "report.html"
+
+    @property
+    def config(self) -> Path:
+        return self.folder / "repeat.yaml"
 
     @property
     def records(self) -> Path:

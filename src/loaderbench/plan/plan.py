@@ -7,13 +7,16 @@ from typing import Self
 from pydantic import BaseModel
 
 from loaderbench.datasets.sources import Source
-from loaderbench.files import replacing
+from loaderbench.errors import UserError
+from loaderbench.files import read_json, replacing
 from loaderbench.plan.adapters import Adapter
 from loaderbench.plan.cells import Cell
 from loaderbench.plan.config import Config
 from loaderbench.plan.figures import Figure
 from loaderbench.plan.layout import Results
 from loaderbench.storage.settings import S3Settings
+
+FORMAT_VERSION = 1
 
 
 class PlannedCell(BaseModel):
@@ -27,26 +30,48 @@ class PlannedCell(BaseModel):
 
 
 class Plan(BaseModel):
-    format_version: int = 1
+    format_version: int = FORMAT_VERSION
+    release: str  # of loaderbench
+    measuring_code: str  # its fingerprint
     config: Config
     requested: list[str]  # experiments
     sources: dict[str, Source]
     adapters: dict[str, Adapter]
-    figures: dict[str, Figure]
+    figures: dict[str, Figure]  # those requested, and any others of the config that are drawn and whole
     cells: list[PlannedCell]  # those requested, and any others of the config that have records
     pending: list[str] = []  # the records that this run makes
+    _moved_to: Path | None = None
 
     @classmethod
     def load(cls, path: Path) -> Self:
         return cls.model_validate_json(path.read_bytes())
 
+    @classmethod
+    def of_folder(cls, folder: Path) -> Self:
+        """Of a results folder, wherever it now lies."""
+        path = Results(folder).plan
+        if not path.exists():
+            near = [str(own.parent) for own in folder.glob(f"*/{path.name}")]
+            advice = f"Did you mean {' or '.join(near)}?" if near else "Name a folder such as results/quick."
+            raise UserError(f"{folder} is no results folder, since it has no {path.name}. {advice}")
+        try:
+            if (version := read_json(path)["format_version"]) > FORMAT_VERSION:
+                raise UserError(f"{path} has format {version}. Upgrade loaderbench to read it.")
+            plan = cls.load(path)
+        except (ValueError, KeyError, TypeError):
+            raise UserError(f"{path} is damaged. Copy it again, or repeat the run's command.") from None
+        plan._moved_to = folder
+        return plan
+
     def save(self) -> None:
-        with replacing(self.results.plan) as partial:
-            partial.write_text(self.model_dump_json(), encoding="utf-8")
+        text = self.model_dump_json()
+        for path in [self.results.running_plan, *[self.results.plan] * bool(self.requested)]:
+            with replacing(path) as partial:
+                partial.write_text(text, encoding="utf-8")
 
     @property
     def results(self) -> Results:
-        return Results(self.config.name)
+        return Results(self._moved_to) if self._moved_to else Results.named(self.config.name)
 
     @cached_property
     def by_record(self) -> dict[str, tuple[PlannedCell, int]]:

@@ -1,8 +1,10 @@
 """Turns experiments into a plan. It alone decides what is measured again."""
 
+import importlib.metadata
 import re
 from collections import defaultdict
 from functools import cached_property
+from itertools import chain
 from pathlib import Path
 
 from loaderbench.datasets.sources import Source, locate
@@ -12,6 +14,7 @@ from loaderbench.plan.adapters import Adapter, resolve_adapter
 from loaderbench.plan.cells import Cell
 from loaderbench.plan.config import Config
 from loaderbench.plan.experiments import Experiments
+from loaderbench.plan.figures import Figure
 from loaderbench.plan.inputs import check_apart, transform_identity
 from loaderbench.plan.layout import Results
 from loaderbench.plan.plan import Plan, PlannedCell
@@ -51,7 +54,7 @@ class Planner:
     def __init__(self, config: Config, experiments: Experiments) -> None:
         self._config = config
         self._experiments = experiments
-        self._results = Results(config.name)
+        self._results = Results.named(config.name)
         self._sources: dict[str, Source] = {}
         self._transforms: dict[str, object] = {}
         self._adapters: dict[str, Adapter] = {}
@@ -73,13 +76,36 @@ class Planner:
             elif earlier := self._measured_earlier(cell, names):
                 planned.append(earlier)
         return Plan(
+            release=importlib.metadata.version("loaderbench"),
+            measuring_code=self._measuring_code,
             config=self._config,
             requested=requested,
             sources=self._sources,
             adapters=self._adapters,
-            figures={name: f for name, f in self._experiments.figures.items() if f.experiment in requested},
+            figures=self._figures(requested, planned),
             cells=planned,
         )
+
+    def _figures(self, requested: list[str], cells: list[PlannedCell]) -> dict[str, Figure]:
+        """The report keeps the figures of earlier targets, as long as they need nothing measured."""
+        results = self._results
+
+        def is_at_hand(planned: PlannedCell) -> bool:
+            ceilings = (results.ceiling(key) for keys in planned.ceilings.values() for key in keys)
+            files = chain(map(results.record, planned.records), ceilings)
+            return not set(planned.experiments).isdisjoint(requested) or all(map(Path.exists, files))
+
+        at_hand = {planned.cell for planned in cells if is_at_hand(planned)}
+        return {
+            name: figure
+            for name, figure in self._experiments.figures.items()
+            if figure.experiment in requested
+            or (
+                results.figure(name, "png").exists()
+                and (own := self._experiments.cells[figure.experiment])
+                and at_hand.issuperset(own)
+            )
+        }
 
     def _measured_earlier(self, cell: Cell, experiments: list[str]) -> PlannedCell | None:
         """The tables keep the cells of other targets, but their data need not be there for this one."""

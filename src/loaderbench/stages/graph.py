@@ -8,7 +8,7 @@ from typing import Any
 
 from loaderbench.datasets.settings import OfficialSettings
 from loaderbench.errors import UserError, exit_on_user_error, unknown
-from loaderbench.files import PACKAGE, code_digest, digest
+from loaderbench.files import PACKAGE, code_digest, content_digest, digest
 from loaderbench.plan import layout
 from loaderbench.plan.cells import Cell
 from loaderbench.plan.experiments import Experiments
@@ -16,9 +16,10 @@ from loaderbench.plan.figures import SUFFIXES
 from loaderbench.plan.loading import load_config, read_overrides
 from loaderbench.plan.plan import Plan, PlannedCell
 from loaderbench.plan.planner import Planner
+from loaderbench.plan.repeating import repeating_config
 from loaderbench.stages.lifeline import is_run_over
 
-TABLES_STAMP = "_tables"
+TABLES_STAMP, REPORT_STAMP = "_tables", "_report"
 ORDER_SLOTS = 1_000_000
 WHOLE_MACHINE = 1000
 
@@ -53,13 +54,13 @@ class Graph:
             overrides = read_overrides(workflow.config_settings.config_args or ())
             self.config, defined = load_config(self.config_files, overrides)
             self.experiments = Experiments(self.config, defined)
-        self.results = layout.Results(self.config.name)
+        self.results = layout.Results.named(self.config.name)
 
     @cached_property
     def plan(self) -> Plan:
         """Made when a rule first asks, so that only the data that the targets use is touched."""
         if not self.workflow.is_main_process:
-            return Plan.load(self.results.plan)
+            return Plan.load(self.results.running_plan)
         with exit_on_user_error():
             return Planner(self.config, self.experiments).plan(self._requested())
 
@@ -74,7 +75,7 @@ class Graph:
         for target in map(str, [*(settings.targets or ["all"]), *settings.forcerun]):
             if target in experiments.cells or Path(target).absolute() in by_file:
                 wanted.add(by_file.get(Path(target).absolute(), target))
-            elif target in ("all", "summarise") or Path(target).absolute().is_relative_to(
+            elif target in ("all", "summarise", "report") or Path(target).absolute().is_relative_to(
                 Path("results").absolute()
             ):
                 if not experiments.run:
@@ -88,12 +89,19 @@ class Graph:
                 unknown("target", name, ["all", "download", "envs", "clean_remote", *self.experiments.cells])
             )
 
-    def target_files(self, experiments: list[str]) -> list[Path]:
+    @cached_property
+    def target_files(self) -> list[Path]:
         """With records and stamps, since Snakemake ignores the missing inputs of a file that exists."""
-        figures = [name for name, figure in self.plan.figures.items() if figure.experiment in experiments]
-        drawn = [self.results.figure(name, suffix) for name in figures for suffix in SUFFIXES]
-        inputs = [path for name in figures for path in self.figure_inputs(name)]
-        return list(dict.fromkeys([*drawn, *self.results.tables, *inputs, self.table_inputs[-1]]))
+        inputs = [path for name in self.plan.figures for path in self.figure_inputs(name)]
+        made = [self.results.report, self.results.config, *self.report_inputs]
+        return list(dict.fromkeys([*made, *inputs, self.table_inputs[-1]]))
+
+    @cached_property
+    def report_inputs(self) -> list[Path]:
+        drawn = [self.results.figure(name, suffix) for name in self.plan.figures for suffix in SUFFIXES]
+        template = content_digest(sorted((PACKAGE / "figures" / "report").glob("page.*")))
+        key = digest(list(self.plan.figures), repeating_config(self.plan), template)
+        return [*drawn, *self.results.tables, self.results.stamp(REPORT_STAMP, key)]
 
     def figure_inputs(self, name: str) -> list[Path]:
         cells = self.plan.cells_shown(name)

@@ -67,6 +67,8 @@ def closing(plan: Plan, files: Sequence[Path]) -> str:
         verdicts = claims.judge(tables.measurements(plan, plan.cells), plan.config)["verdict"]
         lines.append(f"Claims:   {_counted(verdicts)}")
     lines += [f"Figures:  {plan.results.figures.absolute()}", f"Tables:   {plan.results.folder.absolute()}"]
+    if plan.results.report.exists():
+        lines.append(f"Report:   {plan.results.report.absolute()}")
     if standins := measurements.loc[measurements["provenance"] == "standin", "dataset"].unique().tolist():
         command = [*RUN_COMMAND, "download", *(["--configfile", *map(_short, files)] if files else [])]
         lines.append(

@@ -1,0 +1,143 @@
+"""The cells that two results folders share, side by side."""
+
+import math
+import statistics
+from collections import Counter
+from typing import Any
+
+import pandas as pd
+
+from loaderbench.analysis.folder import ResultsFolder
+from loaderbench.analysis.setup import facts_of
+from loaderbench.analysis.spread import FEWEST_TO_DIFFER, Spread
+from loaderbench.analysis.tables import cell_spreads, format_speed
+from loaderbench.errors import UserError
+from loaderbench.plan.cells import AXES, describe_setting
+
+SIDES = ("a", "b")
+VERDICTS = ("faster", "tied", "slower", "broken", "mended")
+
+
+class Comparison:
+    """Of sustained speeds, B over A."""
+
+    def __init__(self, a: ResultsFolder, b: ResultsFolder) -> None:
+        self._folders = a, b
+        self._rows = [_of_one_machine(folder.measurements) for folder in self._folders]
+        sides = [
+            cell_spreads(rows, "samples_per_s")[[*AXES, "status", *Spread._fields]] for rows in self._rows
+        ]
+        shared = sides[0].merge(sides[1], on=list(AXES), suffixes=[f"_{side}" for side in SIDES])
+        self._unshared = [len(side) - len(shared) for side in sides]
+        shared = shared[(shared["status_a"] == "ok") | (shared["status_b"] == "ok")]
+        if shared.empty:
+            raise UserError(
+                f"{a.path} and {b.path} share no cell that is ok. A cell is shared if it has the same "
+                f"{', '.join(AXES)}. To repeat a run, use its {a.plan.results.config.name}."
+            )
+        self.cells = shared.assign(
+            ratio=shared["median_b"] / shared["median_a"],
+            ratio_low=shared["low_b"] / shared["high_a"],
+            ratio_high=shared["high_b"] / shared["low_a"],
+            verdict=[_verdict(cell) for cell in shared.to_dict("records")],
+        )
+        self._varying = [axis for axis in AXES if axis == "library" or shared[axis].nunique(dropna=False) > 1]
+
+    def regressions(self, by: float) -> list[str]:
+        """The cells that broke, or are slower by more than that share."""
+        failures = []
+        for cell in self.cells.to_dict("records"):
+            if cell["verdict"] == "broken":
+                failures.append(f"{self._name(cell)} was ok, and is {cell['status_b']}")
+            elif _spread(cell, "b").is_slower_than(_spread(cell, "a"), by):
+                failures.append(f"{self._name(cell)} is {1 - cell['ratio']:.0%} slower")
+        if not failures and (unjudged := self._too_few()):
+            raise UserError(
+                f"{unjudged} cells have fewer than {FEWEST_TO_DIFFER} repetitions, so no slowdown can show. "
+                f"Run both again with --config repetitions={FEWEST_TO_DIFFER} or more."
+            )
+        return failures
+
+    def as_text(self) -> str:
+        a, b = self._folders
+        notes = [
+            f"{count} cells are only in {folder.path}, and left out."
+            for count, folder in zip(self._unshared, self._folders, strict=True)
+            if count
+        ]
+        notes += [
+            f"{folder.path} has records of several machines. Only those of {rows['machine'].iloc[0]} count."
+            for rows, folder in zip(self._rows, self._folders, strict=True)
+            if len(rows) < len(folder.measurements)
+        ]
+        if unjudged := self._too_few():
+            notes.append(f"{unjudged} cells have fewer than {FEWEST_TO_DIFFER} repetitions, and so are tied.")
+        everything = pd.concat(self._rows)
+        if standins := everything.loc[everything["provenance"] == "standin", "dataset"].unique().tolist():
+            notes.append(f"Stand-in data took the place of {' and '.join(standins)}.")
+        if emulated := sorted({part for own in everything["emulated"] if own for part in own.split(" and ")}):
+            notes.append(f"Emulated: the {' and the '.join(emulated)}.")
+        parts = [f"A: {a.path}\nB: {b.path}", self._by_cell(), self._by_library(), self._setup()]
+        return "\n\n".join([*parts, *["\n".join(notes)] * bool(notes)])
+
+    def _by_cell(self) -> str:
+        lines = [["Sustained samples/s", "A", "B", "B/A", "Spread", ""]]
+        for cell in self.cells.to_dict("records"):
+            speeds = [
+                format_speed(cell[f"median_{side}"])
+                if cell[f"status_{side}"] == "ok"
+                else cell[f"status_{side}"]
+                for side in SIDES
+            ]
+            ratio = [f"{cell['ratio']:.2f}", f"{cell['ratio_low']:.2f} to {cell['ratio_high']:.2f}"]
+            shown = ["", ""] if math.isnan(cell["ratio"]) else ratio
+            lines.append([self._name(cell), *speeds, *shown, cell["verdict"]])
+        return _aligned(lines)
+
+    def _by_library(self) -> str:
+        lines = [["Library", "B/A, geometric mean", "Cells"]]
+        for library, own in self.cells.groupby("library", sort=False):
+            ratios, counts = own["ratio"].dropna().tolist(), Counter(own["verdict"])
+            mean = f"{statistics.geometric_mean(ratios):.2f}" if ratios else ""
+            lines.append([library, mean, ", ".join(f"{counts[v]} {v}" for v in VERDICTS if counts[v])])
+        return _aligned(lines)
+
+    def _setup(self) -> str:
+        a, b = (facts_of(own.plan, rows) for own, rows in zip(self._folders, self._rows, strict=True))
+        differing = [
+            f"{name}\n    A: {a[name]}\n    B: {b[name]}" for name in a if b.get(name, a[name]) != a[name]
+        ]
+        return (
+            "\n  ".join(["The set-up differed in:", *differing]) if differing else "The set-up was the same."
+        )
+
+    def _too_few(self) -> int:
+        measured = self.cells.dropna(subset="ratio")
+        return int((measured[["repetitions_a", "repetitions_b"]].min(axis=1) < FEWEST_TO_DIFFER).sum())
+
+    def _name(self, cell: dict[str, Any]) -> str:
+        return ", ".join(describe_setting(axis, cell[axis]) for axis in self._varying)
+
+
+def _of_one_machine(rows: pd.DataFrame) -> pd.DataFrame:
+    return rows[rows["machine"] == rows["machine"].mode().iloc[0]]
+
+
+def _spread(cell: dict[str, Any], side: str) -> Spread:
+    return Spread(*(cell[f"{field}_{side}"] for field in Spread._fields))
+
+
+def _verdict(cell: dict[str, Any]) -> str:
+    if cell["status_a"] != cell["status_b"]:
+        return "broken" if cell["status_a"] == "ok" else "mended"
+    a, b = (_spread(cell, side) for side in SIDES)
+    return "slower" if b.is_slower_than(a) else "faster" if a.is_slower_than(b) else "tied"
+
+
+def _aligned(lines: list[list[str]]) -> str:
+    """Words in the first and the last column, and numbers between."""
+    widths = [max(map(len, column)) for column in zip(*lines, strict=True)]
+    return "\n".join(
+        "  ".join([first.ljust(widths[0]), *map(str.rjust, between, widths[1:]), last]).rstrip()
+        for first, *between, last in lines
+    )

@@ -1,0 +1,50 @@
+"""Writing the tables, and reading them back."""
+
+import re
+from collections.abc import Collection
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+
+from loaderbench.errors import UserError
+from loaderbench.files import replacing
+
+# A spreadsheet would run such text, so it gets one more quote.
+FORMULA = re.compile(r"'*[=+\-@\t\r]")
+# The columns that may look like numbers, as the data set `010` or the version `1.10` does.
+TEXT = (
+    *("dataset", "library", "storage", "consumer", "version", "reason", "format", "libraries", "filter"),
+    *("opening_s", "experiments", "measured", "note", "machine", "cpu", "gpu", "emulated", "unchecked"),
+)
+NEVER_MISSING = ("reason", "emulated", "machine", "measured", "note")
+
+
+def write_csv(frame: pd.DataFrame, path: Path) -> None:
+    def as_text(value: Any) -> str:
+        if pd.isna(value):
+            return ""
+        if isinstance(value, bool):
+            return str(value).lower()
+        if isinstance(value, float):
+            return f"{value:.10g}"
+        return f"'{value}" if isinstance(value, str) and FORMULA.match(value) else str(value)
+
+    with replacing(path) as partial:
+        frame.astype(object).map(as_text).to_csv(partial, index=False)
+
+
+def read_csv(path: Path, needed: Collection[str] = ()) -> pd.DataFrame:
+    try:
+        frame = pd.read_csv(path, dtype=dict.fromkeys(TEXT, object), keep_default_na=False, na_values=[""])
+        if missing := [column for column in needed if column not in frame]:
+            raise ValueError(f"it lacks the column {missing[0]}")
+    except ValueError as error:
+        raise UserError(f"{path} is not as loaderbench wrote it: {error}. Copy it again.") from None
+
+    def unquoted(value: Any) -> Any:
+        return value.removeprefix("'") if isinstance(value, str) and FORMULA.match(value) else value
+
+    for column in frame.columns.intersection(TEXT):
+        frame[column] = frame[column].map(unquoted).astype(object)
+    return frame.fillna({column: "" for column in NEVER_MISSING if column in frame})

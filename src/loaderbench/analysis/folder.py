@@ -1,0 +1,52 @@
+"""A results folder: from its records or, where it came without them, from its tables."""
+
+from functools import cached_property
+from pathlib import Path
+
+import pandas as pd
+
+from loaderbench.analysis import tables
+from loaderbench.analysis.csv_files import read_csv
+from loaderbench.errors import UserError
+from loaderbench.plan.cells import AXES
+from loaderbench.plan.figures import Figure
+from loaderbench.plan.plan import Plan
+
+
+class ResultsFolder:
+    def __init__(self, path: Path) -> None:
+        self.path, self.plan = path, Plan.of_folder(path)
+        self._table = path / "measurements.csv"
+        present = {key for key in self.plan.by_record if self.plan.results.record(key).exists()}
+        if not (present or self._table.exists()):
+            raise UserError(f"{path} holds no measurements yet. Run the workflow first.")
+        # With only some of the records, a redrawn table would lose rows. Newer ones come from a run.
+        listed = set(read_csv(self._table, ["record"])["record"].dropna()) if self._table.exists() else set()
+        self.has_records = bool(present) and not present < listed
+
+    @cached_property
+    def measurements(self) -> pd.DataFrame:
+        if self.has_records:
+            return tables.measurements(self.plan, self.plan.cells)
+        return read_measurements(self._table)
+
+    @cached_property
+    def epochs(self) -> pd.DataFrame:
+        if self.has_records:
+            return tables.epochs(self.plan, self.measurements)
+        return read_csv(self.path / "epochs.csv", ["record", "epoch", "samples_per_s"])
+
+    def rows_of(self, figure: Figure) -> pd.DataFrame:
+        rows = self.measurements
+        shown = rows["experiments"].str.split().map(lambda names: figure.experiment in names)
+        for axis, value in figure.only.items():
+            shown &= rows[axis] == value
+        return rows[shown].reset_index(drop=True)
+
+
+def read_measurements(path: Path) -> pd.DataFrame:
+    rows = read_csv(path, [*AXES, "status", "samples_per_s", "experiments"])
+    try:
+        return tables.with_every_column(rows).astype({"samples_per_s": float})
+    except (ValueError, TypeError) as error:
+        raise UserError(f"{path} is not as loaderbench wrote it: {error}. Copy it again.") from None

@@ -1,0 +1,32 @@
+"""A page in headless Chromium, with every error and request that it makes."""
+
+import contextlib
+import os
+import shutil
+
+import pytest
+from playwright.sync_api import sync_playwright
+
+# The browser's own services stay off, and no name resolves.
+QUIET = ["--disable-background-networking", "--disable-quic", "--host-resolver-rules=MAP * ~NOTFOUND"]
+
+
+@contextlib.contextmanager
+def chromium():
+    if not (program := next(filter(None, map(shutil.which, ("chromium", "google-chrome"))), None)):
+        (pytest.fail if os.environ.get("CI") else pytest.skip)("Chromium is not on PATH")
+    with sync_playwright() as playwright:
+        yield playwright.chromium.launch(executable_path=program, args=QUIET)
+
+
+@contextlib.contextmanager
+def opened(browser, path, **options):
+    """Fails if the page logs anything, opens a dialog or asks for anything but itself."""
+    page, troubles, requests = browser.new_page(**options), [], []
+    for event in ("console", "pageerror", "dialog"):
+        page.on(event, lambda trouble: troubles.append(trouble))
+    page.on("request", lambda request: requests.append(request.url))
+    page.goto(path.as_uri())
+    yield page
+    page.close()
+    assert (troubles, [url for url in requests if not url.startswith("data:")]) == ([], [path.as_uri()])

@@ -1,0 +1,77 @@
+"""`loaderbench compare`, on stored results and on made-up changes to them."""
+
+import pytest
+from stored import VERSION1, command, copy_of_version1, read_table, rewrite_measurements
+
+from loaderbench.analysis.comparison import Comparison
+from loaderbench.analysis.folder import ResultsFolder
+from loaderbench.errors import UserError
+
+
+def steady(parent, name, factor=1, repetitions=3, **changes):
+    """Each cell runs at 990, 1,000 and 1,010 samples/s. `factor` and `changes` concern WebDataset."""
+
+    def change(rows):
+        for row in rows:
+            speed, is_changed = 980 + 10 * int(row["repetition"]), row["library"] == "webdataset"
+            row["samples_per_s"] = row["samples_per_s"] and speed * (factor if is_changed else 1)
+            if int(row["repetition"]) <= repetitions:
+                yield row | (changes if is_changed else {})
+
+    return rewrite_measurements(copy_of_version1(parent, name), change)
+
+
+def compared(*folders):
+    return Comparison(*map(ResultsFolder, folders))
+
+
+def test_a_folder_ties_with_itself():
+    output = command("compare", VERSION1, VERSION1, "--fail-slower", "0")
+    assert output.count("  1.00  ") == 6 + 2  # cells, and libraries
+    for text in (
+        "3 tied",
+        "The set-up was the same.",
+        "Passed",
+        "Stand-in data",
+        "the accelerator and the link",
+    ):
+        assert text in output
+
+
+def test_a_slowdown_by_a_third_is_found_and_fails_the_gate(tmp_path):
+    a, b = steady(tmp_path, "a"), steady(tmp_path, "b", 2 / 3, version="2.0")
+    output = command("compare", a, b, "--fail-slower", "30", "--csv", tmp_path / "cells.csv", status=1)
+    assert (output.count("is 33% slower"), "3 slower" in output) == (3, True)
+    assert "Library webdataset\n    A: 1.0.2" in output
+    assert "B: 2.0" in output
+    cells = read_table(tmp_path / "cells.csv")
+    assert {(row["library"], row["verdict"]) for row in cells} == {
+        ("pytorch", "tied"),
+        ("webdataset", "slower"),
+    }
+    spread = [float(cells[1][column]) for column in ("ratio_low", "ratio", "ratio_high")]
+    assert spread == pytest.approx([660 / 1010, 2 / 3, 1010 * 2 / 3 / 990])
+    assert compared(a, b).regressions(0.35) == compared(b, a).regressions(0) == []
+    assert set(compared(b, a).cells["verdict"]) == {"tied", "faster"}
+
+
+def test_a_cell_that_broke_fails_the_gate(tmp_path):
+    a, b = steady(tmp_path, "a"), steady(tmp_path, "b", status="invalid")
+    assert [text.rpartition(", and ")[2] for text in compared(a, b).regressions(0.9)] == ["is invalid"] * 3
+    assert "3 mended" in compared(b, a).as_text()
+
+
+def test_too_few_repetitions_cannot_pass_the_gate(tmp_path):
+    a, b = steady(tmp_path, "a"), steady(tmp_path, "b", 0.1, repetitions=2)
+    assert set(compared(a, b).cells["verdict"]) == {"tied"}
+    assert "--config repetitions=3" in command("compare", a, b, "--fail-slower", "10", status=2)
+
+
+def test_only_shared_cells_are_compared(tmp_path):
+    a = steady(tmp_path, "a")
+    assert "3 cells are only in" in compared(a, steady(tmp_path, "b", workers=7)).as_text()
+    other = rewrite_measurements(
+        copy_of_version1(tmp_path), lambda rows: (row | {"epochs": 9} for row in rows)
+    )
+    with pytest.raises(UserError, match="share no cell"):
+        compared(a, other)
