@@ -8,7 +8,7 @@ from loaderbench.analysis.claims import judge
 from loaderbench.plan.loading import load_config
 
 NARROW = {"kind": "minio", "rtt_ms": 17.3, "mbit_per_s": 50}
-CONFIG, _ = load_config(overrides={"storage": {"narrow": NARROW}})
+CONFIG, _ = load_config(overrides=[{"storage": {"narrow": NARROW}}])
 COLD = {"start": "cold", "epochs": 2}
 
 

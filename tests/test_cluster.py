@@ -48,7 +48,7 @@ def test_cells_are_measured_and_drawn_through_slurm(run):
     assert Image.open(run.results / "figures" / "mine.png").width > 1000
     assert {job["JobState"] for job in run.jobs} == {"COMPLETED"}
     rules = sorted(job["Comment"].split("_")[1] for job in run.jobs)
-    assert rules == ["convert", "ingest", "measure", "measure", "plot", "summarise"]
+    assert rules == ["convert", "ingest", "measure", "measure", "plot", "report", "summarise"]
 
 
 def test_a_timed_job_has_its_node_and_can_use_every_core(run):

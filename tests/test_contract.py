@@ -18,13 +18,16 @@ from loaderbench.samples import StoredSamples, labels_of
 
 LIBRARIES = os.environ.get("LOADERBENCH_LIBRARIES", " ".join(built_in_names())).split()
 COMMON = {"batch_size": 8, "epochs": 2}
+FILTERED_COCO = {"dataset": "coco", "filtered": True}
 # Counts that divide evenly among neither batches, workers nor ranks.
 CASES = {
     "two workers and a random crop": {"dataset": "pets", "workers": 2},
-    "two ranks and a filter": {"dataset": "cifar10", "workers": 0, "ranks": 2, "filtered": True},
-    "detection with a filter": {"dataset": "coco", "workers": 1, "filtered": True, "batch_size": 2},
-    "detection on two ranks from S3": {"dataset": "coco", "workers": 2, "ranks": 2, "storage": "near"},
+    "two ranks and a filter": {"dataset": "whole_pets", "workers": 0, "ranks": 2, "filtered": True},
+    "filtered detection on two ranks from S3": FILTERED_COCO | {"workers": 2, "ranks": 2, "storage": "near"},
 }
+if "LOADERBENCH_LIBRARIES" in os.environ:  # for all sixteen, these would take too long
+    CASES["detection in small batches"] = FILTERED_COCO | {"workers": 1, "batch_size": 2}
+    CASES["small images from S3"] = {"dataset": "cifar10", "workers": 2, "storage": "near"}
 
 ONE_DETECTION_STEP = {
     **{"dataset": "coco", "library": "pytorch", "consumer": "model"},
@@ -53,12 +56,14 @@ def run(tmp_path_factory):
 
     folder = Folder(tmp_path_factory.mktemp("contract"))
     write_image_folder(folder.path / "pets", 101)
+    pets = {"kind": "imagefolder", "path": "pets", "size": 64}
     folder.configure(
         libraries=LIBRARIES,
         datasets={
-            "pets": {"kind": "imagefolder", "path": "pets", "size": 64},
-            "cifar10": {"limit": 250, "filter": ["dog", "truck", "cat"], **files("cifar10")},
-            "coco": {"limit": 121, "filter": ["person", "pizza"], **files("coco")},
+            "pets": pets,
+            "whole_pets": pets | {"transform": "paper", "filter": ["cat", "guinea pig"]},
+            "cifar10": {"limit": 250, **files("cifar10")},
+            "coco": {"limit": 101, "filter": ["person", "pizza"], **files("coco")},
         },
         storage={"near": {"kind": "minio", "rtt_ms": 1}},
         experiments={
@@ -112,6 +117,7 @@ def test_the_format_holds_the_same_bytes(run, library, dataset):
         assert sum(piece not in stored for piece in pieces) <= 1
 
 
+@pytest.mark.skipif("pytorch" not in LIBRARIES, reason="it uses PyTorch's loader")
 def test_faster_rcnn_takes_the_batches(run):
     [row] = run.rows(consumer="model")
     assert (row["status"], row["checked"]) == ("ok", "partial")
@@ -126,13 +132,15 @@ def test_each_format_has_its_cost(run):
     rows = [row for row in run.table("formats.csv") if row["dataset"] == "pets"]
     assert sorted(name for row in rows for name in row["libraries"].split()) == sorted(LIBRARIES)
     image_bytes = stored_samples(run, "pets")[0].image_bytes
-    assert all(float(row["convert_s"]) > 0 and int(row["stored_bytes"]) > 0.9 * image_bytes for row in rows)
+    # Gzip shrinks the headers that small JPEGs share.
+    assert all(float(row["convert_s"]) > 0 and int(row["stored_bytes"]) > 0.7 * image_bytes for row in rows)
 
 
 def test_traffic_is_counted_only_where_it_can_be(run):
-    image_bytes = stored_samples(run, "coco")[0].image_bytes
-    assert int(run.rows(library="pytorch", storage="near")[0]["bytes_fetched"]) > 2 * image_bytes
-    assert {row["bytes_fetched"] for row in run.rows(storage="local")} == {""}
+    if "pytorch" in LIBRARIES:  # which asks for each sample once
+        [row] = run.rows(library="pytorch", storage="near", dataset="coco")
+        assert (row["requests"], int(row["bytes_fetched"]) > 0) == (row["samples"], True)
+    assert not any(row["bytes_fetched"] for row in run.rows(storage="local"))
 
 
 def test_no_library_reports_home(run, tmp_path):

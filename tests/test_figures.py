@@ -21,7 +21,7 @@ from loaderbench.plan.planner import Planner
 @pytest.fixture
 def plan(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    config, defined = load_config(overrides={"repetitions": 3})
+    config, defined = load_config(overrides=[{"repetitions": 3}])
     experiments = Experiments(config, defined)
     return Planner(config, experiments).plan(experiments.run)
 

@@ -39,12 +39,15 @@ def test_the_installed_package_draws_a_figure_in_an_empty_folder(tmp_path, sourc
     narrowed = ["--configfile", "config/smoke.yaml", "--config", "libraries=[torchdata]"]
     output = folder.run("fig5", *narrowed)
     assert (work / "results" / "smoke" / "figures" / "fig05_batch_coco.png").stat().st_size > 10_000
+    assert "Leaderboard" in (work / "results" / "smoke" / "report.html").read_text()
     assert "Cells:    1 ok" in output
     assert "For the real data: loaderbench run download" in output
     assert str(PROJECT) not in output
 
 
-@pytest.mark.parametrize("command", [[], ["run"], ["inspect"], ["advise"], ["libraries"]])
+@pytest.mark.parametrize(
+    "command", [[], ["run"], ["inspect"], ["advise"], ["libraries"], ["report"], ["compare"]]
+)
 def test_each_command_has_help_and_a_version(command):
     def ask(flag):
         return subprocess.check_output([*Folder.COMMAND, *command, flag], text=True)

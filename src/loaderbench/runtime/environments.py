@@ -21,6 +21,8 @@ from loaderbench.runtime.limits import usable_cores
 LOCKS = PROJECT / "envs"
 # Measured with du. Environments hard-link their packages, so torch is stored once.
 SHARED_GB, EACH_GB = 6.5, 0.3
+# Packages' own tests, and Oracle's cloud kit, which alone takes two minutes to compile.
+NEVER_IMPORTED = "/site-packages/(oci|.+/tests)/"
 INSTALL_COMPILER = "Install one (`apt install g++`, `module load gcc`) or name it in CXX"
 
 
@@ -99,9 +101,8 @@ class Environment:
                         own.parent.mkdir(exist_ok=True)
                         own.hardlink_to(compiled)
         with contextlib.suppress(BuildError):  # packages hold files that are not meant to compile
-            run_installer(
-                self.python, "-I", "-m", "compileall", "-qq", "-j", str(usable_cores()), self.folder / "lib"
-            )
+            options = ("-qq", "-j", str(usable_cores()), "-x", NEVER_IMPORTED)
+            run_installer(self.python, "-I", "-m", "compileall", *options, self.folder / "lib")
 
     def _lock_with_pins(self) -> Path:
         lock, overrides = self.folder / "lock.txt", self.folder / "pins.txt"

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from typing import Any, TypeAlias
 
 from loaderbench.api import Batch, Epochs, Library, Request, Target, Tensor
+from loaderbench.libraries.shared.buffers import float_array
 from loaderbench.samples import labels_of
 
 Item: TypeAlias = tuple[Tensor, Target, int]  # a transformed image, its target and its id
@@ -21,17 +22,14 @@ def is_kept(target: Target, keep: frozenset[int] | None) -> bool:
 
 
 def collate(items: Sequence[Item]) -> Batch:
-    import numpy as np
     import torch
     from torch.utils.data import default_collate, get_worker_info
 
     images, targets, ids = zip(*items, strict=True)
     if get_worker_info() or images[0].dtype != torch.float32:
         stacked = default_collate(images)  # in a worker, straight into shared memory
-    else:  # NumPy asks for huge pages, which fill five times as fast as torch's small ones
-        stacked = torch.stack(
-            images, out=torch.from_numpy(np.empty((len(images), *images[0].shape), np.float32))
-        )
+    else:
+        stacked = torch.stack(images, out=torch.from_numpy(float_array(len(images), *images[0].shape)))
     return Batch(
         stacked,
         list(targets) if isinstance(targets[0], dict) else torch.tensor(targets),

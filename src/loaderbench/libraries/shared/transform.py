@@ -4,16 +4,14 @@ import io
 import math
 import os
 import random
-import weakref
-from collections import defaultdict
 from collections.abc import Callable
-from typing import Any
 
 import numpy as np
 import torch
 from PIL import Image
 
 from loaderbench.api import Cutout, Flip, Function, Normalize, RandomResizedCrop, Resize, Step, Target, Tensor
+from loaderbench.libraries.shared.buffers import float_array
 from loaderbench.libraries.shared.users_function import UsersFunction
 
 
@@ -39,7 +37,6 @@ class SharedTransform:
         self._on_new_process = on_new_process
         self._pid: int | None = None
         self._random = random.Random()
-        self._spare: dict[tuple[int, ...], list[Any]] = defaultdict(list)
 
     def __call__(self, image: bytes, target: Target) -> tuple[Tensor, Target]:
         if self._pid != os.getpid():
@@ -62,7 +59,7 @@ class SharedTransform:
             picture = picture.transpose(Image.Transpose.FLIP_LEFT_RIGHT)
 
         planes = b"".join(picture.tobytes("raw", band) for band in "RGB")
-        pixels = self._new_array((3, picture.height, picture.width))
+        pixels = float_array(3, picture.height, picture.width)
         np.copyto(pixels, np.frombuffer(planes, np.uint8).reshape(pixels.shape))
         pixels *= self._scale
         pixels -= self._shift
@@ -74,17 +71,6 @@ class SharedTransform:
         if isinstance(target, dict):
             return torch.from_numpy(pixels), move_boxes(target, original, picture.size, flipped)
         return torch.from_numpy(pixels), int(target)
-
-    def _new_array(self, shape: tuple[int, ...]) -> Any:
-        """In the memory of one that nothing refers to any more. Fresh pages cost as much as decoding does."""
-        spare = self._spare[shape]
-        try:
-            memory = spare.pop()
-        except IndexError:
-            memory = bytearray(4 * math.prod(shape))
-        array: Any = np.ndarray(shape, np.float32, memory)
-        weakref.finalize(array, spare.append, memory).atexit = False
-        return array
 
 
 def random_part(
