@@ -47,14 +47,18 @@ def open_loader(store: Path, rank: int, ranks: int) -> Epochs:
     paths = sorted(store.glob("*/*.jpg"))
     sampler = DistributedSampler(paths, ranks, rank)
 
+    def load_batch(indexes: list[int]) -> Any:
+        files = (paths[index] for index in indexes)
+        return torch.utils.data.default_collate(
+            [decode(path.read_bytes(), int(path.parent.name)) for path in files]
+        )
+
     def open_epoch(epoch: int) -> Iterable[Any]:
         sampler.set_epoch(epoch)
         pipeline = (
             PipelineBuilder()
-            .add_source(paths[index] for index in sampler)
-            .pipe(lambda path: decode(path.read_bytes(), int(path.parent.name)), concurrency=WORKERS)
-            .aggregate(BATCH_SIZE)
-            .pipe(torch.utils.data.default_collate)
+            .add_source(torch.utils.data.BatchSampler(sampler, BATCH_SIZE, drop_last=False))
+            .pipe(load_batch, concurrency=WORKERS)  # whole batches, since each item costs a hand-over
             .add_sink(3)
             .build(num_threads=WORKERS, max_failures=0)  # or it would skip a sample that raises
         )

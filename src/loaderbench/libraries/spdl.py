@@ -18,6 +18,7 @@ class SPDL(LooseFiles):
     unsupported = {"workers=0": "SPDL runs each stage in a pool of at least one thread"}
     departures = {
         "`max_failures=0`": "it would skip a sample that raises, and end the epoch as usual",
+        "A source of batches, not `aggregate`": "passing each index through its event loop is slow",
         "The shared transform, not `spdl.io`": "that needs FFmpeg's libraries, which its wheel lacks",
     }
 
@@ -30,6 +31,7 @@ class SPDL(LooseFiles):
 
     def open(self, request: Request) -> Epochs:
         from spdl.pipeline import PipelineBuilder
+        from torch.utils.data import BatchSampler
 
         files = ImageFiles(request)
 
@@ -40,8 +42,7 @@ class SPDL(LooseFiles):
         def epoch(number: int) -> Iterator[Batch]:
             pipeline = (
                 PipelineBuilder()
-                .add_source(rank_order(len(files), request, number))
-                .aggregate(request.batch_size)
+                .add_source(BatchSampler(rank_order(len(files), request, number), request.batch_size, False))
                 .pipe(load_batch, concurrency=request.workers)
                 .add_sink(self.options.buffer_size)
                 .build(num_threads=request.workers, max_failures=0)
