@@ -48,7 +48,7 @@ def recipes() -> Iterator[Result]:
         libraries=libraries,
         datasets={"random": data},
         storage={"near": {"kind": "minio"}},
-        experiments={"all": grids},
+        experiments={"pairs": grids},
     )
     log, folder, key = Path("log"), Path.cwd(), plan.sources["random"].key
     prepare.ingest(plan, log, key)

@@ -1,5 +1,6 @@
 """Reading from a folder or from S3, and credentials in the forms that libraries want."""
 
+import io
 import os
 from functools import cache
 from pathlib import Path
@@ -18,7 +19,8 @@ def open_stream(path: str, s3: S3Access | None) -> BinaryIO:
 
 
 def read_bytes(path: str, s3: S3Access | None) -> bytes:
-    with open_stream(path, s3) as stream:
+    # A Path and a buffer would cost as much as reading a small file does.
+    with open_stream(path, s3) if s3 else io.FileIO(path) as stream:
         return stream.read()
 
 
