@@ -5,6 +5,10 @@ libraries:
    torchdata_nodes, litdata, mosaic, hf_datasets, lance, grain, spdl, s3connector, dali]
 repetitions: 3
 
+datasets:
+  # Half the classes: over a shorter epoch, a worker's start-up would pass for a cost of filtering.
+  random: {filter: [0, 1, 2, 3, 4, 5, 6, 7, 8, 9]}
+
 experiments:
   workers: {dataset: [random], workers: [0, 1, 2]}
   ranks: {dataset: [random], workers: [1], ranks: [1, 2]}

@@ -69,7 +69,7 @@ def test_too_few_repetitions_cannot_pass_the_gate(tmp_path):
 
 def test_only_shared_cells_are_compared(tmp_path):
     a = steady(tmp_path, "a")
-    assert "3 cells are only in" in compared(a, steady(tmp_path, "b", workers=7)).as_text()
+    assert "has them: 3." in compared(a, steady(tmp_path, "b", workers=7)).as_text()
     other = rewrite_measurements(
         copy_of_version1(tmp_path), lambda rows: (row | {"epochs": 9} for row in rows)
     )

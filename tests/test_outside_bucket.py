@@ -1,5 +1,6 @@
-"""Six libraries read from a user's own MinIO: over HTTPS, with temporary credentials from a profile."""
+"""Libraries read from a user's own MinIO: over HTTPS, with temporary credentials from a profile."""
 
+import os
 import select
 import socket
 
@@ -8,8 +9,10 @@ from outside import BUCKET, Outside, allow
 from support import PAPER_LIBRARIES, Folder
 
 from loaderbench.files import files_in
+from loaderbench.libraries import built_in
 
-REMOTE_LIBRARIES = [library for library in PAPER_LIBRARIES if library != "ffcv"]
+CHOSEN = os.environ.get("LOADERBENCH_LIBRARIES", "").split() or PAPER_LIBRARIES
+REMOTE_LIBRARIES = [library for library in CHOSEN if "remote" not in built_in(library).unsupported]
 STRANGERS = ["top.txt", "team/bench-2/a", "team/bench/notes", "team/bench/copy-0123456789ab/manifest.json"]
 IMAGES = 1010
 
@@ -72,6 +75,6 @@ def test_clean_remote_removes_just_what_was_written(run):
     folder = next(key for key in run.server.objects() if key.endswith("/targets.json")).rpartition("/")[0]
     run.server.s3.put_object(Bucket=BUCKET, Key=f"{folder}/theirs", Body=b"")
     (run.path / "data").rename(run.path / "lost")
-    assert "Removed 5 copies" in run.run("clean_remote")
+    assert f"Removed {len(run.table('formats.csv'))} copies" in run.run("clean_remote")
     assert set(run.server.objects()) == {*STRANGERS, f"{folder}/theirs"}
     assert len(run.table()) == len(REMOTE_LIBRARIES)

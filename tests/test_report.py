@@ -120,7 +120,7 @@ def test_two_thousand_cells_work_on_a_dark_phone(browser, tmp_path):
         ((1000, 1020, 500), (0.99, 1, 1.01), "WebDataset and PyTorch tie as the fastest of 3."),
         ((1000, 1200, 900), (0.5, 1, 1.5), "all 3 libraries tie."),
         ((2000, 1000, 500), (1,), "PyTorch had the highest of 3 speeds."),
-        ((2000, 1000, 500), (1,), "From unfiltered to filtered, the speed becomes 0.50 times as high."),
+        ((2000, 1000, 500), (1,), "from unfiltered to filtered multiplies the speed by 0.50."),
     ],
 )
 def test_the_findings_say_only_what_the_repetitions_bear_out(speeds, noise, sentence):

@@ -53,7 +53,7 @@ class Comparison:
                 failures.append(f"{self._name(cell)} is {1 - cell['ratio']:.0%} slower")
         if not failures and (unjudged := self._too_few()):
             raise UserError(
-                f"{unjudged} cells have fewer than {FEWEST_TO_DIFFER} repetitions, so no slowdown can show. "
+                f"no slowdown can show in {unjudged} of the cells, which have too few repetitions. "
                 f"Run both again with --config repetitions={FEWEST_TO_DIFFER} or more."
             )
         return failures
@@ -61,7 +61,7 @@ class Comparison:
     def as_text(self) -> str:
         a, b = self._folders
         notes = [
-            f"{count} cells are only in {folder.path}, and left out."
+            f"Cells left out, since only {folder.path} has them: {count}."
             for count, folder in zip(self._unshared, self._folders, strict=True)
             if count
         ]
@@ -71,7 +71,7 @@ class Comparison:
             if len(rows) < len(folder.measurements)
         ]
         if unjudged := self._too_few():
-            notes.append(f"{unjudged} cells have fewer than {FEWEST_TO_DIFFER} repetitions, and so are tied.")
+            notes.append(f"Cells that are tied for want of {FEWEST_TO_DIFFER} repetitions: {unjudged}.")
         everything = pd.concat(self._rows)
         if standins := everything.loc[everything["provenance"] == "standin", "dataset"].unique().tolist():
             notes.append(f"Stand-in data took the place of {' and '.join(standins)}.")

@@ -82,6 +82,8 @@ def draw_bars(rows: pd.DataFrame, chart: BarChart, style: Style) -> panels.Drawi
         for axis in chart.best_over
         if any(source[axis].nunique() > 1 for source in sources)
     ]
+    if chart.bars == "epoch":
+        notes.append("Epoch 1 includes any compilation.")
     if plotted["repetitions"].max() > 1:
         notes.append("Bars are medians, and lines their spread.")
     if (plotted["not_ok"].gt(0) & plotted["median"].notna()).any():

@@ -18,6 +18,9 @@ def within_reach(bars: pd.DataFrame, *, is_log: bool) -> pd.DataFrame:
     """Each bar's ceilings, less those that lie too far above all bars."""
     ceilings = bars[list(LINES)].astype(float)
     highest = max(HIGHEST_SHOWN * bars["high"].max(), ceilings["decode_ceiling"].fillna(0).max() * is_log)
+    # Above the decoding ceiling, reading holds back only a library that passes that one too.
+    is_moot = ceilings["read_ceiling"] > 1.2 * ceilings["decode_ceiling"].clip(lower=bars["high"].max())
+    ceilings["read_ceiling"] = ceilings["read_ceiling"].mask(is_moot)
     return ceilings.where(ceilings <= highest)
 
 
@@ -33,7 +36,7 @@ def legend(shown: pd.DataFrame) -> list[Line2D]:
 def note(bars: pd.DataFrame, shown: pd.DataFrame) -> list[str]:
     hidden = bars[list(LINES)].astype(float).where(shown.isna().to_numpy()).min().dropna()
     parts = [f"{LINES[column]['label'].split()[1]}, {level:,.0f} or more" for column, level in hidden.items()]
-    sentences = [f"Ceilings above the scale: {'; '.join(parts)}."] * bool(parts)
+    sentences = [f"Ceilings too high to show: {'; '.join(parts)}."] * bool(parts)
     if (bars["median"] > bars[list(LINES)].astype(float).min(axis=1)).any():
         sentences.append(
             "A library can pass a ceiling with faster operators or a cache of its own, or by noise."

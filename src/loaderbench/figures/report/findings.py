@@ -74,9 +74,11 @@ def _leader(best: list[dict[str, Any]], style: Style, *, names_machine: bool) ->
     tied = [cell for cell in best if not _spread(cell).is_slower_than(_spread(first))]
     detail = f"{name(first)} reached {speed}"
     if min(cell["repetitions"] for cell in tied) < FEWEST_TO_DIFFER:
-        detail += f", and {name(last)} {format_speed(last['median'])}. That may be noise: a difference needs"
+        detail += f", and the lowest, {name(last)}, {format_speed(last['median'])}."
         headline = f"{where}, {name(first)} had the highest of {len(best)} speeds."
-        return Finding(headline, f"{detail} {FEWEST_TO_DIFFER} repetitions.")
+        return Finding(
+            headline, f"{detail} With fewer than {FEWEST_TO_DIFFER} repetitions, that is no ranking."
+        )
     if len(tied) == len(best):
         return Finding(f"{where}, all {len(best)} libraries tie.", f"{detail}.")
     runner_up = next(cell for cell in best if cell not in tied)
@@ -98,8 +100,8 @@ def _effects(cells: pd.DataFrame, style: Style) -> Iterator[Finding]:
         for level in [own for own in others if own != base][-MOST_LEVELS:]:
             pairs = cells[cells[axis] == base].merge(cells[cells[axis] == level], on=same)
             if len(ratios := (pairs["median_y"] / pairs["median_x"]).groupby(pairs["library"]).median()):
-                change = f"From {style.name(axis, base)} to {style.name(axis, level)}"
-                headline = f"{change}, the speed becomes {_times(ratios.median())} as high."
+                change = f"Going from {style.name(axis, base)} to {style.name(axis, level)}"
+                headline = f"{change} multiplies the speed by {_ratio(ratios.median())}."
                 yield Finding(headline, _range(ratios, style))
 
 
@@ -107,7 +109,7 @@ def _estimator(rows: pd.DataFrame, style: Style) -> Iterator[Finding]:
     cells = cell_spreads(rows.assign(ratio=rows["paper_samples_per_s"] / rows["samples_per_s"]), "ratio")
     if len(ratios := cells.dropna(subset="median").groupby("library")["median"].median()):
         headline = (
-            f"The paper's estimate from ten batches gives {_times(ratios.median())} the sustained speed."
+            f"The paper's estimate from ten batches is {_ratio(ratios.median())} times the sustained speed."
         )
         yield Finding(headline, _range(ratios, style))
 
@@ -118,18 +120,12 @@ def _range(ratios: pd.Series, style: Style) -> str:
         return f"That is for {lowest}."
     return (
         f"That is the median of {len(ratios)} libraries, "
-        f"from {_times(ratios.min())} for {lowest} to {_times(ratios.max())} for {highest}."
+        f"from {_ratio(ratios.min())} for {lowest} to {_ratio(ratios.max())} for {highest}."
     )
 
 
-def _times(ratio: float) -> str:
-    return (
-        f"{ratio:,.0f} times"
-        if ratio >= 10
-        else f"{ratio:.2f} times"
-        if ratio >= 0.1
-        else f"{ratio:.2g} times"
-    )
+def _ratio(ratio: float) -> str:
+    return f"{ratio:,.0f}" if ratio >= 10 else f"{ratio:.2f}" if ratio >= 0.1 else f"{ratio:.2g}"
 
 
 def _spread(cell: dict[str, Any]) -> Spread:
