@@ -9,6 +9,7 @@ from support import PLUGINS, Folder
 
 from loaderbench.records import CellError
 from loaderbench.runtime import watchdog
+from loaderbench.runtime.failures import describe_exception, with_cure
 from loaderbench.runtime.heartbeat import Heartbeat, Phase
 
 TIMEOUT_S = 6
@@ -150,3 +151,12 @@ def test_a_busy_import_may_outlast_the_timeout(tmp_path):
     with subprocess.Popen(["timeout", "4", "sh", "-c", "while :; do :; done"]) as busy:
         check = watchdog.Watchdog(busy.pid, heartbeat, timeout_s=2).check
         assert not kills.soon_none(lambda: check() and busy.poll() is None)
+
+
+def test_a_cause_under_a_heading_is_kept():
+    error = RuntimeError(
+        "Critical error:\n  File x, line 1\nerror adding trust anchors from file: /a\nGave up."
+    )
+    assert with_cure(describe_exception(error)).startswith(
+        "RuntimeError: Critical error: error adding trust anchors from file: /a Gave up. The library reads only"
+    )

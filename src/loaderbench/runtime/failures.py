@@ -18,6 +18,7 @@ CURES = {
         "That is a fault in native code. The log has the Python stack, for the library's authors"
     ),
     r"SIGILL|illegal instruction": "The library was built for another kind of CPU",
+    r"error adding trust anchors": "The library reads only that file. Link it to your certificate bundle",
     r"exited unexpectedly": "A worker died, and the log may say why. `workers: [0]` runs without any",
 }
 
@@ -26,6 +27,9 @@ def describe_exception(error: BaseException) -> str:
     # A DataLoader puts its worker's whole traceback in the message, with the cause last.
     lines = str(error).strip().splitlines() or [""]
     cause = lines[-1] if any("Traceback" in line for line in lines) else lines[0]
+    if cause.endswith(":"):  # only a heading
+        unindented = dict.fromkeys(line for line in lines if line[:1].strip())
+        cause = " ".join(unindented)[-3 * LONGEST_CAUSE // 4 :]
     name = type(error).__name__
     return (cause if cause.startswith(name) else f"{name}: {cause}".removesuffix(": "))[:LONGEST_CAUSE]
 

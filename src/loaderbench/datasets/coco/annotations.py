@@ -28,7 +28,9 @@ def parse(content: dict[str, Any]) -> Annotations:
     if categories is None:
         categories = [{"id": id} for id in {_key(box["category_id"]) for box in boxes}]
     # Ids may be numbers or text. Shorter first puts both in numeric order.
-    names = {_key(category["id"]): category.get("name", category["id"]) for category in categories}
+    names = {
+        _key(own["id"]): own["id"] if own.get("name") in (None, "") else own["name"] for own in categories
+    }
     labels = {id: label for label, id in enumerate(sorted(names, key=lambda id: (len(id), id)))}
     images = content["images"]
     targets: dict[str, Target] = {_key(image["id"]): {"boxes": [], "labels": []} for image in images}
