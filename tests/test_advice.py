@@ -9,8 +9,9 @@ import pytest
 from support import Folder, write_image_folder
 from tables import made_up
 
-from loaderbench.advise.choice import candidates_of, choose
+from loaderbench.advise.choice import Candidate, candidates_of, choose, fairest_baseline
 from loaderbench.advise.search import worker_counts
+from loaderbench.analysis.spread import Spread
 from loaderbench.files import PROJECT
 from loaderbench.runtime.environments import Environment
 
@@ -122,3 +123,15 @@ def test_the_advice_is_what_the_finals_measured(tutorial):
 
 def test_a_round_is_an_ordinary_run(tutorial):
     assert "Nothing to be done" in tutorial.run("--configfile", tutorial.results / "rounds" / "finals.yaml")
+
+
+@pytest.mark.parametrize(
+    ("speeds", "utilisation", "workers"),
+    [((255, 250), None, 2), ((300, 250), None, 0), ((250, 251), 0.95, 0)],
+)
+def test_the_baseline_is_the_dataloader_at_its_best(speeds, utilisation, workers):
+    plain = [
+        Candidate("pytorch", count, Spread.of([speed]), utilisation, 4 + count, 0, 1)
+        for count, speed in zip((0, 2), speeds, strict=True)
+    ]
+    assert fairest_baseline(plain).workers == workers

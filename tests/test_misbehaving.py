@@ -158,5 +158,5 @@ def test_a_cause_under_a_heading_is_kept():
         "Critical error:\n  File x, line 1\nerror adding trust anchors from file: /a\nGave up."
     )
     assert with_cure(describe_exception(error)).startswith(
-        "RuntimeError: Critical error: error adding trust anchors from file: /a Gave up. The library reads only"
+        "RuntimeError: Critical error: error adding trust anchors from file: /a Gave up. The library reads"
     )

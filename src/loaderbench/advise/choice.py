@@ -79,6 +79,14 @@ def in_order_of_promise(candidates: list[Candidate]) -> list[Candidate]:
     return ordered
 
 
+def fairest_baseline(candidates: list[Candidate]) -> Candidate | None:
+    """The DataLoader at its best. Fewer workers must be clearly faster, or noise would flatter its rivals."""
+    plain = [own for own in candidates if own.library == BASELINE]
+    if feeding := [own for own in plain if own.feeds_the_accelerator]:
+        return cheapest(feeding)
+    return max(good_enough(plain), key=lambda own: own.workers) if plain else None
+
+
 def choose(candidates: list[Candidate]) -> Candidate:
     """The cheapest that is good enough, unless it gains nothing over a DataLoader that is too."""
     best = cheapest(good := good_enough(candidates))

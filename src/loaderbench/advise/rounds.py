@@ -68,7 +68,8 @@ class Rounds:
             return pd.DataFrame(columns=tables.COLUMNS)
         self._write(name, grids, repetitions)
         plan = self._plan(path)
-        missing = [key for key in plan.by_record if not self.results.record(key).exists()]
+        keys = (key for planned in plan.cells_in(name) for key in planned.records)
+        missing = [key for key in keys if not self.results.record(key).exists()]
         if missing:
             say(f"\nRound {len(self._experiments)}, {name}: {len(missing)} jobs ({path})")
             if not self._start("summarise", path, deadline):

@@ -7,8 +7,7 @@ from typing import Any
 
 import pandas as pd
 
-from loaderbench.advise.choice import Candidate, candidates_of, choose, in_order_of_promise
-from loaderbench.advise.question import BASELINE
+from loaderbench.advise.choice import Candidate, candidates_of, choose, fairest_baseline, in_order_of_promise
 from loaderbench.advise.rounds import Rounds, job_seconds
 from loaderbench.analysis.spread import FEWEST_TO_DIFFER
 from loaderbench.errors import UserError
@@ -117,8 +116,8 @@ class Search:
 
 
 def _baseline_first(ranked: list[Candidate]) -> list[Candidate]:
-    baseline = [own for own in ranked if own.library == BASELINE][:1]
-    return baseline + [own for own in ranked if own not in baseline]
+    baseline = fairest_baseline(ranked)
+    return sorted(ranked, key=lambda own: own != baseline)
 
 
 def _nothing_ok(rows: pd.DataFrame) -> UserError:

@@ -36,6 +36,7 @@ def write_report(plan: Plan, figures: list[str]) -> None:
     cells, claims = read_csv(results.folder / "summary.csv"), read_csv(results.folder / "claims.csv")
     pictures = [_picture(plan, name) for name in figures]
     script, days = (HERE / "page.js").read_text("utf-8"), rows["started_at"].dropna().astype(str).str[:10]
+    wanted = {key for planned in plan.cells_in(*plan.requested) for key in planned.records}
     command = ["loaderbench", "run", "--configfile", results.config.name]
 
     templates = jinja2.Environment(
@@ -50,7 +51,7 @@ def write_report(plan: Plan, figures: list[str]) -> None:
         days=" to ".join(dict.fromkeys([days.min(), days.max()])) if len(days) else "",
         speed=plan.config.speed,
         unreal=_unreal(plan, rows, style),
-        missing=len(set(plan.by_record) - set(rows["record"])),
+        missing=len(wanted - set(rows["record"])),
         findings=findings(rows, cells, claims["verdict"], style),
         cautions=[text[0].upper() + text[1:] for text in cautions(rows)],
         board=leaderboard(cells, style),
