@@ -15,7 +15,8 @@ from loaderbench.libraries import built_in
 
 # Of the budget, when each round has to end.
 LIBRARIES_END, WORKERS_END, FINALS_END = 0.6, 0.7, 1.1
-ROUND_OVERHEAD_S, PUBLISHING_S = 5, 8
+FEWER_WORKERS_SHARE = 0.12
+ROUND_OVERHEAD_S, PUBLISHING_S = 5, 11
 MOST_FINALISTS, MOST_REPETITIONS = 4, 7
 HOPELESS = 0.6  # of the fastest
 
@@ -72,6 +73,8 @@ class Search:
         finals_s = FEWEST_TO_DIFFER * sum(self._cost_s(screened, own) for own in ranked[:3])
         end = min(self._at(WORKERS_END), self._at(1) - finals_s - ROUND_OVERHEAD_S - PUBLISHING_S)
         left_s = end - time.monotonic() - ROUND_OVERHEAD_S
+        if not any(own.feeds_the_accelerator for own in ranked):  # fewer workers will seldom win then
+            left_s = min(left_s, FEWER_WORKERS_SHARE * self._question.budget_s)
         wishes = [
             (place + 2 * step, own, workers)
             for place, own in enumerate(ranked)
