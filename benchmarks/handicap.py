@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import Any
 
 from result import Result, report
-from scale import plan_of
+from setting import plan_of, write_class_folders
 
 from loaderbench.advise.script import recipe_of, redefine
 from loaderbench.libraries import built_in, built_in_names
@@ -19,7 +19,6 @@ from loaderbench.plan import layout
 from loaderbench.runtime.child import PLUGIN_MODULE, AdapterCode
 from loaderbench.runtime.limits import usable_cores
 from loaderbench.runtime.processes import run_in_library
-from loaderbench.samples import StoredSamples
 from loaderbench.stages import measure, prepare, transfer
 
 HERE = Path(__file__).resolve().parent
@@ -50,13 +49,8 @@ def recipes() -> Iterator[Result]:
         storage={"near": {"kind": "minio"}},
         experiments={"pairs": grids},
     )
-    log, folder, key = Path("log"), Path.cwd(), plan.sources["random"].key
-    prepare.ingest(plan, log, key)
-    for sample in StoredSamples(layout.marker(layout.SAMPLES, key).parent, "classification"):
-        (path := folder / "images" / str(sample.target) / f"{sample.id}.jpg").parent.mkdir(
-            parents=True, exist_ok=True
-        )
-        path.write_bytes(sample.image)
+    log, folder = Path("log"), Path.cwd()
+    write_class_folders(plan, folder / "images")
 
     steps, workers = plan.config.datasets["random"].steps(), usable_cores()
     settings = {"BATCH_SIZE": f"BATCH_SIZE = {BATCH_SIZE}", "WORKERS": f"WORKERS = {workers}"}

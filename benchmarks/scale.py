@@ -15,19 +15,16 @@ import time
 from collections.abc import Iterator
 from datetime import datetime
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import yaml
 from result import Result, report
+from setting import plan_of
 
 from loaderbench.files import PROJECT, read_json, remove
 from loaderbench.launch import workflow_command
 from loaderbench.plan import layout
-from loaderbench.plan.experiments import Experiments
 from loaderbench.plan.figures import SUFFIXES
-from loaderbench.plan.loading import load_config
-from loaderbench.plan.plan import Plan
-from loaderbench.plan.planner import Planner
 from loaderbench.runtime import proctree
 from loaderbench.runtime.limits import usable_cores
 
@@ -61,12 +58,6 @@ def cost_of(*command: object) -> Cost:
                 continue
     after = resource.getrusage(resource.RUSAGE_CHILDREN)
     return Cost(time.monotonic() - start, sum(after[:2]) - sum(before[:2]), peak)
-
-
-def plan_of(*files: Path, **settings: Any) -> Plan:
-    config, defined = load_config(files, [settings])
-    experiments = Experiments(config, defined)
-    return Planner(config, experiments).plan(experiments.run)
 
 
 def conversions() -> Iterator[Result]:

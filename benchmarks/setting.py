@@ -1,0 +1,27 @@
+"""Plans and images for the benchmarks to measure on."""
+
+from pathlib import Path
+from typing import Any
+
+from loaderbench.plan import layout
+from loaderbench.plan.experiments import Experiments
+from loaderbench.plan.loading import load_config
+from loaderbench.plan.plan import Plan
+from loaderbench.plan.planner import Planner
+from loaderbench.samples import StoredSamples
+from loaderbench.stages import prepare
+
+
+def plan_of(*files: Path, **settings: Any) -> Plan:
+    config, defined = load_config(files, [settings])
+    experiments = Experiments(config, defined)
+    return Planner(config, experiments).plan(experiments.run)
+
+
+def write_class_folders(plan: Plan, folder: Path) -> None:
+    """The plan's RANDOM images, as a user would hold them."""
+    prepare.ingest(plan, Path("log"), key := plan.sources["random"].key)
+    for sample in StoredSamples(layout.marker(layout.SAMPLES, key).parent, "classification"):
+        path = folder / str(sample.target) / f"{sample.id}.jpg"
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.write_bytes(sample.image)
