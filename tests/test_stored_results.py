@@ -9,11 +9,13 @@ from stored import VERSION1, command, copy_of_version1, read_table
 
 from loaderbench.analysis.folder import ResultsFolder
 from loaderbench.errors import UserError
+from loaderbench.files import PROJECT
 from loaderbench.plan.experiments import Experiments
 from loaderbench.plan.loading import load_config
 from loaderbench.plan.plan import Plan
 
 FIGURES = ("fig02_timeline", "modes", "network")
+REFERENCE = [PROJECT / "docs" / "reference" / name for name in ("network",)]
 
 
 @pytest.fixture(scope="module")
@@ -37,8 +39,25 @@ def test_the_tables_alone_redraw_the_same_figures(redrawn, tmp_path):
     (folder / "summary.csv").unlink()
     command("report", folder)
     for name in ("summary.csv", "claims.csv", *(f"figures/{figure}.csv" for figure in FIGURES)):
-        for row, wanted in zip(read_table(folder / name), read_table(redrawn / name), strict=True):
-            assert list(map(as_number, row.values())) == pytest.approx(list(map(as_number, wanted.values())))
+        assert_same_table(redrawn / name, folder / name)
+
+
+@pytest.mark.parametrize("stored", REFERENCE, ids=lambda folder: folder.name)
+def test_the_reference_results_are_what_their_measurements_give(stored, tmp_path):
+    for name in ("plan.json", "measurements.csv", "epochs.csv"):
+        shutil.copy(stored / name, tmp_path)
+    command("report", tmp_path)
+    drawn = {path.name for path in (tmp_path / "figures").glob("*.png")}
+    assert drawn == {path.name for path in (stored / "figures").glob("*.png")}
+    for path in (stored / "summary.csv", stored / "claims.csv", *stored.glob("figures/*.csv")):
+        assert_same_table(path, tmp_path / path.relative_to(stored))
+
+
+def assert_same_table(stored, new):
+    """In the stored columns: a later release may add others."""
+    for wanted, row in zip(read_table(stored), read_table(new), strict=True):
+        now = [as_number(row[column]) for column in wanted]
+        assert now == pytest.approx(list(map(as_number, wanted.values()))), stored
 
 
 def as_number(text):
