@@ -15,7 +15,7 @@ from loaderbench.plan.loading import load_config
 from loaderbench.plan.plan import Plan
 
 FIGURES = ("fig02_timeline", "modes", "network")
-REFERENCE = [PROJECT / "docs" / "reference" / name for name in ("network",)]
+REFERENCE = [PROJECT / "docs" / "reference" / name for name in ("today", "network")]
 
 
 @pytest.fixture(scope="module")
