@@ -131,3 +131,13 @@ def test_the_findings_say_only_what_the_repetitions_bear_out(speeds, noise, sent
     )
     found = findings(rows, tables.summary(rows, "sustained"), pd.Series([]), Style(Plan.of_folder(VERSION1)))
     assert sentence in " ".join(f"{own.headline} {own.detail}" for own in found)
+
+
+def test_a_leaders_one_slow_repetition_makes_no_winner_of_a_library_that_another_beats():
+    speed = {"webdataset": 1800, "spdl": 1700, "pytorch": 1000}
+    rows = made_up(
+        {"dataset": "010", "library": list(speed), "samples_per_s": lambda row: speed[row["library"]]}
+    )
+    rows.loc[0, "samples_per_s"] = 900
+    found = findings(rows, tables.summary(rows, "sustained"), pd.Series([]), Style(Plan.of_folder(VERSION1)))
+    assert found[0].headline.endswith("WebDataset and SPDL tie as the fastest of 3.")

@@ -71,7 +71,8 @@ def _leader(best: list[dict[str, Any]], style: Style, *, names_machine: bool) ->
     if len(best) == 1:
         return Finding(f"{where}, {name(first)} reached {speed}.")
 
-    tied = [cell for cell in best if not _spread(cell).is_slower_than(_spread(first))]
+    # Against the first alone, one slow repetition of it would let a clear loser tie.
+    tied = [cell for cell in best if not any(_spread(cell).is_slower_than(_spread(other)) for other in best)]
     detail = f"{name(first)} reached {speed}"
     if min(cell["repetitions"] for cell in tied) < FEWEST_TO_DIFFER:
         detail += f", and the lowest, {name(last)}, {format_speed(last['median'])}."
