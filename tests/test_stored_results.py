@@ -54,10 +54,9 @@ def test_the_reference_results_are_what_their_measurements_give(stored, tmp_path
 
 
 def assert_same_table(stored, new):
-    """In the stored columns: a later release may add others."""
     for wanted, row in zip(read_table(stored), read_table(new), strict=True):
-        now = [as_number(row[column]) for column in wanted]
-        assert now == pytest.approx(list(map(as_number, wanted.values()))), stored
+        now, then = (list(map(as_number, own.values())) for own in (row, wanted))
+        assert now == pytest.approx(then), stored
 
 
 def as_number(text):
