@@ -90,6 +90,7 @@ def test_the_footnote_names_all_that_is_not_real(plan):
         "h100, an emulated accelerator",
         "3 repetitions",
         "Ranks share 1 GPU",
+        "In FFCV, workers are threads; 0 is every core",
         "emulated link (round trip 59.2 ± 58.5 ms",
         "Stand-in data",
     ):

@@ -85,6 +85,11 @@ def test_ties_faults_and_all_that_is_not_real_are_marked(page):
     assert page.locator("img").evaluate_all("all => all.map(own => own.naturalWidth > 1000)") == [True] * 3
 
 
+def test_config_keys_in_the_advice_are_set_as_code(page):
+    assert "epochs" in page.locator("#findings code").all_inner_texts()
+    assert "`" not in page.text_content("#findings") + page.text_content("#claims")
+
+
 def test_class_names_stay_text(page, results):
     assert page.locator("script").count() == 1
     assert f"[{CLASSES}]" in page.inner_text("#config")
@@ -115,11 +120,11 @@ def test_two_thousand_cells_work_on_a_dark_phone(browser, tmp_path):
 @pytest.mark.parametrize(
     ("speeds", "noise", "sentence"),
     [
-        ((2000, 1000, 500), (0.99, 1, 1.01), "PyTorch is the fastest of 3. PyTorch reached 2,000 samples/s"),
+        ((2000, 1000, 500), (0.99, 1, 1.01), "PyTorch is the fastest of 3 on 010. PyTorch reached 2,000 "),
         ((2000, 1000, 500), (0.99, 1, 1.01), "2.00 times the best of WebDataset, and 4.00 times that of the"),
-        ((1000, 1020, 500), (0.99, 1, 1.01), "WebDataset and PyTorch tie as the fastest of 3."),
-        ((1000, 1200, 900), (0.5, 1, 1.5), "all 3 libraries tie."),
-        ((2000, 1000, 500), (1,), "PyTorch had the highest of 3 speeds."),
+        ((1000, 1020, 500), (0.99, 1, 1.01), "WebDataset and PyTorch tie as the fastest of 3 on 010."),
+        ((1000, 1200, 900), (0.5, 1, 1.5), "All 3 libraries tie on 010."),
+        ((2000, 1000, 500), (1,), "PyTorch had the highest of 3 speeds on 010."),
         ((2000, 1000, 500), (1,), "from unfiltered to filtered multiplies the speed by 0.50."),
     ],
 )
@@ -140,4 +145,4 @@ def test_a_leaders_one_slow_repetition_makes_no_winner_of_a_library_that_another
     )
     rows.loc[0, "samples_per_s"] = 900
     found = findings(rows, tables.summary(rows, "sustained"), pd.Series([]), Style(Plan.of_folder(VERSION1)))
-    assert found[0].headline.endswith("WebDataset and SPDL tie as the fastest of 3.")
+    assert found[0].headline == "WebDataset and SPDL tie as the fastest of 3 on 010."

@@ -133,6 +133,7 @@ def _draw_panel(
             fontsize=7.5 if is_compared else 6.5,
             fontweight="bold" if is_compared else "normal",
             rotation=90 if is_crowded or len(label) > 6 else 0,
+            bbox={"facecolor": "white", "linewidth": 0, "pad": 0},  # or a ceiling strikes it out
         )
     axes.set_xticks(range(len(groups)), [style.tick(chart.groups, value) for value in groups])
     axes.set_xlim(-0.5, len(groups) - 0.5)

@@ -76,6 +76,9 @@ def choose_chart(figure: figures.Figure, rows: pd.DataFrame, speed: str) -> BarC
     if figure.against:
         return against(figure.against, f"Speed by {figure.against.replace('_', ' ')}")
     varying = [axis for axis in PREFERRED_X if rows[axis].nunique() > 1]
+    axis = (varying or ["dataset"])[0]
+    subject = f" and {'filter' if axis == 'filtered' else axis.replace('_', ' ')}" if varying else ""
+    title = f"{figure.experiment}: speed by library{subject}"
     if varying and rows["library"].nunique() > MOST_IN_A_LEGEND:
-        return BarChart(figure.experiment, "library", varying[0], speed)
-    return BarChart(figure.experiment, (varying or ["dataset"])[0], "library", speed)
+        return BarChart(title, "library", axis, speed)
+    return BarChart(title, axis, "library", speed)

@@ -75,9 +75,11 @@ def _ranks(rows: pd.DataFrame) -> list[str]:
 
 def _workers(rows: pd.DataFrame, plan: Plan) -> list[str]:
     """Where a library means something else by them than DataLoader's processes."""
-    adapters = (plan.adapters[library] for library in rows["library"].unique())
+    labels: dict[str, list[str]] = {}
+    for adapter in (plan.adapters[library] for library in rows["library"].unique()):
+        labels.setdefault(adapter.declared.workers_mean, []).append(adapter.label)
     return [
-        f"{adapter.label}'s workers are {adapter.declared.workers_mean}"
-        for adapter in adapters
-        if adapter.declared.workers_mean not in ("", Library.workers_mean)
+        f"In {_listed(own, ' and ')}, workers are {meaning}"
+        for meaning, own in labels.items()
+        if meaning not in ("", Library.workers_mean)
     ]

@@ -62,32 +62,32 @@ def _leader(best: list[dict[str, Any]], style: Style, *, names_machine: bool) ->
     def name(cell: dict[str, Any]) -> str:
         return style.name("library", cell["library"])
 
-    where = f"On {style.name('dataset', first['dataset'])}"
+    where = f"on {style.name('dataset', first['dataset'])}"
     where += f" from {style.name('storage', first['storage'])}" * (first["storage"] != USUAL["storage"])
     unusual = [axis for axis, value in USUAL.items() if axis != "storage" and first[axis] != value]
     settings = [style.name(axis, first[axis]) for axis in (*TUNED, "consumer", *unusual)]
     speed = f"{format_speed(first['median'])} samples/s ({', '.join(settings)})"
     speed += f" on {first['machine']}" * names_machine
     if len(best) == 1:
-        return Finding(f"{where}, {name(first)} reached {speed}.")
+        return Finding(f"{name(first)} reached {speed} {where}.")
 
     # Against the first alone, one slow repetition of it would let a clear loser tie.
     tied = [cell for cell in best if not any(_spread(cell).is_slower_than(_spread(other)) for other in best)]
     detail = f"{name(first)} reached {speed}"
     if min(cell["repetitions"] for cell in tied) < FEWEST_TO_DIFFER:
         detail += f", and the lowest, {name(last)}, {format_speed(last['median'])}."
-        headline = f"{where}, {name(first)} had the highest of {len(best)} speeds."
+        headline = f"{name(first)} had the highest of {len(best)} speeds {where}."
         return Finding(
             headline, f"{detail} With fewer than {FEWEST_TO_DIFFER} repetitions, that is no ranking."
         )
     if len(tied) == len(best):
-        return Finding(f"{where}, all {len(best)} libraries tie.", f"{detail}.")
+        return Finding(f"All {len(best)} libraries tie {where}.", f"{detail}.")
     runner_up = next(cell for cell in best if cell not in tied)
     detail += f": {first['median'] / runner_up['median']:.2f} times the best of {name(runner_up)}"
     if last is not runner_up:
         detail += f", and {first['median'] / last['median']:.2f} times that of the slowest, {name(last)}"
     verb = "is the fastest" if len(tied) == 1 else "tie as the fastest"
-    return Finding(f"{where}, {_listed(map(name, tied))} {verb} of {len(best)}.", f"{detail}.")
+    return Finding(f"{_listed(map(name, tied))} {verb} of {len(best)} {where}.", f"{detail}.")
 
 
 def _effects(cells: pd.DataFrame, style: Style) -> Iterator[Finding]:
