@@ -15,7 +15,7 @@ from loaderbench.plan.loading import load_config
 from loaderbench.plan.plan import Plan
 
 FIGURES = ("fig02_timeline", "modes", "network")
-REFERENCE = [PROJECT / "docs" / "reference" / name for name in ("today", "network")]
+REFERENCE = [PROJECT / "docs" / "reference" / name for name in ("real", "today", "network")]
 
 
 @pytest.fixture(scope="module")
@@ -47,10 +47,11 @@ def test_the_reference_results_are_what_their_measurements_give(stored, tmp_path
     for name in ("plan.json", "measurements.csv", "epochs.csv"):
         shutil.copy(stored / name, tmp_path)
     command("report", tmp_path)
-    drawn = {path.name for path in (tmp_path / "figures").glob("*.png")}
-    assert drawn == {path.name for path in (stored / "figures").glob("*.png")}
-    for path in (stored / "summary.csv", stored / "claims.csv", *stored.glob("figures/*.csv")):
+    drawn = {path.name for path in (tmp_path / "figures").rglob("*.png")}
+    assert drawn == {path.name for path in (stored / "figures").rglob("*.png")}
+    for path in (stored / "summary.csv", stored / "claims.csv", *stored.glob("figures/**/*.csv")):
         assert_same_table(path, tmp_path / path.relative_to(stored))
+    assert "In every cell: </p>" not in (tmp_path / "report.html").read_text()
 
 
 def assert_same_table(stored, new):
