@@ -120,7 +120,11 @@ def test_two_thousand_cells_work_on_a_dark_phone(browser, tmp_path):
 @pytest.mark.parametrize(
     ("speeds", "noise", "sentence"),
     [
-        ((2000, 1000, 500), (0.99, 1, 1.01), "PyTorch is the fastest of 3 on 010. PyTorch reached 2,000 "),
+        (
+            (2000, 1000, 500),
+            (0.99, 1, 1.01),
+            "PyTorch is the fastest of 3 on 010. PyTorch reached 2,000 samples/s",
+        ),
         ((2000, 1000, 500), (0.99, 1, 1.01), "2.00 times the best of WebDataset, and 4.00 times that of the"),
         ((1000, 1020, 500), (0.99, 1, 1.01), "WebDataset and PyTorch tie as the fastest of 3 on 010."),
         ((1000, 1200, 900), (0.5, 1, 1.5), "All 3 libraries tie on 010."),
