@@ -79,15 +79,22 @@ def digest(*parts: Any) -> str:
     return hashlib.sha256(json.dumps(parts, sort_keys=True).encode()).hexdigest()[:12]
 
 
+def file_digest(path: Path) -> str:
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()
+
+
 def content_digest(paths: Iterable[Path]) -> str:
-    return digest([hashlib.sha256(path.read_bytes()).hexdigest() for path in paths])
+    return digest(list(map(file_digest, paths)))
+
+
+def python_files(*paths: Path) -> list[Path]:
+    """List the given files, and the Python files below the given folders."""
+    return [file for path in paths for file in (sorted(path.rglob("*.py")) if path.is_dir() else [path])]
 
 
 def code_digest(*paths: Path) -> str:
-    """A hash of Python files, and of those below any folder."""
-    return content_digest(
-        file for path in paths for file in (sorted(path.rglob("*.py")) if path.is_dir() else [path])
-    )
+    return content_digest(python_files(*paths))
 
 
 def listing_digest(paths: Iterable[Path]) -> str:

@@ -9,6 +9,7 @@ from pathlib import Path
 from loaderbench import libraries
 from loaderbench.errors import UserError, about
 from loaderbench.files import PACKAGE, code_digest, digest, read_json, write_json
+from loaderbench.plan import versions
 from loaderbench.plan.config import AdapterSettings, Config
 from loaderbench.records import CellError
 from loaderbench.runtime.cache import cache_dir, filling
@@ -30,6 +31,7 @@ class Adapter:
     environment: Environment
     declared: Declaration
     unavailable: str = ""  # why a plugin could not be asked
+    version: int = 1
 
     @property
     def label(self) -> str:
@@ -65,7 +67,15 @@ def resolve_adapter(name: str, config: Config) -> Adapter:
             if error.status != "unavailable":
                 raise UserError(f"{settings.file} could not be loaded {error.reason}") from None
             return Adapter(name, code, environment, Declaration(), unavailable=error.reason)
-    return Adapter(name, replace(code, options=declared.options), environment, declared)
+    version = versions.adapter_version(declared.lineage)
+    declared = replace(
+        declared,
+        code=versions.class_code(declared.lineage, version),
+        writer_code=versions.class_code(
+            declared.writer_lineage, versions.format_version(declared.writer_lineage)
+        ),
+    )
+    return Adapter(name, replace(code, options=declared.options), environment, declared, version=version)
 
 
 def _environment(settings: AdapterSettings, pins: tuple[str, ...]) -> Environment:

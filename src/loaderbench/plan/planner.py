@@ -9,7 +9,8 @@ from pathlib import Path
 
 from loaderbench.datasets.sources import Source, locate
 from loaderbench.errors import UserError, about
-from loaderbench.files import PACKAGE, code_digest, digest
+from loaderbench.files import digest
+from loaderbench.plan import versions
 from loaderbench.plan.adapters import Adapter, resolve_adapter
 from loaderbench.plan.cells import Cell
 from loaderbench.plan.config import Config
@@ -20,10 +21,6 @@ from loaderbench.plan.layout import Results
 from loaderbench.plan.plan import Plan, PlannedCell
 from loaderbench.records import UNFINISHED, read_record
 
-MEASURING_CODE = (
-    *("api.py", "measure", "libraries/shared"),
-    *("runtime/proctree.py", "storage/link.py", "storage/page_cache.py"),
-)
 RECORD_KEY = re.compile(r"(?P<repetition>(?P<pair>.+)-[0-9a-f]{12}-r\d+)(?:-try(?P<attempt>\d+))?")
 
 
@@ -171,8 +168,8 @@ class Planner:
 
     @cached_property
     def _measuring_code(self) -> str:
-        return code_digest(*(PACKAGE / name for name in MEASURING_CODE))
+        return versions.shared_code(versions.METHOD, versions.version_of(versions.METHOD))
 
     @cached_property
     def _writing_code(self) -> str:
-        return code_digest(PACKAGE / "libraries" / "shared")
+        return versions.shared_code(versions.WRITING, versions.version_of(versions.WRITING))

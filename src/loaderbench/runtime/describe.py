@@ -9,7 +9,7 @@ from typing import Any
 
 from loaderbench.api import Library
 from loaderbench.errors import UserError, unknown
-from loaderbench.files import code_digest
+from loaderbench.files import file_digest, python_files
 from loaderbench.runtime.child import AdapterCode, receive, supervise
 
 TRUTH = {"true": True, "yes": True, "on": True, "false": False, "no": False, "off": False}
@@ -25,6 +25,9 @@ class Declaration:
     options: dict[str, Any] = dataclasses.field(default_factory=dict)
     write_options: dict[str, Any] = dataclasses.field(default_factory=dict)
     writes_alike_everywhere: bool = False
+    lineage: list[str] = dataclasses.field(default_factory=list)
+    writer_lineage: list[str] = dataclasses.field(default_factory=list)  # of the class that defines `write`
+    # The planner makes these two from the lineages and their versions.
     code: str = ""
     writer_code: str = ""
 
@@ -48,14 +51,21 @@ def describe(code: AdapterCode) -> Declaration:
         options=options,
         write_options={name: value for name, value in options.items() if written is None or name in written},
         writes_alike_everywhere=vars(writer).get("writes_alike_everywhere", False),
-        code=_lineage_digest(adapter),
-        writer_code=_lineage_digest(writer),
+        lineage=_lineage(adapter),
+        writer_lineage=_lineage(writer),
     )
 
 
-def _lineage_digest(adapter: type) -> str:
-    files = [Path(inspect.getfile(base)) for base in adapter.__mro__ if issubclass(base, Library)]
-    return code_digest(*(file.parent if file.name == "__init__.py" else file for file in files))
+def _lineage(adapter: type) -> list[str]:
+    """List a class and its bases: ours by their modules' names, and the user's by their files' hashes."""
+    lineage = []
+    for base in (base for base in adapter.__mro__ if issubclass(base, Library)):
+        if base.__module__.startswith("loaderbench."):
+            lineage.append(base.__module__)
+        else:
+            file = Path(inspect.getfile(base))
+            lineage += map(file_digest, python_files(file.parent if file.name == "__init__.py" else file))
+    return lineage
 
 
 def _typed_options(adapter: type[Library], given: dict[str, Any]) -> dict[str, Any]:
