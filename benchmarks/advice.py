@@ -18,9 +18,9 @@ from setting import plan_of, write_class_folders
 
 from loaderbench.advise.search import worker_counts
 from loaderbench.files import read_json
-from loaderbench.launch import workflow_command
+from loaderbench.jobs.launch import workflow_command
 from loaderbench.libraries import built_in, built_in_names
-from loaderbench.runtime.limits import usable_cores
+from loaderbench.system.limits import usable_cores
 
 MINUTES, RANDOM_IMAGES, REPETITIONS = 10, 20_000, 3
 COMMAND = Path(sys.executable).with_name("loaderbench")

@@ -13,13 +13,13 @@ from result import Result, report
 from setting import plan_of, write_class_folders
 
 from loaderbench.advise.script import recipe_of, redefine
+from loaderbench.harness.processes import run_in_library
+from loaderbench.jobs import measure, prepare, transfer
 from loaderbench.libraries import built_in, built_in_names
 from loaderbench.libraries.shared.locations import aws_arguments
 from loaderbench.plan import layout
-from loaderbench.runtime.child import PLUGIN_MODULE, AdapterCode
-from loaderbench.runtime.limits import usable_cores
-from loaderbench.runtime.processes import run_in_library
-from loaderbench.stages import measure, prepare, transfer
+from loaderbench.system.limits import usable_cores
+from loaderbench.worker.child import PLUGIN_MODULE, AdapterCode
 
 HERE = Path(__file__).resolve().parent
 PAIRS, IMAGES, BATCH_SIZE = 15, 1024, 32

@@ -14,12 +14,13 @@ from pathlib import Path
 
 from result import Result, report
 
+from loaderbench.config.storage import MinioSettings
 from loaderbench.files import files_in
+from loaderbench.harness.conda_forge import minio_program
 from loaderbench.storage.bucket import Bucket
 from loaderbench.storage.embedded import BUCKET, Server, running_minio
 from loaderbench.storage.link import Link
 from loaderbench.storage.remote_copy import RemoteCopy
-from loaderbench.storage.settings import MinioSettings
 
 SMALL_FILES, SMALL_BYTES = 2000, 4000
 
@@ -47,7 +48,7 @@ def request_ms(port: int, count: int, pause_ms: float = 0) -> list[float]:
 
 
 def round_trip() -> Iterator[Result]:
-    with running_minio(Path("minio"), Path("log")) as server:
+    with running_minio(minio_program(), Path("minio"), Path("log")) as server:
         for rtt_ms, jitter_ms, count in ((2, 0, 200), (17.3, 1.3, 200), (59.2, 58.5, 600)):
             # A server that has been idle for a round trip answers more slowly, which is not the link's doing.
             direct = statistics.fmean(request_ms(server.port, 100, pause_ms=rtt_ms))
@@ -60,7 +61,7 @@ def round_trip() -> Iterator[Result]:
 
 
 def bandwidth() -> Iterator[Result]:
-    with running_minio(Path("minio"), Path("log")) as server:
+    with running_minio(minio_program(), Path("minio"), Path("log")) as server:
         for mbit_per_s in (20, 150, 400, 1000):
             size = 3 * mbit_per_s * 125_000
             place = {"Bucket": BUCKET, "Key": "large"}
@@ -79,13 +80,16 @@ def upload() -> Iterator[Result]:
     (files := Path("copy", "files")).mkdir(parents=True)
     for number in range(SMALL_FILES):
         (files / str(number)).write_bytes(os.urandom(SMALL_BYTES))
-    with running_minio(Path("minio"), Path("log")) as server, linked(server, rtt_ms=17) as (_, bucket):
+    with (
+        running_minio(minio_program(), Path("minio"), Path("log")) as server,
+        linked(server, rtt_ms=17) as (_, bucket),
+    ):
         start = time.monotonic()
         for path in files_in(files):
             bucket.s3.put_object(Bucket=BUCKET, Key=f"serial/{path.name}", Body=path.read_bytes())
         serial_s, start = time.monotonic() - start, time.monotonic()
         copy = RemoteCopy(files, bucket, Path("etags"))
-        copy.upload(copy.lacking())
+        copy.upload(copy.missing_objects())
         ours_s = time.monotonic() - start
     what = f"Speed of a verified upload of {SMALL_FILES:,} small files at 17 ms, over a serial boto3 loop's"
     yield Result(what, serial_s / ours_s, 5, detail=f"{ours_s:.1f} s against {serial_s:.1f} s")

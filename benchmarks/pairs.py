@@ -10,8 +10,8 @@ from typing import Any
 
 from loaderbench.api import Request
 from loaderbench.libraries import built_in
-from loaderbench.runtime.child import receive, supervise
-from loaderbench.runtime.heartbeat import Heartbeat, Phase
+from loaderbench.system.heartbeat import Heartbeat, Phase
+from loaderbench.worker.child import receive, supervise
 
 
 def run_pairs(scratch: Path, name: str, request: dict[str, Any], folder: Path, pairs: int) -> list[float]:

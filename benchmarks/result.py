@@ -8,8 +8,8 @@ import tempfile
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 
-from loaderbench.launch import workflow_variables
-from loaderbench.runtime.machine import describe_machine
+from loaderbench.jobs.launch import workflow_variables
+from loaderbench.system.machine import describe_machine
 
 
 @dataclass(frozen=True)

@@ -21,12 +21,12 @@ import yaml
 from result import Result, report
 from setting import plan_of
 
+from loaderbench.config.figures import SUFFIXES
 from loaderbench.files import PROJECT, read_json, remove
-from loaderbench.launch import workflow_command
+from loaderbench.jobs.launch import workflow_command
 from loaderbench.plan import layout
-from loaderbench.plan.figures import SUFFIXES
-from loaderbench.runtime import proctree
-from loaderbench.runtime.limits import usable_cores
+from loaderbench.system import proctree
+from loaderbench.system.limits import usable_cores
 
 FEW, MANY = 5_000, 50_000
 COCO_IMAGES, COCO_BOXES, POLYGON_POINTS = 118_287, 860_001, 24

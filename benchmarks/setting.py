@@ -3,13 +3,13 @@
 from pathlib import Path
 from typing import Any
 
+from loaderbench.config.experiments import Experiments
+from loaderbench.config.loading import load_config
+from loaderbench.jobs import prepare
 from loaderbench.plan import layout
-from loaderbench.plan.experiments import Experiments
-from loaderbench.plan.loading import load_config
 from loaderbench.plan.plan import Plan
 from loaderbench.plan.planner import Planner
 from loaderbench.samples import StoredSamples
-from loaderbench.stages import prepare
 
 
 def plan_of(*files: Path, **settings: Any) -> Plan:

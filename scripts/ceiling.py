@@ -1,4 +1,4 @@
-from loaderbench.stages.ceiling import ceiling
-from loaderbench.stages.entry import run_stage
+from loaderbench.jobs.ceiling import ceiling
+from loaderbench.jobs.entry import run_stage
 
 run_stage(ceiling)

@@ -1,4 +1,4 @@
-from loaderbench.stages.entry import run_stage
-from loaderbench.stages.transfer import clean_remote
+from loaderbench.jobs.entry import run_stage
+from loaderbench.jobs.transfer import clean_remote
 
 run_stage(clean_remote)

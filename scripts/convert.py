@@ -1,4 +1,4 @@
-from loaderbench.stages.entry import run_stage
-from loaderbench.stages.prepare import convert
+from loaderbench.jobs.entry import run_stage
+from loaderbench.jobs.prepare import convert
 
 run_stage(convert)

@@ -1,4 +1,4 @@
-from loaderbench.stages.entry import run_stage
-from loaderbench.stages.prepare import build_environments
+from loaderbench.jobs.entry import run_stage
+from loaderbench.jobs.prepare import build_environments
 
 run_stage(build_environments)

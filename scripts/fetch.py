@@ -1,4 +1,4 @@
-from loaderbench.stages.entry import run_stage
-from loaderbench.stages.prepare import fetch
+from loaderbench.jobs.entry import run_stage
+from loaderbench.jobs.prepare import fetch
 
 run_stage(fetch)

@@ -1,4 +1,4 @@
-from loaderbench.stages.entry import run_stage
-from loaderbench.stages.prepare import ingest
+from loaderbench.jobs.entry import run_stage
+from loaderbench.jobs.prepare import ingest
 
 run_stage(ingest)

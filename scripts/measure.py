@@ -1,4 +1,4 @@
-from loaderbench.stages.entry import run_stage
-from loaderbench.stages.measure import measure
+from loaderbench.jobs.entry import run_stage
+from loaderbench.jobs.measure import measure
 
 run_stage(measure)

@@ -1,4 +1,4 @@
-from loaderbench.stages.entry import run_stage
-from loaderbench.stages.publish import report
+from loaderbench.jobs.entry import run_stage
+from loaderbench.jobs.publish import report
 
 run_stage(report)

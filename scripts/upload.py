@@ -1,4 +1,4 @@
-from loaderbench.stages.entry import run_stage
-from loaderbench.stages.transfer import upload
+from loaderbench.jobs.entry import run_stage
+from loaderbench.jobs.transfer import upload
 
 run_stage(upload)

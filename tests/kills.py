@@ -9,7 +9,7 @@ import time
 from functools import partial
 from pathlib import Path
 
-from loaderbench.runtime import proctree
+from loaderbench.system import proctree
 
 SHARED_MEMORY = Path("/dev/shm")
 # As `kill -9` of Snakemake, as a power cut, as Ctrl-C, and as `kill -9` of the shell's job.

@@ -12,9 +12,9 @@ import pytest
 import yaml
 from PIL import Image
 
+from loaderbench.config.experiments import Experiments
+from loaderbench.config.loading import load_config
 from loaderbench.datasets.standins import blotches
-from loaderbench.plan.experiments import Experiments
-from loaderbench.plan.loading import load_config
 from loaderbench.plan.planner import Planner
 
 PLUGINS = Path(__file__).parent / "plugins"

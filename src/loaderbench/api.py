@@ -138,6 +138,8 @@ class Library(ABC):
     format: ClassVar[str] = ""
     maintained: ClassVar[bool] = True  # `advise` leaves the others out unless they are named
     workers_mean: ClassVar[str] = "DataLoader processes; 0 loads in the training process"
+    worker_kind: ClassVar[Literal["processes", "threads"]] = "processes"
+    zero_workers_use_every_core: ClassVar[bool] = False
     shuffles: ClassVar[str] = ""  # how, for the docs
     filters: ClassVar[str] = ""
     unsupported: ClassVar[Mapping[str, str]] = {}  # condition -> reason

@@ -13,7 +13,8 @@ from typing import Any, NamedTuple
 
 from loaderbench.errors import UserError, exit_on_user_error
 from loaderbench.files import PROJECT
-from loaderbench.launch import DEFAULT_CORES, workflow_command, workflow_variables
+from loaderbench.jobs.launch import DEFAULT_CORES, workflow_command, workflow_variables
+from loaderbench.logs import log_to_console
 
 RUN_HELP = f"""\
 Every other argument goes to Snakemake, with --cores {DEFAULT_CORES} unless you say otherwise.
@@ -159,7 +160,7 @@ def _libraries(arguments: argparse.Namespace) -> Outcome:
 
 
 def _report(arguments: argparse.Namespace) -> Outcome:
-    from loaderbench.stages.publish import redraw
+    from loaderbench.jobs.publish import redraw
 
     return Outcome(f"Report: {redraw(arguments.folder).absolute()}")
 
@@ -186,6 +187,7 @@ def main() -> None:
     if words[:1] == ["run"] and {"-h", "--help", "--version"}.isdisjoint(words):
         command = workflow_command(words[1:])
         os.execve(command[0], command, workflow_variables(words))
+    log_to_console()
     arguments = build_parser().parse_args(words)
     # As with diff, 1 is an answer of `compare`.
     with exit_on_user_error(2 if arguments.command == "compare" else 1):

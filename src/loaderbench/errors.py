@@ -1,17 +1,19 @@
 """Errors that a user can mend, and how they are shown."""
 
 import difflib
-import sys
+import logging
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
+
+logger = logging.getLogger(__name__)
 
 
 class UserError(Exception):
     """Bad input. The message names the cause and the next step."""
 
 
-def unknown(what: str, given: object, choices: Iterable[str]) -> str:
-    """A message about a name that is not among the choices, with the nearest one."""
+def did_you_mean(what: str, given: object, choices: Iterable[str]) -> str:
+    """Return a message that refuses a name, and suggests the nearest of the choices."""
     by_lower = {choice.lower(): choice for choice in choices}
     message = f"unknown {what} {given!r}."
     if nearest := difflib.get_close_matches(str(given).lower(), by_lower, n=1, cutoff=0.3):
@@ -22,7 +24,7 @@ def unknown(what: str, given: object, choices: Iterable[str]) -> str:
 
 
 @contextmanager
-def about(key: str) -> Iterator[None]:
+def error_context(key: str) -> Iterator[None]:
     """Name the config's key in any error of the user's, or of their files, that is raised inside."""
     try:
         yield
@@ -36,5 +38,5 @@ def exit_on_user_error(status: int = 1) -> Iterator[None]:
     try:
         yield
     except UserError as error:
-        print(f"\nloaderbench: {error}\n", file=sys.stderr)
+        logger.error(error)
         raise SystemExit(status) from None

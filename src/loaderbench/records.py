@@ -1,10 +1,10 @@
 """The record of one repetition of one cell. Standard library only."""
 
 from pathlib import Path
-from typing import Any, Literal, NotRequired, TypeAlias, TypedDict
+from typing import Any, Literal, NotRequired, TypeAlias, TypedDict, cast
 
 from loaderbench.errors import UserError
-from loaderbench.files import read_json, write_json
+from loaderbench.files import read_json
 
 FORMAT_VERSION = 1
 
@@ -39,25 +39,143 @@ class TrafficByPhase(TypedDict):
     epochs: list[Traffic]  # of the timed pass
 
 
-class Record(TypedDict):
+class CellAxes(TypedDict):
+    dataset: str
+    library: str
+    storage: str
+    batch_size: int
+    workers: int
+    ranks: int
+    filtered: bool
+    consumer: str
+    start: str
+    epochs: int
+    max_seconds: float | None
+
+
+class Machine(TypedDict):
+    cpu: str
+    cores: int
+    memory_bytes: int
+    system: str
+
+
+class Conversion(TypedDict, total=False):
+    convert_s: float
+    stored_bytes: int
+    files: int
+
+
+class DataFacts(Conversion):
+    provenance: str
+    format: str
+    copy: str
+    count: NotRequired[int]
+
+
+class StorageFacts(TypedDict):
+    """The storage's settings from the config, which depend on its kind, and what the job found."""
+
+    kind: Literal["local", "minio", "s3"]
+    file_system: NotRequired[str | None]
+    measured_rtt_ms: NotRequired[float | None]
+
+
+class LoaderSettings(TypedDict):
+    options: dict[str, Any]
+    workers_mean: str
+    steps: list[dict[str, Any]]  # each step's fields, and its class as `step`
+    filter: list[str] | None
+    device: str
+    pins: list[str]
+
+
+class RankFacts(TypedDict):
+    """What a rank found when it started, with `auto` resolved."""
+
+    device: str
+    consumer: str
+    gpu: str | None
+    gpus: int
+    backend: str | None
+    threads: dict[str, str]
+    import_s: float
+
+
+class RunFacts(RankFacts):
+    evicted: bool | None
+    idle_workers: int | None
+
+
+class Checks(TypedDict):
+    checked: Literal["full", "partial"]
+    unchecked: str
+    epoch_samples: int
+    repeated: int
+    dropped: int
+    shuffle_score: float | None
+    images_checked: int
+
+
+class Costs(TypedDict):
+    cpu_s: float | None
+    other_cpu_s: float
+    server_cpu_s: NotRequired[float]
+    link_cpu_s: NotRequired[float]
+    peak_pss_bytes: int | None
+    peak_shm_bytes: int | None
+
+
+class Identity(TypedDict):
+    """The parts of a record's name that the rest of the record does not state."""
+
+    method: int
+    adapter_version: int
+    adapter: str
+    environment: str
+    samples: str
+    edited: list[str]  # the parts of loaderbench whose source had changed without a new version
+
+
+class Dependencies(TypedDict):
+    """What a result depends on that its name does not cover. A change here makes it stale."""
+
+    files: dict[str, str]  # the user's files that were imported, each with its SHA-256
+    thread_limits: dict[str, str]  # the user's variables, such as RAYON_NUM_THREADS
+
+
+class Stored(TypedDict):
+    """What records and ceilings share."""
+
     format_version: int
-    cell: dict[str, Any]
-    repetition: int
     status: Status
     reason: str
+    machine: Machine
+    dependencies: NotRequired[Dependencies]  # older results lack them
+
+
+class Record(Stored):
+    cell: CellAxes
+    repetition: int
     started_at: str
     ended_at: str
-    machine: dict[str, Any]
-    data: dict[str, Any]
-    storage: dict[str, Any]
-    settings: dict[str, Any]
+    identity: NotRequired[Identity]  # without it, every version is 1
+    data: DataFacts
+    storage: StorageFacts
+    settings: LoaderSettings
     # The rest is there when the loader ran to the end.
-    run: NotRequired[dict[str, Any]]
-    versions: NotRequired[dict[str, str]]
+    run: NotRequired[RunFacts]
+    versions: NotRequired[dict[str, str]]  # of the library, Python and the shared packages
     timings: NotRequired[list[RankTimings]]
-    checks: NotRequired[dict[str, Any]]
-    costs: NotRequired[dict[str, float | None]]
+    checks: NotRequired[Checks]
+    costs: NotRequired[Costs]
     traffic: NotRequired[TrafficByPhase | None]
+
+
+class Ceiling(Stored):
+    ceiling: str  # `read` or `decode`
+    method: NotRequired[int]  # without it, 1
+    samples_per_s: NotRequired[float]
 
 
 class CellError(Exception):
@@ -69,16 +187,21 @@ class CellError(Exception):
         self.reason = reason
 
 
-def write_record(path: Path, record: Record) -> None:
-    write_json(path, record)
-
-
 def read_record(path: Path) -> Record:
+    return cast(Record, read_stored(path))
+
+
+def read_ceiling(path: Path) -> Ceiling:
+    return cast(Ceiling, read_stored(path))
+
+
+def read_stored(path: Path) -> Stored:
+    """Read a record or a ceiling, and refuse one that is damaged or of a later format."""
     try:
-        record: Record = read_json(path)
-        version = record["format_version"]
+        stored: Stored = read_json(path)
+        version = stored["format_version"]
     except (ValueError, KeyError, TypeError):
         raise UserError(f"{path} is damaged. Delete it to measure that repetition again.") from None
     if version > FORMAT_VERSION:
         raise UserError(f"{path} has record format {version}. Upgrade loaderbench to read it.")
-    return record
+    return stored

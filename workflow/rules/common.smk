@@ -5,9 +5,9 @@ import sys
 try:
     from loaderbench.files import PROJECT
     from loaderbench.plan import layout
-    from loaderbench.plan.figures import SUFFIXES
-    from loaderbench.stages import hooks
-    from loaderbench.stages.graph import WHOLE_MACHINE, Graph, missing_keys
+    from loaderbench.config.figures import SUFFIXES
+    from loaderbench.jobs import hooks
+    from loaderbench.jobs.graph import WHOLE_MACHINE, Graph, missing_keys
 except ModuleNotFoundError as error:
     sys.exit(f"{error}. Use scripts/run.sh, or first `source .venv/bin/activate`.")
 

@@ -1,6 +1,7 @@
 """From a question to the advice on the screen and on disk."""
 
 import json
+import logging
 import time
 from dataclasses import asdict
 
@@ -11,16 +12,17 @@ from loaderbench.advise.question import Question
 from loaderbench.advise.rounds import Rounds
 from loaderbench.advise.script import write_script
 from loaderbench.advise.search import Search
-from loaderbench.files import replacing
+from loaderbench.files import atomic_path
 from loaderbench.libraries import built_in
-from loaderbench.stages.entry import say
+
+logger = logging.getLogger(__name__)
 
 
 def advise(question: Question, started: float) -> str:
     rounds = Rounds(question)
     sizing, results = rounds.sizing, rounds.results
     warnings = list(filter(None, [sizing.warning(question)]))
-    say(
+    logger.info(
         f"Measuring {', '.join(question.libraries)} on {sizing.samples:,} of {question.count:,} images"
         + ", from a cold start since all of them exceed the memory" * (sizing.start == "cold")
         + "".join(f".\n{warning}" for warning in warnings).rstrip(".")
@@ -44,7 +46,7 @@ def advise(question: Question, started: float) -> str:
         "baseline_samples_per_s": baseline and baseline.speed.median,
         "ties": list(dict.fromkeys(ties)),
     }
-    with replacing(results.advice[0]) as partial:
+    with atomic_path(results.advice[0]) as partial:
         partial.write_text(json.dumps(advice, indent=2) + "\n")
     notes = write_script(question, choice, results)
     lines = [

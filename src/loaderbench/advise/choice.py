@@ -70,7 +70,7 @@ def cheapest(candidates: list[Candidate]) -> Candidate:
     return min(frugal, key=lambda own: own.memory_bytes)
 
 
-def in_order_of_promise(candidates: list[Candidate]) -> list[Candidate]:
+def rank_candidates(candidates: list[Candidate]) -> list[Candidate]:
     """The rule's choice, then what it would choose without that one, and so on."""
     left, ordered = list(candidates), []
     while left:

@@ -4,14 +4,14 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from loaderbench.datasets.inspection import Found, find
-from loaderbench.errors import UserError, about, unknown
-from loaderbench.libraries import built_in, built_in_names, library_named
-from loaderbench.plan.config import Config
-from loaderbench.plan.inputs import check_apart, transform_identity
-from loaderbench.plan.loading import load_config
-from loaderbench.runtime.limits import usable_cores
-from loaderbench.runtime.machine import visible_gpus
+from loaderbench.config.loading import load_config
+from loaderbench.config.schema import Config
+from loaderbench.datasets.inspection import FoundDataset, find
+from loaderbench.errors import UserError, did_you_mean, error_context
+from loaderbench.libraries import built_in, built_in_names, match_library_name
+from loaderbench.plan.inputs import check_not_inside_data, transform_identity
+from loaderbench.system.limits import usable_cores
+from loaderbench.system.machine import visible_gpus
 
 BASELINE = "pytorch"
 DATASET = "yours"
@@ -20,7 +20,7 @@ STORAGE = "chosen"
 
 @dataclass(frozen=True)
 class Question:
-    found: Found
+    found: FoundDataset
     shared: dict[str, Any]  # config keys
     grid: dict[str, Any]  # the axes that no round varies
     config: Config
@@ -57,16 +57,16 @@ def ask(
     """`data` is an entry of the config's `datasets`, which may lack its `kind`."""
     if not 0 < minutes < 1e6:
         raise UserError(f"--minutes must be above 0, not {minutes:g}.")
-    names = [library_named(given, built_in_names()) for given in libraries or ()]
+    names = [match_library_name(given, built_in_names()) for given in libraries or ()]
     for library in set(names) - set(built_in_names()):
-        raise UserError(f"--libraries: {unknown('library', library, built_in_names())}")
+        raise UserError(f"--libraries: {did_you_mean('library', library, built_in_names())}")
     names = names or [library for library in built_in_names() if built_in(library).maintained]
 
     found = find(data)
-    check_apart(found.settings)
+    check_not_inside_data(found.settings)
     transform_identity(found.settings)
     dataset = found.settings.model_dump(exclude_unset=True)
-    with about("--storage"):
+    with error_context("--storage"):
         place = _storage(storage, found)
     shared = {
         "name": name,
@@ -87,7 +87,7 @@ def ask(
     return Question(found, shared, grid, config, 60 * minutes)
 
 
-def _storage(given: str, found: Found) -> dict[str, Any] | None:
+def _storage(given: str, found: FoundDataset) -> dict[str, Any] | None:
     """None for one that the default config names."""
     if given in (named := load_config()[0].storage):
         return None
@@ -99,7 +99,7 @@ def _storage(given: str, found: Found) -> dict[str, Any] | None:
         place = {"kind": "s3", "bucket": bucket, "prefix": prefix, **service}
         return {key: value for key, value in place.items() if value}
     if not (folder := Path(given).expanduser()).is_dir():
-        raise UserError(f"{unknown('storage', given, named)} Or give a folder, or s3://bucket/prefix.")
+        raise UserError(f"{did_you_mean('storage', given, named)} Or give a folder, or s3://bucket/prefix.")
     if folder.resolve().is_relative_to(found.settings.folder.resolve()):
         raise UserError("it lies inside the data, which is only read. Choose another folder.")
     return {"kind": "local", "path": given}

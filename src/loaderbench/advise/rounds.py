@@ -1,6 +1,7 @@
 """A round is an ordinary run of the workflow, whose config is kept with the results."""
 
 import contextlib
+import logging
 import signal
 import subprocess
 import time
@@ -15,17 +16,18 @@ import yaml
 from loaderbench.advise.question import DATASET, Question
 from loaderbench.advise.sizing import Sizing
 from loaderbench.analysis import tables
+from loaderbench.config.experiments import Experiments
+from loaderbench.config.loading import load_config
 from loaderbench.datasets.sources import locate
 from loaderbench.errors import UserError
-from loaderbench.files import digest, read_json, remove, replacing, write_json
-from loaderbench.launch import workflow_command, workflow_variables
-from loaderbench.plan.experiments import Experiments
+from loaderbench.files import atomic_path, digest, read_json, remove, write_json
+from loaderbench.jobs.launch import workflow_command, workflow_variables
 from loaderbench.plan.layout import Results
-from loaderbench.plan.loading import load_config
 from loaderbench.plan.plan import Plan
 from loaderbench.plan.planner import Planner
-from loaderbench.runtime import proctree
-from loaderbench.stages.entry import say
+from loaderbench.system import proctree
+
+logger = logging.getLogger(__name__)
 
 JOB_OVERHEAD_S = 1.0  # around a record's own start and end
 
@@ -71,9 +73,9 @@ class Rounds:
         keys = (key for planned in plan.cells_in(name) for key in planned.records)
         missing = [key for key in keys if not self.results.record(key).exists()]
         if missing:
-            say(f"\nRound {len(self._experiments)}, {name}: {len(missing)} jobs ({path})")
+            logger.info(f"\nRound {len(self._experiments)}, {name}: {len(missing)} jobs ({path})")
             if not self._start("summarise", path, deadline):
-                say("The round's time is up.")
+                logger.info("The round's time is up.")
                 plan = self._cut_down(name, path, plan)
         return tables.measurements(plan, plan.cells_in(name))
 
@@ -101,7 +103,7 @@ class Rounds:
         # A hang must not take the whole budget.
         own |= {"timeout_s": round(max(60, self.question.budget_s / 10)), "run": [name]}
         text = yaml.safe_dump(self.question.shared | own, sort_keys=False, default_flow_style=None)
-        with replacing(path := self._folder / f"{name}.yaml") as partial:
+        with atomic_path(path := self._folder / f"{name}.yaml") as partial:
             partial.write_text(text, "utf-8")
         return path
 
@@ -141,7 +143,7 @@ class Rounds:
 def _show_progress(lines: list[str]) -> None:
     for line in lines:
         if line.startswith(("Building the", "Ingested", "Skipped", "Uploading")) or " done, " in line:
-            say(line.rstrip().replace(f"] {DATASET}, ", "] "))
+            logger.info(line.rstrip().replace(f"] {DATASET}, ", "] "))
 
 
 def job_seconds(rows: pd.DataFrame) -> Any:

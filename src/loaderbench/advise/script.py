@@ -6,7 +6,7 @@ from pathlib import Path
 from loaderbench.advise.choice import Candidate
 from loaderbench.advise.question import Question
 from loaderbench.api import Normalize, RandomResizedCrop
-from loaderbench.datasets.settings import IMAGENET_SIZE
+from loaderbench.config.datasets import IMAGENET_SIZE
 from loaderbench.files import PROJECT, write_json
 from loaderbench.libraries import built_in
 from loaderbench.plan.layout import Results

@@ -7,7 +7,7 @@ from typing import Any
 
 import pandas as pd
 
-from loaderbench.advise.choice import Candidate, candidates_of, choose, fairest_baseline, in_order_of_promise
+from loaderbench.advise.choice import Candidate, candidates_of, choose, fairest_baseline, rank_candidates
 from loaderbench.advise.rounds import Rounds, job_seconds
 from loaderbench.analysis.spread import FEWEST_TO_DIFFER
 from loaderbench.errors import UserError
@@ -33,7 +33,7 @@ def worker_counts(library: str, cores: int) -> list[int]:
     """From a rank's share of the cores down, by halves."""
     counts = [cores >> halvings for halvings in range(cores.bit_length() + 1)]
     adapter = built_in(library)
-    lacks_zero = "workers=0" in adapter.unsupported or "0 is every core" in adapter.workers_mean
+    lacks_zero = "workers=0" in adapter.unsupported or adapter.zero_workers_use_every_core
     return counts[:-1] if lacks_zero else counts
 
 
@@ -47,31 +47,33 @@ class Search:
     def run(self) -> Outcome:
         cores = self._question.cores_a_rank
         first = {"library": self._question.libraries, "workers": cores}
-        screened = self._rounds.measure("libraries", [self._short | first], self._at(LIBRARIES_END))
+        screened = self._rounds.measure("libraries", [self._short | first], self._deadline(LIBRARIES_END))
         if not candidates_of(screened):
             raise _nothing_ok(screened)
-        more = self._rounds.measure("workers", self._other_worker_counts(screened), self._at(WORKERS_END))
+        more = self._rounds.measure(
+            "workers", self._other_worker_counts(screened), self._deadline(WORKERS_END)
+        )
         screened = pd.concat([screened, more], ignore_index=True) if len(more) else screened
 
         is_cached = self._sizing.start == "warm" and self._question.storage.kind == "local"
         reserve_s = PUBLISHING_S + (0 if is_cached else ROUND_OVERHEAD_S + self._cost_s(screened, None))
         grids, repetitions = self._finals(screened, reserve_s)
-        finals = self._rounds.measure("finals", grids, self._at(FINALS_END) - reserve_s, repetitions)
+        finals = self._rounds.measure("finals", grids, self._deadline(FINALS_END) - reserve_s, repetitions)
         finalists = candidates_of(finals) or candidates_of(screened)
         choice, from_memory = choose(finalists), None
         if not is_cached:
             grid = self._short | {"storage": "local", "start": "warm"}
             grid |= {"library": choice.library, "workers": choice.workers}
-            cached = candidates_of(self._rounds.measure("from_memory", [grid], self._at(FINALS_END)))
+            cached = candidates_of(self._rounds.measure("from_memory", [grid], self._deadline(FINALS_END)))
             from_memory = cached[0].speed.median if cached else None
         self._rounds.publish("finals" if len(finals) else "libraries")
         return Outcome(screened, finalists, choice, from_memory)
 
     def _other_worker_counts(self, screened: pd.DataFrame) -> list[dict[str, Any]]:
         """The baseline and the most promising first, as far as time allows beside the finals."""
-        ranked = _baseline_first(in_order_of_promise(candidates_of(screened)))
+        ranked = _baseline_first(rank_candidates(candidates_of(screened)))
         finals_s = FEWEST_TO_DIFFER * sum(self._cost_s(screened, own) for own in ranked[:3])
-        end = min(self._at(WORKERS_END), self._at(1) - finals_s - ROUND_OVERHEAD_S - PUBLISHING_S)
+        end = min(self._deadline(WORKERS_END), self._deadline(1) - finals_s - ROUND_OVERHEAD_S - PUBLISHING_S)
         left_s = end - time.monotonic() - ROUND_OVERHEAD_S
         if not any(own.feeds_the_accelerator for own in ranked):  # fewer workers will seldom win then
             left_s = min(left_s, FEWER_WORKERS_SHARE * self._question.budget_s)
@@ -90,9 +92,9 @@ class Search:
     def _finals(self, screened: pd.DataFrame, reserve_s: float) -> tuple[list[dict[str, Any]], int]:
         """The baseline and the rule's choice always; more finalists, then more repetitions, if they fit."""
         candidates = candidates_of(screened)
-        fastest, ranked = candidates[0], _baseline_first(in_order_of_promise(candidates))
-        left_s = self._at(1) - time.monotonic() - ROUND_OVERHEAD_S - reserve_s
-        finalists = list(dict.fromkeys([ranked[0], in_order_of_promise(candidates)[0]]))
+        fastest, ranked = candidates[0], _baseline_first(rank_candidates(candidates))
+        left_s = self._deadline(1) - time.monotonic() - ROUND_OVERHEAD_S - reserve_s
+        finalists = list(dict.fromkeys([ranked[0], rank_candidates(candidates)[0]]))
 
         def round_s(members: list[Candidate]) -> float:
             return sum(self._cost_s(screened, own, is_whole=True) for own in members)
@@ -114,7 +116,7 @@ class Search:
         whole_s = self._sizing.samples * self._sizing.epochs / rows["samples_per_s"]
         return float((job_seconds(rows) + is_whole * (whole_s - rows["timed_s"]).clip(lower=0)).median())
 
-    def _at(self, share: float) -> float:
+    def _deadline(self, share: float) -> float:
         return self._started + share * self._question.budget_s
 
 

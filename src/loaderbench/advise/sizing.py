@@ -8,9 +8,9 @@ from typing import Self
 from PIL import Image
 
 from loaderbench.advise.question import Question
-from loaderbench.datasets.ingest import Prepared, none_readable, prepare
-from loaderbench.measure.task import ACCELERATORS
-from loaderbench.runtime.limits import Memory, usable_cores
+from loaderbench.datasets.ingest import Prepared, no_readable_images_error, prepare
+from loaderbench.system.limits import Memory, usable_cores
+from loaderbench.worker.task import ACCELERATORS
 
 IMAGES_TRIED, LONGEST_TRIAL_S = 32, 2
 # Of the budget: one epoch of the plain DataLoader, the ingest, and all conversions.
@@ -53,10 +53,10 @@ class Sizing:
         prefetched = workers * PREFETCHED_BATCHES * question.grid["batch_size"]
         if self.samples >= PREFETCH_MULTIPLE * prefetched:
             return None
-        cure = "Raise --minutes" if self.samples < question.count else "Your data has no more"
+        hint = "Raise --minutes" if self.samples < question.count else "Your data has no more"
         return (
             f"Warning: {self.samples:,} samples are under ten times the {prefetched:,} that all workers "
-            f"prefetch, so starting an epoch weighs more than it would on a large set. {cure}."
+            f"prefetch, so starting an epoch weighs more than it would on a large set. {hint}."
         )
 
 
@@ -86,6 +86,6 @@ def _cost_of_an_image(question: Question) -> tuple[float, float, float]:
         if len(costs) >= IMAGES_TRIED or (costs and time.monotonic() > deadline):
             break
     if not costs:
-        raise none_readable(skipped[0])
+        raise no_readable_images_error(skipped[0])
     ingest_s, decode_s, jpeg_bytes = (sum(column) / len(costs) for column in zip(*costs, strict=True))
     return ingest_s, decode_s, jpeg_bytes

@@ -7,13 +7,13 @@ import pandas as pd
 from loaderbench.advise.choice import Candidate, cheapest, good_enough
 from loaderbench.advise.question import BASELINE, Question
 from loaderbench.advise.search import Outcome
-from loaderbench.analysis import cautions
+from loaderbench.analysis import run_warnings
 from loaderbench.analysis.spread import FEWEST_TO_DIFFER
 from loaderbench.analysis.tables import format_speed
+from loaderbench.config.cells import describe_setting
 from loaderbench.libraries import built_in
-from loaderbench.measure.task import ACCELERATORS
-from loaderbench.plan.cells import describe_setting
-from loaderbench.stages.progress import duration
+from loaderbench.terminal import format_duration
+from loaderbench.worker.task import ACCELERATORS
 
 NOTICEABLE_WAIT = 0.1
 POOR_SHUFFLE = 0.5
@@ -90,7 +90,7 @@ def conversion(question: Question, copy: pd.Series, sampled: int) -> str:
     scale = question.count / sampled
     size = copy["stored_bytes"] * scale
     disk = f"{size / 1e9:,.1f} GB" if size >= 1e9 else f"{size / 1e6:,.1f} MB"
-    seconds = duration(math.ceil(copy["convert_s"] * scale))
+    seconds = format_duration(math.ceil(copy["convert_s"] * scale))
     return (
         f"Conversion:  about {seconds} and {disk} for all {question.count:,} images, "
         f"extrapolated from {sampled:,}. Reading your files comes on top."
@@ -128,4 +128,4 @@ def caveats(question: Question, outcome: Outcome) -> list[str]:
     if question.storage.kind == "minio":
         lines.append(f"The storage is MinIO behind an emulated link: {question.storage.describe()}.")
     chosen = rows[(rows["library"] == choice.library) & (rows["workers"] == choice.workers)]
-    return lines + [f"Warning: {warning}" for warning in cautions.cautions(chosen)]
+    return lines + [f"Warning: {warning}" for warning in run_warnings.run_warnings(chosen)]

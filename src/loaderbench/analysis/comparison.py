@@ -8,11 +8,11 @@ from typing import Any
 import pandas as pd
 
 from loaderbench.analysis.folder import ResultsFolder
-from loaderbench.analysis.setup import facts_of
+from loaderbench.analysis.setup import describe_setup
 from loaderbench.analysis.spread import FEWEST_TO_DIFFER, Spread
 from loaderbench.analysis.tables import cell_spreads, format_speed
+from loaderbench.config.cells import AXES, describe_setting
 from loaderbench.errors import UserError
-from loaderbench.plan.cells import AXES, describe_setting
 
 SIDES = ("a", "b")
 VERDICTS = ("faster", "tied", "slower", "broken", "mended")
@@ -103,7 +103,7 @@ class Comparison:
         return _aligned(lines)
 
     def _setup(self) -> str:
-        a, b = (facts_of(own.plan, rows) for own, rows in zip(self._folders, self._rows, strict=True))
+        a, b = (describe_setup(own.plan, rows) for own, rows in zip(self._folders, self._rows, strict=True))
         differing = [
             f"{name}\n    A: {a[name]}\n    B: {b[name]}" for name in a if b.get(name, a[name]) != a[name]
         ]

@@ -8,7 +8,7 @@ from typing import Any
 import pandas as pd
 
 from loaderbench.errors import UserError
-from loaderbench.files import replacing
+from loaderbench.files import atomic_path
 
 # A spreadsheet would run such text, so it gets one more quote.
 FORMULA = re.compile(r"'*[=+\-@\t\r]")
@@ -30,7 +30,7 @@ def write_csv(frame: pd.DataFrame, path: Path) -> None:
             return f"{value:.10g}"
         return f"'{value}" if isinstance(value, str) and FORMULA.match(value) else str(value)
 
-    with replacing(path) as partial:
+    with atomic_path(path) as partial:
         frame.astype(object).map(as_text).to_csv(partial, index=False)
 
 

@@ -7,15 +7,15 @@ import pandas as pd
 
 from loaderbench.analysis import tables
 from loaderbench.analysis.csv_files import read_csv
+from loaderbench.config.cells import AXES
+from loaderbench.config.figures import Figure
 from loaderbench.errors import UserError
-from loaderbench.plan.cells import AXES
-from loaderbench.plan.figures import Figure
 from loaderbench.plan.plan import Plan
 
 
 class ResultsFolder:
     def __init__(self, path: Path) -> None:
-        self.path, self.plan = path, Plan.of_folder(path)
+        self.path, self.plan = path, Plan.from_folder(path)
         self._table = path / "measurements.csv"
         present = {key for key in self.plan.by_record if self.plan.results.record(key).exists()}
         if not (present or self._table.exists()):

@@ -4,11 +4,11 @@ from collections.abc import Iterable
 
 import pandas as pd
 
+from loaderbench.config.storage import MinioSettings, S3Settings
 from loaderbench.plan.plan import Plan
-from loaderbench.storage.settings import MinioSettings, S3Settings
 
 
-def facts_of(plan: Plan, rows: pd.DataFrame) -> dict[str, str]:
+def describe_setup(plan: Plan, rows: pd.DataFrame) -> dict[str, str]:
     config = plan.config
     facts = {
         "Machine": _listed(rows["machine"]),

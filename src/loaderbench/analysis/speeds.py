@@ -5,8 +5,8 @@ from itertools import pairwise
 from statistics import fmean, median
 from typing import Any
 
-from loaderbench.measure.task import WARMUP_BATCHES
 from loaderbench.records import Pass, RankTimings, Record
+from loaderbench.worker.task import WARMUP_BATCHES
 
 
 def statistics_of(record: Record) -> dict[str, float | None]:

@@ -9,10 +9,10 @@ from loaderbench.analysis.ceilings import measured_ceilings, shares
 from loaderbench.analysis.machines import name_machines
 from loaderbench.analysis.speeds import by_epoch, opening_times, statistics_of, traffic_of
 from loaderbench.analysis.spread import Spread
-from loaderbench.measure.task import resolve_consumer
-from loaderbench.plan.cells import AXES, describe_setting
+from loaderbench.config.cells import AXES, describe_setting
 from loaderbench.plan.plan import Plan, PlannedCell
 from loaderbench.records import Record, read_record
+from loaderbench.worker.task import resolve_consumer
 
 CEILINGS = ["read_ceiling", "decode_ceiling"]
 COLUMNS = [
@@ -86,7 +86,7 @@ def with_every_column(rows: pd.DataFrame) -> pd.DataFrame:
 
 def _row(record: Record) -> dict[str, Any]:
     row = {name: value for name, value in record.items() if name in OWN_COLUMNS} | record["machine"]
-    row |= record.get("run", {}) | record.get("checks", {})
+    row |= {**record.get("run", {}), **record.get("checks", {})}
     versions = dict(record.get("versions", {}))
     row |= {
         "version": versions.pop("library", None),

@@ -25,7 +25,7 @@ class BucketTree(Tree):
         self._stamps: dict[str, object] = {}
 
     def _list(self) -> Iterator[str]:
-        with self._bucket.trying("list"):
+        with self._bucket.explaining_errors("list"):
             for page in self._bucket.listing(self._bucket.key("")):
                 for entry in page.get("Contents", ()):
                     name = entry["Key"].removeprefix(self._bucket.key(""))
@@ -37,7 +37,7 @@ class BucketTree(Tree):
         return self._stamps.get(name)
 
     def read(self, name: str, limit: int = -1) -> bytes:
-        with self._bucket.trying(f"read {name} from"):
+        with self._bucket.explaining_errors(f"read {name} from"):
             try:
                 body = self._bucket.s3.get_object(Bucket=self._bucket.name, Key=self._bucket.key(name))[
                     "Body"

@@ -10,9 +10,9 @@ import numpy as np
 from numpy.typing import NDArray
 from PIL import Image
 
+from loaderbench.config.datasets import Archive
 from loaderbench.datasets.listing import Entry, Listing
 from loaderbench.datasets.pictures import encode_jpeg
-from loaderbench.datasets.settings import Archive
 from loaderbench.datasets.standins import blotches
 from loaderbench.datasets.trees import Tree
 from loaderbench.errors import UserError

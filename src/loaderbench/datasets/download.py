@@ -12,8 +12,8 @@ from pathlib import Path
 
 from tqdm import tqdm
 
-from loaderbench.datasets.settings import Archive, OfficialSettings
-from loaderbench.datasets.sources import archives_of, note_download, present_split, tree_of
+from loaderbench.config.datasets import Archive, OfficialSettings
+from loaderbench.datasets.sources import archives_of, present_split, remember_download, tree_of
 from loaderbench.errors import UserError
 from loaderbench.files import locked, remove
 
@@ -38,7 +38,7 @@ def download(settings: OfficialSettings) -> None:
             _unpack(archive, unpacked)
         for folder in sorted(unpacked.iterdir()):
             _move_in(folder, root / folder.name)
-        note_download(settings)
+        remember_download(settings)
         remove(staging)
 
 

@@ -51,7 +51,9 @@ def read(tree: Tree, split: str) -> Listing:
     names = images_among(tree, (name for name in tree.names if name.startswith(prefix)))
     parts = _by_folder([name.removeprefix(prefix) for name in names])
     skipped = [Skipped(prefix + name, "it is in no class's folder") for name in parts.pop("", ())]
-    skipped += [Skipped(name, reason) for name, reason in tree.closed.items() if name.startswith(prefix)]
+    skipped += [
+        Skipped(name, reason) for name, reason in tree.unreadable_folders.items() if name.startswith(prefix)
+    ]
     folders = sorted(parts)
     entries = [
         Entry(f"{prefix}{folder}/{name}", label)

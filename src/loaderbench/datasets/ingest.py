@@ -12,15 +12,15 @@ from pathlib import Path
 from typing import NamedTuple
 
 from loaderbench.api import Sample, Target, Task
+from loaderbench.config.datasets import Dataset
 from loaderbench.datasets.listing import Entry, Listing, Skipped, as_text
 from loaderbench.datasets.pictures import Unreadable, normalise
-from loaderbench.datasets.settings import Dataset
 from loaderbench.datasets.sources import Source, read_listing
-from loaderbench.errors import UserError, unknown
-from loaderbench.files import read_json, remove, replacing, write_json
-from loaderbench.runtime.limits import usable_cores
-from loaderbench.runtime.proctree import die_with_parent
+from loaderbench.errors import UserError, did_you_mean
+from loaderbench.files import atomic_path, read_json, remove, write_json
 from loaderbench.samples import labels_of, write_samples
+from loaderbench.system.limits import usable_cores
+from loaderbench.system.proctree import die_with_parent
 
 SUMMARY = "samples.json"
 IMAGES_A_TASK, QUEUED_A_WORKER = 8, 2
@@ -52,12 +52,12 @@ def kept_labels(names: list[str], classes: list[str]) -> frozenset[int]:
     wanted = list(map(as_text, names))
     for name in wanted:
         if name not in classes:
-            raise UserError(f"filter: {unknown('class', name, classes)}")
+            raise UserError(f"filter: {did_you_mean('class', name, classes)}")
     return frozenset(label for label, name in enumerate(classes) if name in wanted)
 
 
 def ingest(settings: Dataset, source: Source, folder: Path) -> Summary:
-    with replacing(folder) as unfinished:
+    with atomic_path(folder) as unfinished:
         unfinished.mkdir()
         listing = read_listing(settings, source, scratch=unfinished / "standin")
         summary = Summary(settings.task, 0, listing.classes, [], 0, list(listing.skipped))
@@ -75,7 +75,7 @@ def ingest(settings: Dataset, source: Source, folder: Path) -> Summary:
 
         write_samples(samples(), unfinished)
         if not summary.count:
-            raise none_readable(summary.skipped[-1])
+            raise no_readable_images_error(summary.skipped[-1])
         remove(unfinished / "standin")
         summary.images_by_class = [images_by_class[label] for label in range(len(listing.classes))]
         summary.skipped.sort()
@@ -83,7 +83,7 @@ def ingest(settings: Dataset, source: Source, folder: Path) -> Summary:
     return summary
 
 
-def none_readable(example: tuple[str, str]) -> UserError:
+def no_readable_images_error(example: tuple[str, str]) -> UserError:
     return UserError("there are no images that can be read. {}, for one: {}.".format(*example))
 
 

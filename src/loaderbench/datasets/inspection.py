@@ -7,30 +7,30 @@ from collections import Counter
 from dataclasses import dataclass
 from typing import Any
 
+from loaderbench.config.base import validate
+from loaderbench.config.datasets import Dataset, ImageFolderSettings, OnFile
 from loaderbench.datasets import imagefolder
-from loaderbench.datasets.ingest import none_readable, prepare_all
+from loaderbench.datasets.ingest import no_readable_images_error, prepare_all
 from loaderbench.datasets.listing import Listing, Skipped, as_text
-from loaderbench.datasets.settings import Dataset, ImageFolderSettings, OnFile
 from loaderbench.datasets.sources import READERS, list_split, tree_of
 from loaderbench.datasets.splits import choose_split
 from loaderbench.errors import UserError
 from loaderbench.samples import labels_of
-from loaderbench.settings import validated
 
 QUICK_S = 5
 LONGEST_LIST = 20
 
 
 @dataclass(frozen=True)
-class Found:
+class FoundDataset:
     settings: OnFile
     split: str
     listing: Listing
 
 
-def find(given: dict[str, Any]) -> Found:
+def find(given: dict[str, Any]) -> FoundDataset:
     """`given` is an entry of the config's `datasets`, which may lack its `kind`."""
-    plain = validated(ImageFolderSettings, given | {"kind": "imagefolder", "transform": None})
+    plain = validate(ImageFolderSettings, given | {"kind": "imagefolder", "transform": None})
     tree = tree_of(plain)
     splits = {kind: READERS[kind].splits(tree) for kind in READERS if given.get("kind") in (None, kind)}
     kind = given.get("kind") or next((kind for kind, found in splits.items() if found), "imagefolder")
@@ -40,11 +40,11 @@ def find(given: dict[str, Any]) -> Found:
         split = choose_split(plain.split, splits[kind], tree.root)
     else:
         raise UserError(f"{tree.root} does not hold {kind} data. It should hold {READERS[kind].LAYOUT}.")
-    settings: OnFile = validated(Dataset, given | {"kind": kind})
-    return Found(settings, split, list_split(settings, tree, split))
+    settings: OnFile = validate(Dataset, given | {"kind": kind})
+    return FoundDataset(settings, split, list_split(settings, tree, split))
 
 
-def inspect(found: Found, *, opens_all: bool = False) -> dict[str, Any]:
+def inspect(found: FoundDataset, *, opens_all: bool = False) -> dict[str, Any]:
     """Images that there was no time to open count as they are listed."""
     listing, settings = found.listing, found.settings
     entries = listing.sample(settings.limit, settings.seed)
@@ -60,7 +60,7 @@ def inspect(found: Found, *, opens_all: bool = False) -> dict[str, Any]:
             converted += outcome.is_converted
     targets += [entry.target for entry in entries[opened:]]
     if not targets:
-        raise none_readable(skipped[-1])
+        raise no_readable_images_error(skipped[-1])
     classes = dict.fromkeys(listing.classes, 0)
     for label, count in Counter(label for target in targets for label in labels_of(target)).items():
         classes[listing.classes[label]] += count

@@ -6,10 +6,10 @@ from pathlib import Path
 from typing import Self
 
 from loaderbench.api import RandomResizedCrop, Resize
+from loaderbench.config.datasets import Dataset
 from loaderbench.datasets import cifar10
 from loaderbench.datasets.ingest import Prepared, prepare_all
 from loaderbench.datasets.listing import Listing
-from loaderbench.datasets.settings import Dataset
 from loaderbench.datasets.sources import READERS, Source
 from loaderbench.samples import StoredSamples
 
@@ -24,12 +24,12 @@ class Size:
     download_bytes: float = 0
 
     @classmethod
-    def of_ingested(cls, settings: Dataset, folder: Path) -> Self:
+    def from_ingested(cls, settings: Dataset, folder: Path) -> Self:
         samples = StoredSamples(folder, settings.task)
         return cls(len(samples), samples.image_bytes, _pixels(settings, *samples.describe(0)[:2]))
 
     @classmethod
-    def of_official(cls, settings: Dataset, source: Source) -> Self:
+    def from_official(cls, settings: Dataset, source: Source) -> Self:
         reader = READERS[settings.kind]
         whole = reader.OFFICIAL_COUNTS[source.split]
         count = min(settings.limit or whole, whole)
@@ -39,7 +39,7 @@ class Size:
         return cls(count, count * reader.JPEG_BYTES, pixels, download_bytes)
 
     @classmethod
-    def of_listing(cls, settings: Dataset, listing: Listing) -> Self:
+    def from_listing(cls, settings: Dataset, listing: Listing) -> Self:
         """From a few of its images."""
         count = min(settings.limit or len(listing.entries), len(listing.entries))
         outcomes = prepare_all(listing, listing.sample(settings.limit, settings.seed)[:IMAGES_TRIED])

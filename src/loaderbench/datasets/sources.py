@@ -4,12 +4,12 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal, Protocol
 
+from loaderbench.config.datasets import Archive, Dataset, FileSettings, OfficialSettings, RandomSettings
 from loaderbench.datasets import cifar10, coco, imagefolder, noise
 from loaderbench.datasets.listing import Listing
-from loaderbench.datasets.settings import Archive, Dataset, FileSettings, OfficialSettings, RandomSettings
 from loaderbench.datasets.splits import choose_split, match_split
 from loaderbench.datasets.trees import Folder, Tree
-from loaderbench.errors import UserError, unknown
+from loaderbench.errors import UserError, did_you_mean
 from loaderbench.files import digest, read_json, write_json
 
 # Raise it when the same source would give other samples; everything is then measured again.
@@ -96,7 +96,7 @@ def present_split(settings: OfficialSettings, tree: Tree) -> str | None:
     """The split to read, or None if it is not there but could be fetched."""
     reader = READERS[settings.kind]
     if not (found := reader.splits(tree)):
-        if tree.names or tree.closed:
+        if tree.names or tree.unreadable_folders:
             raise UserError(
                 f"{tree.root} does not hold {settings.kind} data. It should hold {reader.LAYOUT}."
             )
@@ -111,7 +111,7 @@ def official_split(settings: OfficialSettings) -> str:
     reader = READERS[settings.kind]
     split = (settings.split or reader.DEFAULT_SPLIT).removesuffix(coco.YEAR)
     if split not in reader.OFFICIAL_COUNTS:
-        raise UserError(unknown("split", split, reader.OFFICIAL_COUNTS))
+        raise UserError(did_you_mean("split", split, reader.OFFICIAL_COUNTS))
     return split
 
 
@@ -119,7 +119,7 @@ def archives_of(settings: OfficialSettings) -> list[Archive]:
     return settings.archives or READERS[settings.kind].archives(official_split(settings))
 
 
-def note_download(settings: OfficialSettings) -> None:
+def remember_download(settings: OfficialSettings) -> None:
     tree = tree_of(settings)
     split = present_split(settings, tree)
     if split is None:

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Collection
 
-from loaderbench.errors import UserError, unknown
+from loaderbench.errors import UserError, did_you_mean
 
 SPELLINGS = {"train": "train(?:ing)?", "val": "val|valid|validation|eval|dev", "test": "test(?:ing)?"}
 # What may stand beside the word without making it another, as `train_station` is.
@@ -37,4 +37,4 @@ def choose_split(wanted: str | None, found: Collection[str], root: str) -> str:
         raise UserError(f"{root} is ambiguous: it has the splits {listed}. Choose one with `split`.")
     if list(found) == [""]:
         raise UserError(f"{root} has no splits, so it has no {wanted!r}. Leave `split` out.")
-    raise UserError(f"{root}: {unknown('split', wanted, found)}")
+    raise UserError(f"{root}: {did_you_mean('split', wanted, found)}")

@@ -25,7 +25,7 @@ class Tree(ABC):
     readers = 0  # how many reads to keep in flight; 0 is one a core
 
     def __init__(self) -> None:
-        self.closed: dict[str, str] = {}  # the folders that could not be listed, and why
+        self.unreadable_folders: dict[str, str] = {}  # with the reason
 
     @cached_property
     def names(self) -> list[str]:
@@ -62,7 +62,7 @@ class Folder(Tree):
         try:
             entries = [entry for entry in os.scandir(real) if not is_hidden(entry.name)]
         except OSError as error:
-            self.closed[folder] = f"the folder cannot be read: {error.strerror}"
+            self.unreadable_folders[folder] = f"the folder cannot be read: {error.strerror}"
             return
         for entry in entries:
             if entry.is_symlink() and not Path(entry).exists():

@@ -14,7 +14,7 @@ def built_in_names() -> list[str]:
     return [module.name for module in pkgutil.iter_modules(__path__) if module.name != "shared"]
 
 
-def library_named(given: str, known: Collection[str]) -> str:
+def match_library_name(given: str, known: Collection[str]) -> str:
     """In any letter case, and with any spaces and dashes. An unknown name stays as it is."""
     by_letters = {re.sub(r"[\W_]", "", name.lower()): name for name in known}
     return given if given in known else by_letters.get(re.sub(r"[\W_]", "", given.lower()), given)

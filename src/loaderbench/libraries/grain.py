@@ -19,6 +19,7 @@ class Grain(Library):
     colour = "#44AA99"
     distribution = "grain"
     format = "arrayrecord"
+    worker_kind = "threads"
     workers_mean = "threads; 0 loads in the training process"
     shuffles, filters = "A permutation of all samples", "The records, before decoding"
     write_options = ()

@@ -12,8 +12,8 @@ from loaderbench.libraries.shared.loading import LoaderOptions, is_kept, loader_
 from loaderbench.libraries.shared.locations import aws_arguments, read_bytes
 from loaderbench.libraries.shared.loose_files import TARGETS
 from loaderbench.libraries.shared.rows import decode_row, row_of
-from loaderbench.runtime.limits import usable_cores
 from loaderbench.samples import as_plain
+from loaderbench.system.limits import usable_cores
 
 
 def row_at(samples: Samples, id: int) -> dict[str, Any]:

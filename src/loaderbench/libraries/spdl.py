@@ -12,6 +12,7 @@ class SPDL(LooseFiles):
     label = "SPDL"
     colour = "#332288"
     distribution = "spdl"
+    worker_kind = "threads"
     workers_mean = "threads"
     shuffles, filters = "With a sampler", "An index of the labels"
     s3_modules = ("boto3",)

@@ -17,6 +17,7 @@ class TorchdataNodes(LooseFiles):
     label = "Torchdata nodes"
     colour = "#8C510A"
     distribution = "torchdata"
+    worker_kind = "threads"
     workers_mean = "threads; 0 loads in one background thread"
     shuffles, filters = "With a sampler", "An index of the labels"
     s3_modules = ("boto3",)

@@ -1,1 +1,1 @@
-"""The typed config, its cells, and the plan that jobs follow."""
+"""Decides what to measure, and what each result is named."""

@@ -7,16 +7,16 @@ from functools import cached_property
 from pathlib import Path
 
 from loaderbench import libraries
-from loaderbench.errors import UserError, about
+from loaderbench.config.schema import AdapterSettings, Config
+from loaderbench.errors import UserError, error_context
 from loaderbench.files import PACKAGE, code_digest, digest, read_json, write_json
+from loaderbench.harness.cache import cache_dir, cache_lock
+from loaderbench.harness.environments import Environment, is_local
+from loaderbench.harness.processes import run_in_library
 from loaderbench.plan import versions
-from loaderbench.plan.config import AdapterSettings, Config
 from loaderbench.records import CellError
-from loaderbench.runtime.cache import cache_dir, filling
-from loaderbench.runtime.child import AdapterCode
-from loaderbench.runtime.describe import Declaration, describe
-from loaderbench.runtime.environments import Environment, is_local
-from loaderbench.runtime.processes import run_in_library
+from loaderbench.worker.child import AdapterCode
+from loaderbench.worker.describe import Declaration, describe
 
 BASE_LOCK = "base"
 LIST_PACKAGES = (
@@ -58,7 +58,7 @@ class Adapter:
 
 def resolve_adapter(name: str, config: Config) -> Adapter:
     settings = config.adapters.get(name) or AdapterSettings(base=name)
-    with about(f"adapters.{name}"):
+    with error_context(f"adapters.{name}"):
         environment = _environment(settings, tuple(config.pins))
         code = AdapterCode(None if settings.file else settings.base, settings.file, settings.options)
         try:
@@ -118,12 +118,12 @@ def _base_of(plugin: Path) -> str:
 
 def _ask_plugin(code: AdapterCode, environment: Environment, timeout_s: float) -> Declaration:
     sources = code_digest(Path(code.file or "").expanduser(), PACKAGE / "api.py", PACKAGE / "libraries")
-    asker = code_digest(PACKAGE / "runtime" / "describe.py")
+    asker = code_digest(PACKAGE / "worker" / "describe.py")
     answer = cache_dir() / "plugins" / f"{digest(sources, asker, code.options, environment.key)}.json"
     if not answer.exists():
-        with filling(answer.with_suffix(".lock")):
+        with cache_lock(answer.with_suffix(".lock")):
             log = answer.with_suffix(".log")
-            module = "loaderbench.runtime.describe"
+            module = "loaderbench.worker.describe"
             [declared] = run_in_library(
                 environment.ensure(), code, module, code, log=log, timeout_s=timeout_s
             )

@@ -4,8 +4,8 @@ import dataclasses
 import re
 from typing import Any
 
+from loaderbench.harness.environments import LOCKS
 from loaderbench.libraries import built_in, built_in_names
-from loaderbench.runtime.environments import LOCKS
 
 # An ability's heading, and the condition that an adapter names if it lacks it.
 ABILITIES = {

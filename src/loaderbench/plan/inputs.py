@@ -4,14 +4,14 @@ import symtable
 from dataclasses import asdict
 from pathlib import Path
 
-from loaderbench.datasets.settings import Dataset, FileSettings
-from loaderbench.errors import UserError, unknown
+from loaderbench.config.datasets import Dataset, FileSettings
+from loaderbench.errors import UserError, did_you_mean
 from loaderbench.files import code_digest
 
 WRITTEN = ("data/samples", "results", ".snakemake")
 
 
-def check_apart(settings: Dataset) -> None:
+def check_not_inside_data(settings: Dataset) -> None:
     """The workflow must never write into a data set's folder."""
     if isinstance(settings, FileSettings) and not settings.is_remote:
         for written in WRITTEN:
@@ -32,5 +32,5 @@ def transform_identity(settings: Dataset) -> object:
     except (OSError, SyntaxError, ValueError) as error:
         raise UserError(f"transform: {file} cannot be read: {error}") from None
     if function.name not in names:
-        raise UserError(f"transform: {file}: {unknown('function', function.name, names)}")
+        raise UserError(f"transform: {file}: {did_you_mean('function', function.name, names)}")
     return function.name, code_digest(file)

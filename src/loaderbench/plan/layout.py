@@ -59,6 +59,11 @@ class Results:
         return self.folder / "logs" / "errors.log"
 
     @property
+    def events(self) -> Path:
+        """The progress and the errors of every run, as lines of JSON."""
+        return self.folder / "logs" / "events.jsonl"
+
+    @property
     def tables(self) -> list[Path]:
         return [self.folder / name for name in TABLES]
 

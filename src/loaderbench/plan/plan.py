@@ -6,15 +6,15 @@ from typing import Self
 
 from pydantic import BaseModel
 
+from loaderbench.config.cells import Cell
+from loaderbench.config.figures import Figure
+from loaderbench.config.schema import Config
+from loaderbench.config.storage import S3Settings
 from loaderbench.datasets.sources import Source
 from loaderbench.errors import UserError
-from loaderbench.files import read_json, replacing
+from loaderbench.files import atomic_path, read_json
 from loaderbench.plan.adapters import Adapter
-from loaderbench.plan.cells import Cell
-from loaderbench.plan.config import Config
-from loaderbench.plan.figures import Figure
 from loaderbench.plan.layout import Results
-from loaderbench.storage.settings import S3Settings
 
 FORMAT_VERSION = 1
 
@@ -27,6 +27,10 @@ class PlannedCell(BaseModel):
     unsupported: str  # the reason, if there is one
     records: list[str]  # a key for each repetition
     ceilings: dict[str, list[str]] = {}  # the same for `read` and `decode`
+    # The versions that its records were, or will be, measured by.
+    method: int = 1
+    adapter_version: int = 1
+    outdated: bool = False  # whether either was below the current one when the plan was made
 
 
 class Plan(BaseModel):
@@ -47,7 +51,7 @@ class Plan(BaseModel):
         return cls.model_validate_json(path.read_bytes())
 
     @classmethod
-    def of_folder(cls, folder: Path) -> Self:
+    def from_folder(cls, folder: Path) -> Self:
         """Of a results folder, wherever it now lies."""
         path = Results(folder).plan
         if not path.exists():
@@ -66,7 +70,7 @@ class Plan(BaseModel):
     def save(self) -> None:
         text = self.model_dump_json()
         for path in [self.results.running_plan, *[self.results.plan] * bool(self.requested)]:
-            with replacing(path) as partial:
+            with atomic_path(path) as partial:
                 partial.write_text(text, encoding="utf-8")
 
     @property

@@ -7,16 +7,16 @@ from functools import cached_property
 from itertools import chain
 from pathlib import Path
 
+from loaderbench.config.cells import Cell
+from loaderbench.config.experiments import Experiments
+from loaderbench.config.figures import Figure
+from loaderbench.config.schema import Config
 from loaderbench.datasets.sources import Source, locate
-from loaderbench.errors import UserError, about
+from loaderbench.errors import UserError, error_context
 from loaderbench.files import digest
 from loaderbench.plan import versions
 from loaderbench.plan.adapters import Adapter, resolve_adapter
-from loaderbench.plan.cells import Cell
-from loaderbench.plan.config import Config
-from loaderbench.plan.experiments import Experiments
-from loaderbench.plan.figures import Figure
-from loaderbench.plan.inputs import check_apart, transform_identity
+from loaderbench.plan.inputs import check_not_inside_data, transform_identity
 from loaderbench.plan.layout import Results
 from loaderbench.plan.plan import Plan, PlannedCell
 from loaderbench.records import UNFINISHED, read_record
@@ -154,9 +154,9 @@ class Planner:
 
     def _source(self, dataset: str) -> Source:
         if dataset not in self._sources:
-            with about(f"datasets.{dataset}"):
+            with error_context(f"datasets.{dataset}"):
                 settings = self._config.datasets[dataset]
-                check_apart(settings)
+                check_not_inside_data(settings)
                 self._transforms[dataset] = transform_identity(settings)
                 self._sources[dataset] = locate(settings)
         return self._sources[dataset]

@@ -8,13 +8,13 @@ from typing import Any
 
 from pydantic import BaseModel
 
-from loaderbench.datasets.settings import Archive, Dataset
+from loaderbench.config.cells import Grid
+from loaderbench.config.datasets import Archive, Dataset
+from loaderbench.config.schema import AdapterSettings, Config
+from loaderbench.config.storage import Storage
 from loaderbench.files import PROJECT
 from loaderbench.libraries import built_in, built_in_names
 from loaderbench.plan import catalogue
-from loaderbench.plan.cells import Grid
-from loaderbench.plan.config import AdapterSettings, Config
-from loaderbench.storage.settings import Storage
 
 MARKER = "<!-- The rest is written by `python -m loaderbench.plan.reference`. -->\n"
 

@@ -1,7 +1,7 @@
 """The version of the method, of each format and of each adapter, and what each puts into a key.
 
-Version 1 named its results by hashes of its source files. `version1.json` keeps those hashes and never changes,
-so that the same results are still found. A later version adds its number to them.
+Version 1 named its results by hashes of its source files. `version1.json` keeps those hashes, and never
+changes, so that the same results are still found. A later version adds its number to them.
 """
 
 import importlib

@@ -18,8 +18,8 @@ from botocore.config import Config
 from botocore.session import Session
 
 from loaderbench.api import S3Access
+from loaderbench.config.storage import S3Settings
 from loaderbench.errors import UserError
-from loaderbench.storage.settings import S3Settings
 
 CONNECTIONS = 32
 DEFAULT_REGION = "us-east-1"
@@ -30,13 +30,13 @@ SHARED = {
     "request_checksum_calculation": "when_required",
     "max_pool_connections": CONNECTIONS,
 }
-PATIENT = {"retries": {"mode": "standard", "total_max_attempts": 8}}
-IMPATIENT = {
+TRANSFER_CONFIG = {"retries": {"mode": "standard", "total_max_attempts": 8}}
+PROBE_CONFIG = {
     "retries": {"mode": "standard", "total_max_attempts": 2},
     "connect_timeout": 5,
     "read_timeout": 8,
 }
-CURES = {
+HINTS = {
     "InvalidAccessKeyId": "the access key is unknown there. Check it, `profile` and `endpoint_url`",
     "SignatureDoesNotMatch": "the secret key is wrong. Check your credentials and `profile`",
     "ExpiredToken": "the temporary credentials have expired. Renew them",
@@ -79,7 +79,7 @@ class Bucket:
         """With credentials from boto3's usual chain, and the region that the bucket names."""
         session = Session(profile=profile)
         bucket = cls(name, prefix, endpoint_url, region, session)
-        with bucket.trying("reach"):
+        with bucket.explaining_errors("reach"):
             bucket = replace(bucket, region=region or session.get_config_variable("region"))
         # boto3 follows a redirect to the right region, but native clients do not.
         named = bucket.ping()["ResponseMetadata"]["HTTPHeaders"].get("x-amz-bucket-region")
@@ -106,11 +106,11 @@ class Bucket:
 
     @cached_property
     def s3(self) -> Any:
-        return self.client(PATIENT)
+        return self.client(TRANSFER_CONFIG)
 
     def access(self) -> S3Access:
         """Today's credentials as plain text, since a library's process has no way to renew them."""
-        with self.trying("reach"):
+        with self.explaining_errors("reach"):
             now = self.session.get_credentials().get_frozen_credentials()
         authorities = self.session.get_config_variable("ca_bundle")
         return S3Access(
@@ -129,21 +129,22 @@ class Bucket:
 
     def ping(self) -> Any:
         """Unlike HeadBucket, a listing says what is wrong, and needs no rights outside the prefix."""
-        with self.trying("reach"):
-            return self.client(IMPATIENT).list_objects_v2(Bucket=self.name, Prefix=self.key(""), MaxKeys=1)
+        with self.explaining_errors("reach"):
+            return self.client(PROBE_CONFIG).list_objects_v2(Bucket=self.name, Prefix=self.key(""), MaxKeys=1)
 
     def check_permissions(self) -> None:
         s3, probe = (
-            self.client(IMPATIENT),
+            self.client(PROBE_CONFIG),
             {"Bucket": self.name, "Key": self.key(f"probe-{secrets.token_hex(8)}")},
         )
-        with self.trying("write to"):
+        with self.explaining_errors("write to"):
             s3.put_object(**probe, Body=b"loaderbench")
         try:
-            with self.trying("read from"):
+            with self.explaining_errors("read from"):
                 s3.get_object(**probe)["Body"].read()
         finally:
-            with contextlib.suppress(StorageError), self.trying("delete from"):  # only clean_remote must
+            # Only `clean_remote` needs the right to delete.
+            with contextlib.suppress(StorageError), self.explaining_errors("delete from"):
                 s3.delete_object(**probe)
 
     def round_trip_ms(self) -> float | None:
@@ -162,7 +163,7 @@ class Bucket:
         return 1000 * statistics.median(times)
 
     @contextlib.contextmanager
-    def trying(self, verb: str) -> Iterator[None]:
+    def explaining_errors(self, verb: str) -> Iterator[None]:
         try:
             yield
         except (exceptions.BotoCoreError, exceptions.ClientError) as error:
@@ -173,7 +174,7 @@ def _explain(error: Exception) -> str:
     match error:
         case exceptions.ClientError():
             answer = error.response.get("Error", {})
-            return CURES.get(
+            return HINTS.get(
                 answer.get("Code"), f"it answered {answer.get('Code')} ({answer.get('Message')})"
             )
         case exceptions.NoCredentialsError():

@@ -15,9 +15,7 @@ from minio.error import MinioException
 
 from loaderbench.api import S3Access
 from loaderbench.records import CellError
-from loaderbench.runtime.cache import BuildError
-from loaderbench.runtime.conda_forge import program
-from loaderbench.runtime.proctree import die_with_parent
+from loaderbench.system.proctree import die_with_parent
 
 BUCKET = "loaderbench"
 REGION = "us-east-1"
@@ -33,17 +31,9 @@ class Server:
     access: S3Access
 
 
-def minio_program() -> Path:
-    try:
-        return program("minio")
-    except BuildError as error:
-        raise CellError("unavailable", f"MinIO could not be installed: {error}") from None
-
-
 @contextlib.contextmanager
-def running_minio(folder: Path, log: Path) -> Iterator[Server]:
+def running_minio(executable: Path, folder: Path, log: Path) -> Iterator[Server]:
     """Serve `folder` on loopback, with the bucket made and credentials that are never stored."""
-    executable = minio_program()
     folder.mkdir(parents=True, exist_ok=True)
     log.parent.mkdir(parents=True, exist_ok=True)
     user, password = secrets.token_hex(10), secrets.token_hex(20)

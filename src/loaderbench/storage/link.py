@@ -14,7 +14,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Self
 
-from loaderbench.storage.settings import MinioSettings
+from loaderbench.config.storage import MinioSettings
 
 CHUNK_BYTES = 1 << 18
 LATENESS_WEIGHT = 0.1

@@ -6,16 +6,16 @@ import shutil
 from collections.abc import Iterator
 from pathlib import Path
 
+from loaderbench.config.storage import LocalSettings
 from loaderbench.records import CellError
-from loaderbench.runtime.scratch import scratch_folder
-from loaderbench.storage.served import Served
-from loaderbench.storage.settings import LocalSettings
+from loaderbench.storage.location import DataLocation
+from loaderbench.system.scratch import scratch_folder
 
 
 @contextlib.contextmanager
-def serve(settings: LocalSettings, files: Path) -> Iterator[Served]:
+def serve(settings: LocalSettings, files: Path) -> Iterator[DataLocation]:
     if settings.path is None:
-        yield Served(str(files.absolute()), files)
+        yield DataLocation(str(files.absolute()), files)
         return
     if not (parent := settings.folder()):
         raise CellError(
@@ -29,4 +29,4 @@ def serve(settings: LocalSettings, files: Path) -> Iterator[Served]:
         except OSError as error:
             raise CellError("failed", f"the data could not be copied to {parent}: {error}"[:400]) from None
         os.sync()  # or the kernel would write it back during the timed pass
-        yield Served(str(copy), copy)
+        yield DataLocation(str(copy), copy)

@@ -1,20 +1,23 @@
 """Remote storage for one job: the user's bucket, or the embedded MinIO behind its link."""
 
 import contextlib
+import logging
 import statistics
 import time
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from pathlib import Path
 
+from loaderbench.config.storage import MinioSettings, S3Settings
 from loaderbench.files import locked
 from loaderbench.records import CellError
 from loaderbench.storage.bucket import Bucket, StorageError
 from loaderbench.storage.embedded import BUCKET, Server, running_minio
 from loaderbench.storage.link import Link
+from loaderbench.storage.location import DataLocation
 from loaderbench.storage.remote_copy import RemoteCopy
-from loaderbench.storage.served import Served
-from loaderbench.storage.settings import MinioSettings, S3Settings
+
+logger = logging.getLogger(__name__)
 
 # A loader that has lost its server may retry until the timeout, so a stall prompts a look.
 STALL_S = 5
@@ -28,7 +31,7 @@ class Connection:
 
 @contextlib.contextmanager
 def connect(
-    settings: MinioSettings | S3Settings, files: Path, state: Path, log: Path
+    settings: MinioSettings | S3Settings, files: Path, state: Path, log: Path, find_minio: Callable[[], Path]
 ) -> Iterator[Connection]:
     """`files` is the converted copy. The folder `state` is this upload's own."""
     try:
@@ -36,7 +39,7 @@ def connect(
             yield Connection(RemoteCopy(files, Bucket.of(settings), state / "etags"), None)
         else:
             # Two servers on one folder would start without complaint, say on two nodes.
-            with locked(state / "minio.lock"), running_minio(state / "minio", log) as server:
+            with locked(state / "minio.lock"), running_minio(find_minio(), state / "minio", log) as server:
                 bucket = Bucket.with_access(server.access, BUCKET)
                 yield Connection(RemoteCopy(files, bucket, state / "etags"), server)
     except StorageError as error:
@@ -45,37 +48,33 @@ def connect(
 
 @contextlib.contextmanager
 def serve(
-    settings: MinioSettings | S3Settings,
-    connection: Connection,
-    *,
-    seed: int,
-    say: Callable[[str], None],
-) -> Iterator[Served]:
+    settings: MinioSettings | S3Settings, connection: Connection, *, seed: int
+) -> Iterator[DataLocation]:
     """Verifies the copy before the measurement and after it."""
     copy, server = connection.copy, connection.server
-    if lacking := copy.lacking():
-        say(
-            f"{copy.location} was changed or deleted. Uploading {len(lacking):,} of its objects again "
-            f"({copy.size_of(lacking) / 1e6:,.1f} MB)."
+    if missing := copy.missing_objects():
+        logger.info(
+            f"{copy.location} was changed or deleted. Uploading {len(missing):,} of its objects again "
+            f"({copy.size_of(missing) / 1e6:,.1f} MB)."
         )
-        copy.upload(lacking)
+        copy.upload(missing)
 
-    served = Served(copy.location, s3=copy.bucket.access(), on_stall=_Lookout(copy.bucket))
+    data = DataLocation(copy.location, s3=copy.bucket.access(), on_stall=StallProbe(copy.bucket))
     try:
         if server is None:
-            served.notes["measured_rtt_ms"] = copy.bucket.round_trip_ms()
-            yield served
+            data.notes["measured_rtt_ms"] = copy.bucket.round_trip_ms()
+            yield data
         else:
             assert isinstance(settings, MinioSettings)
             with Link(server.port, settings, seed).running() as link:
                 yield replace(
-                    served,
+                    data,
                     on_disk=server.folder / BUCKET,
                     s3=replace(server.access, endpoint_url=f"http://127.0.0.1:{link.port}"),
                     link=link,
                     helpers={"server": str(server.pid), "link": link.task},
                 )
-            served.notes["measured_rtt_ms"] = 1000 * statistics.fmean(link.waits) if link.waits else None
+            data.notes["measured_rtt_ms"] = 1000 * statistics.fmean(link.waits) if link.waits else None
     except CellError:
         _verify(copy)  # the storage's fault is the likelier cause, and no fault of the library's
         raise
@@ -84,8 +83,8 @@ def serve(
 
 def _verify(copy: RemoteCopy) -> None:
     _check_server(copy.bucket)
-    if lacking := copy.lacking():
-        raise StorageError(f"{copy.location} changed during the measurement, such as in {lacking[0]}.")
+    if missing := copy.missing_objects():
+        raise StorageError(f"{copy.location} changed during the measurement, such as in {missing[0]}.")
 
 
 def _check_server(bucket: Bucket) -> None:
@@ -95,7 +94,7 @@ def _check_server(bucket: Bucket) -> None:
         raise StorageError(f"the storage was lost during the measurement: {error}") from None
 
 
-class _Lookout:
+class StallProbe:
     def __init__(self, bucket: Bucket) -> None:
         self._bucket = bucket
         self._looked_at = 0.0

@@ -7,8 +7,9 @@ was written, even after a kill or once the working folder is gone.
 import base64
 import hashlib
 import json
+import logging
 import re
-from collections.abc import Callable, Collection
+from collections.abc import Collection
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import Any, TypeAlias
@@ -18,6 +19,8 @@ from tqdm import tqdm
 
 from loaderbench.files import digest, files_in, locked, read_json, write_json
 from loaderbench.storage.bucket import CONNECTIONS, Bucket, StorageError
+
+logger = logging.getLogger(__name__)
 
 MANIFEST = "manifest.json"
 LARGEST_SINGLE_PUT = 1 << 30
@@ -40,9 +43,9 @@ class RemoteCopy:
     def size_of(self, names: Collection[str]) -> int:
         return sum(self._wanted[name][0] for name in names)
 
-    def lacking(self) -> list[str]:
+    def missing_objects(self) -> list[str]:
         """The files that the bucket does not hold unchanged."""
-        with self.bucket.trying("list"):
+        with self.bucket.explaining_errors("list"):
             held = {
                 entry["Key"].removeprefix(self._folder): (entry["Size"], entry["ETag"].strip('"'))
                 for page in self.bucket.listing(self._folder)
@@ -67,12 +70,12 @@ class RemoteCopy:
         total = self.size_of(names)
         first, rest = [MANIFEST] * (MANIFEST in names), [name for name in names if name != MANIFEST]
         progress = tqdm(desc="uploading", total=total, unit="B", unit_scale=True, delay=1, mininterval=1)
-        with self.bucket.trying("write to"), progress, ThreadPoolExecutor(CONNECTIONS) as pool:
+        with self.bucket.explaining_errors("write to"), progress, ThreadPoolExecutor(CONNECTIONS) as pool:
             for stage in (first, rest):
                 for size in pool.map(self._put, stage):
                     progress.update(size)
-        if lacking := self.lacking():
-            raise StorageError(f"{self.bucket} does not hold what was just uploaded, such as {lacking[0]}.")
+        if missing := self.missing_objects():
+            raise StorageError(f"{self.bucket} does not hold what was just uploaded, such as {missing[0]}.")
 
     def _put(self, name: str) -> int:
         size, md5 = self._wanted[name]
@@ -93,14 +96,14 @@ class RemoteCopy:
         return int(size)
 
 
-def remove_copies(bucket: Bucket, say: Callable[[str], None]) -> int:
+def remove_copies(bucket: Bucket) -> int:
     """Delete what the manifests below the prefix list, and nothing else. Returns the number of copies."""
-    with bucket.trying("delete from"):
+    with bucket.explaining_errors("delete from"):
         pages = bucket.listing(bucket.key(""), Delimiter="/")
         folders = [entry["Prefix"] for page in pages for entry in page.get("CommonPrefixes", ())]
         manifests = {folder: own for folder in folders if (own := _manifest_in(bucket, folder)) is not None}
         for folder, manifest in manifests.items():
-            say(f"Removing {len(manifest) + 1:,} objects from s3://{bucket.name}/{folder}")
+            logger.info(f"Removing {len(manifest) + 1:,} objects from s3://{bucket.name}/{folder}")
             _remove(bucket, folder, manifest)
     return len(manifests)
 

@@ -9,7 +9,7 @@ from loaderbench.analysis.claims.cells import Cells, Measured, MissingCells, cel
 from loaderbench.analysis.claims.rules import Claim
 from loaderbench.analysis.spread import FEWEST_TO_DIFFER
 from loaderbench.analysis.tables import SPEED_COLUMNS
-from loaderbench.plan.config import Config
+from loaderbench.config.schema import Config
 
 LEAST_AGREEMENT = 0.9
 CLAIMS = sorted(

@@ -14,10 +14,10 @@ import numpy as np
 import pandas as pd
 
 from loaderbench.analysis.tables import status_of
+from loaderbench.config.cells import AXES
+from loaderbench.config.schema import Config
+from loaderbench.config.storage import MinioSettings, S3Settings
 from loaderbench.files import digest
-from loaderbench.plan.cells import AXES
-from loaderbench.plan.config import Config
-from loaderbench.storage.settings import MinioSettings, S3Settings
 
 Values: TypeAlias = Any
 RESAMPLES = 1000

@@ -15,7 +15,7 @@ from loaderbench.analysis.claims.rules import (
     stack,
     tally,
 )
-from loaderbench.plan.cells import describe_setting
+from loaderbench.config.cells import describe_setting
 
 FEWEST_FOR_PEARSON = 6
 MODES: dict[str, dict[str, Any]] = {

@@ -6,11 +6,11 @@ from pathlib import Path
 import numpy as np
 from PIL import Image
 
+from loaderbench.config.datasets import Archive
 from loaderbench.datasets.coco import annotations, layout
 from loaderbench.datasets.coco.layout import YEAR as YEAR
 from loaderbench.datasets.listing import Entry, Listing, Skipped, as_text
 from loaderbench.datasets.pictures import encode_jpeg
-from loaderbench.datasets.settings import Archive
 from loaderbench.datasets.standins import blotches
 from loaderbench.datasets.trees import Tree
 from loaderbench.errors import UserError

@@ -15,6 +15,7 @@ class DALI(LooseFiles):
     label = "DALI"
     colour = "#76B900"
     distribution = "nvidia-dali-cuda130"
+    worker_kind = "threads"
     workers_mean = "threads"
     shuffles, filters = "All file names", "An index of the labels"
     s3_modules = ("boto3",)

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from loaderbench.api import Batch, Epochs, Library, Request, Samples
-from loaderbench.runtime.limits import usable_cores
+from loaderbench.system.limits import usable_cores
 
 FILE = "samples.beton"
 
@@ -17,6 +17,8 @@ class FFCV(Library):
     colour = "#009E73"
     distribution = "ffcv"
     format = "beton"
+    worker_kind = "threads"
+    zero_workers_use_every_core = True
     workers_mean = "threads; 0 is every core"
     write_options = ()
     shuffles, filters = "`OrderOption.RANDOM`", "`indices`, from the labels"

@@ -10,7 +10,7 @@ from ffcv.reader import Reader
 from ffcv.writer import DatasetWriter
 
 from loaderbench.api import Sample, Samples, Task
-from loaderbench.runtime.limits import usable_cores
+from loaderbench.system.limits import usable_cores
 
 DEFAULT_PAGE_BYTES = 1 << 23
 BOX = np.dtype([("label", "<i8"), ("corners", "<f4", 4)])

@@ -1,0 +1,80 @@
+"""Warnings about measurements that may mislead, each with its value and the next step."""
+
+from collections.abc import Callable
+from typing import Any
+
+import pandas as pd
+
+from loaderbench.config.cells import AXES, describe_cell
+
+LARGEST_VARIATION = 0.10
+MOST_OTHER_CORES = 0.25
+SHORTEST_PASS_S = 1.0
+
+
+def run_warnings(measurements: pd.DataFrame) -> list[str]:
+    rows = measurements[measurements["status"] == "ok"]
+    by_cell = rows.groupby([*AXES, "machine"], dropna=False)["samples_per_s"]
+    rows = rows.assign(
+        variation=by_cell.transform("std") / by_cell.transform("mean"),
+        processes=rows["workers"] * rows["ranks"],
+    )
+    warnings = []
+    if len(machines := rows["machine"].dropna().unique()) > 1:
+        warnings.append(
+            f"the records come from {len(machines)} kinds of machine ({'; '.join(machines)}), which are "
+            "kept apart. To compare all cells, measure them on one, under another `name`."
+        )
+
+    def warn(affected: Any, worst: Any, text: Callable[[Any], str], advice: str) -> None:
+        chosen = rows[affected.fillna(False).astype(bool)]
+        if len(chosen):
+            row = chosen.loc[worst[chosen.index].astype(float).idxmax()]
+            others = len(chosen.drop_duplicates(list(AXES))) - 1
+            more = f" and {others} more cell{'s' * (others > 1)}" if others else ""
+            warnings.append(f"{text(row)} in ({describe_cell(row.to_dict())}){more}. {advice}")
+
+    warn(
+        rows["variation"] > LARGEST_VARIATION,
+        rows["variation"],
+        lambda row: f"repetitions vary by {row['variation']:.0%}",
+        "Raise `repetitions` or `epochs`, or use a quieter machine.",
+    )
+    warn(
+        # The kernel counts in ticks, so a short pass shows load that is only rounding.
+        (rows["other_cores"] > MOST_OTHER_CORES) & (rows["other_cores"] * rows["timed_s"] > 0.1),
+        rows["other_cores"],
+        lambda row: f"other load on the machine took {row['other_cores']:.1f} cores",
+        "Stop it, or leave a crowded virtual machine; then run again under another `name`.",
+    )
+    warn(
+        rows["processes"] > rows["cores"],
+        rows["processes"],
+        lambda row: f"more workers than cores, {row['processes']} on {row['cores']},",
+        "They compete for the CPU: lower `workers` or `ranks`, or use more cores.",
+    )
+    warn(
+        rows["idle_workers"] > 0,
+        rows["idle_workers"],
+        lambda row: f"{row['idle_workers']} of {row['workers']} workers stayed idle",
+        "Use more samples, smaller shards or fewer workers.",
+    )
+    warn(
+        rows["timed_s"] < SHORTEST_PASS_S,
+        -rows["timed_s"],
+        lambda row: f"the timed pass was too short to mean much, {row['timed_s']:.2f} s,",
+        "Use more samples, or raise `epochs`.",
+    )
+    warn(
+        rows["evicted"].eq(False),
+        rows["repetition"],
+        lambda row: "the data stayed in the page cache at a cold start",
+        "Keep it on a disk, not on tmpfs.",
+    )
+    warn(
+        rows["unchecked"].notna() & (rows["unchecked"] != ""),
+        rows["repetition"],
+        lambda row: f"under your own transform the {row['unchecked']} could not be checked",
+        "The ids, labels and order were.",
+    )
+    return warnings

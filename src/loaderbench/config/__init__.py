@@ -1,0 +1,1 @@
+"""The config: its typed models, how files merge, and its experiments as cells."""

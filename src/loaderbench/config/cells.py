@@ -1,0 +1,134 @@
+"""Grids, and the cells that they hold."""
+
+import itertools
+import math
+from collections.abc import Mapping
+from typing import Annotated, Any, Literal
+
+from pydantic import AfterValidator, BaseModel, ConfigDict, Field
+
+from loaderbench.api import Task
+from loaderbench.config.base import OneOrMore, Settings
+from loaderbench.errors import did_you_mean
+from loaderbench.worker.task import ACCELERATORS, resolve_consumer
+
+NAMED_CONSUMERS = ("auto", "none", "model", *ACCELERATORS)
+
+
+def check_consumer(consumer: str) -> str:
+    if consumer.lower() in NAMED_CONSUMERS:
+        return consumer.lower()
+    try:
+        milliseconds = float(consumer)
+    except ValueError:
+        raise ValueError(
+            f"{did_you_mean('consumer', consumer, NAMED_CONSUMERS)} Or give milliseconds a sample."
+        ) from None
+    if not 0 < milliseconds < math.inf:
+        raise ValueError(f"milliseconds a sample must be above 0, not {consumer}. For no work, use `none`.")
+    return f"{milliseconds:g}"
+
+
+Count = Annotated[int, Field(ge=1)]
+
+
+class Grid(Settings):
+    """Every combination of these lists is a cell."""
+
+    dataset: OneOrMore[str] = Field(description="Names from `datasets`.")
+    library: OneOrMore[str] | None = Field(None, description="Narrows `libraries`.")
+    storage: OneOrMore[str] = Field(["local"], description="Names from `storage`.")
+    batch_size: OneOrMore[Count] = Field([64], description="Samples a batch, on each rank.")
+    workers: OneOrMore[Annotated[int, Field(ge=0, le=1024)]] = Field(
+        [2], description="On each rank, as the library understands it."
+    )
+    ranks: OneOrMore[Annotated[int, Field(ge=1, le=64)]] = Field(
+        [1], description="Training processes in one `torch.distributed` group."
+    )
+    filtered: OneOrMore[bool] = Field([False], description="Whether to keep only the data set's `filter`.")
+    consumer: OneOrMore[Annotated[str, AfterValidator(check_consumer)]] = Field(
+        ["auto"],
+        description="`none`, `model`, `a100`, `h100` or milliseconds a sample. "
+        "`auto` is `model` on a GPU and `none` on a CPU.",
+    )
+    start: OneOrMore[Literal["warm", "cold"]] = Field(
+        ["warm"],
+        description="`warm` fills the page cache and makes a warm-up pass; `cold` empties the caches.",
+    )
+    epochs: OneOrMore[Count] = Field([1], description="Of the timed pass.")
+    max_seconds: OneOrMore[Annotated[float, Field(gt=0)] | None] = Field(
+        [None], description="May end the timed pass early."
+    )
+
+
+AXES = tuple(Grid.model_fields)
+# What goes without saying.
+USUAL = {"storage": "local", "ranks": 1, "filtered": False, "start": "warm", "epochs": 1}
+
+
+class Cell(BaseModel):
+    model_config = ConfigDict(frozen=True)
+
+    dataset: str
+    library: str
+    storage: str
+    batch_size: int
+    workers: int
+    ranks: int
+    filtered: bool
+    consumer: str
+    start: str
+    epochs: int
+    max_seconds: float | None
+
+    def conditions(self, task: Task, *, is_remote: bool, has_function: bool) -> set[str]:
+        """What an adapter's `unsupported` can name."""
+        flags = {
+            "remote": is_remote,
+            "local": not is_remote,
+            "filtered": self.filtered,
+            "distributed": self.ranks > 1,
+        }
+        flags["custom_transform"] = has_function
+        values = {f"{axis}={str(value).lower()}" for axis, value in self}
+        return {task, *values, *(flag for flag, holds in flags.items() if holds)}
+
+
+def cells_of(grids: list[Grid], libraries: list[str], device: str) -> list[Cell]:
+    cells = []
+    for grid in grids:
+        axes: dict[str, Any] = dict(grid)
+        axes["library"] = [name for name in libraries if grid.library is None or name in grid.library]
+        axes["consumer"] = [resolve_consumer(consumer, device) for consumer in grid.consumer]
+        cells += [
+            Cell(**dict(zip(axes, values, strict=True))) for values in itertools.product(*axes.values())
+        ]
+    return list(dict.fromkeys(cells))
+
+
+def describe_setting(axis: str, value: Any) -> str:
+    match axis:
+        case "batch_size":
+            return f"batch {value}"
+        case "workers" | "ranks" | "epochs":
+            return f"{value} {axis[:-1] if value == 1 else axis}"
+        case "epoch":
+            return f"epoch {value}"
+        case "filtered":
+            return "filtered" if value else "unfiltered"
+        case "consumer":
+            return f"consumer {value}" + ("" if value in NAMED_CONSUMERS else " ms")
+        case "start":
+            return f"{value} start"
+        case "max_seconds":
+            return "no time limit" if value is None or math.isnan(value) else f"at most {value:g} s"
+    return str(value)
+
+
+def describe_cell(cell: Mapping[str, Any]) -> str:
+    """The settings that tell it from a plain local run."""
+    usual = USUAL | {"consumer": "auto"}
+    shown = (
+        axis for axis in AXES if axis in cell and axis != "max_seconds" and cell[axis] != usual.get(axis)
+    )
+    return ", ".join(describe_setting(axis, cell[axis]) for axis in shown)

@@ -1,0 +1,143 @@
+"""The config's `datasets`."""
+
+import os
+import re
+from pathlib import Path
+from typing import Annotated, ClassVar, Literal
+
+from pydantic import Field, field_validator
+
+from loaderbench.api import Cutout, Flip, Function, Normalize, RandomResizedCrop, Resize, Step, Task
+from loaderbench.config.base import Endpoint, ListOf, OneOrMore, Settings
+from loaderbench.errors import did_you_mean
+
+Size = Annotated[int, Field(ge=16, le=4096)]
+NAMED_TRANSFORMS = ("paper", "imagenet")
+FUNCTION = re.compile(r"(.+\.py):(\w+)")
+IMAGENET, IMAGENET_SIZE = Normalize((0.485, 0.456, 0.406), (0.229, 0.224, 0.225)), 224
+
+
+class Archive(Settings):
+    url: str = Field(pattern="^https?://", description="Where a `.zip` or `.tar.gz` file lies.")
+    sha256: str = Field(pattern="^[0-9a-f]{64}$", description="Its checksum.")
+
+
+class DatasetSettings(Settings):
+    task: ClassVar[Task] = "classification"
+    normalize: ClassVar[Normalize] = IMAGENET
+    usual_transform: ClassVar[str] = "paper"
+
+    kind: str
+    limit: int | None = Field(
+        None, ge=1, description="Take a seeded sample that keeps the classes' shares. Above the count, all."
+    )
+    filter: ListOf[str] = Field([], description="The classes that a `filtered` cell keeps, by name.")
+    size: Size | None = Field(None, description="Resize each image to this many pixels square when loading.")
+    seed: int = Field(0, ge=0, description="Decides the sample, the stored order and any generated pixels.")
+    transform: str | None = Field(
+        None,
+        description="`paper`, `imagenet` or `file.py:function`. "
+        "By default `imagenet` for an image folder, else `paper`.",
+    )
+
+    @field_validator("transform")
+    @classmethod
+    def is_a_transform(cls, given: str | None) -> str | None:
+        if given is None or FUNCTION.fullmatch(given):
+            return given
+        if given.lower() not in NAMED_TRANSFORMS:
+            refusal = did_you_mean("transform", given, NAMED_TRANSFORMS)
+            raise ValueError(f"{refusal} Or give `file.py:function`.")
+        if given.lower() == "imagenet" and cls.task == "detection":
+            raise ValueError(
+                "`imagenet` crops at random, which would lose boxes. Use `paper` or your function."
+            )
+        return given.lower()
+
+    @property
+    def function(self) -> Function | None:
+        match = FUNCTION.fullmatch(self.transform or "")
+        return Function(*match.groups()) if match else None
+
+    def steps(self) -> tuple[Step, ...]:
+        if self.function:
+            return (self.function,)
+        if (self.transform or self.usual_transform) == "imagenet":
+            return RandomResizedCrop(self.size or IMAGENET_SIZE), Flip(), IMAGENET
+        resize = [Resize(self.size)] if self.size else []
+        cutout = [Cutout()] if self.task == "classification" else []
+        return (*resize, Flip(), self.normalize, *cutout)
+
+
+class RandomSettings(DatasetSettings):
+    """Uniform noise of 250 × 250 pixels, in classes named `0` to `19`."""
+
+    normalize = Normalize((0.5, 0.5, 0.5), (0.2, 0.2, 0.2))
+
+    kind: Literal["random"]
+    count: int = Field(45_000, ge=1, description="How many images to generate.")
+
+
+class FileSettings(DatasetSettings):
+    path: str = Field(min_length=1, description="A folder or an `s3://` URL. It is only read.")
+    split: str | None = Field(None, description="By default the training split, else the only one.")
+    endpoint_url: Endpoint | None = Field(
+        None, description="For an `s3://` path. By default `AWS_ENDPOINT_URL`, else AWS."
+    )
+    profile: str | None = Field(None, description="For an `s3://` path: a profile in your AWS files.")
+
+    @property
+    def is_remote(self) -> bool:
+        return self.path.startswith("s3://")
+
+    @property
+    def endpoint(self) -> str | None:
+        return (
+            self.endpoint_url or os.environ.get("AWS_ENDPOINT_URL_S3") or os.environ.get("AWS_ENDPOINT_URL")
+        )
+
+    @property
+    def folder(self) -> Path:
+        return Path(self.path).expanduser()
+
+
+class ImageFolderSettings(FileSettings):
+    """A folder of images for each class, with or without a level of splits above."""
+
+    usual_transform = "imagenet"
+
+    kind: Literal["imagefolder"]
+    size: Size = Field(
+        IMAGENET_SIZE, description="Resize each image to this many pixels square when loading."
+    )
+    if_missing: Literal["fail"] = Field("fail", description="There is nothing to download or to stand in.")
+
+
+class OfficialSettings(FileSettings):
+    if_missing: Literal["standin", "download", "fail"] = Field(
+        "fail", description="What to do if there is no data at `path`. Real data always wins."
+    )
+    archives: OneOrMore[Archive] | None = Field(
+        None, description="What to download in place of the official archives, say from a mirror."
+    )
+
+
+class Cifar10Settings(OfficialSettings):
+    """CIFAR-10 in its binary or its Python layout. The splits are `train` and `test`."""
+
+    normalize = Normalize((0.4914, 0.4822, 0.4465), (0.2470, 0.2435, 0.2616))
+
+    kind: Literal["cifar10"]
+
+
+class CocoSettings(OfficialSettings):
+    """Detection data in COCO's format: the official set, or any tool's export."""
+
+    task = "detection"
+
+    kind: Literal["coco"]
+    size: Size = Field(64, description="Resize each image to this many pixels square when loading.")
+
+
+OnFile = Cifar10Settings | CocoSettings | ImageFolderSettings
+Dataset = Annotated[RandomSettings | OnFile, Field(discriminator="kind")]

@@ -1,0 +1,60 @@
+"""Which figures an experiment has."""
+
+from dataclasses import dataclass, field
+from typing import Any
+
+from loaderbench.config.cells import Cell
+
+PAPER_FIGURES = {
+    "fig2": "fig02_timeline",
+    "fig3": "fig03_cutoff",
+    "fig4": "fig04_batch_cifar10",
+    "fig5": "fig05_batch_coco",
+    "fig6": "fig06_workers",
+    "fig7": "fig07_ddp",
+    "fig8": "fig08_model",
+    "fig9": "fig09_filter",
+    "fig10": "fig10_network",
+}
+SUBJECTS = {
+    "fig2": "Figure 2: the start of a run",
+    "fig3": "Figure 3: ten batches against an epoch",
+    "fig4": "Figure 4: batch size, for classification",
+    "fig5": "Figure 5: batch size, for detection",
+    "fig6": "Figure 6: workers",
+    "fig7": "Figure 7: ranks",
+    "fig8": "Figure 8: with and without a model",
+    "fig9": "Figure 9: filtering",
+    "fig10": "Figure 10: the network",
+}
+APPENDIX = "appendix"
+SUFFIXES = ("png", "pdf", "csv")
+
+
+@dataclass(frozen=True)
+class Figure:
+    name: str
+    experiment: str
+    only: dict[str, Any] = field(default_factory=dict)  # axis -> value, where it shows part of the experiment
+    against: str | None = None
+
+    def shows(self, cell: Cell) -> bool:
+        return all(getattr(cell, axis) == value for axis, value in self.only.items())
+
+
+def figures_of(experiment: str, cells: list[Cell]) -> list[Figure]:
+    if experiment != APPENDIX:
+        return [Figure(PAPER_FIGURES.get(experiment, experiment), experiment)]
+    figures = []
+    for dataset, ranks, filtered in dict.fromkeys(
+        (cell.dataset, cell.ranks, cell.filtered) for cell in cells
+    ):
+        part = Figure(APPENDIX, APPENDIX, {"dataset": dataset, "ranks": ranks, "filtered": filtered})
+        mode = "_".join([f"{ranks}ranks"] * (ranks > 1) + ["filtered"] * filtered) or "default"
+        shown = [cell for cell in cells if part.shows(cell)]
+        varied = [
+            axis for axis in ("batch_size", "workers") if len({getattr(cell, axis) for cell in shown}) > 1
+        ]
+        for axis in varied or ["workers"]:
+            figures.append(Figure(f"{APPENDIX}/{dataset}_{mode}_{axis}", APPENDIX, part.only, axis))
+    return figures

@@ -1,0 +1,90 @@
+"""The config's `storage`."""
+
+import os
+import re
+from pathlib import Path
+from typing import Annotated, Literal, Self
+
+from pydantic import Field, field_validator, model_validator
+
+from loaderbench.config.base import Endpoint, Settings
+from loaderbench.files import digest
+
+
+class LocalSettings(Settings):
+    """A disk or a shared file system."""
+
+    kind: Literal["local"]
+    path: str | None = Field(
+        None, description="Each job copies its data here first, untimed, and expands `$VARIABLES` and `~`."
+    )
+
+    def folder(self) -> Path | None:
+        """None without a `path`, or if it names a variable that this process lacks."""
+        path = os.path.expandvars(self.path or "")
+        return Path(path).expanduser().absolute() if path and "$" not in path else None
+
+
+class MinioSettings(Settings):
+    """A real MinIO that each job starts on loopback, behind an emulated link."""
+
+    kind: Literal["minio"]
+    rtt_ms: float = Field(0, ge=0, le=10_000, description="The mean round trip.")
+    jitter_ms: float = Field(0, ge=0, le=10_000, description="The round trip's standard deviation.")
+    mbit_per_s: float | None = Field(None, gt=0, description="The download bandwidth; unlimited if unset.")
+
+    @model_validator(mode="after")
+    def jitter_needs_a_round_trip(self) -> Self:
+        if self.jitter_ms and not self.rtt_ms:
+            raise ValueError("`jitter_ms` needs an `rtt_ms` above 0.")
+        return self
+
+    @property
+    def destination(self) -> str:
+        """All links share one upload."""
+        return "minio"
+
+    def describe(self) -> str:
+        jitter = f" ± {self.jitter_ms:g}" if self.jitter_ms else ""
+        bandwidth = f"{self.mbit_per_s:g} Mbit/s" if self.mbit_per_s else "unlimited bandwidth"
+        return f"round trip {self.rtt_ms:g}{jitter} ms, {bandwidth}"
+
+
+class S3Settings(Settings):
+    """A bucket on AWS or any other S3 service. Credentials come from boto3's usual chain."""
+
+    kind: Literal["s3"]
+    bucket: str = Field(description="Its name. It must exist.")
+    prefix: str = Field("loaderbench", description="Nothing is written outside this folder.")
+    region: str | None = Field(
+        None, pattern=r"^[\w-]+$", description="By default the bucket's own, else the profile's."
+    )
+    profile: str | None = Field(None, description="A profile in your AWS files.")
+    endpoint_url: Endpoint | None = Field(
+        None, description="For a service other than AWS. `AWS_ENDPOINT_URL` is never used."
+    )
+
+    @field_validator("bucket")
+    @classmethod
+    def is_a_name(cls, bucket: str) -> str:
+        if not re.fullmatch(r"[\w.-]{1,255}", bucket, re.ASCII):
+            raise ValueError("give the bucket's name alone, without `s3://`. A folder goes in `prefix`.")
+        return bucket
+
+    @field_validator("prefix")
+    @classmethod
+    def is_a_plain_folder(cls, prefix: str) -> str:
+        # Libraries take a location for a URL or a pattern, each in its own way.
+        parts = [part for part in prefix.split("/") if part]
+        if not all(re.fullmatch(r"[\w.-]+", part, re.ASCII) and part.strip(".") for part in parts):
+            raise ValueError(
+                f"{prefix!r} cannot be a prefix. Use ASCII letters, digits, '_', '-', '.' and '/'."
+            )
+        return "/".join(parts)
+
+    @property
+    def destination(self) -> str:
+        return digest(self.endpoint_url, self.bucket, self.prefix)
+
+
+Storage = Annotated[LocalSettings | MinioSettings | S3Settings, Field(discriminator="kind")]

@@ -1,1 +1,0 @@
-"""Plots. They read records and never measure."""

@@ -1,0 +1,61 @@
+"""The cache that work folders share, and commands that fill it."""
+
+import os
+import subprocess
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from pathlib import Path
+
+from loaderbench.errors import UserError
+from loaderbench.files import is_writable, locked
+from loaderbench.system import proctree
+from loaderbench.system.scratch import scratch_folder
+
+IN_WORKING_FOLDER = Path(".cache")
+
+
+class BuildError(Exception):
+    """Something could not be installed."""
+
+
+def user_cache() -> Path:
+    return Path(os.environ.get("XDG_CACHE_HOME") or Path("~/.cache").expanduser())
+
+
+def cache_dir() -> Path:
+    if chosen := os.environ.get("LOADERBENCH_CACHE"):
+        return Path(chosen).expanduser().absolute()
+    usual = user_cache() / "loaderbench"
+    is_usable = is_writable(usual) or any(usual.glob("envs/*/ready"))
+    return usual if is_usable else (IN_WORKING_FOLDER / "loaderbench").absolute()
+
+
+@contextmanager
+def cache_lock(lock: Path) -> Iterator[None]:
+    """Hold a lock in the cache. Installers inherit it, so that none outlives it."""
+    if not is_writable(lock):
+        raise UserError(f"the cache {cache_dir()} is read-only. Name another folder in LOADERBENCH_CACHE.")
+    with locked(lock, inheritable=True):
+        yield
+
+
+def run_installer(*command: str | Path, variables: Mapping[str, str] | None = None) -> None:
+    with scratch_folder() as scratch:
+        own = {"UV_CACHE_DIR": str(cache_dir() / "uv"), "TMPDIR": str(scratch), **(variables or {})}
+        with subprocess.Popen(
+            command,
+            env=os.environ | own,
+            stdout=subprocess.DEVNULL,
+            stderr=subprocess.PIPE,
+            close_fds=False,
+            preexec_fn=proctree.die_with_parent,
+        ) as process:
+            try:
+                complaint = process.communicate()[1].decode(errors="replace")
+            except BaseException:
+                proctree.kill_descendants(process.pid)
+                process.kill()
+                raise
+    if process.returncode:
+        proctree.wait_for_pending_signal()
+        raise BuildError(" ".join(complaint.split())[-600:] or f"exit status {process.returncode}")

@@ -1,0 +1,38 @@
+"""Whether the right samples arrived. It runs in the host, after the library's processes have ended."""
+
+from dataclasses import dataclass
+
+from loaderbench.api import Function
+from loaderbench.harness.checks import coverage, order, pictures, targets
+from loaderbench.records import Checks
+from loaderbench.samples import StoredSamples
+from loaderbench.worker.task import MeasureTask, RankReport
+
+# Under the user's function, there is nothing to hold these against.
+UNCHECKED = {"classification": "pixels, shape and type", "detection": "pixels, shape, type and boxes"}
+
+
+@dataclass(frozen=True)
+class Verdict:
+    faults: list[str]
+    findings: Checks
+
+
+def check_delivery(task: MeasureTask, samples: StoredSamples, reports: list[RankReport]) -> Verdict:
+    counted = coverage.check(task, samples, reports)
+    faults = [
+        *counted.faults,
+        *targets.check(task, samples, reports),
+        *pictures.check(task, samples, reports),
+        *order.check(task, reports),
+    ]
+    findings: Checks = {
+        "checked": "full" if len(counted.whole_epochs) == task.epochs else "partial",
+        "unchecked": UNCHECKED[task.task] if task.has_step(Function) else "",
+        "epoch_samples": counted.wanted,
+        "repeated": counted.repeated,
+        "dropped": counted.dropped,
+        "shuffle_score": order.mean_score(reports, counted.whole_epochs),
+        "images_checked": sum(len(report.images) for report in reports),
+    }
+    return Verdict(faults, findings)

@@ -1,0 +1,59 @@
+"""Each label, and each box, belongs to its id."""
+
+from typing import Any
+
+import numpy as np
+
+from loaderbench.api import Flip, Function, Resize
+from loaderbench.samples import StoredSamples
+from loaderbench.worker.task import MeasureTask, RankReport
+
+TOLERANCE_PIXELS = 0.51  # rounded corners pass
+
+
+def check(task: MeasureTask, samples: StoredSamples, reports: list[RankReport]) -> list[str]:
+    if task.task == "detection" and task.has_step(Function):
+        return []
+    pairs = [
+        (id, target)
+        for report in reports
+        for delivery in report.deliveries.values()
+        for id, target in zip(delivery.ids, delivery.targets, strict=True)
+        if 0 <= id < len(samples)
+    ]
+    if task.task == "detection":
+        wrong = [id for id, target in pairs if not box_flips(task, samples, id, target)]
+    else:
+        labels = {id: samples.describe(id)[2] for id in {id for id, _ in pairs}}
+        wrong = [id for id, label in pairs if label != labels[id] or not isinstance(label, int)]
+    if not wrong:
+        return []
+    what = "boxes or labels" if task.task == "detection" else "label"
+    return [
+        f"{len(wrong):,} of {len(pairs):,} targets have the wrong {what} for their id, such as {wrong[0]}"
+    ]
+
+
+def output_size(task: MeasureTask, width: int, height: int) -> tuple[int, int]:
+    return next(((step.size, step.size) for step in task.steps if isinstance(step, Resize)), (width, height))
+
+
+def possible_flips(task: MeasureTask) -> list[bool]:
+    return [False, True] if any(isinstance(step, Flip) for step in task.steps) else [False]
+
+
+def box_flips(task: MeasureTask, samples: StoredSamples, id: int, target: Any) -> set[bool]:
+    """The flips under which the delivered boxes are this sample's."""
+    width, height, stored = samples.describe(id)
+    boxes, labels = target
+    if labels != stored["labels"].tolist() or np.size(boxes) != stored["boxes"].size:
+        return set()
+    new_width, new_height = output_size(task, width, height)
+    plain = stored["boxes"] * ([new_width / width, new_height / height] * 2)
+    mirrored = np.abs(plain[:, [2, 1, 0, 3]] - [new_width, 0, new_width, 0])
+    delivered = np.reshape(boxes, (-1, 4))
+    return {
+        flipped
+        for flipped in possible_flips(task)
+        if (np.abs(delivered - (mirrored if flipped else plain)) <= TOLERANCE_PIXELS).all()
+    }

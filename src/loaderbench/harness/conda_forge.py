@@ -1,0 +1,60 @@
+"""Programs and native libraries from conda-forge, without conda."""
+
+import asyncio
+import os
+import sys
+import tomllib
+from pathlib import Path
+
+from loaderbench.files import PROJECT, digest, remove
+from loaderbench.harness.cache import BuildError, cache_dir, cache_lock, run_installer
+from loaderbench.records import CellError
+
+
+def program(name: str) -> Path:
+    """The path of a program in envs/programs.toml, which is installed if it is missing."""
+    specs = tomllib.loads((PROJECT / "envs" / "programs.toml").read_text())[name]
+    prefix = cache_dir() / "programs" / f"{name}-{digest(specs)}"
+    if not (prefix / "ready").exists():
+        with cache_lock(prefix.with_suffix(".lock")):
+            if not (prefix / "ready").exists():
+                install(specs, prefix, with_dependencies=True)
+                (prefix / "ready").touch()
+    return prefix / "bin" / name
+
+
+def minio_program() -> Path:
+    try:
+        return program("minio")
+    except BuildError as error:
+        raise CellError("unavailable", f"MinIO could not be installed: {error}") from None
+
+
+def install(specs: list[str], prefix: Path, *, with_dependencies: bool) -> None:
+    remove(prefix)
+    run_installer(sys.executable, "-m", __name__, prefix, "all" if with_dependencies else "named", *specs)
+
+
+async def _solve_and_install(prefix: str, which: str, *specs: str) -> None:
+    import rattler
+
+    cache = cache_dir() / "rattler"
+    records = await rattler.solve(
+        ["conda-forge"],
+        specs,
+        gateway=rattler.Gateway(cache_dir=cache / "repodata"),
+        virtual_packages=rattler.VirtualPackage.detect(),
+    )
+    if which == "named":
+        names = {spec.split()[0] for spec in specs}
+        records = [record for record in records if record.name.normalized in names]
+    await rattler.install(records, target_prefix=prefix, cache_dir=cache / "packages", show_progress=False)
+
+
+if __name__ == "__main__":
+    try:
+        asyncio.run(_solve_and_install(*sys.argv[1:]))
+    except Exception as error:
+        sys.exit(f"conda-forge: {error}")
+    # py-rattler sometimes crashes while the interpreter shuts down, hence a process of its own.
+    os._exit(0)

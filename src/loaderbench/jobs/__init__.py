@@ -1,0 +1,1 @@
+"""What each rule runs, and what joins the rules to Snakemake."""

@@ -1,0 +1,89 @@
+"""What a run says before its first job and after its last."""
+
+import shlex
+from collections import Counter
+from collections.abc import Iterable, Sequence
+from pathlib import Path
+
+from loaderbench.analysis.spread import FEWEST_TO_DIFFER
+from loaderbench.files import IS_INSTALLED
+from loaderbench.harness.cache import cache_dir
+from loaderbench.harness.environments import Environment, bytes_to_build
+from loaderbench.plan.plan import Plan
+
+LONGEST_LIST = 8
+RUN_COMMAND = ["loaderbench", "run"] if IS_INSTALLED else ["scripts/run.sh"]
+
+
+def opening(plan: Plan, files: Sequence[Path], notices: list[str], environments: list[Environment]) -> str:
+    cells = plan.cells_in(*plan.requested)
+    measured = plan.pending_cells()
+    unsupported = sum(bool(planned.unsupported) for planned in cells)
+    lines = [
+        f"Config:   {plan.config.name} ({', '.join(map(_short, files)) or 'the default'})",
+        f"Results:  {plan.results.folder.absolute()}",
+    ]
+    if plan.requested:
+        lines.append(
+            f"Cells:    {len(measured):,} to measure in {len(plan.pending):,} jobs, "
+            f"{len(cells) - len(measured) - unsupported:,} measured before, "
+            f"{unsupported:,} unsupported"
+        )
+    if missing := [environment.lock for environment in set(environments) if not environment.is_ready()]:
+        lines.append(
+            f"To build: environments for {', '.join(sorted(missing))}: "
+            f"about {bytes_to_build(environments) / 1e9:.1f} GB in {cache_dir()}"
+        )
+    lines += [
+        f"Uploads:  below s3://{own.bucket}/{own.prefix}, each copy after naming its size; "
+        "`clean_remote` removes them"
+        for own in plan.pending_buckets().values()
+    ]
+    return "\n".join([*lines, *notices, ""])
+
+
+def closing(plan: Plan, files: Sequence[Path]) -> str:
+    from loaderbench.analysis import (
+        claims,
+        run_warnings,
+        tables,  # pandas is slow to import
+    )
+
+    speed = plan.config.speed
+    parts = [
+        f"{name}: {speed} speed in samples/s, median of {plan.config.repetitions}\n"
+        + tables.speed_table(tables.summary(tables.measurements(plan, plan.cells_in(name)), speed))
+        for name in plan.requested
+        if name != "appendix" or len(plan.requested) == 1
+    ]
+    measurements = tables.measurements(plan, plan.cells_in(*plan.requested))
+    if warnings := run_warnings.run_warnings(measurements):
+        parts.append("\n".join(f"Warning: {warning}" for warning in warnings))
+
+    lines = [f"Cells:    {_counted(tables.summary(measurements, speed)['status'])}"]
+    troubled = measurements[measurements["status"] != "ok"].drop_duplicates(["library", "status"])
+    lines += [
+        f"  {row.library} {row.status}: {row.reason}" for row in troubled.head(LONGEST_LIST).itertuples()
+    ]
+    if measurements["status"].isin(["failed", "timeout", "unavailable"]).any():
+        lines.append("  To measure those that did not finish again, add --config retry=true")
+    if plan.config.repetitions >= FEWEST_TO_DIFFER:
+        verdicts = claims.judge(tables.measurements(plan, plan.cells), plan.config)["verdict"]
+        lines.append(f"Claims:   {_counted(verdicts)}")
+    lines += [f"Figures:  {plan.results.figures.absolute()}", f"Tables:   {plan.results.folder.absolute()}"]
+    if plan.results.report.exists():
+        lines.append(f"Report:   {plan.results.report.absolute()}")
+    if standins := measurements.loc[measurements["provenance"] == "standin", "dataset"].unique().tolist():
+        command = [*RUN_COMMAND, "download", *(["--configfile", *map(_short, files)] if files else [])]
+        lines.append(
+            f"Stand-ins took the place of {' and '.join(standins)}. For the real data: {shlex.join(command)}"
+        )
+    return "\n\n".join(["", *parts, "\n".join(lines)])[1:]
+
+
+def _counted(names: Iterable[str]) -> str:
+    return ", ".join(f"{count:,} {name}" for name, count in Counter(names).most_common())
+
+
+def _short(path: Path) -> str:
+    return str(path.relative_to(Path.cwd()) if path.is_relative_to(Path.cwd()) else path)

@@ -1,0 +1,49 @@
+"""Starting the workflow that the package carries, in any folder."""
+
+import os
+import sys
+from collections.abc import Sequence
+from pathlib import Path
+
+from loaderbench.files import PROJECT, is_writable
+from loaderbench.harness.cache import IN_WORKING_FOLDER, cache_dir, user_cache
+
+DEFAULT_CORES = "8"
+CLUSTER_OPTIONS = ("--profile", "--workflow-profile", "--executor", "-e")
+# Options that name a file, and where the package keeps its own.
+PACKAGED = {"--configfile": "config", "--configfiles": "config", "--profile": "profiles"}
+
+
+def workflow_command(arguments: list[str]) -> list[str]:
+    has_cores = any(word.startswith(("-c", "--cores", "-j", "--jobs", "--profile")) for word in arguments)
+    cores = [] if has_cores else ["--cores", DEFAULT_CORES]
+    # -P keeps a user's own random.py or config.py from being imported in place of a package.
+    python = [sys.executable, "-P", "-m", "snakemake"]
+    return [*python, *cores, "--snakefile", str(PROJECT / "Snakefile"), *_with_packaged_files(arguments)]
+
+
+def workflow_variables(arguments: Sequence[str] = ()) -> dict[str, str]:
+    variables = dict(os.environ)
+    is_local = not any(word.startswith(CLUSTER_OPTIONS) for word in arguments)
+    if is_local and "SNAKEMAKE_PROFILE" not in variables:
+        # Snakemake's Slurm plugin looks for a controller whenever it is imported, even through DNS.
+        variables["SLURM_CONF"] = os.devnull
+    if not is_writable(user_cache() / "snakemake"):  # as in a read-only home
+        variables["LOADERBENCH_CACHE"] = str(cache_dir())
+        variables["XDG_CACHE_HOME"] = str(IN_WORKING_FOLDER.absolute())
+        variables.setdefault("MPLCONFIGDIR", str(IN_WORKING_FOLDER.absolute() / "matplotlib"))
+    return variables
+
+
+def _with_packaged_files(arguments: list[str]) -> list[str]:
+    """`config/paper.yaml` and `profiles/slurm` are the package's, unless the folder has its own."""
+    words, option = [], ""
+    for word in arguments:
+        flag, sign, value = word.partition("=") if word.startswith("-") else ("", "", word)
+        option = flag or option
+        if option in PACKAGED and value and not Path(value).exists():
+            packaged = PROJECT / value
+            if packaged.exists() and Path(value).parts[0] == PACKAGED[option]:
+                value = str(packaged)
+        words.append(flag + sign + value)
+    return words

@@ -1,0 +1,146 @@
+"""One repetition of one cell, from its plan to its record."""
+
+import logging
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import asdict, replace
+from datetime import UTC, datetime
+from pathlib import Path
+from typing import cast
+
+from loaderbench.api import Step
+from loaderbench.config.datasets import Dataset
+from loaderbench.datasets.ingest import kept_labels, read_summary
+from loaderbench.files import write_json
+from loaderbench.harness.conda_forge import minio_program
+from loaderbench.harness.trial import run_trial
+from loaderbench.jobs.prepare import read_outcome
+from loaderbench.jobs.progress import progress_line
+from loaderbench.plan import layout
+from loaderbench.plan.plan import Plan, PlannedCell
+from loaderbench.records import (
+    FORMAT_VERSION,
+    CellAxes,
+    CellError,
+    Conversion,
+    DataFacts,
+    Record,
+    StorageFacts,
+)
+from loaderbench.samples import StoredSamples
+from loaderbench.storage import local
+from loaderbench.storage.location import DataLocation
+from loaderbench.system.machine import describe_machine, file_system_of
+from loaderbench.worker.task import MeasureTask
+
+logger = logging.getLogger(__name__)
+
+
+def measure(plan: Plan, log: Path, key: str) -> None:
+    planned, repetition = plan.by_record[key]
+    cell, config = planned.cell, plan.config
+    adapter, dataset, source = (
+        plan.adapters[cell.library],
+        config.datasets[cell.dataset],
+        plan.sources[cell.dataset],
+    )
+    record = Record(
+        format_version=FORMAT_VERSION,
+        cell=cast(CellAxes, cell.model_dump()),
+        repetition=repetition,
+        status="ok",
+        reason="",
+        started_at=_now(),
+        ended_at="",
+        machine=describe_machine(),
+        data={"provenance": source.provenance, "format": adapter.format, "copy": planned.copy_key},
+        storage=cast(StorageFacts, config.storage[cell.storage].model_dump()),
+        settings={
+            "options": adapter.code.options,
+            "workers_mean": adapter.declared.workers_mean,
+            "steps": [{"step": type(step).__name__, **asdict(step)} for step in dataset.steps()],
+            "filter": dataset.filter if cell.filtered else None,
+            "device": config.device,
+            "pins": config.pins,
+        },
+    )
+    try:
+        _fill_in(record, plan, planned, log)
+    except CellError as error:
+        record["status"], record["reason"] = error.status, error.reason
+    record["ended_at"] = _now()
+    write_json(plan.results.record(key), record)
+    logger.info(progress_line(plan, record))
+
+
+def _fill_in(record: Record, plan: Plan, planned: PlannedCell, log: Path) -> None:
+    cell, config = planned.cell, plan.config
+    adapter, dataset = plan.adapters[cell.library], config.datasets[cell.dataset]
+    copy = read_outcome(layout.COPY, planned.copy_key)
+    record["data"] |= cast(DataFacts, {name: copy[name] for name in Conversion.__annotations__})
+    python = adapter.interpreter()
+
+    folder = layout.marker(layout.SAMPLES, plan.sources[cell.dataset].key).parent
+    summary = read_summary(folder)
+    record["data"]["count"] = summary.count
+    seed = 1000 * record["repetition"]  # samplers add the epoch's number to it
+    record["started_at"] = _now()  # building an environment is not part of the measurement
+    with serve(plan, planned, seed, log) as data:
+        record["storage"]["file_system"] = file_system_of(data.on_disk) if data.on_disk else None
+        task = MeasureTask(
+            code=adapter.code,
+            location=data.location,
+            s3=data.s3,
+            task=dataset.task,
+            count=summary.count,
+            classes=len(summary.classes),
+            steps=absolute_steps(dataset),
+            keep=kept_labels(dataset.filter, summary.classes) if cell.filtered else None,
+            batch_size=cell.batch_size,
+            workers=cell.workers,
+            ranks=cell.ranks,
+            consumer=cell.consumer,
+            device=config.device,
+            warm=cell.start == "warm",
+            epochs=cell.epochs,
+            max_seconds=cell.max_seconds,
+            seed=seed,
+        )
+        samples = StoredSamples(folder, dataset.task)
+        trial = run_trial(python, task, data, samples, log=log, timeout_s=config.timeout_s)
+    record["storage"] |= cast(StorageFacts, data.notes)
+    record["run"], record["versions"], record["costs"] = trial.run, trial.versions, trial.costs
+    record["traffic"] = trial.traffic
+    record["timings"], record["checks"] = trial.timings, trial.verdict.findings
+    if trial.verdict.faults:
+        raise CellError("invalid", "; ".join(trial.verdict.faults))
+
+
+@contextmanager
+def serve(plan: Plan, planned: PlannedCell, seed: int, log: Path) -> Iterator[DataLocation]:
+    storage, files = plan.config.storage[planned.cell.storage], layout.files_of(planned.copy_key)
+    if storage.kind == "local":
+        with local.serve(storage, files) as data:
+            yield data
+        return
+    from loaderbench.storage import remote  # boto3 is slow to import
+
+    assert planned.upload_key
+    read_outcome(layout.UPLOAD, planned.upload_key)
+    state = layout.marker(layout.UPLOAD, planned.upload_key).parent
+    with (
+        remote.connect(storage, files, state, log, minio_program) as connection,
+        remote.serve(storage, connection, seed=seed) as data,
+    ):
+        yield data
+
+
+def absolute_steps(dataset: Dataset) -> tuple[Step, ...]:
+    """For a library's process, which has another working folder and home."""
+    if function := dataset.function:
+        return (replace(function, file=str(Path(function.file).expanduser().absolute())),)
+    return dataset.steps()
+
+
+def _now() -> str:
+    return datetime.now(UTC).isoformat(timespec="microseconds")

@@ -1,0 +1,1 @@
+"""Checks that stop a run before its first job."""

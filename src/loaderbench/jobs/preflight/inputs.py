@@ -1,0 +1,68 @@
+"""Checks on the storage, the data and the device, made before any job starts."""
+
+from pathlib import Path
+
+from loaderbench.datasets import ingest
+from loaderbench.datasets.size import Size
+from loaderbench.datasets.sources import READERS, read_listing
+from loaderbench.errors import UserError, error_context
+from loaderbench.harness.processes import run_in_library
+from loaderbench.plan import layout
+from loaderbench.plan.plan import Plan
+from loaderbench.records import CellError
+from loaderbench.system.machine import visible_gpus
+from loaderbench.worker.child import AdapterCode
+
+
+def check_buckets(plan: Plan) -> None:
+    for name, settings in plan.pending_buckets().items():
+        from loaderbench.storage.bucket import Bucket  # boto3 is slow to import
+
+        with error_context(f"storage.{name}"):
+            Bucket.of(settings).check_permissions()
+
+
+def check_data(plan: Plan) -> dict[str, Size]:
+    """Returns the size of each data set that is to be measured."""
+    sizes = {}
+    for name in dict.fromkeys(planned.cell.dataset for planned in plan.pending_cells()):
+        settings, source = plan.config.datasets[name], plan.sources[name]
+        ingested = layout.marker(layout.SAMPLES, source.key)
+        with error_context(f"datasets.{name}"):
+            if ingested.exists():
+                check_filter(plan, name, ingest.read_summary(ingested.parent))
+                sizes[name] = Size.from_ingested(settings, ingested.parent)
+            elif source.provenance == "standin" or source.needs_download:
+                if source.provenance == "standin" or not getattr(settings, "archives", None):
+                    ingest.kept_labels(settings.filter, READERS[settings.kind].CLASSES)
+                sizes[name] = Size.from_official(settings, source)
+            else:
+                listing = read_listing(settings, source, scratch=Path())
+                ingest.kept_labels(settings.filter, listing.classes)
+                sizes[name] = Size.from_listing(settings, listing)
+    return sizes
+
+
+def check_filter(plan: Plan, dataset: str, summary: ingest.Summary) -> None:
+    names = plan.config.datasets[dataset].filter
+    labels = ingest.kept_labels(names, summary.classes)
+    is_used = any(own.cell.filtered and own.cell.dataset == dataset for own in plan.cells_in(*plan.requested))
+    if is_used and not any(summary.images_by_class[label] for label in labels):
+        raise UserError(
+            f"filter: none of its {summary.count:,} samples holds {' or '.join(map(repr, names))}. "
+            "Take more samples, or choose other classes."
+        )
+
+
+def check_device(plan: Plan) -> None:
+    """Stop once here, where each job would otherwise stop in turn."""
+    wanted = plan.config.device
+    if not plan.pending or wanted == "cpu" or (wanted == "auto" and not visible_gpus()):
+        return
+    environment = plan.adapters[plan.pending_cells()[0].cell.library].environment
+    log = plan.results.log("device", wanted)
+    try:
+        python = environment.ensure()
+        run_in_library(python, AdapterCode(), "loaderbench.worker.device", wanted, log=log, timeout_s=600)
+    except CellError:
+        return  # that library's own cells will say what is wrong with it

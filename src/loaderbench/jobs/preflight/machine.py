@@ -1,0 +1,113 @@
+"""Checks that the machine has room for a run, made before any job starts."""
+
+import resource
+import shutil
+from collections import defaultdict
+from collections.abc import Iterator
+from pathlib import Path
+
+from loaderbench.api import Library
+from loaderbench.config.cells import Cell, describe_cell
+from loaderbench.config.datasets import OfficialSettings
+from loaderbench.config.storage import LocalSettings
+from loaderbench.datasets.size import Size
+from loaderbench.errors import UserError
+from loaderbench.files import nearest_existing
+from loaderbench.harness.cache import cache_dir
+from loaderbench.harness.environments import INSTALL_COMPILER, Environment, bytes_to_build, compiler
+from loaderbench.plan import layout
+from loaderbench.plan.plan import Plan
+from loaderbench.system.scratch import SHARED_MEMORY
+from loaderbench.terminal import format_bytes
+
+BYTES_A_SAMPLE = 3000  # a format's headers, or the unused end of a file's last block
+BYTES_A_PIXEL = 3 * 4
+FEWEST_OPEN_FILES = 1024
+
+
+def check_disks(plan: Plan, sizes: dict[str, Size], environments: list[Environment]) -> None:
+    by_disk: dict[int, list[tuple[Path, str, float]]] = defaultdict(list)
+    for need in [(cache_dir(), "environments", bytes_to_build(environments)), *_disk_needs(plan, sizes)]:
+        if need[2]:
+            by_disk[nearest_existing(need[0]).stat().st_dev].append(need)
+    for needs in by_disk.values():
+        free, wanted = shutil.disk_usage(nearest_existing(needs[0][0])).free, sum(own for *_, own in needs)
+        if wanted > free:
+            parts = "".join(f"\n  {format_bytes(own)} for {what} in {place}" for place, what, own in needs)
+            raise UserError(
+                f"the run needs about {format_bytes(wanted)} of disk space "
+                f"where {format_bytes(free)} is free:{parts}\n"
+                "Free some space, take fewer samples (`limit`, `count`) or libraries, or move the working "
+                "folder (`--directory`) or the cache (LOADERBENCH_CACHE)."
+            )
+
+
+def _disk_needs(plan: Plan, sizes: dict[str, Size]) -> Iterator[tuple[Path, str, float]]:
+    def copy_bytes(dataset: str) -> float:
+        return sizes[dataset].image_bytes + BYTES_A_SAMPLE * sizes[dataset].count
+
+    made: dict[Path, float] = {}
+    staged: dict[Path, float] = defaultdict(float)
+    for planned in plan.pending_cells():
+        dataset, storage = planned.cell.dataset, plan.config.storage[planned.cell.storage]
+        made[layout.marker(layout.SAMPLES, plan.sources[dataset].key)] = sizes[dataset].image_bytes
+        made[layout.marker(layout.COPY, planned.copy_key)] = copy_bytes(dataset)
+        if planned.upload_key and storage.kind == "minio":
+            made[layout.marker(layout.UPLOAD, planned.upload_key)] = copy_bytes(dataset)
+        if isinstance(storage, LocalSettings) and (folder := storage.folder()):
+            staged[folder] = max(staged[folder], copy_bytes(dataset))
+    missing = [own for marker, own in made.items() if not marker.exists()]
+    yield Path("data").absolute(), f"{len(missing)} copies of the data", sum(missing)
+    for folder, own in staged.items():
+        yield folder, "each job's copy", own
+    for name, size in sizes.items():
+        if isinstance(settings := plan.config.datasets[name], OfficialSettings):
+            yield settings.folder.absolute(), f"downloading {name}", size.download_bytes
+
+
+def check_shared_memory(plan: Plan, sizes: dict[str, Size]) -> None:
+    needs = {
+        cell: BYTES_A_PIXEL * sizes[cell.dataset].pixels * min(cell.ranks * queued, sizes[cell.dataset].count)
+        for cell, queued in _queued_samples(plan).items()
+    }
+    free = shutil.disk_usage(SHARED_MEMORY).free if SHARED_MEMORY.is_dir() else 0
+    if needs and needs[worst := max(needs, key=needs.__getitem__)] > free:
+        raise UserError(
+            f"{SHARED_MEMORY} has {format_bytes(free)} free, "
+            f"and the workers of ({describe_cell(dict(worst))}) "
+            f"queue {format_bytes(needs[worst])} there. Enlarge it (in Docker, `--shm-size=8g`), "
+            "or lower `batch_size` or `workers`."
+        )
+
+
+def check_open_files(plan: Plan) -> None:
+    """Each job raises its own limit to the hard one. A detection sample's two tensors are a file each."""
+    needs = [
+        FEWEST_OPEN_FILES + 2 * queued * (plan.config.datasets[cell.dataset].task == "detection")
+        for cell, queued in _queued_samples(plan).items()
+    ]
+    wanted, limit = max([FEWEST_OPEN_FILES, *needs]), resource.getrlimit(resource.RLIMIT_NOFILE)[1]
+    if plan.pending and 0 <= limit < wanted:
+        raise UserError(
+            f"a process may have {limit:,} open files, and a loader can need {wanted:,}. Raise the hard "
+            "limit (`ulimit -Hn`, /etc/security/limits.conf, or `--ulimit nofile=65536` in Docker)."
+        )
+
+
+def check_compiler(environments: list[Environment]) -> list[str]:
+    """Only a warning, since the other libraries can be measured."""
+    return [
+        f"Warning: {lock} needs a C++ compiler, and {compiler()} is not on PATH, so its cells will be "
+        f"unavailable. {INSTALL_COMPILER}, then add --config retry=true."
+        for lock in sorted({own.lock for own in environments if own.lacks_compiler()})
+    ]
+
+
+def _queued_samples(plan: Plan) -> dict[Cell, int]:
+    """For each cell whose workers are processes, how many samples they hold ready for a rank."""
+    queued = {}
+    for cell in (planned.cell for planned in plan.pending_cells()):
+        declared = plan.adapters[cell.library].declared
+        if cell.workers and declared.workers_mean == Library.workers_mean:
+            queued[cell] = (cell.workers * declared.options.get("prefetch_factor", 2) + 1) * cell.batch_size
+    return queued

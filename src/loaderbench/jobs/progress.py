@@ -1,0 +1,24 @@
+"""The line that follows each measurement."""
+
+from loaderbench.analysis.speeds import statistics_of
+from loaderbench.config.cells import describe_cell
+from loaderbench.plan.plan import Plan
+from loaderbench.records import Record
+from loaderbench.terminal import format_duration
+
+
+def progress_line(plan: Plan, record: Record) -> str:
+    paths = [plan.results.record(key) for key in plan.pending]
+    ends = sorted(path.stat().st_mtime for path in paths if path.exists())
+    left = len(paths) - len(ends)
+    # The cells come in random order, so those done are a fair sample of those left.
+    estimate = (
+        f", about {format_duration(left * (ends[-1] - ends[0]) / (len(ends) - 1))}"
+        if left and ends[1:]
+        else ""
+    )
+    if record["status"] == "ok":
+        outcome = f"{statistics_of(record)['samples_per_s']:,.0f} samples/s"
+    else:
+        outcome = f"{record['status']}: {record['reason']}"
+    return f"[{len(ends)} done, {left} left{estimate}] {describe_cell(record['cell'])}: {outcome}"

@@ -1,0 +1,61 @@
+"""The stages after measuring: tables, figures and the report."""
+
+from pathlib import Path
+
+import pandas as pd
+
+from loaderbench.analysis import ceilings, claims, tables
+from loaderbench.analysis.csv_files import write_csv
+from loaderbench.analysis.folder import ResultsFolder
+from loaderbench.plan.plan import Plan
+
+
+def summarise(plan: Plan, log: Path) -> None:
+    measurements = tables.measurements(plan, plan.cells)
+    tabulate_records(plan, measurements, tables.epochs(plan, measurements))
+    tabulate_measurements(plan, measurements)
+
+
+def plot(plan: Plan, log: Path, name: str) -> None:
+    from loaderbench.report.drawing import draw  # matplotlib is slow to import
+
+    rows = tables.measurements(plan, plan.cells_shown(name))
+    draw(plan, name, rows, tables.epochs(plan, rows))
+
+
+def report(plan: Plan, log: Path) -> None:
+    from loaderbench.report.page import write_report
+
+    write_report(plan, list(plan.figures))
+
+
+def redraw(path: Path) -> Path:
+    """All three outside the workflow. Returns the report."""
+    from loaderbench.report.drawing import draw
+    from loaderbench.report.page import write_report
+
+    folder = ResultsFolder(path)
+    plan, drawn = folder.plan, []
+    if folder.has_records:
+        tabulate_records(plan, folder.measurements, folder.epochs)
+    tabulate_measurements(plan, folder.measurements)
+    for name, figure in plan.figures.items():
+        if len(rows := folder.rows_of(figure)):  # an interrupted run may have none yet
+            draw(plan, name, rows, folder.epochs)
+            drawn.append(name)
+    write_report(plan, drawn)
+    return plan.results.report
+
+
+def tabulate_records(plan: Plan, measurements: pd.DataFrame, epochs: pd.DataFrame) -> None:
+    folder = plan.results.folder
+    write_csv(measurements, folder / "measurements.csv")
+    write_csv(epochs, folder / "epochs.csv")
+    write_csv(tables.formats(plan), folder / "formats.csv")
+    write_csv(ceilings.table(plan), folder / "ceilings.csv")
+
+
+def tabulate_measurements(plan: Plan, measurements: pd.DataFrame) -> None:
+    folder = plan.results.folder
+    write_csv(tables.summary(measurements, plan.config.speed), folder / "summary.csv")
+    write_csv(claims.judge(measurements, plan.config), folder / "claims.csv")

@@ -1,0 +1,74 @@
+"""Where the host's messages go: the terminal, a job's log, and a file of events for programs to read."""
+
+import contextlib
+import json
+import logging
+from pathlib import Path
+from typing import Literal, TypedDict
+
+# As a message's `extra`, this marks it as progress, which `advise` passes on.
+PROGRESS = {"event": "progress"}
+
+_root = logging.getLogger("loaderbench")
+
+
+class Event(TypedDict):
+    kind: Literal["progress", "error"]
+    message: str
+
+
+class _ConsoleFormatter(logging.Formatter):
+    def format(self, record: logging.LogRecord) -> str:
+        message = record.getMessage()
+        return f"\nloaderbench: {message}\n" if record.levelno >= logging.ERROR else message
+
+
+class _EventHandler(logging.Handler):
+    def __init__(self, path: Path) -> None:
+        super().__init__()
+        self._path = path
+
+    def emit(self, record: logging.LogRecord) -> None:
+        if kind := "error" if record.levelno >= logging.ERROR else getattr(record, "event", None):
+            with contextlib.suppress(OSError), self._path.open("a") as file:
+                file.write(json.dumps({"kind": kind, "message": record.getMessage()}) + "\n")
+
+
+class EventReader:
+    """Follows a file of events from its present end."""
+
+    def __init__(self, path: Path) -> None:
+        self._path = path
+        self._offset = path.stat().st_size if path.exists() else 0
+
+    def new_events(self) -> list[Event]:
+        events = []
+        with contextlib.suppress(FileNotFoundError), self._path.open("rb") as file:
+            file.seek(self._offset)
+            for line in (line for line in file if line.endswith(b"\n")):
+                self._offset += len(line)
+                with contextlib.suppress(ValueError):  # two nodes may have appended at once
+                    events.append(json.loads(line))
+        return events
+
+
+def log_to_console() -> None:
+    """Start logging in this process, and show all but the details on standard error."""
+    logging.raiseExceptions = False  # the terminal may close overnight, or the disk fill up
+    handler = logging.StreamHandler()
+    handler.setLevel(logging.INFO)
+    handler.setFormatter(_ConsoleFormatter())
+    _root.handlers, _root.propagate = [handler], False
+    _root.setLevel(logging.DEBUG)
+
+
+def log_to_file(path: Path) -> None:
+    """Also append every message to a job's log, with its time."""
+    handler = logging.FileHandler(path, encoding="utf-8", errors="backslashreplace")
+    handler.setFormatter(logging.Formatter("%(asctime)s %(message)s"))
+    _root.addHandler(handler)
+
+
+def log_events_to(path: Path) -> None:
+    """Also append progress and errors to a file, as lines of JSON."""
+    _root.addHandler(_EventHandler(path))

@@ -1,1 +1,0 @@
-"""The timed loop, its consumers, and the checks on what was delivered."""

@@ -1,0 +1,171 @@
+"""Grouped bars: Figures 4 to 10, the appendix and users' experiments."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import pandas as pd
+from matplotlib.axes import Axes
+from matplotlib.patches import Patch
+from matplotlib.ticker import LogLocator, NullFormatter
+
+from loaderbench.analysis.tables import cell_spreads, format_speed
+from loaderbench.report import ceilings, panels
+from loaderbench.report.style import AXIS_TITLES, FAULT, INK, THOUSANDS, VALUE_TITLES, Style, pale
+
+GROUP_WIDTH, PALEST = 0.84, 0.62
+
+
+@dataclass(frozen=True)
+class BarChart:
+    title: str
+    groups: str  # the axis along x
+    bars: str  # the axis within a group; one of the two is the library
+    value: str
+    best_over: tuple[str, ...] = ()
+    compare: bool = False  # label each bar with its change from the library's first
+    log: bool = False
+
+    @property
+    def setting(self) -> str:
+        return self.bars if self.groups == "library" else self.groups
+
+
+def bar_values(rows: pd.DataFrame, chart: BarChart, style: Style) -> list[pd.DataFrame]:
+    """For each panel, a row a bar: each cell's median, then the best of the settings that are not shown."""
+    cells = cell_spreads(rows, chart.value)
+    parts = []
+    for part in panels.split_into_panels(cells, {chart.groups, chart.bars, *chart.best_over}):
+        by_bar = [chart.groups, chart.bars]
+        part = part.assign(not_ok=part.groupby(by_bar, dropna=False)["not_ok"].transform("sum"))
+        ranked = part.sort_values("median", ascending=chart.value == "total_s", kind="stable")
+        best = ranked.drop_duplicates(by_bar).sort_index()
+        if chart.compare:
+            is_first = best[chart.setting] == panels.levels_of(best, chart.setting, style)[0]
+            baseline = best["library"].map(best[is_first].set_index("library")["median"])
+            best = best.assign(change_percent=(100 * (best["median"] / baseline - 1)).mask(is_first))
+        parts.append(best)
+    return parts
+
+
+def draw_bars(rows: pd.DataFrame, chart: BarChart, style: Style) -> panels.Drawing:
+    parts = bar_values(rows, chart, style)
+    plotted = pd.concat(parts)
+    most_bars = max(part[chart.groups].nunique(dropna=False) * part[chart.bars].nunique() for part in parts)
+    # Titles come from all cells, since the best settings differ from bar to bar.
+    sources = panels.split_into_panels(rows, {chart.groups, chart.bars, *chart.best_over})
+    share_y = plotted["dataset"].nunique() == 1
+    width = max(5.0, 1.5 + 0.3 * most_bars)
+    figure, frames = panels.lay_out(sources, style, chart.title, width=width, share_y=share_y)
+    series = panels.levels_of(plotted, chart.bars, style)
+    paleness = {value: PALEST * place / max(1, len(series) - 1) for place, value in enumerate(series)}
+    is_speed = chart.value != "total_s"
+    shown = pd.concat(
+        ceilings.within_reach(own, is_log=chart.log) for own in ([plotted] if share_y else parts)
+    )
+    shown = shown.where(shown.notna() & is_speed)
+    for frame, part in zip(frames, parts, strict=True):
+        _draw_panel(frame.axes, part, shown, chart, style, paleness)
+    for frame, part in zip(frames, parts, strict=True):
+        _scale(frame.axes, plotted if share_y else part, shown, chart)
+
+    if chart.bars == "library":
+        handles: list[Any] = [Patch(label=style.name("library", name), **style.fill(name)) for name in series]
+    else:
+        handles = [
+            Patch(
+                label=style.name(chart.bars, value), facecolor=pale("#555555", paleness[value]), edgecolor=INK
+            )
+            for value in series
+        ]
+    notes = [
+        f"Best of {axis.replace('_', ' ')} {', '.join(map(str, sorted(set(rows[axis]))))}."
+        for axis in chart.best_over
+        if any(source[axis].nunique() > 1 for source in sources)
+    ]
+    if chart.bars == "epoch":
+        notes.append("Epoch 1 includes any compilation.")
+    if plotted["repetitions"].max() > 1:
+        notes.append("Bars are medians, and lines their spread.")
+    if (plotted["not_ok"].gt(0) & plotted["median"].notna()).any():
+        notes.append("† leaves out runs that were not ok; see measurements.csv.")
+    if is_speed:
+        handles, notes = handles + ceilings.legend(shown), notes + ceilings.note(plotted, shown)
+    return panels.Drawing(figure, handles, plotted.assign(value=chart.value), " ".join(notes))
+
+
+def _draw_panel(
+    axes: Axes,
+    part: pd.DataFrame,
+    shown: pd.DataFrame,
+    chart: BarChart,
+    style: Style,
+    paleness: dict[Any, float],
+) -> None:
+    groups = panels.levels_of(part, chart.groups, style)
+    present = set(part[chart.bars])
+    series = [value for value in paleness if value in present]
+    width = GROUP_WIDTH / max(len(series), 2)
+    is_crowded = len(series) > 3 and part["median"].max() >= 1000
+    for index, bar in part.to_dict("index").items():
+        group = pd.Index(groups).get_indexer([bar[chart.groups]])[0]
+        x = group + (series.index(bar[chart.bars]) - (len(series) - 1) / 2) * width
+        if pd.isna(bar["median"]):
+            mark_missing(axes, x, bar["status"])
+            continue
+        fill = style.fill(bar["library"], 0 if chart.bars == "library" else paleness[bar[chart.bars]])
+        axes.bar(x, bar["median"], width, **fill)
+        ceilings.mark(axes, x - width / 2, x + width / 2, shown.loc[index])
+        if bar["repetitions"] > 1:
+            axes.vlines(x, bar["low"], bar["high"], color=INK, linewidth=1)
+        is_compared = pd.notna(bar.get("change_percent"))
+        label = (
+            f"{round(bar['change_percent']):+,}%".replace("-", "−")
+            if is_compared
+            else format_speed(bar["median"])
+        )
+        axes.annotate(
+            label + " †" * bool(bar["not_ok"]),
+            (x, bar["high"]),
+            xytext=(0, 2),
+            textcoords="offset points",
+            ha="center",
+            va="bottom",
+            fontsize=7.5 if is_compared else 6.5,
+            fontweight="bold" if is_compared else "normal",
+            rotation=90 if is_crowded or len(label) > 6 else 0,
+            bbox={"facecolor": "white", "linewidth": 0, "pad": 0},  # or a ceiling strikes it out
+        )
+    axes.set_xticks(range(len(groups)), [style.tick(chart.groups, value) for value in groups])
+    axes.set_xlim(-0.5, len(groups) - 0.5)
+    axes.tick_params(axis="x", length=0)
+    if chart.groups != "library":
+        axes.set_xlabel(AXIS_TITLES.get(chart.groups, chart.groups.capitalize()))
+    elif max(len(style.name("library", name)) for name in groups) > 10:
+        for tick in axes.get_xticklabels():
+            tick.set(rotation=25, horizontalalignment="right")
+    else:
+        axes.tick_params(axis="x", labelsize=8)
+
+
+def mark_missing(axes: Axes, x: float, status: str) -> None:
+    text = "too few batches" if status == "ok" else status
+    place = axes.get_xaxis_transform()
+    axes.plot(x, 0.03, "x", color=FAULT, transform=place, scalex=False, scaley=False)
+    axes.text(x, 0.07, text, color=FAULT, fontsize=7, rotation=90, ha="center", va="bottom", transform=place)
+
+
+def _scale(axes: Axes, bars: pd.DataFrame, shown: pd.DataFrame, chart: BarChart) -> None:
+    axes.grid(axis="y")
+    axes.set_ylabel(VALUE_TITLES[chart.value] + ", log scale" * chart.log)
+    if bars["high"].isna().all():
+        axes.set_yticks([])
+        return
+    ceiling = shown.loc[bars.index].fillna(0).to_numpy().max()
+    if chart.log:
+        axes.set_yscale("log")
+        axes.set_ylim(bars["low"].min() / 3, max(bars["high"].max() * 2.2, ceiling * 1.3))
+        axes.yaxis.set_major_locator(LogLocator(subs=(1, 2, 5)))
+        axes.yaxis.set_minor_formatter(NullFormatter())
+    else:
+        axes.set_ylim(0, max(bars["high"].max() * 1.18, ceiling * 1.05))
+    axes.yaxis.set_major_formatter(THOUSANDS)

@@ -1,0 +1,71 @@
+"""Figure 3: whether the paper's estimate from ten batches predicts a whole epoch."""
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from matplotlib.axes import Axes
+from matplotlib.lines import Line2D
+from matplotlib.patches import Patch
+
+from loaderbench.analysis.tables import cell_spreads
+from loaderbench.report import panels
+from loaderbench.report.style import FAULT, INK, THOUSANDS, Style
+
+FEWEST_FOR_A_FIT = 3
+FIT: dict[str, Any] = {"color": INK, "linewidth": 0.8, "linestyle": "--"}
+TRUTH: dict[str, Any] = {"color": "#999999", "linewidth": 0.8, "linestyle": ":"}
+
+
+def draw_cutoff(rows: pd.DataFrame, style: Style) -> panels.Drawing:
+    rows = rows.assign(epoch_s=(rows["timed_s"] / rows["epochs"]).where(rows["checked"] == "full"))
+    parts = panels.split_into_panels(rows, {"library"})
+    figure, frames = panels.lay_out(parts, style, "Do ten batches predict an epoch?", width=4.2)
+    plotted = []
+    for frame in frames:
+        axes = frame.axes
+        points = cell_spreads(frame.rows, "paper_samples_per_s")
+        times = cell_spreads(frame.rows, "epoch_s")[["median", "low", "high"]].add_prefix("epoch_s_")
+        points = pd.concat([points, times], axis=1).assign(value="paper_samples_per_s")
+        shown = points.dropna(subset=["median", "epoch_s_median"])
+        for point in shown.itertuples():
+            axes.hlines(point.median, point.epoch_s_low, point.epoch_s_high, color=INK, linewidth=0.7)
+            axes.vlines(point.epoch_s_median, point.low, point.high, color=INK, linewidth=0.7)
+            axes.scatter(point.epoch_s_median, point.median, 55, zorder=3, **style.fill(point.library))
+        if len(shown) >= FEWEST_FOR_A_FIT:
+            samples = (frame.rows["samples"] / frame.rows["epochs"])[frame.rows["checked"] == "full"].median()
+            points["pearson_r"] = _draw_lines(axes, shown["epoch_s_median"], shown["median"], float(samples))
+        missing = [
+            f"× {style.name('library', point.library)}: "
+            + ("no whole epoch of 3 batches" if point.status == "ok" else point.status)
+            for point in points.drop(shown.index).itertuples()
+        ]
+        axes.text(
+            0.02, 0.02, "\n".join(missing), color=FAULT, fontsize=7, va="bottom", transform=axes.transAxes
+        )
+        axes.set(xlabel="Time of a whole epoch (s)", ylabel="The paper's estimate (samples/s)")
+        axes.margins(0.12)
+        axes.set_ylim(bottom=0)
+        axes.yaxis.set_major_formatter(THOUSANDS)
+        axes.grid()
+        plotted.append(points)
+    libraries = panels.levels_of(rows, "library", style)
+    legend = [
+        *(Patch(label=style.name("library", library), **style.fill(library)) for library in libraries),
+        Line2D([], [], label="linear fit", **FIT),
+        Line2D([], [], label="true speed", **TRUTH),
+    ]
+    note = "Points are medians, with their spread. Above the dotted line the estimate is too high."
+    return panels.Drawing(figure, legend, pd.concat(plotted), note)
+
+
+def _draw_lines(axes: Axes, seconds: pd.Series, estimates: pd.Series, samples: float) -> float:
+    """Returns Pearson's r."""
+    x = np.linspace(seconds.min(), seconds.max())
+    axes.plot(x, np.polyval(np.polyfit(seconds, estimates, 1), x), **FIT)
+    axes.plot(x, samples / x, **TRUTH)
+    r = float(seconds.corr(estimates))
+    axes.text(
+        0.97, 0.95, f"Pearson r = {r:.2f}".replace("-", "−"), ha="right", va="top", transform=axes.transAxes
+    )
+    return r

@@ -1,0 +1,84 @@
+"""Chooses each figure's plot, and saves it with its numbers."""
+
+from dataclasses import replace
+
+import matplotlib as mpl
+import pandas as pd
+
+from loaderbench.analysis import tables
+from loaderbench.analysis.csv_files import write_csv
+from loaderbench.config import figures
+from loaderbench.files import atomic_path
+from loaderbench.plan.plan import Plan
+from loaderbench.report.bars import BarChart, draw_bars
+from loaderbench.report.cutoff import draw_cutoff
+from loaderbench.report.footnote import footnote
+from loaderbench.report.panels import Drawing, add_legend_and_footnote
+from loaderbench.report.slowdown import draw_slowdown, swept_quantity
+from loaderbench.report.style import RC, Style
+from loaderbench.report.timeline import draw_timeline
+
+TUNED = ("batch_size", "workers")
+MOST_IN_A_LEGEND = 9  # more colours than that cannot be told apart
+PREFERRED_X = ("workers", "batch_size", "storage", "ranks", "consumer", "filtered", "start", "epochs")
+
+
+def draw(plan: Plan, name: str, rows: pd.DataFrame, epochs: pd.DataFrame) -> None:
+    with mpl.rc_context(RC):
+        drawing = _plot(plan, plan.figures[name], rows, epochs)
+        text = f"{drawing.note} {footnote(rows, plan)}".strip()
+        add_legend_and_footnote(drawing.figure, drawing.legend, text)
+        for suffix in ("png", "pdf"):
+            with atomic_path(plan.results.figure(name, suffix)) as partial:
+                drawing.figure.savefig(partial, format=suffix)
+    write_csv(drawing.plotted, plan.results.figure(name, "csv"))
+
+
+def _plot(plan: Plan, figure: figures.Figure, rows: pd.DataFrame, epochs: pd.DataFrame) -> Drawing:
+    if figure.experiment == "fig2":
+        return draw_timeline(rows, Style(plan))
+    if figure.experiment == "fig3":
+        return draw_cutoff(rows, Style(plan))
+    if figure.name == figure.experiment and (quantity := swept_quantity(rows, plan.config)):
+        return draw_slowdown(rows, quantity, plan.config, Style(plan))
+    is_own, is_cold = figure.name == figure.experiment, (rows["start"] == "cold") & (rows["epochs"] > 1)
+    if is_own and is_cold.all() and rows["storage"].nunique() > 1:
+        chart = BarChart(f"{figure.name}: each epoch from a cold start", "library", "epoch", "samples_per_s")
+        return draw_bars(tables.by_epochs(rows, epochs), chart, Style(plan))
+    return draw_bars(rows, choose_chart(figure, rows, tables.SPEED_COLUMNS[plan.config.speed]), Style(plan))
+
+
+def choose_chart(figure: figures.Figure, rows: pd.DataFrame, speed: str) -> BarChart:
+    def against(axis: str, title: str) -> BarChart:
+        return BarChart(
+            title, axis, "library", speed, best_over=tuple(other for other in TUNED if other != axis)
+        )
+
+    def paired(axis: str, title: str) -> BarChart:
+        return BarChart(title, "library", axis, speed, best_over=TUNED, compare=True)
+
+    match figure.experiment:
+        case "fig4" | "fig5":
+            return against("batch_size", "Speed by batch size")
+        case "fig6":
+            return against("workers", "Speed by number of workers")
+        case "fig7":
+            return paired("ranks", "Speed with more than one rank")
+        case "fig8":
+            return replace(paired("consumer", "Speed with and without a model"), compare=False, log=True)
+        case "fig9":
+            return paired("filtered", "Speed when filtering by class")
+        case "fig10":
+            # The time of a pass that was cut short says nothing; its speed still does.
+            if (rows["checked"] == "partial").any():
+                return BarChart("Speed over the network", "storage", "library", speed, compare=True)
+            return BarChart("Time to read over the network", "storage", "library", "total_s", compare=True)
+    if figure.against:
+        return against(figure.against, f"Speed by {figure.against.replace('_', ' ')}")
+    varying = [axis for axis in PREFERRED_X if rows[axis].nunique() > 1]
+    axis = (varying or ["dataset"])[0]
+    subject = f" and {'filter' if axis == 'filtered' else axis.replace('_', ' ')}" if varying else ""
+    title = f"{figure.experiment}: speed by library{subject}"
+    if varying and rows["library"].nunique() > MOST_IN_A_LEGEND:
+        return BarChart(title, "library", axis, speed)
+    return BarChart(title, axis, "library", speed)

@@ -1,0 +1,120 @@
+"""report.html: one file that opens offline, made from the tables and figures beside it."""
+
+import base64
+import hashlib
+import io
+import shlex
+from pathlib import Path
+from typing import Any
+
+import jinja2
+import pandas as pd
+from markupsafe import Markup
+from PIL import Image
+
+from loaderbench.analysis.csv_files import read_csv
+from loaderbench.analysis.folder import read_measurements
+from loaderbench.analysis.run_warnings import run_warnings
+from loaderbench.analysis.setup import describe_setup
+from loaderbench.analysis.spread import FEWEST_TO_DIFFER, SMALLEST_DIFFERENCE
+from loaderbench.config.cells import AXES, describe_cell
+from loaderbench.config.figures import APPENDIX, SUBJECTS
+from loaderbench.files import atomic_path
+from loaderbench.plan.plan import Plan
+from loaderbench.plan.repeating import repeating_config
+from loaderbench.report.footnote import conditions
+from loaderbench.report.page.findings import findings
+from loaderbench.report.page.leaderboard import leaderboard
+from loaderbench.report.style import Style
+
+HERE = Path(__file__).parent
+
+
+def write_report(plan: Plan, figures: list[str]) -> None:
+    results, style, config = plan.results, Style(plan), repeating_config(plan)
+    rows = read_measurements(results.folder / "measurements.csv")
+    cells, claims = read_csv(results.folder / "summary.csv"), read_csv(results.folder / "claims.csv")
+    pictures = [_picture(plan, name) for name in figures]
+    script, days = (HERE / "page.js").read_text("utf-8"), rows["started_at"].dropna().astype(str).str[:10]
+    wanted = {key for planned in plan.cells_in(*plan.requested) for key in planned.records}
+    command = ["loaderbench", "run", "--configfile", results.config.name]
+
+    templates = jinja2.Environment(
+        loader=jinja2.FileSystemLoader(HERE),
+        autoescape=True,
+        undefined=jinja2.StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    page = templates.get_template("page.html").render(
+        name=plan.config.name,
+        days=" to ".join(dict.fromkeys([days.min(), days.max()])) if len(days) else "",
+        speed=plan.config.speed,
+        unreal=_unreal(plan, rows, style),
+        missing=len(wanted - set(rows["record"])),
+        findings=findings(rows, cells, claims["verdict"], style),
+        run_warnings=[text[0].upper() + text[1:] for text in run_warnings(rows)],
+        board=leaderboard(cells, style),
+        fewest=FEWEST_TO_DIFFER,
+        smallest_percent=round(100 * SMALLEST_DIFFERENCE),
+        figures=[own for own in pictures if not own["is_appendix"]],
+        appendix=[own for own in pictures if own["is_appendix"]],
+        claims=claims.to_dict("records"),
+        troubles=_troubles(rows, style),
+        facts=describe_setup(plan, rows),
+        conditions=conditions(rows, plan),
+        config=config,
+        config_name=results.config.name,
+        command=shlex.join([*command, "--config", f"name={plan.config.name[:54]}-again"]),
+        script=Markup(script),
+        script_hash=base64.b64encode(hashlib.sha256(script.encode()).digest()).decode(),
+    )
+    for path, text in ((results.config, config), (results.report, page)):
+        with atomic_path(path) as partial:
+            partial.write_text(text, "utf-8", errors="backslashreplace")
+
+
+def _unreal(plan: Plan, rows: pd.DataFrame, style: Style) -> list[tuple[str, str]]:
+    """What stood in for the real thing."""
+    standins = rows.loc[rows["provenance"] == "standin", "dataset"].unique()
+    links = [(name, plan.config.storage[name]) for name in rows["storage"].unique()]
+    accelerators = rows.loc[rows["emulated"].str.contains("accelerator"), "consumer"].unique()
+    kinds = {
+        "Stand-in data": [f"generated images took the place of the real {name}" for name in standins],
+        "Emulated network": [
+            f"{name} is a local MinIO ({own.describe()})" for name, own in links if own.kind == "minio"
+        ],
+        "Emulated accelerator": [f"the {style.name('consumer', own)} only sleeps" for own in accelerators],
+    }
+    return [(kind, "; ".join(parts)) for kind, parts in kinds.items() if parts]
+
+
+def _picture(plan: Plan, name: str) -> dict[str, Any]:
+    experiment = plan.figures[name].experiment
+    with Image.open(plan.results.figure(name, "png")) as drawn:
+        # A chart has few colours, and a palette takes a third of the bytes.
+        picture = drawn.convert("RGB").quantize(method=Image.Quantize.MAXCOVERAGE, dither=Image.Dither.NONE)
+    picture.save(encoded := io.BytesIO(), "png")
+    return {
+        "name": name,
+        "subject": SUBJECTS.get(experiment, name.removeprefix(f"{APPENDIX}/").replace("_", " ")),
+        "is_appendix": experiment == APPENDIX,
+        "width": picture.width // 2,
+        "height": picture.height // 2,
+        "base64": base64.b64encode(encoded.getvalue()).decode(),
+    }
+
+
+def _troubles(rows: pd.DataFrame, style: Style) -> list[dict[str, Any]]:
+    """The cells with a repetition that is not `ok`, grouped by cause, with real faults first."""
+    faulty = rows[rows["status"] != "ok"].drop_duplicates([*AXES, "status"])
+    troubles = [
+        {
+            "library": style.name("library", library),
+            "status": status,
+            "reason": reason,
+            "cells": [describe_cell(cell) for cell in own.drop(columns="library").to_dict("records")],
+        }
+        for (library, status, reason), own in faulty.groupby(["library", "status", "reason"], sort=False)
+    ]
+    return sorted(troubles, key=lambda own: own["status"] == "unsupported")

@@ -1,0 +1,143 @@
+"""What the results say, in plain sentences."""
+
+from collections import Counter
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from typing import Any
+
+import pandas as pd
+
+from loaderbench.analysis.spread import FEWEST_TO_DIFFER, Spread
+from loaderbench.analysis.tables import SETTINGS, WHERE, cell_spreads, format_speed
+from loaderbench.config.cells import AXES, USUAL
+from loaderbench.report.style import Style
+
+TUNED = ["batch_size", "workers"]
+MOST_LEADERS, MOST_LEVELS = 5, 2
+# Each axis's other levels are set against its lowest or first.
+EFFECTS = ("workers", "storage", "ranks", "filtered")
+
+
+@dataclass(frozen=True)
+class Finding:
+    headline: str
+    detail: str = ""
+
+
+def findings(rows: pd.DataFrame, cells: pd.DataFrame, verdicts: pd.Series, style: Style) -> list[Finding]:
+    """`rows` are the measurements, and `cells` their summary."""
+    measured = cells.dropna(subset="median")
+    found = [*_leaders(measured, style), *_effects(measured, style), *_estimator(rows, style)]
+    if (judged := verdicts[verdicts.isin(["confirmed", "contradicted"])]).size:
+        headline = f"Of the paper's {len(verdicts)} claims, {_counted(judged, 'is', 'are')}."
+        found.append(Finding(headline, "These measurements cannot decide the others."))
+    if (faulty := cells[~cells["status"].isin(["ok", "unsupported"])]).size:
+        libraries = _listed(style.name("library", name) for name in faulty["library"].unique())
+        headline = f"{len(faulty):,} of {len(cells):,} cells gave no speed."
+        found.append(Finding(headline, f"Among those of {libraries}: {_counted(faulty['status'])}."))
+    return found or [Finding("No cell was measured.")]
+
+
+def _leaders(cells: pd.DataFrame, style: Style) -> Iterator[Finding]:
+    """For each data set and storage, in the situation in which most was measured."""
+    situation = [axis for axis in (*SETTINGS, *WHERE) if axis not in TUNED]
+    groups = [own for _, own in cells.groupby(situation, dropna=False, sort=False)]
+    groups.sort(key=lambda own: (-own["library"].nunique(), -_usualness(own.iloc[0]), -len(own)))
+    places: dict[Any, pd.DataFrame] = {}
+    for own in groups:
+        places.setdefault(tuple(own[["dataset", "storage", "machine"]].iloc[0]), own)
+    for own in list(places.values())[:MOST_LEADERS]:
+        best = own.sort_values("median", ascending=False).drop_duplicates("library").to_dict("records")
+        yield _leader(best, style, names_machine=cells["machine"].nunique() > 1)
+
+
+def _usualness(cell: pd.Series) -> int:
+    return sum(cell[axis] == value for axis, value in USUAL.items())
+
+
+def _leader(best: list[dict[str, Any]], style: Style, *, names_machine: bool) -> Finding:
+    """`best` holds each library at its best setting, the fastest first."""
+    first, last = best[0], best[-1]
+
+    def name(cell: dict[str, Any]) -> str:
+        return style.name("library", cell["library"])
+
+    where = f"on {style.name('dataset', first['dataset'])}"
+    where += f" from {style.name('storage', first['storage'])}" * (first["storage"] != USUAL["storage"])
+    unusual = [axis for axis, value in USUAL.items() if axis != "storage" and first[axis] != value]
+    settings = [style.name(axis, first[axis]) for axis in (*TUNED, "consumer", *unusual)]
+    speed = f"{format_speed(first['median'])} samples/s ({', '.join(settings)})"
+    speed += f" on {first['machine']}" * names_machine
+    if len(best) == 1:
+        return Finding(f"{name(first)} reached {speed} {where}.")
+
+    # Against the first alone, one slow repetition of it would let a clear loser tie.
+    tied = [cell for cell in best if not any(_spread(cell).is_slower_than(_spread(other)) for other in best)]
+    detail = f"{name(first)} reached {speed}"
+    if min(cell["repetitions"] for cell in tied) < FEWEST_TO_DIFFER:
+        detail += f", and the lowest, {name(last)}, {format_speed(last['median'])}."
+        headline = f"{name(first)} had the highest of {len(best)} speeds {where}."
+        return Finding(
+            headline, f"{detail} With fewer than {FEWEST_TO_DIFFER} repetitions, that is no ranking."
+        )
+    if len(tied) == len(best):
+        return Finding(f"All {len(best)} libraries tie {where}.", f"{detail}.")
+    runner_up = next(cell for cell in best if cell not in tied)
+    detail += f": {first['median'] / runner_up['median']:.2f} times the best of {name(runner_up)}"
+    if last is not runner_up:
+        detail += f", and {first['median'] / last['median']:.2f} times that of the slowest, {name(last)}"
+    verb = "is the fastest" if len(tied) == 1 else "tie as the fastest"
+    return Finding(f"{_listed(map(name, tied))} {verb} of {len(best)} {where}.", f"{detail}.")
+
+
+def _effects(cells: pd.DataFrame, style: Style) -> Iterator[Finding]:
+    """From pairs of cells that differ on one axis alone."""
+    for axis in EFFECTS:
+        levels = cells[axis].drop_duplicates().tolist()
+        if axis == "workers":  # 0 means something else to each library
+            levels = [choose(filter(None, levels), default=0) for choose in (min, max)]
+        base, *others = (levels if axis == "storage" else sorted(levels)) or [None]
+        same = [other for other in (*AXES, *WHERE) if other != axis]
+        for level in [own for own in others if own != base][-MOST_LEVELS:]:
+            pairs = cells[cells[axis] == base].merge(cells[cells[axis] == level], on=same)
+            if len(ratios := (pairs["median_y"] / pairs["median_x"]).groupby(pairs["library"]).median()):
+                change = f"Going from {style.name(axis, base)} to {style.name(axis, level)}"
+                headline = f"{change} multiplies the speed by {_ratio(ratios.median())}."
+                yield Finding(headline, _range(ratios, style))
+
+
+def _estimator(rows: pd.DataFrame, style: Style) -> Iterator[Finding]:
+    cells = cell_spreads(rows.assign(ratio=rows["paper_samples_per_s"] / rows["samples_per_s"]), "ratio")
+    if len(ratios := cells.dropna(subset="median").groupby("library")["median"].median()):
+        headline = (
+            f"The paper's estimate from ten batches is {_ratio(ratios.median())} times the sustained speed."
+        )
+        yield Finding(headline, _range(ratios, style))
+
+
+def _range(ratios: pd.Series, style: Style) -> str:
+    lowest, highest = (style.name("library", library) for library in (ratios.idxmin(), ratios.idxmax()))
+    if len(ratios) == 1:
+        return f"That is for {lowest}."
+    return (
+        f"That is the median of {len(ratios)} libraries, "
+        f"from {_ratio(ratios.min())} for {lowest} to {_ratio(ratios.max())} for {highest}."
+    )
+
+
+def _ratio(ratio: float) -> str:
+    return f"{ratio:,.0f}" if ratio >= 10 else f"{ratio:.2f}" if ratio >= 0.1 else f"{ratio:.2g}"
+
+
+def _spread(cell: dict[str, Any]) -> Spread:
+    return Spread(*(cell[field] for field in Spread._fields))
+
+
+def _counted(names: Iterable[str], one: str = "", several: str = "") -> str:
+    counts = Counter(names).most_common()
+    return _listed(" ".join(filter(None, [f"{n:,}", one if n == 1 else several, name])) for name, n in counts)
+
+
+def _listed(names: Iterable[str]) -> str:
+    *others, last = names
+    return f"{', '.join(others)} and {last}" if others else last

@@ -1,0 +1,95 @@
+"""summary.csv as the rows of a table that can be filtered and sorted."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+import pandas as pd
+
+from loaderbench.analysis.tables import SETTINGS, WHERE, format_speed
+from loaderbench.config.cells import AXES
+from loaderbench.report.style import Style
+
+TITLES = {"dataset": "Data set", "batch_size": "Batch", "filtered": "Filter", "max_seconds": "Time limit"}
+
+
+class Measure(NamedTuple):
+    column: str
+    title: str
+    unit: str
+    shown: Callable[[float], str]
+    best_first: str
+
+
+MEASURES = (
+    Measure("median", "Speed", "samples/s", format_speed, "descending"),
+    Measure("cpu_s_per_1k", "CPU", "s per 1,000", lambda seconds: f"{seconds:,.2f}", "ascending"),
+    Measure("peak_pss_bytes", "Memory", "MB", lambda size: f"{size / 1e6:,.0f}", "ascending"),
+    Measure("bytes_fetched", "Traffic", "MB", lambda size: f"{size / 1e6:,.1f}", "ascending"),
+)
+
+
+@dataclass(frozen=True)
+class Axis:
+    name: str
+    title: str
+    levels: list[str]
+
+
+@dataclass(frozen=True)
+class Row:
+    levels: dict[str, str]
+    values: dict[str, float]  # of the measures that it has
+    spread: str
+    standing: str
+    colour: str
+    bar_percent: float  # of the fastest cell on its data set
+
+
+@dataclass(frozen=True)
+class Leaderboard:
+    axes: list[Axis]
+    measures: list[Measure]
+    rows: list[Row]
+
+
+def leaderboard(cells: pd.DataFrame, style: Style) -> Leaderboard:
+    names = [*AXES, *["machine"] * (cells["machine"].nunique() > 1)]
+    rivals = cells.groupby([*SETTINGS, *WHERE], dropna=False)
+    cells = cells.assign(
+        rivals=rivals["median"].transform("count"),
+        leaders=rivals["best"].transform("sum"),
+        bar_percent=(100 * cells["median"] / cells.groupby("dataset")["median"].transform("max")).fillna(0),
+    )
+    rows = [
+        Row(
+            {name: _level(name, cell[name], style) for name in names},
+            {own.column: cell[own.column] for own in MEASURES if pd.notna(cell[own.column])},
+            f"{format_speed(cell['low'])} to {format_speed(cell['high'])}" if cell["repetitions"] > 1 else "",
+            _standing(cell),
+            style.colour(cell["library"]),
+            cell["bar_percent"],
+        )
+        for cell in cells.sort_values("median", ascending=False, kind="stable").to_dict("records")
+    ]
+    axes = []
+    for name in names:
+        values = cells[name].drop_duplicates()
+        ordered = values.sort_values() if pd.api.types.is_numeric_dtype(values) else values
+        axes.append(
+            Axis(name, TITLES.get(name, name.capitalize()), [_level(name, own, style) for own in ordered])
+        )
+    return Leaderboard(axes, [own for own in MEASURES if cells[own.column].notna().any()], rows)
+
+
+def _level(axis: str, value: Any, style: Style) -> str:
+    return style.tick(axis, value) if axis != "machine" else str(value)
+
+
+def _standing(cell: dict[str, Any]) -> str:
+    """Among the libraries at the same settings."""
+    if cell["status"] != "ok":
+        return str(cell["status"])
+    if cell["rivals"] < 2 or not cell["best"]:
+        return ""
+    return "fastest" if cell["leaders"] == 1 else "tie"

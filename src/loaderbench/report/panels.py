@@ -1,0 +1,98 @@
+"""A figure's frame: a panel for each combination of the settings that the plot itself does not show."""
+
+import math
+import textwrap
+from collections.abc import Collection
+from dataclasses import dataclass
+from typing import Any
+
+import pandas as pd
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+
+from loaderbench.config.cells import AXES, USUAL
+from loaderbench.report.style import Style
+
+PANEL_HEIGHT, NARROWEST_FIGURE, WIDEST_FIGURE = 3.0, 7.5, 15
+FOOTNOTE_CHARACTERS_AN_INCH = 19
+
+
+@dataclass(frozen=True)
+class Panel:
+    axes: Axes
+    rows: pd.DataFrame
+
+
+@dataclass(frozen=True)
+class Drawing:
+    figure: Figure
+    legend: list[Any]
+    plotted: pd.DataFrame
+    note: str = ""  # for the footnote
+
+
+def split_into_panels(rows: pd.DataFrame, shown: Collection[str]) -> list[pd.DataFrame]:
+    hidden = [axis for axis in (*AXES, "machine") if axis not in shown]
+    return [part for _, part in rows.groupby(hidden, dropna=False, sort=False)]
+
+
+def lay_out(
+    parts: list[pd.DataFrame], style: Style, title: str, *, width: float, share_y: bool = False
+) -> tuple[Figure, list[Panel]]:
+    columns = max(1, min(len(parts), int(WIDEST_FIGURE // width)))
+    lines = math.ceil(len(parts) / columns)
+    size = (max(NARROWEST_FIGURE, width * columns), PANEL_HEIGHT * lines + 0.4)
+    figure = Figure(figsize=size, layout="constrained")
+    figure.suptitle(title, fontweight="bold", fontsize=11)
+    panels: list[Panel] = []
+    for number, part in enumerate(parts, 1):
+        axes = figure.add_subplot(
+            lines, columns, number, sharey=panels[0].axes if share_y and panels else None
+        )
+        axes.set_title(_settings_of(part, parts, style), wrap=True)
+        panels.append(Panel(axes, part))
+    return figure, panels
+
+
+def _settings_of(part: pd.DataFrame, parts: list[pd.DataFrame], style: Style) -> str:
+    everything = pd.concat(parts)
+    words = []
+    for axis in AXES:
+        value = part[axis].iloc[0]
+        is_usual = pd.isna(value) or (axis in USUAL and value == USUAL[axis])
+        differs = everything[axis].nunique(dropna=False) > 1
+        if axis != "library" and part[axis].nunique(dropna=False) == 1 and (differs or not is_usual):
+            words.append(style.name(axis, value))
+    machine = f"\n{part['machine'].iloc[0]}" if everything["machine"].nunique() > 1 else ""
+    return " · ".join(words) + machine
+
+
+def levels_of(rows: pd.DataFrame, axis: str, style: Style) -> list[Any]:
+    """Numbers rise; names keep the config's order."""
+    values = rows[axis].drop_duplicates()
+    if axis == "library":
+        return style.beside_bases(values.tolist())
+    return list((values.sort_values() if pd.api.types.is_numeric_dtype(values) else values).tolist())
+
+
+def add_legend_and_footnote(figure: Figure, handles: list[Any], footnote: str) -> None:
+    """Both go below the panels, in room that is added for them."""
+    width, height = figure.get_size_inches()
+    lines = textwrap.wrap(footnote, int(FOOTNOTE_CHARACTERS_AN_INCH * (width - 0.2)))
+    legend_width = sum(0.42 + 0.068 * len(handle.get_label()) for handle in handles)
+    columns = math.ceil(len(handles) / math.ceil(legend_width / (width - 0.2)))
+    footnote_height = 0.1 + 0.115 * len(lines)
+    added = footnote_height + 0.1 + 0.2 * math.ceil(len(handles) / columns)
+    total = height + added
+    figure.set_figheight(total)
+    figure.set_layout_engine("constrained", rect=(0, added / total, 1, height / total))
+    figure.text(0.1 / width, 0.06 / total, "\n".join(lines), fontsize=6.8, color="#444444", va="bottom")
+    figure.legend(
+        handles=handles,
+        ncols=columns,
+        loc="lower center",
+        bbox_to_anchor=(0.5, footnote_height / total),
+        borderaxespad=0,
+        columnspacing=1.2,
+        handlelength=1.3,
+    )

@@ -1,0 +1,87 @@
+"""The look that all figures share, and the words on them."""
+
+from typing import Any
+
+from matplotlib.colors import to_hex, to_rgb
+from matplotlib.ticker import FuncFormatter
+
+from loaderbench.config.cells import describe_setting
+from loaderbench.plan.plan import Plan
+
+INK, FAULT = "#222222", "#9B1B1B"
+HATCHES = ("///", "...", "xxx", "\\\\\\", "+++", "ooo")
+DATASET_TITLES = {"random": "RANDOM", "cifar10": "CIFAR-10", "coco": "COCO"}
+AXIS_TITLES = {
+    "batch_size": "Batch size (per rank)",
+    "workers": "Workers (per rank)",
+    "dataset": "Data set",
+    "max_seconds": "Time limit",
+}
+VALUE_TITLES = {
+    "samples_per_s": "Sustained speed (samples/s)",
+    "paper_samples_per_s": "Speed by the paper's estimator (samples/s)",
+    "total_s": "Set-up and timed pass (s)",
+}
+RC: dict[Any, Any] = {
+    "font.size": 9,
+    "text.parse_math": False,  # a user's `$` stays text
+    "axes.spines.top": False,
+    "axes.spines.right": False,
+    "axes.axisbelow": True,
+    "axes.titlesize": 9,
+    "grid.color": "#E4E4E4",
+    "hatch.linewidth": 0.5,
+    "legend.frameon": False,
+    "pdf.fonttype": 42,
+    "savefig.dpi": 200,
+}
+THOUSANDS = FuncFormatter(lambda value, _: f"{value:,.10g}")
+
+
+class Style:
+    def __init__(self, plan: Plan) -> None:
+        self._plan = plan
+
+    def colour(self, library: str) -> str:
+        return self._plan.adapters[library].declared.colour
+
+    def fill(self, library: str, paleness: float = 0) -> dict[str, Any]:
+        """An adapter of the user's has its base's colour, and a hatch of its own."""
+        own = list(self._plan.config.adapters)
+        hatch = HATCHES[own.index(library) % len(HATCHES)] if library in own else None
+        return {
+            "facecolor": pale(self.colour(library), paleness),
+            "hatch": hatch,
+            "edgecolor": INK,
+            "linewidth": 0.5,
+        }
+
+    def beside_bases(self, libraries: list[str]) -> list[str]:
+        adapters = self._plan.adapters
+        families = [adapters[library].environment.lock for library in libraries]
+        return sorted(libraries, key=lambda library: families.index(adapters[library].environment.lock))
+
+    def name(self, axis: str, value: Any) -> str:
+        """A value of an axis, in words that stand alone."""
+        if axis == "library":
+            return self._plan.adapters[value].label
+        if axis == "dataset":
+            title = (
+                DATASET_TITLES.get(value, value) if self._plan.config.datasets[value].kind == value else value
+            )
+            return f"{title} (stand-in)" if self._plan.sources[value].provenance == "standin" else str(title)
+        if axis == "storage" and self._plan.config.storage[value].kind == "minio":
+            return f"{value} (emulated)"
+        if axis == "consumer":
+            names = {"none": "no model", "model": "real model", "auto": "consumer auto"}
+            rate = value.upper() if value[0].isalpha() else f"{value} ms a sample"
+            return names.get(value, f"emulated {rate}")
+        return describe_setting(axis, value)
+
+    def tick(self, axis: str, value: Any) -> str:
+        return str(value) if axis in ("batch_size", "workers", "ranks", "epochs") else self.name(axis, value)
+
+
+def pale(colour: str, paleness: float) -> str:
+    red, green, blue = (level * (1 - paleness) + paleness for level in to_rgb(colour))
+    return to_hex((red, green, blue))

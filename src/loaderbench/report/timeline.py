@@ -1,0 +1,67 @@
+"""Figure 2: where the time goes at the start of a run."""
+
+from itertools import pairwise
+from typing import Any
+
+import pandas as pd
+from matplotlib.patches import Patch
+
+from loaderbench.analysis.tables import status_of
+from loaderbench.config.cells import AXES
+from loaderbench.report import panels
+from loaderbench.report.style import FAULT, INK, Style, pale
+
+SETUP, FIRST, LATER = "set-up", "wait for the first batch", "one batch's step and the wait for the next"
+SETUP_COLOUR, FIRST_PALENESS = "#222222", 0.7
+
+
+def draw_timeline(rows: pd.DataFrame, style: Style) -> panels.Drawing:
+    parts = panels.split_into_panels(rows, {"library"})
+    figure, frames = panels.lay_out(parts, style, "The first 11 batches of a run", width=7.5)
+    plotted = []
+    for frame in frames:
+        axes, libraries = frame.axes, panels.levels_of(frame.rows, "library", style)
+        for y, library in enumerate(libraries):
+            runs = frame.rows[frame.rows["library"] == library]
+            known = runs[[*AXES, "machine"]].iloc[0].to_dict()
+            known["status"] = status_of(runs["status"].tolist())
+            if known["status"] != "ok":
+                axes.text(
+                    0.01,
+                    y,
+                    f"× {known['status']}",
+                    color=FAULT,
+                    va="center",
+                    transform=axes.get_yaxis_transform(),
+                )
+                plotted.append(known)
+                continue
+            timelines = list(map(_segments, runs.loc[runs["status"] == "ok", "opening_s"]))
+            segments = sorted(timelines, key=lambda own: own[-1]["end_s"])[(len(timelines) - 1) // 2]
+            for segment in segments:
+                fill = style.fill(library, FIRST_PALENESS if segment["segment"] == FIRST else 0)
+                fill |= {"facecolor": SETUP_COLOUR} if segment["segment"] == SETUP else {}
+                axes.barh(y, segment["end_s"] - segment["start_s"], 0.6, segment["start_s"], **fill)
+            end = segments[-1]["end_s"]
+            axes.annotate(
+                f"{end:.2f} s", (end, y), (3, 0), textcoords="offset points", va="center", fontsize=7
+            )
+            plotted += [known | segment for segment in segments]
+        axes.set_yticks(range(len(libraries)), [style.name("library", library) for library in libraries])
+        axes.set_ylim(len(libraries) - 0.5, -0.5)
+        axes.margins(x=0.08)
+        axes.set_xlabel("Time since set-up began (s)")
+        axes.grid(axis="x")
+    colours = {SETUP: SETUP_COLOUR, FIRST: pale("#777777", FIRST_PALENESS), LATER: "#777777"}
+    legend = [Patch(label=label, facecolor=colour, edgecolor=INK) for label, colour in colours.items()]
+    note = "Rank 0 of the median repetition; any compilation falls in the first wait."
+    return panels.Drawing(figure, legend, pd.DataFrame(plotted), note)
+
+
+def _segments(opening_s: str) -> list[dict[str, Any]]:
+    edges = [0, *map(float, opening_s.split())]
+    names = [SETUP, FIRST, *[LATER] * len(edges)]
+    return [
+        {"segment": name, "start_s": start, "end_s": end}
+        for name, (start, end) in zip(names, pairwise(edges), strict=False)
+    ]

@@ -1,1 +1,0 @@
-"""Building environments; starting, watching and ending library processes."""

@@ -1,1 +1,0 @@
-"""What each rule does, and what the run says about itself."""

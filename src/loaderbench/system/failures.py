@@ -1,0 +1,44 @@
+"""Why a library's process ended, in words that a user can act on. Standard library only."""
+
+import re
+import signal
+
+LONGEST_CAUSE = 400
+LESS_MEMORY = "Lower `batch_size`, `workers` or the library's buffers"
+# The first that matches is given.
+HINTS = {
+    r"shared memory|\bshm\b|bus error|SIGBUS|</torch_": (
+        "/dev/shm may be full. Enlarge it (`--shm-size` in Docker), or lower `batch_size` or `workers`"
+    ),
+    r"too many open files|items of ancdata": "Raise the hard limit on open files (`ulimit -Hn`)",
+    r"no space left|quota exceeded": "Free some space in the working folder or in TMPDIR",
+    r"MemoryError|out of memory|(cannot|can't|unable to) allocate|bad_alloc": LESS_MEMORY,
+    r"SIGKILL|signal: Killed": f"Most often that is for lack of memory. {LESS_MEMORY}",
+    r"SIGSEGV|SIGABRT|SIGFPE|segmentation fault|signal: Abort": (
+        "That is a fault in native code. The log has the Python stack, for the library's authors"
+    ),
+    r"SIGILL|illegal instruction": "The library was built for another kind of CPU",
+    r"error adding trust anchors": "The library reads only that file. Link it to your certificate bundle",
+    r"exited unexpectedly": "A worker died, and the log may say why. `workers: [0]` runs without any",
+}
+
+
+def describe_exception(error: BaseException) -> str:
+    # A DataLoader puts its worker's whole traceback in the message, with the cause last.
+    lines = str(error).strip().splitlines() or [""]
+    cause = lines[-1] if any("Traceback" in line for line in lines) else lines[0]
+    if cause.endswith(":"):  # only a heading
+        unindented = dict.fromkeys(line for line in lines if line[:1].strip())
+        cause = " ".join(unindented)[-3 * LONGEST_CAUSE // 4 :]
+    name = type(error).__name__
+    return (cause if cause.startswith(name) else f"{name}: {cause}".removesuffix(": "))[:LONGEST_CAUSE]
+
+
+def describe_exit(status: int) -> str:
+    names = {number.value: number.name for number in signal.Signals}
+    return f"killed by {names.get(-status, f'signal {-status}')}" if status < 0 else f"exit status {status}"
+
+
+def with_hint(cause: str) -> str:
+    hint = next((hint for sign, hint in HINTS.items() if re.search(sign, cause, re.IGNORECASE)), None)
+    return f"{cause.strip().rstrip('.')}. {hint}" if hint else cause

@@ -1,0 +1,38 @@
+"""What a record says about where it was made. Standard library only."""
+
+import os
+import platform
+import shutil
+import subprocess
+from pathlib import Path
+
+from loaderbench.records import Machine
+from loaderbench.system.limits import Memory, unescape_mount, usable_cores
+
+
+def describe_machine() -> Machine:
+    lines = Path("/proc/cpuinfo").read_text().splitlines()
+    models = [line.partition(":")[2].strip() for line in lines if line.startswith("model name")]
+    return {
+        "cpu": models[0] if models else platform.machine(),
+        "cores": usable_cores(),
+        "memory_bytes": Memory().total,
+        "system": f"{platform.system()} {platform.release()} {platform.machine()}",
+    }
+
+
+def file_system_of(path: Path) -> str:
+    mounts = (line.split() for line in Path("/proc/self/mounts").read_text().splitlines())
+    kinds = {unescape_mount(fields[1]): fields[2] for fields in mounts}
+    real = path.resolve()
+    return next((kinds[place] for place in (real, *real.parents) if place in kinds), "unknown")
+
+
+def visible_gpus() -> int:
+    """Those that the driver shows and the user has not hidden, whatever torch makes of them."""
+    chosen = os.environ.get("CUDA_VISIBLE_DEVICES")
+    if chosen in ("", "-1") or not shutil.which("nvidia-smi"):
+        return 0
+    lines = subprocess.run(["nvidia-smi", "-L"], capture_output=True, text=True).stdout.splitlines()
+    installed = sum(line.startswith("GPU ") for line in lines)
+    return min(installed, len(chosen.split(","))) if chosen else installed

@@ -1,0 +1,106 @@
+"""A process tree through /proc: its CPU time, its memory and its end. Standard library only."""
+
+import contextlib
+import ctypes
+import os
+import signal
+import time
+from pathlib import Path
+
+PR_SET_PDEATHSIG, PR_SET_CHILD_SUBREAPER = 1, 36
+LONGEST_DEATH_S = 10
+TICK_S = 1 / os.sysconf("SC_CLK_TCK")
+_STATE, _PARENT, _SESSION, _CPU_TIMES = 0, 1, 3, slice(11, 15)  # in /proc/PID/stat, after the name
+
+
+def _stat(pid: int | str) -> list[bytes]:
+    try:
+        return Path(f"/proc/{pid}/stat").read_bytes().rpartition(b")")[2].split()
+    except OSError:
+        return []
+
+
+def _all_stats() -> dict[int, list[bytes]]:
+    pids = (int(entry.name) for entry in os.scandir("/proc") if entry.name.isdigit())
+    return {pid: fields for pid in pids if (fields := _stat(pid))}
+
+
+def _tree(root: int) -> dict[int, list[bytes]]:
+    stats, family = _all_stats(), [root]
+    for member in family:
+        family += [pid for pid, fields in stats.items() if int(fields[_PARENT]) == member]
+    return {pid: stats[pid] for pid in family if pid in stats}
+
+
+def adopt_orphans() -> None:
+    """Keep a library's daemons, such as torch's shared-memory manager, in this process's tree."""
+    ctypes.CDLL(None).prctl(PR_SET_CHILD_SUBREAPER, 1)
+
+
+def die_with_parent() -> None:
+    ctypes.CDLL(None).prctl(PR_SET_PDEATHSIG, signal.SIGKILL)
+
+
+def is_alive(pid: int) -> bool:
+    return _stat(pid)[:1] not in ([], [b"Z"])
+
+
+def descendants(root: int) -> list[int]:
+    """The live processes below `root` or in the session that it leads."""
+    session = [pid for pid, fields in _all_stats().items() if int(fields[_SESSION]) == root]
+    return [pid for pid in {*_tree(root), *session} if pid != root and is_alive(pid)]
+
+
+def send(pids: list[int], number: int) -> None:
+    for pid in pids:
+        with contextlib.suppress(OSError):
+            os.kill(pid, number)
+
+
+def kill_descendants(root: int) -> set[int]:
+    """Again and again, since one may fork meanwhile. Returns those that it found."""
+    killed, deadline = set(), time.monotonic() + LONGEST_DEATH_S
+    while (pids := descendants(root)) and time.monotonic() < deadline:
+        send(pids, signal.SIGKILL)
+        killed.update(pids)
+        time.sleep(0.01)
+    return killed
+
+
+def wait_for_pending_signal() -> None:
+    """Call before blaming a process for its death: what ended it may be about to end this one too."""
+    time.sleep(0.5)
+
+
+def waits_for_disk(root: int) -> bool:
+    return any(fields[_STATE] == b"D" for fields in _tree(root).values())
+
+
+def cpu_seconds(root: int) -> float:
+    """User and system time of the live processes, and of the children that they have reaped."""
+    return TICK_S * sum(int(ticks) for fields in _tree(root).values() for ticks in fields[_CPU_TIMES])
+
+
+def process_cpu_seconds(pid: str) -> float:
+    """Of one process, or as `PID/task/TID` of one thread."""
+    return TICK_S * sum(map(int, _stat(pid)[_CPU_TIMES]))
+
+
+def machine_cpu_seconds() -> float:
+    """Busy time of the cores that this process may use, with what a hypervisor gave to other guests."""
+    cores = {f"cpu{core}" for core in os.sched_getaffinity(0)}
+    rows = (line.split() for line in Path("/proc/stat").read_text().splitlines())
+    return TICK_S * sum(int(ticks) for row in rows if row[0] in cores for ticks in (*row[1:4], row[8]))
+
+
+def pss_bytes(root: int) -> int:
+    return sum(read_kilobyte_fields(Path(f"/proc/{pid}/smaps_rollup"), "Pss") for pid in _tree(root))
+
+
+def read_kilobyte_fields(path: Path, *names: str) -> int:
+    """The sum of `name: N kB` lines in bytes; 0 if the process is gone."""
+    try:
+        lines = path.read_text().splitlines()
+    except OSError:
+        return 0
+    return sum(1024 * int(line.split()[1]) for line in lines if line.partition(":")[0] in names)

@@ -1,0 +1,94 @@
+"""A job's temporary folder and shared memory, which go even if it is killed. Standard library only."""
+
+import contextlib
+import fcntl
+import importlib
+import multiprocessing
+import os
+import shutil
+import tempfile
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+from typing import Any
+
+from loaderbench.files import digest
+from loaderbench.system import proctree
+
+SHARED_MEMORY = Path("/dev/shm")
+JOURNAL = "shared-memory"
+
+
+@contextlib.contextmanager
+def scratch_folder(parent: Path | None = None) -> Iterator[Path]:
+    """Its lock ends with the process, so the next job can tell an abandoned folder from one in use."""
+    parent = parent or Path(tempfile.gettempdir())
+    # A shared file system may not carry locks between nodes, so each node sweeps only its own.
+    prefix = f"loaderbench-{digest(os.uname().nodename)[:6]}-"
+    for lock in parent.glob(f"{prefix}*.lock"):
+        with contextlib.suppress(OSError), lock.open("r+") as file:
+            if os.fstat(file.fileno()).st_uid == os.getuid():
+                fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
+                remove_scratch(lock.with_suffix(""))
+
+    while True:
+        handle, name = tempfile.mkstemp(".lock", prefix, parent)
+        with os.fdopen(handle, "w") as file:
+            fcntl.flock(file, fcntl.LOCK_EX)
+            if Path(name).exists():  # or another job swept it before it was locked
+                folder = Path(name).with_suffix("")
+                try:
+                    folder.mkdir(0o700)
+                    yield folder
+                finally:
+                    remove_scratch(folder)
+                return
+
+
+def remove_scratch(scratch: Path) -> None:
+    _remove_shared_memory(scratch)
+    shutil.rmtree(scratch, ignore_errors=True)
+    scratch.with_suffix(".lock").unlink(missing_ok=True)
+
+
+def track_shared_memory(scratch: Path) -> None:
+    """From now on, note whatever marks a file in /dev/shm as this job's, here and in forked processes."""
+    posix: Any = importlib.import_module("_posixshmem")
+    shm_open = posix.shm_open
+
+    def noting_open(path: str, flags: int, mode: int = 0o777) -> Any:
+        handle = shm_open(path, flags, mode)
+        if flags & os.O_CREAT:
+            _note(scratch, f"{os.fstat(handle).st_ino} {path.lstrip('/')}")
+        return handle
+
+    posix.shm_open = noting_open
+    vars(multiprocessing.current_process())["_config"]["semprefix"] = f"/{scratch.name}"
+    journal_processes(scratch, [os.getpid()])
+    os.register_at_fork(after_in_child=lambda: journal_processes(scratch, [os.getpid()]))
+
+
+def journal_processes(scratch: Path, pids: Iterable[int]) -> None:
+    """Torch names its shared memory after the process."""
+    _note(scratch, *map(str, pids))
+
+
+def _note(scratch: Path, *lines: str) -> None:
+    with contextlib.suppress(OSError), (scratch / JOURNAL).open("a") as journal:
+        journal.writelines(f"{line}\n" for line in lines)
+
+
+def _remove_shared_memory(scratch: Path) -> None:
+    """Only what the journal proves to be this job's: other programs keep their data there too."""
+    try:
+        noted, entries = set((scratch / JOURNAL).read_text().splitlines()), list(os.scandir(SHARED_MEMORY))
+    except OSError:
+        return
+    for entry in entries:
+        pid = entry.name.split("_")[1] if entry.name.startswith("torch_") else None
+        if (
+            f"{entry.inode()} {entry.name}" in noted
+            or entry.name.startswith(f"sem.{scratch.name}-")
+            or (pid and pid in noted and not proctree.is_alive(int(pid)))
+        ):
+            with contextlib.suppress(OSError):
+                Path(entry.path).unlink()

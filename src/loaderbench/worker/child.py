@@ -1,0 +1,136 @@
+"""The library's side of a job: a small supervisor and the processes that it forks. Standard library only."""
+
+import contextlib
+import faulthandler
+import importlib
+import io
+import json
+import multiprocessing
+import os
+import pickle
+import resource
+import signal
+import sys
+import traceback
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from multiprocessing.connection import wait
+from pathlib import Path
+from typing import Any
+
+from loaderbench.api import Library
+from loaderbench.errors import UserError
+from loaderbench.libraries import adapter_in, built_in
+from loaderbench.records import CellError
+from loaderbench.system import proctree
+from loaderbench.system.failures import describe_exception, describe_exit
+from loaderbench.system.scratch import journal_processes, remove_scratch, track_shared_memory
+
+PLUGIN_MODULE = "loaderbench_plugin"
+SHOW_STACKS = signal.SIGUSR2
+
+
+@dataclass(frozen=True)
+class AdapterCode:
+    """Where an adapter's class is, and its options."""
+
+    built_in: str | None = None
+    file: str | None = None
+    options: dict[str, Any] = field(default_factory=dict)
+
+    def find(self) -> type[Library]:
+        return (
+            built_in(self.built_in) if self.built_in else adapter_in(importlib.import_module(PLUGIN_MODULE))
+        )
+
+    def load(self, *, for_s3: bool = False) -> Library:
+        library = self.find()(**self.options)
+        library.load()
+        for module in library.s3_modules if for_s3 else ():
+            importlib.import_module(module)
+        return library
+
+
+class _Packer(pickle.Pickler):
+    """Paths go as text, since Python 3.13 pickles them under a name that 3.11 lacks."""
+
+    def persistent_id(self, value: Any) -> str | None:
+        return str(value) if isinstance(value, Path) else None
+
+
+class _Unpacker(pickle.Unpickler):
+    def persistent_load(self, text: str) -> Path:
+        return Path(text)
+
+
+def pack(scratch: Path, task: Any) -> bytes:
+    _Packer(packed := io.BytesIO(), protocol=5).dump((scratch, task))
+    return packed.getvalue()
+
+
+def receive() -> tuple[Path, Any]:
+    """The scratch folder and the task. They come through a pipe, since a task may hold credentials."""
+    scratch, task = _Unpacker(sys.stdin.buffer).load()
+    return scratch, task
+
+
+def supervise(scratch: Path, work: Callable[[int], Any], processes: int = 1) -> None:
+    """Run `work(index)` in each process, and stop at the first that fails or when the host dies."""
+    proctree.adopt_orphans()
+    track_shared_memory(scratch)
+    hard_limit = resource.getrlimit(resource.RLIMIT_NOFILE)[1]
+    resource.setrlimit(resource.RLIMIT_NOFILE, (hard_limit, hard_limit))  # each shared tensor is an open file
+    context = multiprocessing.get_context("fork")
+    children = [context.Process(target=_report, args=(scratch, work, index)) for index in range(processes)]
+    for child in children:
+        child.start()
+
+    host, running, failed = sys.stdin.fileno(), dict(enumerate(children)), False
+    while running and not failed:
+        # A child's own workers inherit its sentinel, so its death has to be polled for too.
+        if host in wait([*(child.sentinel for child in running.values()), host], timeout=0.2):
+            journal_processes(scratch, proctree.kill_descendants(os.getpid()))
+            remove_scratch(scratch)
+            os._exit(1)
+        for index, child in list(running.items()):
+            if (status := child.exitcode) is not None:
+                del running[index]
+                if status or not (scratch / f"result-{index}").exists():
+                    failed = True
+                    _note_failure(scratch, index, describe_exit(status), is_death=True)
+    journal_processes(scratch, proctree.kill_descendants(os.getpid()))
+    os._exit(failed)
+
+
+def _report(scratch: Path, work: Callable[[int], Any], index: int) -> None:
+    faulthandler.enable()
+    faulthandler.register(SHOW_STACKS)
+    with contextlib.suppress(OSError):  # if memory runs out, the kernel is to take this and no other program
+        Path("/proc/self/oom_score_adj").write_text("1000")
+    status = 0
+    try:
+        (scratch / f"result-{index}").write_bytes(pickle.dumps(work(index), protocol=5))
+    except (UserError, CellError) as error:
+        (scratch / f"raised-{index}").write_bytes(pickle.dumps(error))
+        status = 1
+    except BaseException as error:
+        _note_failure(scratch, index, describe_exception(error))
+        traceback.print_exc()
+        status = 1
+    sys.stdout.flush()
+    sys.stderr.flush()
+    os._exit(status)  # a library's leftover threads must not hold the job
+
+
+def _note_failure(scratch: Path, index: int, cause: str, *, is_death: bool = False) -> None:
+    with (scratch / "failures").open("a") as file:
+        file.write(json.dumps([index, cause, is_death]) + "\n")
+
+
+def first_failure(scratch: Path) -> tuple[int, str] | None:
+    """Which process failed, and why. One that died in silence is the cause of the others' errors."""
+    path = scratch / "failures"
+    notes = [json.loads(line) for line in path.read_text().split("\n")[:-1]] if path.exists() else []
+    raised = {index for index, _, is_death in notes if not is_death}
+    notes.sort(key=lambda note: note[0] in raised)
+    return (notes[0][0], notes[0][1]) if notes else None

@@ -1,0 +1,108 @@
+"""What takes each batch: nothing, an emulated accelerator or the paper's model."""
+
+import contextlib
+import time
+from typing import Any
+
+import torch
+
+from loaderbench.api import Batch
+from loaderbench.worker.task import ACCELERATORS, MeasureTask
+
+LEARNING_RATE = 0.01
+
+
+class Consumer:
+    """Copies the batch to the device, and does no more."""
+
+    synchronises_ranks = False
+
+    def __init__(self, device: str) -> None:
+        self.device = torch.device(device)
+
+    def epoch(self) -> contextlib.AbstractContextManager[Any]:
+        return contextlib.nullcontext()
+
+    def step(self, batch: Batch) -> None:
+        if self.device.type == "cpu":
+            self.work(batch.images, batch.targets)
+        else:
+            self.work(self._to_device(batch.images), self._to_device(batch.targets))
+            # Only the training stream: a loader may be copying later batches on its own.
+            torch.cuda.current_stream().synchronize()
+
+    def work(self, images: Any, targets: Any) -> None:
+        pass
+
+    def _to_device(self, value: Any) -> Any:
+        if isinstance(value, list | tuple):
+            return [{name: self._to_device(part) for name, part in target.items()} for target in value]
+        return value.to(self.device, non_blocking=True)
+
+
+class EmulatedAccelerator(Consumer):
+    """Sleeps, as MLPerf Storage does."""
+
+    def __init__(self, device: str, milliseconds_a_sample: float) -> None:
+        super().__init__(device)
+        self._seconds_a_sample = milliseconds_a_sample / 1000
+        self._overslept = 0.0
+
+    def work(self, images: Any, targets: Any) -> None:
+        # Each overshoot comes off the next sleep; it would add 15% at batch size 1.
+        due = len(images) * self._seconds_a_sample - self._overslept
+        start = time.monotonic()
+        time.sleep(max(due, 0))
+        self._overslept = time.monotonic() - start - due
+
+
+class Model(Consumer):
+    """Forward, backward and an optimiser step, from random weights."""
+
+    def __init__(self, device: str, task: MeasureTask) -> None:
+        from torchvision import models
+
+        super().__init__(device)
+        self._detects = task.task == "detection"
+        if self._detects:
+            classes = max(91, task.classes + 1)
+            network = models.detection.fasterrcnn_resnet50_fpn(weights_backbone=None, num_classes=classes)
+        else:
+            network = models.resnet18(num_classes=max(1000, task.classes))
+        self.network = network.to(self.device)
+        self.synchronises_ranks = task.ranks > 1
+        if self.synchronises_ranks:
+            self.network = torch.nn.parallel.DistributedDataParallel(self.network)
+        optimiser = torch.optim.SGD if self._detects else torch.optim.Adam
+        self._optimiser = optimiser(self.network.parameters(), lr=LEARNING_RATE)
+
+    def epoch(self) -> contextlib.AbstractContextManager[Any]:
+        # Without join(), a rank that runs out of batches leaves the others waiting for its gradients.
+        return self.network.join() if self.synchronises_ranks else contextlib.nullcontext()
+
+    def work(self, images: Any, targets: Any) -> None:
+        if torch.get_num_threads() != 1:  # a loader may raise it, and so speed up the model
+            torch.set_num_threads(1)
+        self._optimiser.zero_grad()
+        loss = self._detection_loss(images, targets) if self._detects else self._class_loss(images, targets)
+        loss.backward()
+        self._optimiser.step()
+
+    def _class_loss(self, images: Any, labels: Any) -> Any:
+        if len(images) == 1:  # batch norm cannot train on one small image
+            images, labels = images.expand(2, -1, -1, -1), labels.expand(2)
+        with torch.autocast(self.device.type, torch.float16, enabled=self.device.type == "cuda"):
+            return torch.nn.functional.cross_entropy(self.network(images), labels.long())
+
+    def _detection_loss(self, images: Any, targets: Any) -> Any:
+        # Class 0 is the model's background.
+        shifted = [{"boxes": target["boxes"], "labels": target["labels"] + 1} for target in targets]
+        return sum(self.network(list(images), shifted).values())
+
+
+def make_consumer(name: str, device: str, task: MeasureTask) -> Consumer:
+    if name == "none":
+        return Consumer(device)
+    if name == "model":
+        return Model(device, task)
+    return EmulatedAccelerator(device, ACCELERATORS.get(name) or float(name))

@@ -1,0 +1,104 @@
+"""What an adapter declares. Run as a module, it answers from a plugin's own environment."""
+
+import dataclasses
+import inspect
+import types
+import typing
+from pathlib import Path
+from typing import Any
+
+from loaderbench.api import Library
+from loaderbench.errors import UserError, did_you_mean
+from loaderbench.files import file_digest, python_files
+from loaderbench.worker.child import AdapterCode, receive, supervise
+
+TRUTH = {"true": True, "yes": True, "on": True, "false": False, "no": False, "off": False}
+
+
+@dataclasses.dataclass(frozen=True)
+class Declaration:
+    label: str = ""
+    colour: str = Library.colour
+    format: str = ""  # empty if the class that writes names none
+    workers_mean: str = ""
+    unsupported: dict[str, str] = dataclasses.field(default_factory=dict)
+    options: dict[str, Any] = dataclasses.field(default_factory=dict)
+    write_options: dict[str, Any] = dataclasses.field(default_factory=dict)
+    writes_alike_everywhere: bool = False
+    lineage: list[str] = dataclasses.field(default_factory=list)
+    writer_lineage: list[str] = dataclasses.field(default_factory=list)  # of the class that defines `write`
+    # The planner makes these two from the lineages and their versions.
+    code: str = ""
+    writer_code: str = ""
+
+
+def describe(code: AdapterCode) -> Declaration:
+    adapter = code.find()
+    if inspect.isabstract(adapter):
+        raise UserError(
+            f"{adapter.__name__} must define {' and '.join(sorted(adapter.__abstractmethods__))}."
+        )
+    options = _typed_options(adapter, code.options)
+    writer = next(base for base in adapter.__mro__ if "write" in vars(base))
+    # A class that brings its own `write` inherits nothing that describes another's.
+    written = vars(writer).get("write_options")
+    return Declaration(
+        label=vars(adapter).get("label", ""),
+        colour=adapter.colour,
+        format=vars(writer).get("format", ""),
+        workers_mean=adapter.workers_mean,
+        unsupported=dict(adapter.unsupported),
+        options=options,
+        write_options={name: value for name, value in options.items() if written is None or name in written},
+        writes_alike_everywhere=vars(writer).get("writes_alike_everywhere", False),
+        lineage=_lineage(adapter),
+        writer_lineage=_lineage(writer),
+    )
+
+
+def _lineage(adapter: type) -> list[str]:
+    """List a class and its bases: ours by their modules' names, and the user's by their files' hashes."""
+    lineage = []
+    for base in (base for base in adapter.__mro__ if issubclass(base, Library)):
+        if base.__module__.startswith("loaderbench."):
+            lineage.append(base.__module__)
+        else:
+            file = Path(inspect.getfile(base))
+            lineage += map(file_digest, python_files(file.parent if file.name == "__init__.py" else file))
+    return lineage
+
+
+def _typed_options(adapter: type[Library], given: dict[str, Any]) -> dict[str, Any]:
+    hints = typing.get_type_hints(adapter.Options)
+    typed = {}
+    for name, value in given.items():
+        if name not in hints:
+            raise UserError(did_you_mean("option", name, hints))
+        try:
+            typed[name] = _convert(value, hints[name])
+        except (ValueError, KeyError, TypeError):
+            wanted = getattr(hints[name], "__name__", hints[name])
+            raise UserError(f"option {name} must be {wanted}, not {value!r}.") from None
+    try:
+        return dataclasses.asdict(adapter.Options(**typed))
+    except (ValueError, TypeError) as error:
+        raise UserError(f"options: {error}") from None
+
+
+def _convert(value: Any, hint: Any) -> Any:
+    """Config values arrive as text. Pydantic is not in the libraries' environments."""
+    origin, arguments = typing.get_origin(hint), typing.get_args(hint)
+    if origin in (types.UnionType, typing.Union):
+        return None if value is None and types.NoneType in arguments else _convert(value, arguments[0])
+    if origin is typing.Literal:
+        return {str(choice): choice for choice in arguments}[str(value)]
+    if origin in (list, tuple):
+        return [_convert(item, arguments[0]) for item in (value if isinstance(value, list) else [value])]
+    if hint is bool:
+        return TRUTH[str(value).lower()]
+    return hint(str(value)) if hint in (int, float, str) else value
+
+
+if __name__ == "__main__":
+    scratch, task = receive()
+    supervise(scratch, lambda _: dataclasses.asdict(describe(task)))

@@ -1,0 +1,94 @@
+"""The timed loop of one rank."""
+
+import math
+import time
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+from loaderbench.api import Batch, Epochs
+from loaderbench.records import Pass
+from loaderbench.system.heartbeat import Heartbeat, Phase
+from loaderbench.worker.barrier import RankBarrier
+from loaderbench.worker.consumers import Consumer
+from loaderbench.worker.recorder import BatchRecorder
+from loaderbench.worker.task import WARMUP_BATCHES, MeasureTask
+
+# A pass is not cut while the wait for its first batch is more than this share of it.
+LARGEST_FIRST_WAIT = 0.1
+
+
+@dataclass
+class Loop:
+    task: MeasureTask
+    rank: int
+    open_epoch: Epochs
+    consumer: Consumer
+    barrier: RankBarrier
+    recorder: BatchRecorder
+    heartbeat: Heartbeat
+
+    def warm_up(self) -> Pass:
+        timings = self._begin(Phase.WARMUP)
+        self._run_epoch(0, timings)
+        return timings
+
+    def timed_pass(self) -> Pass:
+        timings = self._begin(Phase.TIMED)
+        for epoch in range(1, self.task.epochs + 1):
+            if self._run_epoch(epoch, timings):
+                break
+        return timings
+
+    def _begin(self, phase: Phase) -> Pass:
+        self.barrier.wait(self.rank)
+        self.heartbeat.beat(phase)
+        return Pass(start=time.monotonic(), epoch=[], size=[], requested=[], arrived=[], ended=[])
+
+    def _run_epoch(self, epoch: int, timings: Pass) -> bool:
+        """Returns whether time ran out."""
+        delivery = self.recorder.deliveries[epoch]
+        most_batches = WARMUP_BATCHES if epoch == 0 else math.inf
+        steps, out_of_time = 0, False
+        requested = time.monotonic()
+        batches = iter(self.open_epoch(epoch))
+        with self.consumer.epoch():
+            while steps < most_batches and not out_of_time:
+                # A loader that never ends has by now repeated itself, which the checks will say.
+                busy = not delivery.finished and len(delivery.ids) <= 2 * self.task.count
+                busy = busy and self._step(epoch, batches, requested, timings)
+                delivery.finished = not busy
+                out_of_time = epoch > 0 and self._is_out_of_time(timings)
+                if not self.consumer.synchronises_ranks:
+                    busy, out_of_time = self.barrier.wait(self.rank, busy=busy, out_of_time=out_of_time)
+                if not busy:
+                    break
+                steps += 1
+                requested = time.monotonic()
+        if close := getattr(batches, "close", None):
+            close()
+        # DDP lets ranks leave an epoch one by one, but all must agree on whether another follows.
+        return self.barrier.wait(self.rank, busy=out_of_time)[0]
+
+    def _step(self, epoch: int, batches: Iterator[Batch], requested: float, timings: Pass) -> bool:
+        """Returns whether there was a batch."""
+        try:
+            batch = next(batches)
+        except StopIteration:
+            return False
+        size = self.recorder.add(epoch, batch)
+        arrived = time.monotonic()
+        self.consumer.step(Batch(*batch))
+        timings["ended"].append(time.monotonic())
+        timings["arrived"].append(arrived)
+        timings["requested"].append(requested)
+        timings["epoch"].append(epoch)
+        timings["size"].append(size)
+        self.heartbeat.beat(Phase.TIMED if epoch else Phase.WARMUP)
+        return True
+
+    def _is_out_of_time(self, timings: Pass) -> bool:
+        if self.task.max_seconds is None:
+            return False
+        first_wait = timings["arrived"][0] - timings["start"] if timings["arrived"] else 0
+        elapsed = time.monotonic() - timings["start"]
+        return elapsed >= max(self.task.max_seconds, first_wait / LARGEST_FIRST_WAIT)

@@ -1,0 +1,190 @@
+"""The library process of a measurement: it forks the ranks, and each sets up and runs the loop."""
+
+import gc
+import importlib.metadata
+import math
+import os
+import platform
+import time
+from dataclasses import replace
+from datetime import timedelta
+from functools import partial
+from itertools import islice
+from pathlib import Path
+
+from loaderbench.api import Library, RandomResizedCrop, Request
+from loaderbench.records import RankFacts
+from loaderbench.system import proctree
+from loaderbench.system.heartbeat import Heartbeat, Phase
+from loaderbench.system.scratch import track_shared_memory
+from loaderbench.worker.barrier import RankBarrier
+from loaderbench.worker.child import receive, supervise
+from loaderbench.worker.device import resolve_device
+from loaderbench.worker.task import Image, MeasureTask, RankReport, resolve_consumer
+
+IDLE_S, LONGEST_IDLE_WAIT_S = 0.1, 30
+
+
+def run_rank(scratch: Path, task: MeasureTask, barrier: RankBarrier, rank: int) -> RankReport:
+    heartbeat = Heartbeat(scratch)
+    os.environ.update(RANK=str(rank), LOCAL_RANK=str(rank), WORLD_SIZE=str(task.ranks))
+    os.environ["LOCAL_WORLD_SIZE"] = str(task.ranks)
+    gc.disable()
+    started = time.monotonic()
+    # Before torch, whose C++ runtime a library may have to replace.
+    library = task.code.load(for_s3=task.s3 is not None)
+
+    from loaderbench.libraries.shared.transform import SharedTransform
+    from loaderbench.worker.consumers import make_consumer
+    from loaderbench.worker.loop import Loop
+    from loaderbench.worker.recorder import BatchRecorder
+
+    transform = SharedTransform(task.steps, partial(_note_worker, scratch / f"worker-{rank}"))
+    import_s = time.monotonic() - started
+    device, run = _join_group(scratch, task, rank, import_s)
+    consumer = make_consumer(run["consumer"], device, task)
+    # A full collection would walk all that was imported, and stall a pass at random for 0.2 s.
+    gc.freeze()
+    gc.enable()
+    (cache_dir := scratch / "cache").mkdir(exist_ok=True)
+    request = Request(
+        location=task.location,
+        s3=task.s3,
+        task=task.task,
+        count=task.count,
+        batch_size=task.batch_size,
+        workers=task.workers,
+        rank=rank,
+        ranks=task.ranks,
+        seed=task.seed,
+        keep=task.keep,
+        device=device,
+        cache_dir=cache_dir,
+        transform=transform,
+    )
+
+    barrier.wait(rank)
+    heartbeat.beat(Phase.SETUP)
+    began = time.monotonic()
+    open_epoch = library.open(request)
+    setup_s = time.monotonic() - began
+
+    recorder = BatchRecorder(task)
+    loop = Loop(task, rank, open_epoch, consumer, barrier, recorder, heartbeat)
+    warmup = None
+    if task.warm:
+        warmup = loop.warm_up()
+        gc.collect()  # an abandoned iterator would go on decoding in the timed pass
+        _wait_until_idle(heartbeat)
+    barrier.wait(rank)
+    before = _cpu_seconds(task)
+    timed = loop.timed_pass()
+    cpu_s = {name: seconds - before[name] for name, seconds in _cpu_seconds(task).items()}
+    heartbeat.beat(Phase.WRAPUP)
+    barrier.wait(rank)
+    ended, uncropped = time.monotonic(), []
+    if task.has_step(RandomResizedCrop):
+        uncropped = _uncropped_images(library, request, task.without_crop(), heartbeat)
+        barrier.wait(rank)
+
+    return RankReport(
+        began=began,
+        setup_s=setup_s,
+        warmup=warmup,
+        timed=timed,
+        deliveries=dict(recorder.deliveries),
+        images=recorder.images,
+        uncropped=uncropped,
+        ended=ended,
+        shapes=recorder.shapes,
+        run=run,
+        versions=_versions(library),
+        cpu_s=cpu_s,
+        busy_workers=len(list(scratch.glob(f"worker-{rank}.*"))) or None,
+    )
+
+
+def _uncropped_images(
+    library: Library, request: Request, task: MeasureTask, heartbeat: Heartbeat
+) -> list[Image]:
+    """From a second loader, with as few workers as the library allows, since none has to be fast."""
+    from loaderbench.libraries.shared.transform import SharedTransform
+    from loaderbench.worker.recorder import IMAGES_WANTED, BatchRecorder
+
+    heartbeat.beat(Phase.PIXELS)
+    (cache_dir := request.cache_dir.with_suffix(".uncropped")).mkdir(exist_ok=True)
+    workers = int("workers=0" in library.unsupported)
+    whole = replace(request, transform=SharedTransform(task.steps), cache_dir=cache_dir, workers=workers)
+    recorder = BatchRecorder(task, images_a_batch=IMAGES_WANTED)
+    for batch in islice(library.open(whole)(1), math.ceil(IMAGES_WANTED / task.batch_size)):
+        recorder.add(1, batch)
+        heartbeat.beat(Phase.PIXELS)
+    return recorder.images
+
+
+def _join_group(scratch: Path, task: MeasureTask, rank: int, import_s: float) -> tuple[str, RankFacts]:
+    """Returns this rank's device, and what `auto` and the rest became."""
+    import torch
+
+    torch.set_num_threads(1)
+    device = kind = resolve_device(task.device)
+    gpus = torch.cuda.device_count() if kind == "cuda" else 0
+    if gpus:
+        device = f"cuda:{rank % gpus}"
+        torch.cuda.set_device(device)
+        torch.zeros(1, device=device)  # starting CUDA is no loader's cost
+    backend = None
+    if task.ranks > 1:
+        backend = "nccl" if gpus >= task.ranks else "gloo"
+        # The host watches for hangs, and names them better.
+        store = torch.distributed.FileStore(str(scratch / "group"), task.ranks)
+        torch.distributed.init_process_group(
+            backend, store=store, rank=rank, world_size=task.ranks, timeout=timedelta(days=1)
+        )
+    return device, {
+        "device": kind,
+        "consumer": resolve_consumer(task.consumer, kind),
+        "gpu": torch.cuda.get_device_name() if gpus else None,
+        "gpus": min(gpus, task.ranks),
+        "backend": backend,
+        "threads": {name: value for name, value in os.environ.items() if name.endswith("_THREADS")},
+        "import_s": import_s,
+    }
+
+
+def _note_worker(stem: Path) -> None:
+    from torch.utils.data import get_worker_info
+
+    if worker := get_worker_info():
+        stem.with_suffix(f".{worker.id}").touch()
+
+
+def _wait_until_idle(heartbeat: Heartbeat) -> None:
+    deadline = time.monotonic() + LONGEST_IDLE_WAIT_S
+    while time.monotonic() < deadline:
+        before = proctree.cpu_seconds(os.getsid(0))
+        time.sleep(IDLE_S)
+        heartbeat.beat(Phase.WARMUP)
+        if proctree.cpu_seconds(os.getsid(0)) - before < 1.5 * proctree.TICK_S:
+            return
+
+
+def _cpu_seconds(task: MeasureTask) -> dict[str, float]:
+    return {
+        "loader": proctree.cpu_seconds(os.getsid(0)),
+        "machine": proctree.machine_cpu_seconds(),
+        **{name: proctree.process_cpu_seconds(pid) for name, pid in task.helpers.items()},
+    }
+
+
+def _versions(library: Library) -> dict[str, str]:
+    shared = {name: importlib.metadata.version(name) for name in ("torch", "numpy", "pillow")}
+    own = importlib.metadata.version(library.distribution)
+    return {"library": own, "python": platform.python_version(), **shared}
+
+
+if __name__ == "__mp_main__":  # a worker that was spawned
+    track_shared_memory(Path.home().parent)
+elif __name__ == "__main__":
+    scratch, task = receive()
+    supervise(scratch, partial(run_rank, scratch, task, RankBarrier(task.ranks)), task.ranks)

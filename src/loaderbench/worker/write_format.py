@@ -1,0 +1,36 @@
+"""The library process of a conversion."""
+
+import time
+from pathlib import Path
+
+from loaderbench.api import Sample, Task
+from loaderbench.samples import StoredSamples
+from loaderbench.system.heartbeat import Heartbeat, Phase
+from loaderbench.worker.child import AdapterCode, receive, supervise
+
+
+class WatchedSamples(StoredSamples):
+    """Each sample that the writer takes counts as progress."""
+
+    def __init__(self, folder: Path, task: Task, heartbeat: Heartbeat) -> None:
+        super().__init__(folder, task)
+        self._heartbeat = heartbeat
+
+    def __getitem__(self, id: int) -> Sample:
+        self._heartbeat.beat(Phase.CONVERSION)
+        return super().__getitem__(id)
+
+
+def write_format(scratch: Path, code: AdapterCode, source: Path, task: Task, folder: Path) -> float:
+    """Returns the seconds that writing took."""
+    heartbeat = Heartbeat(scratch)
+    library, samples = code.load(), WatchedSamples(source, task, heartbeat)
+    heartbeat.beat(Phase.CONVERSION)
+    start = time.monotonic()
+    library.write(samples, folder)
+    return time.monotonic() - start
+
+
+if __name__ == "__main__":
+    scratch, arguments = receive()
+    supervise(scratch, lambda _: write_format(scratch, *arguments))

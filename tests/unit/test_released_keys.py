@@ -1,0 +1,18 @@
+"""The names that release 47b518d gave its records, ceilings, copies and uploads must never change."""
+
+import json
+from pathlib import Path
+
+import pytest
+
+from loaderbench.files import PROJECT
+
+RELEASED = json.loads((Path(__file__).parents[1] / "version1_keys.json").read_text())
+
+
+@pytest.mark.parametrize("config", RELEASED)
+def test_the_planner_gives_the_released_keys(folder, config):
+    folder.config_file = PROJECT / "config" / f"{config}.yaml"
+    plan = folder.plan()
+    keys = {*plan.by_record, *plan.by_ceiling, *plan.by_upload, *(cell.copy_key for cell in plan.cells)}
+    assert {key for key in keys if not key.endswith(("-r2", "-r3"))} == set(RELEASED[config])

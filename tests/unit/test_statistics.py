@@ -1,0 +1,141 @@
+"""Speeds from raw timings, ties, warnings and CSV."""
+
+import csv
+
+import pandas as pd
+import pytest
+from tables import made_up
+
+from loaderbench.analysis import tables
+from loaderbench.analysis.csv_files import write_csv
+from loaderbench.analysis.machines import name_machines
+from loaderbench.analysis.run_warnings import run_warnings
+from loaderbench.analysis.speeds import statistics_of, utilisation
+from loaderbench.analysis.spread import Spread
+from loaderbench.report.panels import split_into_panels
+
+
+def timings(start, arrivals, step_s=0.25, size=10):
+    ended = [when + step_s for when in arrivals]
+    return {
+        **{"start": start, "epoch": [1] * len(arrivals), "size": [size] * len(arrivals)},
+        **{"requested": [start, *ended[:-1]], "arrived": arrivals, "ended": ended},
+    }
+
+
+def statistics(*passes, warmup=None, **costs):
+    ranks = [{"setup_s": 0.5, "warmup": warmup, "timed": timed} for timed in passes]
+    return statistics_of({"cell": {"batch_size": 10}, "timings": ranks, "costs": costs})
+
+
+def test_the_sustained_speed_pays_for_the_first_batch_and_the_papers_does_not():
+    found = statistics(timings(1, [3, 4, 4.5, 5.75]), cpu_s=2)
+    assert found["samples_per_s"] == 40 / 5
+    assert found["paper_samples_per_s"] == (10 / 0.5 + 10 / 1.25) / 2
+    assert (found["first_batch_s"], found["total_s"], found["cpu_s_per_1k"]) == (2, 5.5, 50)
+    assert found["wait_share"] == 4 / 5
+
+
+def test_ranks_add_their_samples_over_the_slowest_ones_time():
+    found = statistics(timings(0, [1, 2, 3.75]), timings(0, [1]))
+    assert (found["samples"], found["samples_per_s"]) == (40, 10)
+    assert found["paper_samples_per_s"] is found["cpu_s_per_1k"] is None
+
+
+def test_the_papers_estimator_takes_the_runs_first_eleven_batches():
+    assert statistics(timings(0, [*range(11), 99]))["paper_samples_per_s"] == 10
+    assert statistics(timings(9, [10, 20, 30]), warmup=timings(0, [1, 3, 5]))["paper_samples_per_s"] == 5
+
+
+@pytest.mark.parametrize(
+    ("first", "second", "is_slower"),
+    [
+        ([80, 81, 82], [100, 101, 102], True),
+        ([80, 81, 100], [100, 101, 102], False),
+        ([97, 98, 99], [100, 101, 102], False),
+        ([10, 11], [100, 101], False),
+        ([80] * 7 + [120], [100] * 8, True),
+    ],
+    ids=["apart", "overlapping", "within 5%", "two repetitions", "an outlier among eight"],
+)
+def test_the_rule_for_ties(first, second, is_slower):
+    assert Spread.of(first).is_slower_than(Spread.of(second)) == is_slower
+    assert not Spread.of(second).is_slower_than(Spread.of(first))
+
+
+def test_best_marks_the_fastest_and_its_ties_at_each_setting():
+    speeds = {"pytorch": 1000, "hub": 970, "ffcv": 500}
+    rows = made_up(
+        {"library": list(speeds), "samples_per_s": lambda row: speeds[row["library"]]},
+        {"library": "squirrel", "samples_per_s": 9000, "status": "invalid"},
+        {"library": "ffcv", "workers": 2, "samples_per_s": 100},
+    )
+    summary = tables.summary(rows, "sustained")
+    assert summary["best"].tolist() == [True, True, False, False, True]
+    assert summary["repetitions"].tolist() == [3, 3, 3, 0, 3]
+    assert summary.loc[0, ["low", "median", "high"]].tolist() == pytest.approx([999, 1000, 1001])
+
+
+def test_one_invalid_repetition_takes_the_cells_speed_away():
+    rows = made_up({"library": "hub"})
+    rows.loc[0, "status"] = "invalid"
+    [cell] = tables.summary(rows, "sustained").to_dict("records")
+    assert (cell["status"], pd.isna(cell["median"]), cell["best"]) == ("invalid", True, False)
+
+
+@pytest.mark.parametrize(
+    ("grid", "noise", "text"),
+    [
+        ({}, (0.8, 1, 1.2), "repetitions vary by 20%"),
+        ({"other_cores": 0.9}, (1,), "other load on the machine took 0.9 cores"),
+        ({"workers": 6, "ranks": 2}, (1,), "more workers than cores, 12 on 8"),
+        ({"workers": 4, "idle_workers": 3}, (1,), "3 of 4 workers stayed idle"),
+        ({"timed_s": 0.2}, (1,), "too short to mean much, 0.20 s"),
+        ({"evicted": False}, (1,), "stayed in the page cache"),
+    ],
+)
+def test_a_warning_gives_its_value_and_its_cell(grid, noise, text):
+    [warning] = run_warnings(made_up(grid | {"library": "hub"}, noise=noise))
+    assert text in warning
+    assert "(random, hub, batch 64" in warning
+
+
+def test_sound_measurements_get_no_warning():
+    assert run_warnings(made_up({})) == []
+
+
+def test_csv_keeps_text_as_text_and_the_unmeasured_empty(tmp_path):
+    frame = pd.DataFrame({"text": ["=1+1", 'a,"b"'], "flag": [True, False], "cost": [None, -0.5]})
+    write_csv(frame, tmp_path / "table.csv")
+    rows = list(csv.reader((tmp_path / "table.csv").read_text().splitlines()))
+    assert rows[1:] == [["'=1+1", "true", ""], ['a,"b"', "false", "-0.5"]]
+
+
+def test_records_of_different_hardware_are_neither_pooled_nor_ranked_together():
+    host = {"cpu": "X", "cores": 8, "memory_bytes": 32 * 2**30}
+    hardware = [
+        host | {"gpu": "A100"},
+        host | {"gpu": "A100", "memory_bytes": 32 * 2**30 + 4096},
+        host,  # it crashed before it named its GPU
+        {},  # it is unsupported
+        *(host | {"gpu": "A100"} | other for other in ({"gpu": "H100"}, {"cores": 4}, {"cpu": "Y"})),
+    ]
+    name_machines(hardware)
+    names = [row["machine"] for row in hardware]
+    assert (names[:4], len(set(names))) == (["8 cores of X, 32 GiB, A100"] * 4, 4)
+
+    rows = made_up(
+        {"library": "hub", "machine": names[0], "samples_per_s": 100},
+        {"library": "hub", "machine": names[-1], "samples_per_s": 900},
+    )
+    assert tables.summary(rows, "sustained")[["repetitions", "median", "best"]].values.tolist() == [
+        [3, 100, True],
+        [3, 900, True],
+    ]
+    assert len(split_into_panels(rows, {"library"})) == 2
+    assert "2 kinds of machine" in run_warnings(rows)[0]
+
+
+def test_utilisation_leaves_out_each_epochs_first_wait():
+    timed = {"epoch": [1, 1, 2, 2], "arrived": [5, 7, 20, 21], "ended": [6, 8, 21, 22]}
+    assert utilisation(timed) == 4 / 5

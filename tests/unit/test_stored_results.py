@@ -1,0 +1,117 @@
+"""What an earlier release stored, and what `loaderbench report` makes of it."""
+
+import json
+import shutil
+
+import pytest
+import yaml
+from stored import VERSION1, command, copy_of_version1, read_table
+
+from loaderbench.analysis.folder import ResultsFolder
+from loaderbench.config.experiments import Experiments
+from loaderbench.config.loading import load_config
+from loaderbench.errors import UserError
+from loaderbench.files import PROJECT
+from loaderbench.plan.plan import Plan
+
+FIGURES = ("fig02_timeline", "modes", "network")
+REFERENCE = [PROJECT / "docs" / "reference" / name for name in ("real", "today", "network")]
+
+
+@pytest.fixture(scope="module")
+def redrawn(tmp_path_factory):
+    folder = copy_of_version1(tmp_path_factory.mktemp("redrawn"))
+    (folder / "measurements.csv").unlink()
+    assert str(folder / "report.html") in command("report", folder)
+    return folder
+
+
+def test_version_1_records_give_the_rows_that_they_gave_then(redrawn):
+    then, now = read_table(VERSION1 / "measurements.csv"), read_table(redrawn / "measurements.csv")
+    assert {row["status"] for row in then} == {"ok", "invalid", "failed", "unsupported"}
+    assert [{column: row[column] for column in then[0]} for row in now] == then
+
+
+def test_the_tables_alone_redraw_the_same_figures(redrawn, tmp_path):
+    folder = shutil.copytree(redrawn, tmp_path / "sent")
+    for name in ("records", "ceilings", "figures"):
+        shutil.rmtree(folder / name)
+    (folder / "summary.csv").unlink()
+    command("report", folder)
+    for name in ("summary.csv", "claims.csv", *(f"figures/{figure}.csv" for figure in FIGURES)):
+        assert_same_table(redrawn / name, folder / name)
+
+
+@pytest.mark.parametrize("stored", REFERENCE, ids=lambda folder: folder.name)
+def test_the_reference_results_are_what_their_measurements_give(stored, tmp_path):
+    for name in ("plan.json", "measurements.csv", "epochs.csv"):
+        shutil.copy(stored / name, tmp_path)
+    command("report", tmp_path)
+    drawn = {path.name for path in (tmp_path / "figures").rglob("*.png")}
+    assert drawn == {path.name for path in (stored / "figures").rglob("*.png")}
+    for path in (stored / "summary.csv", stored / "claims.csv", *stored.glob("figures/**/*.csv")):
+        assert_same_table(path, tmp_path / path.relative_to(stored))
+    assert "In every cell: </p>" not in (tmp_path / "report.html").read_text()
+
+
+def assert_same_table(stored, new):
+    for wanted, row in zip(read_table(stored), read_table(new), strict=True):
+        now, then = (list(map(as_number, own.values())) for own in (row, wanted))
+        assert now == pytest.approx(then), stored
+
+
+def as_number(text):
+    try:
+        return float(text) if not text.startswith("0") or "." in text else text
+    except ValueError:
+        return text
+
+
+def test_losing_some_records_loses_no_row(tmp_path):
+    folder = copy_of_version1(tmp_path)
+    next((folder / "records").iterdir()).unlink()
+    assert len(ResultsFolder(folder).measurements) == len(read_table(VERSION1 / "measurements.csv"))
+
+
+def test_an_interrupted_run_is_reported_as_far_as_it_came(tmp_path):
+    folder = copy_of_version1(tmp_path)
+    (folder / "measurements.csv").unlink()
+    for path in sorted((folder / "records").iterdir())[1:]:
+        path.unlink()
+    command("report", folder)
+    assert "23 repetitions are not measured yet" in (folder / "report.html").read_text()
+
+
+def test_the_repeating_config_gives_the_same_cells(redrawn):
+    plan = Plan.from_folder(redrawn)
+    config, defined = load_config([redrawn / "repeat.yaml"])
+    experiments = Experiments(config, defined)
+    assert {cell for name in experiments.run for cell in experiments.cells[name]} == {
+        planned.cell for planned in plan.cells
+    }
+    assert config.model_dump(include={"datasets", "storage", "adapters", "repetitions"}) == (
+        plan.config.model_dump(include={"datasets", "storage", "adapters", "repetitions"})
+    )
+    assert list(yaml.safe_load((redrawn / "repeat.yaml").read_text())["storage"]) == ["local", "s3"]
+
+
+def newer(path):
+    path.write_text(json.dumps(json.loads(path.read_text()) | {"format_version": 99}))
+
+
+@pytest.mark.parametrize(
+    ("name", "spoil", "message"),
+    [
+        ("plan.json", lambda path: path.unlink(), "is no results folder"),
+        ("plan.json", lambda path: path.write_text("{"), "is damaged"),
+        ("plan.json", newer, "Upgrade loaderbench"),
+        ("records/*", newer, "Upgrade loaderbench"),
+        ("records/*", lambda path: path.write_text(""), "is damaged"),
+        ("measurements.csv", lambda path: path.write_text("a;b\n1;2\n"), "is not as loaderbench wrote it"),
+    ],
+)
+def test_a_folder_that_cannot_be_read_says_why(tmp_path, name, spoil, message):
+    folder = copy_of_version1(tmp_path)
+    spoil(next(folder.glob(name)))
+    with pytest.raises(UserError, match=message):
+        len(ResultsFolder(folder).measurements)

@@ -1,0 +1,47 @@
+"""Promises about the source itself."""
+
+import json
+import re
+import subprocess
+import sys
+
+import pytest
+from support import Folder
+
+from loaderbench.advise.script import recipe_of
+from loaderbench.config.loading import load_config
+from loaderbench.files import PACKAGE, PROJECT
+from loaderbench.libraries import built_in, built_in_names
+from loaderbench.plan.reference import MARKER, PAGES
+
+
+def test_the_api_and_the_adapters_import_only_the_standard_library():
+    script = (
+        "import loaderbench.records, loaderbench.libraries as all\n"
+        "print(len([all.built_in(name) for name in all.built_in_names()]))"
+    )
+    command = [sys.executable, "-S", "-c", script]
+    done = subprocess.run(command, env={"PYTHONPATH": str(PROJECT / "src")}, capture_output=True, text=True)
+    assert (done.stderr, int(done.stdout) >= 7) == ("", True)
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_the_generated_docs_are_current(page):
+    assert page.read_text().partition(MARKER)[2] == PAGES[page](), "run: python -m loaderbench.plan.reference"
+
+
+def test_a_library_is_an_adapter_a_lock_and_a_recipe():
+    entries = json.loads(subprocess.check_output([*Folder.COMMAND, "libraries", "--json"]))
+    today = load_config([PROJECT / "config" / "today.yaml"])[0].libraries
+    assert {own["name"] for own in entries} >= set(today)
+    assert len({built_in(own["name"]).colour for own in entries}) == len(entries) >= 16
+    for own in entries:
+        assert all(own[key] for key in ("version", "label", "format", "shuffles", "filters")), own
+        assert recipe_of(own["name"]).exists()
+
+
+def test_only_the_adapters_the_claims_and_the_advices_baseline_name_a_library():
+    names = set(built_in_names()) - {"grain", "pytorch"}  # a plain word, and the baseline
+    for path in PACKAGE.rglob("*.py"):
+        if {"libraries", "claims"}.isdisjoint(path.relative_to(PACKAGE).parts):
+            assert names.isdisjoint(re.findall(r"\w+", path.read_text().lower())), path

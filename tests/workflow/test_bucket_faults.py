@@ -1,0 +1,157 @@
+"""A bucket that refuses, changes or dies."""
+
+import os
+import socket
+from concurrent.futures import ThreadPoolExecutor
+
+import pytest
+from outside import BUCKET, Outside, allow
+from support import PLUGINS
+
+from loaderbench.config.storage import S3Settings
+from loaderbench.files import files_in
+from loaderbench.storage import remote_copy
+from loaderbench.storage.bucket import Bucket, StorageError
+from loaderbench.storage.remote_copy import RemoteCopy, remove_copies
+
+GRID = {"dataset": "random", "storage": "bucket", "batch_size": 4, "workers": 0, "start": "cold"}
+
+
+@pytest.fixture
+def server(tmp_path_factory, monkeypatch):
+    with Outside(tmp_path_factory.mktemp("server"), secure=False).running() as server:
+        monkeypatch.setenv("AWS_ACCESS_KEY_ID", server.user)
+        monkeypatch.setenv("AWS_SECRET_ACCESS_KEY", server.password)
+        monkeypatch.setenv("TEST_SERVER_PID", str(server.process.pid))
+        yield server
+
+
+def configure(folder, storage, act=None, **config):
+    adapters = {"mine": {"file": str(PLUGINS / "meddling.py"), "options": {"act": act}}} if act else {}
+    return folder.configure(
+        libraries=list(adapters) or ["pytorch"],
+        adapters=adapters,
+        datasets={"random": {"count": 12}},
+        storage={"bucket": storage},
+        experiments={"mine": GRID},
+        **config,
+    )
+
+
+@pytest.mark.parametrize(
+    ("fault", "message"),
+    [
+        ("key", "the access key is unknown"),
+        ("secret", "the secret key is wrong"),
+        ("no key", "there are no credentials"),
+        ("profile", "(nobody) could not be found"),
+        ("bucket", "the bucket does not exist"),
+        ("read only", "could not write to s3://theirs/team/bench"),
+        ("dead", "the server does not answer"),
+        ("silent", "the server does not answer"),
+    ],
+)
+def test_a_bucket_that_cannot_be_used_stops_the_run_before_any_conversion(server, folder, fault, message):
+    user, password = server.add_user(allow("s3:GetObject")) if fault == "read only" else (None, None)
+    folder.variables = {
+        "key": {"AWS_ACCESS_KEY_ID": "stranger"},
+        "secret": {"AWS_SECRET_ACCESS_KEY": "wrong"},
+        "no key": {"AWS_ACCESS_KEY_ID": ""},
+        "read only": {"AWS_ACCESS_KEY_ID": user, "AWS_SECRET_ACCESS_KEY": password},
+    }.get(fault, {})
+    with socket.socket() as other:
+        other.bind(("127.0.0.1", 0))
+        if fault == "silent":
+            other.listen()
+        elsewhere = {"endpoint_url": f"http://127.0.0.1:{other.getsockname()[1]}"}
+        changes = {"profile": {"profile": "nobody"}, "bucket": {"bucket": "missing"}}
+        changes |= {"dead": elsewhere, "silent": elsewhere}
+        output = configure(folder, server.storage(**changes.get(fault, {}))).run(succeeds=False)
+    assert "storage.bucket: " in output
+    assert message in output
+    assert not (folder.path / "data").exists()
+
+
+def test_a_changed_copy_is_mended_before_it_is_measured(server, folder):
+    configure(folder, server.storage()).run("summarise")
+    uploaded = server.objects()
+    deleted, changed, *_ = (key for key in uploaded if key.endswith(".jpg"))
+    server.s3.delete_object(Bucket=BUCKET, Key=deleted)
+    server.s3.put_object(Bucket=BUCKET, Key=changed, Body=bytes(uploaded[changed]["Size"]))
+    output = configure(folder, server.storage(), repetitions=2).run("summarise")
+    assert "was changed or deleted. Uploading 2 of its objects again" in output
+    assert [row["status"] for row in folder.table()] == ["ok", "ok"]
+    assert {key for key, entry in server.objects().items() if entry != uploaded[key]} == {deleted, changed}
+
+
+@pytest.mark.parametrize(
+    ("act", "reason"),
+    [
+        ("ends_early", "the storage was lost"),
+        ("waits", "the storage was lost"),
+        ("overwrites", "changed during the measurement"),
+        ("leaks", "cannot log in with [secret]"),
+    ],
+)
+def test_trouble_in_mid_epoch_gives_a_failed_cell_and_no_speed(server, folder, act, reason):
+    output = configure(folder, server.storage(), act).run("summarise")
+    [row] = folder.table()
+    assert (row["status"], row["samples_per_s"]) == ("failed", "")
+    assert reason in row["reason"]
+    assert server.password not in output
+    assert not any(server.password.encode() in path.read_bytes() for path in files_in(folder.path))
+
+
+@pytest.fixture
+def copy(server, tmp_path):
+    (tmp_path / "files").mkdir()
+    for number in range(50):
+        (tmp_path / "files" / f"{number:02d}").write_bytes(os.urandom(100))
+    return lambda: RemoteCopy(
+        tmp_path / "files", Bucket.of(S3Settings(**server.storage())), tmp_path / "etags"
+    )
+
+
+def test_an_upload_that_was_cut_off_resumes(server, copy, tmp_path):
+    first, victim = copy(), tmp_path / "files" / "30"
+    victim.rename(tmp_path / "away")
+    with pytest.raises(FileNotFoundError):
+        first.upload(first.missing_objects())
+    arrived = server.objects()
+    (tmp_path / "away").rename(victim)
+    second = copy()
+    assert 0 < len(second.missing_objects()) == 51 - len(arrived) <= 20
+    second.upload(second.missing_objects())
+    assert arrived.items() < server.objects().items()
+    assert len(server.objects()) == 51
+
+
+def test_uploads_of_one_copy_can_begin_at_once(server, copy, tmp_path):
+    bucket = Bucket.of(S3Settings(**server.storage()))
+    with ThreadPoolExecutor(8) as pool:
+        copies = pool.map(lambda _: RemoteCopy(tmp_path / "files", bucket, tmp_path / "etags"), range(8))
+    assert len({own.location for own in copies}) == 1
+
+
+def test_the_server_refuses_bytes_that_are_not_the_manifests(copy, tmp_path):
+    first = copy()
+    (tmp_path / "files" / "07").write_bytes(bytes(100))
+    with pytest.raises(StorageError, match="BadDigest"):
+        first.upload(first.missing_objects())
+
+
+def test_a_large_file_goes_up_in_parts_and_is_known_again(server, copy, tmp_path, monkeypatch):
+    monkeypatch.setattr(remote_copy, "LARGEST_SINGLE_PUT", 1000)
+    (tmp_path / "files" / "large").write_bytes(os.urandom(9_000_000))
+    first = copy()
+    first.upload(first.missing_objects())
+    [etag] = [entry["ETag"] for key, entry in server.objects().items() if key.endswith("large")]
+    assert (etag.endswith('-2"'), copy().missing_objects()) == (True, [])
+    assert (remove_copies(first.bucket, print), server.objects()) == (1, {})
+
+
+def test_a_strangers_file_inside_a_copy_is_refused(server, copy):
+    first = copy()
+    server.s3.put_object(Bucket=BUCKET, Key=f"{first.location.split('/', 3)[3]}/theirs", Body=b"")
+    with pytest.raises(StorageError, match="did not write files/theirs"):
+        first.missing_objects()

@@ -1,0 +1,156 @@
+"""report.html in a real browser, and the sentences that it leads with."""
+
+import pandas as pd
+import pytest
+from browser import chromium, opened
+from stored import VERSION1, command, copy_of_version1, read_table, rewrite_measurements
+from tables import made_up
+
+from loaderbench.analysis import tables
+from loaderbench.analysis.folder import ResultsFolder
+from loaderbench.jobs.publish import tabulate_measurements
+from loaderbench.plan.plan import Plan
+from loaderbench.report.page import write_report
+from loaderbench.report.page.findings import findings
+from loaderbench.report.style import Style
+
+ROWS = "#leaderboard tbody tr:not([hidden])"
+CLASSES = "=1+1, <script>"
+
+
+@pytest.fixture(scope="module")
+def results(tmp_path_factory):
+    command("report", folder := copy_of_version1(tmp_path_factory.mktemp("report")))
+    return folder
+
+
+@pytest.fixture(scope="module")
+def browser():
+    with chromium() as browser:
+        yield browser
+
+
+@pytest.fixture
+def page(browser, results):
+    with opened(browser, results / "report.html") as page:
+        yield page
+
+
+def shown(page, column):
+    """The numbers as a reader sees them."""
+    texts = page.locator(f"{ROWS} [data-column={column}]").all_inner_texts()
+    return [float(text.split()[0].replace(",", "")) for text in texts]
+
+
+@pytest.mark.parametrize(
+    ("column", "unit", "rounding"),
+    [
+        ("median", 1, 0.5),
+        ("cpu_s_per_1k", 1, 0.005),
+        ("peak_pss_bytes", 1e6, 0.5),
+        ("bytes_fetched", 1e6, 0.05),
+    ],
+)
+def test_each_column_sorts_and_equals_the_summary(page, results, column, unit, rounding):
+    wanted = sorted(float(row[column]) / unit for row in read_table(results / "summary.csv") if row[column])
+    assert wanted
+    for numbers in (wanted, wanted[::-1]):
+        page.locator(f"button[name={column}]").press("Enter")
+        assert shown(page, column) == pytest.approx(numbers, abs=rounding)
+        assert page.locator(ROWS).first.locator(f"[data-column={column}]").count() == 1
+
+
+def test_filters_narrow_the_rows_together(page, results):
+    cells = read_table(results / "summary.csv")
+    assert page.locator(ROWS).count() == len(cells)
+    names = page.locator("select").evaluate_all("all => all.map(own => own.name)")
+    assert names == ["dataset", "library", "storage", "ranks", "filtered", "consumer", "start"]
+    page.select_option("[name=library]", "WebDataset")
+    assert page.locator(ROWS).count() == 3
+    page.locator("[name=storage]").press("End")
+    [remote] = [float(row["median"]) for row in cells if row["storage"] == "s3"]
+    assert (shown(page, "median"), page.inner_text("#count")) == ([round(remote)], "1 of 9 cells")
+    page.click("text=Show all")
+    page.wait_for_selector("text=9 of 9 cells")
+
+
+def test_ties_faults_and_all_that_is_not_real_are_marked(page):
+    standings = page.locator(f"{ROWS} .tag").all_inner_texts()
+    assert sorted(standings) == ["failed", "invalid", "tie", "tie", "unsupported"]
+    for text in ("Stand-in data", "real cifar10", "Emulated network", "17.3", "Emulated accelerator"):
+        assert text in page.inner_text("#unreal")
+    for row in read_table(VERSION1 / "measurements.csv"):
+        assert row["repetition"] != "1" or row["reason"] in page.inner_text("#not-ok")
+    assert page.locator("#claims li").count() == 26
+    assert page.locator("img").evaluate_all("all => all.map(own => own.naturalWidth > 1000)") == [True] * 3
+
+
+def test_config_keys_in_the_advice_are_set_as_code(page):
+    assert "epochs" in page.locator("#findings code").all_inner_texts()
+    assert "`" not in page.text_content("#findings") + page.text_content("#claims")
+
+
+def test_class_names_stay_text(page, results):
+    assert page.locator("script").count() == 1
+    assert f"[{CLASSES}]" in page.inner_text("#config")
+    assert {row["filter"] for row in read_table(results / "measurements.csv")} == {"", f"'{CLASSES}"}
+    stored = rewrite_measurements(copy_of_version1(results.parent, "tables"), iter)
+    assert set(ResultsFolder(stored).measurements["filter"].dropna()) == {CLASSES}
+
+
+def test_two_thousand_cells_work_on_a_dark_phone(browser, tmp_path):
+    def multiplied(rows):
+        plain = [row for row in rows if row["status"] == "ok" and row["library"] == "webdataset"]
+        return (row | {"batch_size": size, "samples_per_s": size} for size in range(1, 668) for row in plain)
+
+    folder = ResultsFolder(rewrite_measurements(copy_of_version1(tmp_path), multiplied))
+    tabulate_measurements(folder.plan, folder.measurements)
+    write_report(folder.plan, [])
+    phone = {"viewport": {"width": 360, "height": 700}, "color_scheme": "dark"}
+    with opened(browser, folder.plan.results.report, **phone) as page:
+        assert page.locator(ROWS).count() == 2001
+        page.click("button[name=median]")
+        assert shown(page, "median")[:4] == [1, 1, 1, 2]
+        page.select_option("[name=batch_size]", "500")
+        assert shown(page, "median") == [500] * 3
+        assert page.evaluate("document.documentElement.scrollWidth") == 360
+        assert page.evaluate("getComputedStyle(document.body).backgroundColor") == "rgb(20, 23, 26)"
+
+
+@pytest.mark.parametrize(
+    ("speeds", "noise", "sentence"),
+    [
+        (
+            (2000, 1000, 500),
+            (0.99, 1, 1.01),
+            "PyTorch is the fastest of 3 on 010. PyTorch reached 2,000 samples/s",
+        ),
+        ((2000, 1000, 500), (0.99, 1, 1.01), "2.00 times the best of WebDataset, and 4.00 times that of the"),
+        ((1000, 1020, 500), (0.99, 1, 1.01), "WebDataset and PyTorch tie as the fastest of 3 on 010."),
+        ((1000, 1200, 900), (0.5, 1, 1.5), "All 3 libraries tie on 010."),
+        ((2000, 1000, 500), (1,), "PyTorch had the highest of 3 speeds on 010."),
+        ((2000, 1000, 500), (1,), "from unfiltered to filtered multiplies the speed by 0.50."),
+    ],
+)
+def test_the_findings_say_only_what_the_repetitions_bear_out(speeds, noise, sentence):
+    speed = dict(zip(("pytorch", "webdataset", "spdl"), speeds, strict=True))
+    grid = {"dataset": "010", "library": list(speed), "filtered": [False, True]}
+    rows = made_up(
+        grid | {"samples_per_s": lambda row: speed[row["library"]] / (1 + row["filtered"])}, noise=noise
+    )
+    found = findings(
+        rows, tables.summary(rows, "sustained"), pd.Series([]), Style(Plan.from_folder(VERSION1))
+    )
+    assert sentence in " ".join(f"{own.headline} {own.detail}" for own in found)
+
+
+def test_a_leaders_one_slow_repetition_makes_no_winner_of_a_library_that_another_beats():
+    speed = {"webdataset": 1800, "spdl": 1700, "pytorch": 1000}
+    rows = made_up(
+        {"dataset": "010", "library": list(speed), "samples_per_s": lambda row: speed[row["library"]]}
+    )
+    rows.loc[0, "samples_per_s"] = 900
+    found = findings(
+        rows, tables.summary(rows, "sustained"), pd.Series([]), Style(Plan.from_folder(VERSION1))
+    )
+    assert found[0].headline == "WebDataset and SPDL tie as the fastest of 3 on 010."
