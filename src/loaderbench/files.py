@@ -66,7 +66,7 @@ def nearest_existing(path: Path) -> Path:
 
 
 def is_writable(path: Path) -> bool:
-    """Whether it can be written, or made."""
+    """Tell whether a path can be written, or made."""
     return os.access(nearest_existing(path), os.W_OK)
 
 
@@ -75,7 +75,7 @@ def files_in(folder: Path) -> list[Path]:
 
 
 def digest(*parts: Any) -> str:
-    """A short, stable hash of JSON values."""
+    """Return a short, stable hash of JSON values."""
     return hashlib.sha256(json.dumps(parts, sort_keys=True).encode()).hexdigest()[:12]
 
 
@@ -98,5 +98,5 @@ def code_digest(*paths: Path) -> str:
 
 
 def listing_digest(paths: Iterable[Path]) -> str:
-    """A hash of files by name, size and time, without reading them."""
+    """Hash files by name, size and time, without reading them."""
     return digest([(path.name, (status := path.stat()).st_size, status.st_mtime_ns) for path in paths])

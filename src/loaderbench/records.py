@@ -141,6 +141,7 @@ class Dependencies(TypedDict):
     """What a result depends on that its name does not cover. A change here makes it stale."""
 
     files: dict[str, str]  # the user's files that were imported, each with its SHA-256
+    origins: list[str]  # the plugin, transform or interpreter that imported them
     thread_limits: dict[str, str]  # the user's variables, such as RAYON_NUM_THREADS
 
 

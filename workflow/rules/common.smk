@@ -3,38 +3,32 @@ import shlex
 import sys
 
 try:
-    from loaderbench.files import PROJECT
+    from loaderbench.jobs.graph import WHOLE_MACHINE
+    from loaderbench.jobs.hooks import attach
     from loaderbench.plan import layout
-    from loaderbench.config.figures import SUFFIXES
-    from loaderbench.jobs import hooks
-    from loaderbench.jobs.graph import WHOLE_MACHINE, Graph, missing_keys
 except ModuleNotFoundError as error:
-    sys.exit(f"{error}. Use scripts/run.sh, or first `source .venv/bin/activate`.")
+    sys.exit(
+        f"{error}. Use scripts/run.sh, or install loaderbench beside Snakemake with pip."
+    )
 
-graph = Graph(workflow)
+graph = attach(workflow, config)
 results = graph.results
 
-# A timed job takes the whole pool and every other job a share, so a timed job runs alone.
-# Threads would not do: --max-threads and --set-threads override them.
-workflow.register_resource("machine", WHOLE_MACHINE)
 
-
-def run_script(name, arguments="{wildcards.key:q}"):
-    words = [sys.executable, PROJECT / "scripts" / f"{name}.py", results.running_plan]
+def run_job(name, arguments=""):
+    # -P keeps a user's own random.py or config.py from being imported in place of a package.
+    words = [sys.executable, "-P", "-m", "loaderbench.jobs", name, results.running_plan]
     fixed = shlex.join(map(str, words)).replace("{", "{{").replace("}", "}}")
     return f"exec {fixed} {{log:q}} {arguments}"
 
 
-def get_target_files(wildcards):
-    return graph.target_files
+def by_wildcard(function):
+    """Return an input function that passes on the value of a rule's only wildcard."""
+    return lambda wildcards: function(*wildcards)
 
 
-def get_report_inputs(wildcards):
-    return graph.report_inputs
-
-
-def for_key(function):
-    return lambda wildcards: function(wildcards.key)
+def get_description(name):
+    return lambda wildcards: graph.describe_job(name, *wildcards)
 
 
 def get_samples(wildcards):
@@ -43,6 +37,10 @@ def get_samples(wildcards):
 
 def get_table_inputs(wildcards):
     return graph.table_inputs
+
+
+def get_report_inputs(wildcards):
+    return graph.report_inputs
 
 
 def get_figure_pattern():

@@ -9,37 +9,47 @@ rule envs:
         machine=1,
     params:
         libraries=graph.libraries_of_run(),
+    message:
+        "Build the environments of {params.libraries}"
     shell:
-        run_script("envs", "{params.libraries:q}")
+        run_job("envs", "{params.libraries:q}")
 
 
 rule fetch:
+    """Download one official data set."""
     output:
-        temp(touch(layout.FETCHED)),
+        temp(touch(layout.marker(layout.FETCHED, "{dataset}"))),
     log:
-        results.log("fetch", "{key}"),
+        results.log("fetch", "{dataset}"),
     priority: graph.top_priority
     localrule: True
     resources:
         machine=1,
+    message:
+        "Download {wildcards.dataset}"
     shell:
-        run_script("fetch")
+        run_job("fetch", "{wildcards.dataset:q}")
 
 
 rule ingest:
+    """Turn one data set into the samples that every format is written from."""
     input:
-        for_key(graph.ingest_inputs),
+        by_wildcard(graph.ingest_inputs),
     output:
-        layout.SAMPLES,
+        layout.marker(layout.SAMPLES, "{samples}"),
     log:
-        results.log("ingest", "{key}"),
+        results.log("ingest", "{samples}"),
     wildcard_constraints:
-        key=missing_keys(layout.SAMPLES),
+        samples=graph.missing_data(layout.SAMPLES),
     priority: graph.top_priority
     resources:
         machine=1,
+    params:
+        description=get_description("ingest"),
+    message:
+        "{params.description}"
     shell:
-        run_script("ingest")
+        run_job("ingest", "{wildcards.samples:q}")
 
 
 rule convert:
@@ -47,33 +57,41 @@ rule convert:
     input:
         get_samples,
     output:
-        layout.COPY,
+        layout.marker(layout.COPY, "{copy}"),
     log:
-        results.log("convert", "{key}"),
+        results.log("convert", "{copy}"),
     wildcard_constraints:
-        key=missing_keys(layout.COPY),
+        copy=graph.missing_data(layout.COPY),
     priority: graph.top_priority
     resources:
         machine=WHOLE_MACHINE,
+    params:
+        description=get_description("convert"),
+    message:
+        "{params.description}"
     shell:
-        run_script("convert")
+        run_job("convert", "{wildcards.copy:q}")
 
 
 rule upload:
     """Put a copy into a bucket, or into the embedded MinIO that serves every emulated link."""
     input:
-        for_key(graph.upload_inputs),
+        by_wildcard(graph.upload_inputs),
     output:
-        layout.UPLOAD,
+        layout.marker(layout.UPLOAD, "{upload}"),
     log:
-        results.log("upload", "{key}"),
+        results.log("upload", "{upload}"),
     wildcard_constraints:
-        key=missing_keys(layout.UPLOAD),
+        upload=graph.missing_data(layout.UPLOAD),
     priority: graph.top_priority
     resources:
         machine=1,
+    params:
+        description=get_description("upload"),
+    message:
+        "{params.description}"
     shell:
-        run_script("upload")
+        run_job("upload", "{wildcards.upload:q}")
 
 
 rule clean_remote:
@@ -85,5 +103,7 @@ rule clean_remote:
     localrule: True
     resources:
         machine=1,
+    message:
+        "Remove loaderbench's copies from the config's buckets"
     shell:
-        run_script("clean_remote", "")
+        run_job("clean_remote")

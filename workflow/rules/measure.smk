@@ -1,33 +1,41 @@
 rule measure:
-    """One repetition of one cell."""
+    """Measure one repetition of one cell."""
     input:
-        for_key(graph.measure_inputs),
+        by_wildcard(graph.measure_inputs),
     output:
-        results.record("{key}"),
+        results.record("{record}"),
     log:
-        results.log("measure", "{key}"),
+        results.log("measure", "{record}"),
     wildcard_constraints:
-        key=missing_keys(results.record("{key}")),
-    priority: for_key(graph.measure_priority)
+        record=graph.missing_results(results.record("{key}")),
+    priority: by_wildcard(graph.measure_priority)
     resources:
         machine=WHOLE_MACHINE,
-        gpu=for_key(graph.gpus_needed),
+        gpu=by_wildcard(graph.gpus_needed),
+    params:
+        description=get_description("measure"),
+    message:
+        "{params.description}"
     shell:
-        run_script("measure")
+        run_job("measure", "{wildcards.record:q}")
 
 
 rule ceiling:
-    """One repetition of reading alone, or of decoding alone."""
+    """Measure one repetition of reading alone, or of decoding alone."""
     input:
-        for_key(graph.ceiling_inputs),
+        by_wildcard(graph.ceiling_inputs),
     output:
-        results.ceiling("{key}"),
+        results.ceiling("{ceiling}"),
     log:
-        results.log("ceiling", "{key}"),
+        results.log("ceiling", "{ceiling}"),
     wildcard_constraints:
-        key=missing_keys(results.ceiling("{key}")),
-    priority: for_key(graph.ceiling_priority)
+        ceiling=graph.missing_results(results.ceiling("{key}")),
+    priority: by_wildcard(graph.ceiling_priority)
     resources:
         machine=WHOLE_MACHINE,
+    params:
+        description=get_description("ceiling"),
+    message:
+        "{params.description}"
     shell:
-        run_script("ceiling")
+        run_job("ceiling", "{wildcards.ceiling:q}")

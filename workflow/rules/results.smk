@@ -1,55 +1,68 @@
 rule stamp:
     """Note what a table or figure is to be made from, so that it is redone when that changes."""
     output:
-        results.stamp("{subject}", "{key}"),
+        results.stamp("{subject}", "{fingerprint}"),
     log:
-        results.log("stamp", "{subject}-{key}"),
+        results.log("stamp", "{subject}-{fingerprint}"),
     wildcard_constraints:
-        key="[0-9a-f]+",
+        fingerprint="[0-9a-f]+",
     localrule: True
     resources:
         machine=1,
+    message:
+        "Note the new inputs of {wildcards.subject}"
     shell:
-        'rm -f "$(dirname {output:q})"/*.stamp 2>{log:q}; touch {output:q}'
+        'rm -f "$(dirname {output:q})"/*.stamp 2>{log:q}; touch {output:q}; echo Wrote {output:q} >>{log:q}'
 
 
 rule summarise:
+    """Measure what is missing and write the tables, without figures."""
     input:
         get_table_inputs,
     output:
-        results.tables,
+        [report(table, category="Tables") for table in results.tables],
     log:
         results.log("summarise", "all"),
     resources:
         machine=1,
+    message:
+        "Write the tables"
     shell:
-        run_script("summarise", "")
+        run_job("summarise")
 
 
 rule plot:
+    """Draw one figure, and write its numbers."""
     input:
-        for_key(graph.figure_inputs),
+        by_wildcard(graph.figure_inputs),
     output:
-        [results.figure("{key}", suffix) for suffix in SUFFIXES],
+        report(results.figure("{figure}", "png"), category="Figures"),
+        results.figure("{figure}", "pdf"),
+        results.figure("{figure}", "csv"),
     log:
-        results.log("plot", "{key}"),
+        results.log("plot", "{figure}"),
     wildcard_constraints:
-        key=get_figure_pattern(),
+        figure=get_figure_pattern(),
     resources:
         machine=1,
+    message:
+        "Draw {wildcards.figure}"
     shell:
-        run_script("plot")
+        run_job("plot", "{wildcards.figure:q}")
 
 
 rule report:
+    """Put the findings, the figures and the tables on one page."""
     input:
         get_report_inputs,
     output:
-        results.report,
+        report(results.report, category="Findings"),
         results.config,
     log:
         results.log("report", "all"),
     resources:
         machine=1,
+    message:
+        "Write report.html"
     shell:
-        run_script("report", "")
+        run_job("report")

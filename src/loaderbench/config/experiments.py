@@ -8,16 +8,18 @@ from loaderbench.config.schema import Config
 from loaderbench.errors import UserError, did_you_mean
 from loaderbench.libraries import built_in_names, match_library_name
 
-RESERVED = (
-    *("all", "download", "envs", "clean_remote", "report", "unknown_target"),
+RULES = (
+    *("all", "download", "envs", "clean_remote", "report"),
     *("fetch", "ingest", "convert", "upload", "measure", "ceiling", "stamp", "summarise", "plot"),
-    *PAPER_FIGURES.values(),
 )
+RESERVED = (*RULES, *PAPER_FIGURES.values())
 
 
 class Experiments:
+    """The cells and figures of each experiment, and the list of those to run."""
+
     def __init__(self, config: Config, defined: list[str]) -> None:
-        """`defined` are the user's own. A default one just loses what the user has removed."""
+        """`defined` names the user's experiments. A default one just loses what the user has removed."""
         self._config = config
         self._known_libraries = [*built_in_names(), *config.adapters]
         for name, adapter in config.adapters.items():
@@ -44,7 +46,7 @@ class Experiments:
         for name, grids in config.experiments.items():
             if name in RESERVED:
                 raise UserError(f"experiments.{name}: the workflow uses that name. Choose another.")
-            checked = [self._checked(name, grid, is_own=name in defined) for grid in grids]
+            checked = [self._checked(name, grid, is_users=name in defined) for grid in grids]
             self.cells[name] = cells_of(checked, self.libraries, config.device)
             self.figures |= {figure.name: figure for figure in figures_of(name, self.cells[name])}
         for name in self.run:
@@ -55,7 +57,7 @@ class Experiments:
         self.run = [name for name in self.run if self.cells[name]]
 
     def check(self, name: str) -> None:
-        """What must hold before an experiment can be a target."""
+        """Refuse an experiment that cannot be a target."""
         if not self.cells[name]:
             raise UserError(f"{name} has no cells: {self._why_empty(name)}")
         for dataset in {cell.dataset for cell in self.cells[name] if cell.filtered}:
@@ -72,10 +74,11 @@ class Experiments:
             return f"none of its libraries ({', '.join(wanted)}) is in `libraries`."
         return "its data sets or storage are not in the config."
 
-    def _checked(self, name: str, grid: Grid, *, is_own: bool) -> Grid:
+    def _checked(self, name: str, grid: Grid, *, is_users: bool) -> Grid:
+        """Return the grid without the names that the config lacks. In the user's, those are errors."""
         where, config = f"experiments.{name}", self._config
         libraries = grid.library and self._library_names(f"{where}.library", grid.library)
-        if is_own:
+        if is_users:
             _require(f"{where}.dataset", "data set", grid.dataset, config.datasets)
             _require(f"{where}.storage", "storage", grid.storage, config.storage)
             if left_out := [library for library in libraries or () if library not in self.libraries]:

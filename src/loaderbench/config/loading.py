@@ -38,7 +38,7 @@ for _tag in ("bool", "int", "float", "timestamp", "value"):
 def load_config(
     files: Iterable[Path] = (), overrides: Iterable[Mapping[str, Any]] = ()
 ) -> tuple[Config, list[str]]:
-    """The config, and the names of the experiments that the user defined."""
+    """Return the config, and the names of the experiments that the user defined."""
     merged = read_yaml(DEFAULT_FILE)
     defined: dict[str, None] = {}
     for layer in [*map(read_yaml, files), *overrides]:
@@ -60,6 +60,7 @@ def read_yaml(path: Path) -> dict[str, Any]:
 
 
 def merge(base: Mapping[str, Any], layer: Mapping[str, Any], parent: str = "") -> dict[str, Any]:
+    """Lay one config over another. `null` removes an entry, and an experiment is replaced whole."""
     merged = dict(base)
     for key, value in layer.items():
         if value is None and (key in base or parent):
@@ -75,7 +76,7 @@ def merge(base: Mapping[str, Any], layer: Mapping[str, Any], parent: str = "") -
 
 
 def read_overrides(assignments: Iterable[str]) -> list[dict[str, Any]]:
-    """What follows `--config`, read from its text, since Snakemake would take the name `010` for 10."""
+    """Read the words that follow `--config`. Snakemake would take the name `010` for 10."""
     layers = []
     for key, _, text in (assignment.partition("=") for assignment in assignments):
         try:

@@ -15,6 +15,7 @@ from loaderbench.records import CellError
 from loaderbench.system import proctree
 from loaderbench.system.failures import describe_exit, with_hint
 from loaderbench.system.heartbeat import Heartbeat, Phase
+from loaderbench.system.imports import imported_files
 from loaderbench.system.limits import out_of_memory_kills
 from loaderbench.system.scratch import journal_processes, scratch_folder
 from loaderbench.worker.child import PLUGIN_MODULE, SHOW_STACKS, AdapterCode, first_failure, pack
@@ -43,6 +44,17 @@ NOT_INHERITED = (
 )
 
 
+def thread_limits() -> dict[str, str]:
+    """Return the user's variables that limit threads, of those that a library's process inherits."""
+    return {
+        name: value
+        for name, value in sorted(os.environ.items())
+        if name.endswith(("_THREADS", "_THREAD_LIMIT"))
+        and name not in ONE_THREAD
+        and not name.startswith(NOT_INHERITED)
+    }
+
+
 def run_in_library(
     python: Path,
     code: AdapterCode,
@@ -53,15 +65,19 @@ def run_in_library(
     timeout_s: float,
     variables: dict[str, str] | None = None,
     watch: Callable[[int, Phase, float], None] | None = None,
+    imported: dict[str, str] | None = None,
 ) -> list[Any]:
-    """Give `task` to `python -m module`, and return what each of its processes answered."""
+    """Give `task` to `python -m module`, and return what each of its processes answered.
+
+    The user's files that they imported are added to `imported`, even if they fail.
+    """
     log.parent.mkdir(parents=True, exist_ok=True)
-    with scratch_folder() as scratch, _short(scratch) as temporary, log.open("ab") as output:
+    with scratch_folder() as scratch, _temporary_folder(scratch) as temporary, log.open("ab") as output:
         heartbeat, kills_before = Heartbeat(scratch), out_of_memory_kills()
         heartbeat.beat(Phase.IMPORT)
         process = subprocess.Popen(
             [python, "-m", module],
-            env=_isolate(scratch, temporary, code) | (variables or {}),
+            env=_isolated_variables(scratch, temporary, code) | (variables or {}),
             cwd=scratch / "home",
             stdin=subprocess.PIPE,
             stdout=output,
@@ -75,7 +91,7 @@ def run_in_library(
             with contextlib.suppress(BrokenPipeError):
                 process.stdin.write(pack(scratch, task))
             while process.poll() is None:
-                phase, stalled_s = _check(watchdog, process.pid, log)
+                phase, stalled_s = _check_progress(watchdog, process.pid, log)
                 if watch:
                     watch(process.pid, phase, stalled_s)
                 time.sleep(POLL_S)
@@ -84,6 +100,8 @@ def run_in_library(
             process.kill()
             process.wait()
             process.stdin.close()
+            if imported is not None:
+                imported |= imported_files(scratch)
 
         for raised in scratch.glob("raised-*"):
             if content := raised.read_bytes():
@@ -99,7 +117,8 @@ def run_in_library(
         return [pickle.loads(path.read_bytes()) for path in results]
 
 
-def _check(watchdog: Watchdog, root: int, log: Path) -> tuple[Phase, float]:
+def _check_progress(watchdog: Watchdog, root: int, log: Path) -> tuple[Phase, float]:
+    """Ask the watchdog, and on a timeout have each process write its stack to the log."""
     try:
         return watchdog.check()
     except CellError as error:
@@ -111,8 +130,8 @@ def _check(watchdog: Watchdog, root: int, log: Path) -> tuple[Phase, float]:
 
 
 @contextlib.contextmanager
-def _short(scratch: Path) -> Iterator[Path]:
-    """A folder for TMPDIR. Workers pass tensors through a socket there, whose path has a limit."""
+def _temporary_folder(scratch: Path) -> Iterator[Path]:
+    """Make a folder for TMPDIR. Workers pass tensors through a socket there, whose path has a limit."""
     if len(bytes(scratch)) <= LONGEST_SCRATCH:
         (scratch / "tmp").mkdir()
         yield scratch / "tmp"
@@ -121,8 +140,8 @@ def _short(scratch: Path) -> Iterator[Path]:
             yield folder
 
 
-def _isolate(scratch: Path, temporary: Path, code: AdapterCode) -> dict[str, str]:
-    """Variables for a process that sees this package alone, in a home of its own."""
+def _isolated_variables(scratch: Path, temporary: Path, code: AdapterCode) -> dict[str, str]:
+    """Return the variables of a process that sees this package alone, and has a private home."""
     for name in ("home", "path"):
         (scratch / name).mkdir()
     (scratch / "path" / PACKAGE.name).symlink_to(PACKAGE)

@@ -36,7 +36,9 @@ def run_trial(
     *,
     log: Path,
     timeout_s: float,
+    imported: dict[str, str] | None = None,
 ) -> Trial:
+    """Run the ranks once, and check what they delivered. `imported` is as in `run_in_library`."""
     evicted = None
     if data.on_disk and task.warm:
         page_cache.warm(data.on_disk)
@@ -66,6 +68,7 @@ def run_trial(
             timeout_s=timeout_s,
             variables=variables,
             watch=watch,
+            imported=imported,
         )
 
     busy = [report.busy_workers for report in reports if report.busy_workers is not None]

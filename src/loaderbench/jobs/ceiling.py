@@ -1,5 +1,6 @@
 """One repetition of one ceiling, from its plan to its file."""
 
+import logging
 from pathlib import Path
 
 from loaderbench.datasets.ingest import read_summary
@@ -7,44 +8,66 @@ from loaderbench.files import write_json
 from loaderbench.harness.processes import run_in_library
 from loaderbench.harness.reading import read_bytes_per_s
 from loaderbench.jobs.measure import absolute_steps, serve
-from loaderbench.jobs.prepare import read_outcome
+from loaderbench.jobs.prepare import imports_of_copy, read_outcome
 from loaderbench.plan import layout
+from loaderbench.plan.adapters import origins_of
+from loaderbench.plan.dependencies import dependencies_of
 from loaderbench.plan.plan import Plan, PlannedCell
-from loaderbench.records import FORMAT_VERSION, CellError
+from loaderbench.records import FORMAT_VERSION, Ceiling, CellError
 from loaderbench.system.machine import describe_machine
 from loaderbench.worker.child import AdapterCode
 
+logger = logging.getLogger(__name__)
+
 
 def ceiling(plan: Plan, log: Path, key: str) -> None:
+    """Measure one repetition of a ceiling, and write its file."""
     kind, cells = plan.by_ceiling[key]
-    outcome = {"format_version": FORMAT_VERSION, "ceiling": kind, "machine": describe_machine()}
+    planned = next(planned for planned in cells if not planned.outdated)
+    imported = imports_of_copy(planned.copy_key) if kind == "read" else {}
+    result = Ceiling(
+        format_version=FORMAT_VERSION,
+        ceiling=kind,
+        method=planned.method,
+        status="ok",
+        reason="",
+        machine=describe_machine(),
+    )
     try:
-        speed = _decoding(plan, cells, log) if kind == "decode" else _reading(plan, cells[0], log)
-        outcome |= {"status": "ok", "reason": "", "samples_per_s": speed}
+        speed = _reading(plan, planned, log) if kind == "read" else _decoding(plan, cells, log, imported)
+        result["samples_per_s"] = speed
+        logger.debug(f"{speed:,.0f} samples/s")
     except CellError as error:
-        outcome |= {"status": error.status, "reason": error.reason}
-    write_json(plan.results.ceiling(key), outcome)
+        result["status"], result["reason"] = error.status, error.reason
+        logger.debug(f"{error.status}: {error.reason}")
+    origins = origins_of(
+        kind, plan.adapters[planned.cell.library], plan.config.datasets[planned.cell.dataset]
+    )
+    result["dependencies"] = dependencies_of(imported, origins, plan.thread_limits)
+    write_json(plan.results.ceiling(key), result)
 
 
 def _reading(plan: Plan, planned: PlannedCell, log: Path) -> float:
+    """Return the speed of reading the cell's copy alone, in samples a second."""
     stored_bytes: int = read_outcome(layout.COPY, planned.copy_key)["stored_bytes"]
     with serve(plan, planned, 0, log) as data:
         speed = read_bytes_per_s(layout.files_of(planned.copy_key), data, warm=planned.cell.start == "warm")
     return speed / stored_bytes * read_summary(_samples(plan, planned)).count
 
 
-def _decoding(plan: Plan, cells: list[PlannedCell], log: Path) -> float:
-    """In any library's environment, since all hold the same decoder."""
+def _decoding(plan: Plan, cells: list[PlannedCell], log: Path, imported: dict[str, str]) -> float:
+    """Return the speed of the transform alone. Any library's environment serves: all hold one decoder."""
     dataset = plan.config.datasets[cells[0].cell.dataset]
-    adapters = (plan.adapters[planned.cell.library] for planned in cells)
     adapter = min(
-        adapters, key=lambda own: (not own.environment.is_ready(), bool(own.environment.own_python))
+        (plan.adapters[planned.cell.library] for planned in cells),
+        key=lambda adapter: (not adapter.environment.is_ready(), bool(adapter.environment.own_python)),
     )
     task = (_samples(plan, cells[0]).absolute(), dataset.task, absolute_steps(dataset))
-    module, timeout_s = "loaderbench.worker.decoding", plan.config.timeout_s
-    return float(
-        sum(run_in_library(adapter.interpreter(), AdapterCode(), module, task, log=log, timeout_s=timeout_s))
+    python, module, timeout_s = adapter.interpreter(), "loaderbench.worker.decoding", plan.config.timeout_s
+    speeds = run_in_library(
+        python, AdapterCode(), module, task, log=log, timeout_s=timeout_s, imported=imported
     )
+    return float(sum(speeds))
 
 
 def _samples(plan: Plan, planned: PlannedCell) -> Path:

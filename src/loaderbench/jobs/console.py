@@ -9,13 +9,16 @@ from loaderbench.analysis.spread import FEWEST_TO_DIFFER
 from loaderbench.files import IS_INSTALLED
 from loaderbench.harness.cache import cache_dir
 from loaderbench.harness.environments import Environment, bytes_to_build
+from loaderbench.jobs.preflight.machine import DiskNeed
 from loaderbench.plan.plan import Plan
+from loaderbench.terminal import format_bytes, format_duration
 
 LONGEST_LIST = 8
 RUN_COMMAND = ["loaderbench", "run"] if IS_INSTALLED else ["scripts/run.sh"]
 
 
 def opening(plan: Plan, files: Sequence[Path], notices: list[str], environments: list[Environment]) -> str:
+    """Say what the run is about to do."""
     cells = plan.cells_in(*plan.requested)
     measured = plan.pending_cells()
     unsupported = sum(bool(planned.unsupported) for planned in cells)
@@ -35,19 +38,32 @@ def opening(plan: Plan, files: Sequence[Path], notices: list[str], environments:
             f"about {bytes_to_build(environments) / 1e9:.1f} GB in {cache_dir()}"
         )
     lines += [
-        f"Uploads:  below s3://{own.bucket}/{own.prefix}, each copy after naming its size; "
+        f"Uploads:  below s3://{place.bucket}/{place.prefix}, each copy after naming its size; "
         "`clean_remote` removes them"
-        for own in plan.pending_buckets().values()
+        for place in plan.pending_buckets().values()
     ]
+    if plan.changed and plan.pending:
+        lines.append(f"Changed:  {', '.join(plan.changed[:LONGEST_LIST])}, so what used it is measured again")
+    if plan.edited and plan.pending:
+        lines.append(
+            f"Warning: loaderbench's source for {', '.join(plan.edited)} was edited, and keeps its version. "
+            "New records note that, and earlier ones still count. See CONTRIBUTING.md."
+        )
     return "\n".join([*lines, *notices, ""])
 
 
+def costs(seconds: float, needs: Iterable[DiskNeed]) -> list[str]:
+    """Return the lines of a dry run that estimate its time and disk."""
+    parts = [f"{format_bytes(size)} for {purpose}" for _, purpose, size in needs if size]
+    return [
+        f"Time:     roughly {format_duration(seconds)} on two cores, apart from figures and downloads",
+        f"Disk:     {'about ' + ', '.join(parts) if parts else 'no new environments or copies'}",
+    ]
+
+
 def closing(plan: Plan, files: Sequence[Path]) -> str:
-    from loaderbench.analysis import (
-        claims,
-        run_warnings,
-        tables,  # pandas is slow to import
-    )
+    """Say what the run found, and where its results are."""
+    from loaderbench.analysis import claims, run_warnings, tables  # pandas is slow to import
 
     speed = plan.config.speed
     parts = [
@@ -67,6 +83,11 @@ def closing(plan: Plan, files: Sequence[Path]) -> str:
     ]
     if measurements["status"].isin(["failed", "timeout", "unavailable"]).any():
         lines.append("  To measure those that did not finish again, add --config retry=true")
+    if outdated := sum(planned.outdated for planned in plan.cells):
+        lines.append(
+            f"Outdated: {outdated:,} cell{'s' * (outdated > 1)} that an earlier version measured. "
+            "To measure them again, add --config refresh=true"
+        )
     if plan.config.repetitions >= FEWEST_TO_DIFFER:
         verdicts = claims.judge(tables.measurements(plan, plan.cells), plan.config)["verdict"]
         lines.append(f"Claims:   {_counted(verdicts)}")

@@ -1,20 +1,18 @@
 """What the rules need to know: their inputs, their order, and which outputs are still missing."""
 
 import re
-import sys
 from functools import cached_property
 from pathlib import Path
-from typing import Any
 
 from loaderbench.config.cells import Cell
 from loaderbench.config.datasets import OfficialSettings
 from loaderbench.config.experiments import Experiments
 from loaderbench.config.figures import SUFFIXES
-from loaderbench.config.loading import load_config, read_overrides
-from loaderbench.errors import UserError, did_you_mean, exit_on_user_error
+from loaderbench.config.schema import Config
+from loaderbench.errors import UserError, exit_on_user_error
 from loaderbench.files import PACKAGE, code_digest, content_digest, digest
-from loaderbench.jobs.run_lock import is_run_over
-from loaderbench.logs import log_to_console
+from loaderbench.jobs.descriptions import describe_experiment, describe_job
+from loaderbench.jobs.snakemake_internals import Snakemake, Target
 from loaderbench.plan import layout
 from loaderbench.plan.plan import Plan, PlannedCell
 from loaderbench.plan.planner import Planner
@@ -23,79 +21,79 @@ from loaderbench.plan.repeating import repeating_config
 TABLES_STAMP, REPORT_STAMP = "_tables", "_report"
 ORDER_SLOTS = 1_000_000
 WHOLE_MACHINE = 1000
-
-
-def missing_keys(pattern: str | Path) -> str:
-    """A wildcard constraint that leaves out what exists.
-
-    Each output's name is a fingerprint, so one that exists is right. With no rule to make it,
-    Snakemake cannot decide to redo it because an input was deleted or its metadata is gone.
-    """
-    before, _, after = str(pattern).partition("{key}")
-    present = [str(path)[len(before) : -len(after)] for path in Path().glob(f"{before}*{after}")]
-    return f"(?!(?:{'|'.join(map(re.escape, present))}){re.escape(after)})[^/]+" if present else "[^/]+"
-
-
-def _refuse_repeated_options() -> None:
-    """Snakemake would keep the last, and drop the others in silence."""
-    given = [word.partition("=")[0] for word in sys.argv]
-    for spellings in (("--config", "-C"), ("--configfile", "--configfiles")):
-        if sum(word in spellings for word in given) > 1:
-            raise UserError(f"{spellings[0]} is given twice. Give it once, followed by all its values.")
+ANY_KEY = "[^/]+"
 
 
 class Graph:
-    def __init__(self, workflow: Any) -> None:
-        self.workflow = workflow
-        log_to_console()
-        if not workflow.is_main_process and is_run_over():
-            sys.exit("loaderbench: this job waited in the queue while another run took its place.")
-        self.config_files: list[Path] = list(workflow.config_settings.configfiles)
-        with exit_on_user_error():
-            _refuse_repeated_options()
-            overrides = read_overrides(workflow.config_settings.config_args or ())
-            self.config, defined = load_config(self.config_files, overrides)
-            self.experiments = Experiments(self.config, defined)
-        self.results = layout.Results.named(self.config.name)
+    """The rules call this for their inputs, constraints, priorities and messages."""
+
+    def __init__(self, snakemake: Snakemake, config: Config, defined: list[str], files: list[Path]) -> None:
+        self.snakemake, self.config, self.config_files = snakemake, config, files
+        self.experiments = Experiments(config, defined)
+        self.results = layout.Results.named(config.name)
 
     @cached_property
     def plan(self) -> Plan:
-        """Made when a rule first asks, so that only the data that the targets use is touched."""
-        if not self.workflow.is_main_process:
+        """The plan is made when a rule first asks, so that only the data that the targets use is touched."""
+        if not self.snakemake.is_main_process:
             return Plan.load(self.results.running_plan)
+        forced = [rule for rule in ("measure", "ceiling") if self.snakemake.is_forced(rule)]
         with exit_on_user_error():
-            return Planner(self.config, self.experiments).plan(self._requested())
+            return Planner(self.config, self.experiments, forced).plan(self._requested())
 
     def _requested(self) -> list[str]:
-        settings, experiments = self.workflow.dag_settings, self.experiments
+        """Return the experiments that the run's targets need."""
+        experiments = self.experiments
         by_file = {
             self.results.figure(name, suffix).absolute(): figure.experiment
             for name, figure in experiments.figures.items()
             for suffix in SUFFIXES
         }
         wanted = set()
-        for target in map(str, [*(settings.targets or ["all"]), *settings.forcerun]):
-            if target in experiments.cells or Path(target).absolute() in by_file:
-                wanted.add(by_file.get(Path(target).absolute(), target))
-            elif target in ("all", "summarise", "report") or Path(target).absolute().is_relative_to(
-                Path("results").absolute()
+        for target in self.snakemake.targets():
+            path = Path(target).absolute()
+            if target in experiments.cells or path in by_file:
+                wanted.add(by_file.get(path, target))
+            elif target in ("all", "summarise", "report") or path.is_relative_to(
+                self.results.folder.absolute()
             ):
                 if not experiments.run:
                     raise UserError("\n".join(["there is nothing to run.", *experiments.notices]))
                 wanted.update(experiments.run)
         return [name for name in experiments.cells if name in wanted]
 
-    def refuse_target(self, name: str) -> None:
-        with exit_on_user_error():
-            raise UserError(
-                did_you_mean(
-                    "target", name, ["all", "download", "envs", "clean_remote", *self.experiments.cells]
-                )
-            )
+    def missing_data(self, pattern: str) -> str:
+        """Return a wildcard constraint that leaves out the keys whose files exist.
+
+        Each output's name is a hash of what it depends on, so one that exists is right. With no rule to make
+        it, Snakemake cannot decide to redo it because an input was deleted or its metadata is gone.
+        """
+        before, _, after = pattern.partition("{key}")
+        present = [
+            re.escape(str(path)[len(before) : -len(after)]) for path in Path().glob(f"{before}*{after}")
+        ]
+        return f"(?!(?:{'|'.join(present)}){re.escape(after)}){ANY_KEY}" if present else ANY_KEY
+
+    def missing_results(self, pattern: Path) -> str:
+        """Return the same for records, except where no job will run. A summary lists only what has a rule."""
+        return ANY_KEY if self.snakemake.only_lists_files else self.missing_data(str(pattern))
+
+    def target(self, name: str) -> Target:
+        """Return the input function of `all`, or of an experiment's rule."""
+        return Target(name, lambda: self._target_files)
+
+    def describe_target(self, experiment: str) -> None:
+        """Give an experiment's rule the description that `--list-target-rules` shows."""
+        self.snakemake.describe_rule(
+            experiment, describe_experiment(experiment, self.experiments.cells[experiment])
+        )
+
+    def describe_job(self, rule: str, key: str) -> str:
+        return describe_job(self.plan, rule, key)
 
     @cached_property
-    def target_files(self) -> list[Path]:
-        """With records and stamps, since Snakemake ignores the missing inputs of a file that exists."""
+    def _target_files(self) -> list[Path]:
+        """These include records and stamps, since Snakemake ignores a finished file's missing inputs."""
         inputs = [path for name in self.plan.figures for path in self.figure_inputs(name)]
         made = [self.results.report, self.results.config, *self.report_inputs]
         return list(dict.fromkeys([*made, *inputs, self.table_inputs[-1]]))
@@ -109,27 +107,23 @@ class Graph:
 
     def figure_inputs(self, name: str) -> list[Path]:
         cells = self.plan.cells_shown(name)
-        return [*self._records(cells), self._stamp(name, cells)]
+        return [*self._files_of(cells), self._stamp(name, cells)]
 
     @cached_property
     def table_inputs(self) -> list[Path]:
-        requested = self._records(self.plan.cells_in(*self.plan.requested))
-        earlier = [path for path in self._records(self.plan.cells) if path.exists()]
+        requested = self._files_of(self.plan.cells_in(*self.plan.requested))
+        earlier = [path for path in self._files_of(self.plan.cells) if path.exists()]
         paths = list(dict.fromkeys([*requested, *earlier]))
         return [*paths, self._stamp(TABLES_STAMP, self.plan.cells, sorted(map(str, paths)))]
 
-    def _records(self, cells: list[PlannedCell]) -> list[Path]:
-        """With the ceilings' own."""
-        ceilings = dict.fromkeys(
-            key for planned in cells for keys in planned.ceilings.values() for key in keys
-        )
-        records = [self.results.record(key) for planned in cells for key in planned.records]
-        return [*records, *map(self.results.ceiling, ceilings)]
+    def _files_of(self, cells: list[PlannedCell]) -> list[Path]:
+        """Return the cells' record and ceiling paths."""
+        return list(dict.fromkeys(path for planned in cells for path in planned.files(self.results)))
 
     def _stamp(self, subject: str, cells: list[PlannedCell], *more: object) -> Path:
-        """An empty file whose name changes with all that a table or figure is made from."""
+        """Return an empty file whose name changes with all that a table or figure is made from."""
         shown = [
-            (planned.cell.model_dump(), planned.records, planned.ceilings, planned.unsupported)
+            planned.model_dump(include={"cell", "records", "ceilings", "unsupported", "outdated"})
             for planned in cells
         ]
         key = digest(shown, self.config.speed, self.config.repetitions, self._analysis_code, more)
@@ -149,15 +143,17 @@ class Graph:
         unmeasured = (
             planned.cell
             for planned in self.plan.cells_in(*self.plan.requested)
-            if not all(path.exists() for path in self._records([planned]))
+            if not all(path.exists() for path in planned.files(self.results))
         )
         keys = dict.fromkeys(self.plan.sources[cell.dataset].key for cell in unmeasured)
         return [layout.marker(layout.SAMPLES, key) for key in keys]
 
     def measure_inputs(self, key: str) -> list[Path]:
-        return self._data_of(self.plan.by_record[key][0])
+        return [] if self.results.record(key).exists() else self._data_of(self.plan.by_record[key][0])
 
     def ceiling_inputs(self, key: str) -> list[Path]:
+        if self.results.ceiling(key).exists():
+            return []
         kind, [planned, *_] = self.plan.by_ceiling[key]
         return self._data_of(planned) if kind == "read" else self.samples_needed
 
@@ -166,14 +162,14 @@ class Graph:
         return [*self.samples_needed, layout.marker(layout.COPY, planned.copy_key), *uploaded]
 
     def gpus_needed(self, key: str) -> int:
-        """What to ask a cluster for. `auto` takes what the node has, and asks for none."""
+        """Return how many GPUs to ask a cluster for. `auto` takes what the node has, and asks for none."""
         return self.plan.by_record[key][0].cell.ranks if self.config.device == "cuda" else 0
 
     def upload_inputs(self, key: str) -> list[Path]:
         return [layout.marker(layout.COPY, self.plan.by_upload[key].copy_key)]
 
     def measure_priority(self, key: str) -> int:
-        """Repetition by repetition, each in its own seeded random order, so that drift favours no library."""
+        """Order jobs by repetition, and then at random with a seed, so that drift favours no library."""
         planned, repetition = self.plan.by_record[key]
         return self._priority(planned.cell.model_dump(), repetition)
 

@@ -1,77 +1,140 @@
-"""What happens as Snakemake starts and ends a run."""
+"""What happens as Snakemake reads the rules, starts a run and ends it."""
 
 import logging
+from collections.abc import Sequence
+from typing import Any
 
-from loaderbench.errors import UserError, exit_on_user_error
+from loaderbench import logs
+from loaderbench.config.experiments import RULES
+from loaderbench.config.loading import load_config, read_overrides
+from loaderbench.errors import UserError, did_you_mean, exit_on_user_error
+from loaderbench.files import read_json
+from loaderbench.harness.environments import Environment
 from loaderbench.jobs import console
+from loaderbench.jobs.adoption import adopt_results
+from loaderbench.jobs.estimate import estimate_seconds
 from loaderbench.jobs.graph import WHOLE_MACHINE, Graph
-from loaderbench.jobs.preflight.inputs import check_buckets, check_data, check_device
-from loaderbench.jobs.preflight.machine import (
-    check_compiler,
-    check_disks,
-    check_open_files,
-    check_shared_memory,
-)
-from loaderbench.jobs.prepare import forget_failures
-from loaderbench.jobs.run_lock import claim_folder
+from loaderbench.jobs.preflight import inputs, machine
+from loaderbench.jobs.run_lock import claim_folder, is_run_over
+from loaderbench.jobs.snakemake_internals import Snakemake
+from loaderbench.plan import layout
 from loaderbench.plan.adapters import resolve_adapter
 
 logger = logging.getLogger(__name__)
 
+_graphs: dict[int, Graph] = {}  # by workflow, since each `use rule` statement reads the rules again
 
-def on_start(graph: Graph) -> None:
-    workflow, plan = graph.workflow, graph.plan
-    jobs = list(workflow.dag.needrun_jobs())
-    plan.pending = [job.wildcards.key for job in jobs if job.rule.name == "measure"]
-    libraries = {planned.cell.library for planned in plan.pending_cells()}
+
+def attach(workflow: Any, given: dict[str, Any]) -> Graph:
+    """Check the config that Snakemake was given, install the hooks, and return the rules' graph."""
+    if not _graphs:
+        logs.log_to_console()
     with exit_on_user_error():
-        claim_folder(is_local=workflow.local_exec)
+        snakemake = Snakemake(workflow)
+        if not snakemake.is_main_process and is_run_over():
+            raise UserError("this job waited in the queue while another run took its place.")
+        # Snakemake reads the class `010` as 8, so the text is read again where there is one.
+        files, assignments = (sources := snakemake.config_sources(given)) or ([], [])
+        config, defined = load_config(files, read_overrides(assignments) if sources else [given])
+        if not (graph := _graphs.get(id(workflow))):
+            graph = _graphs[id(workflow)] = Graph(snakemake, config, defined, files)
+            # A timed job takes the whole pool and every other job a share, so a timed job runs alone.
+            # Threads would not do: --max-threads and --set-threads override them.
+            snakemake.set_pool_size(WHOLE_MACHINE)
+            if snakemake.is_main_process:
+                logs.log_events_to(graph.results.events)
+                snakemake.install(RunHooks(graph))
+        elif graph.config != config:
+            raise UserError("loaderbench is imported with two configs. Put all experiments into one.")
+        graph.snakemake.note_rules([*RULES, *graph.experiments.cells])
+    return graph
+
+
+class RunHooks:
+    """What the main process does at each stage of a run."""
+
+    def __init__(self, graph: Graph) -> None:
+        self._graph, self._snakemake = graph, graph.snakemake
+        self._events = logs.EventReader(graph.results.events)
+
+    @exit_on_user_error()
+    def before_planning(self) -> None:
+        snakemake, results = self._snakemake, self._graph.results
+        for target in snakemake.unknown_targets():
+            raise UserError(did_you_mean("target", target, snakemake.target_rules()))
+        if snakemake.only_lists_files:
+            snakemake.trust_files_in(results.records, results.ceilings)
+
+    @exit_on_user_error()
+    def on_start(self) -> None:
+        """Take the folder, check that the run can succeed, and save the plan for its jobs."""
+        snakemake, plan = self._snakemake, self._graph.plan
+        plan.pending = snakemake.jobs_to_run("measure")
+        claim_folder(is_local=snakemake.is_local)
         if any(plan.results.record(key).exists() for key in plan.pending):  # Snakemake would delete it
             raise UserError("another run was still measuring when this one began. Run the command again.")
-        if any(job.rule.name == "envs" for job in jobs):
-            libraries.update(graph.libraries_of_run())
-        adapters = [plan.adapters.get(name) or resolve_adapter(name, plan.config) for name in libraries]
-        environments = [adapter.environment for adapter in adapters]
+        environments = self._environments_needed()
+        inputs.check_buckets(plan)
+        sizes = inputs.check_data(plan)
+        machine.check_disks(machine.disk_needs(plan, sizes, environments))
+        logger.info(self._opening(environments))
+        if snakemake.is_local:  # a cluster's nodes differ from the one that submits
+            machine.check_shared_memory(plan, sizes)
+            machine.check_open_files(plan)
+            inputs.check_device(plan)
+            snakemake.keep_scheduler_idle()
+            if not snakemake.is_imported():
+                snakemake.hide_job_lines()  # they would bury the progress line
+        else:
+            snakemake.set_pool_size(WHOLE_MACHINE * plan.config.nodes)
+        adopt_results(plan)
+        plan.save()
 
-        check_buckets(plan)
-        sizes = check_data(plan)
-        check_disks(plan, sizes, environments)
-        notices = graph.experiments.notices + check_compiler(environments)
-        logger.info(console.opening(plan, graph.config_files, notices, environments))
-        if workflow.local_exec:  # a cluster's nodes differ from the one that submits
-            check_shared_memory(plan, sizes)
-            check_open_files(plan)
-            check_device(plan)
-    plan.save()
-    plan.results.errors.unlink(missing_ok=True)
-    if workflow.local_exec:
-        # With a rate limit, each finished job leaves a timer that runs the scheduler every second
-        # from then on. After a hundred jobs that takes half a core from the loader being timed.
-        workflow.scheduler.job_rate_limiter = None
-        if not (workflow.output_settings.verbose or workflow.output_settings.printshellcmds):
-            _quieten_snakemake()
-    else:
-        workflow.register_resource("machine", WHOLE_MACHINE * plan.config.nodes)
+    @exit_on_user_error()
+    def on_success(self) -> None:
+        self._forget_failures()
+        if self._graph.plan.requested:
+            logger.info(console.closing(self._graph.plan, self._graph.config_files))
 
-
-def on_success(graph: Graph) -> None:
-    forget_failures(graph.plan)
-    if graph.plan.requested:
-        with exit_on_user_error():
-            logger.info(console.closing(graph.plan, graph.config_files))
-
-
-def on_error(graph: Graph) -> None:
-    forget_failures(graph.plan)
-    if graph.results.errors.exists():
-        for message in dict.fromkeys(graph.results.errors.read_text().splitlines()):
+    def on_error(self) -> None:
+        """Repeat the jobs' errors below Snakemake's own lines."""
+        self._forget_failures()
+        errors = (event["message"] for event in self._events.new_events() if event["kind"] == "error")
+        for message in dict.fromkeys(errors):
             logger.info(f"loaderbench: {message}")
 
+    @exit_on_user_error()
+    def after_dry_run(self) -> None:
+        """Say what a run would measure, and what time and disk it would take."""
+        snakemake, plan = self._snakemake, self._graph.plan
+        plan.pending = snakemake.jobs_to_run("measure")
+        environments, sizes = self._environments_needed(), inputs.check_data(plan)
+        other_jobs = sum(
+            len(snakemake.jobs_to_run(rule)) for rule in ("ingest", "convert", "upload", "ceiling")
+        )
+        unbuilt = {environment for environment in environments if not environment.is_ready()}
+        seconds = estimate_seconds(plan, sizes, other_jobs, len(unbuilt))
+        costs = console.costs(seconds, machine.disk_needs(plan, sizes, environments))
+        logger.info("\n" + self._opening(environments, costs))
 
-def _quieten_snakemake() -> None:
-    """Its ten lines a job would bury the progress line. They still go to .snakemake/log/."""
-    from snakemake.logging import logger
+    def _opening(self, environments: list[Environment], costs: Sequence[str] = ()) -> str:
+        graph = self._graph
+        notices = [*costs, *graph.experiments.notices, *machine.check_compiler(environments)]
+        return console.opening(graph.plan, graph.config_files, notices, environments)
 
-    for handler in logger.handlers:
-        if isinstance(handler, logging.StreamHandler) and not isinstance(handler, logging.FileHandler):
-            handler.setLevel(logging.WARNING)
+    def _environments_needed(self) -> list[Environment]:
+        plan = self._graph.plan
+        libraries = {planned.cell.library for planned in plan.pending_cells()}
+        if self._snakemake.jobs_to_run("envs"):
+            libraries.update(self._graph.libraries_of_run())
+        return [
+            (plan.adapters.get(name) or resolve_adapter(name, plan.config)).environment for name in libraries
+        ]
+
+    def _forget_failures(self) -> None:
+        """Remove the notes of failed conversions and uploads, so that the next run tries them again."""
+        plan = self._graph.plan
+        markers = {layout.marker(layout.COPY, planned.copy_key) for planned in plan.cells}
+        for marker in markers | {layout.marker(layout.UPLOAD, key) for key in plan.by_upload}:
+            if marker.exists() and read_json(marker)["status"] != "ok":
+                marker.unlink()

@@ -15,6 +15,7 @@ PACKAGED = {"--configfile": "config", "--configfiles": "config", "--profile": "p
 
 
 def workflow_command(arguments: list[str]) -> list[str]:
+    """Return the command that runs Snakemake on our Snakefile, with the user's arguments."""
     has_cores = any(word.startswith(("-c", "--cores", "-j", "--jobs", "--profile")) for word in arguments)
     cores = [] if has_cores else ["--cores", DEFAULT_CORES]
     # -P keeps a user's own random.py or config.py from being imported in place of a package.
@@ -23,6 +24,7 @@ def workflow_command(arguments: list[str]) -> list[str]:
 
 
 def workflow_variables(arguments: Sequence[str] = ()) -> dict[str, str]:
+    """Return the environment variables for that command."""
     variables = dict(os.environ)
     is_local = not any(word.startswith(CLUSTER_OPTIONS) for word in arguments)
     if is_local and "SNAKEMAKE_PROFILE" not in variables:
@@ -36,7 +38,7 @@ def workflow_variables(arguments: Sequence[str] = ()) -> dict[str, str]:
 
 
 def _with_packaged_files(arguments: list[str]) -> list[str]:
-    """`config/paper.yaml` and `profiles/slurm` are the package's, unless the folder has its own."""
+    """Point paths such as `config/paper.yaml` into the package, unless the working folder has them."""
     words, option = [], ""
     for word in arguments:
         flag, sign, value = word.partition("=") if word.startswith("-") else ("", "", word)

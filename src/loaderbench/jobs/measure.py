@@ -14,9 +14,12 @@ from loaderbench.datasets.ingest import kept_labels, read_summary
 from loaderbench.files import write_json
 from loaderbench.harness.conda_forge import minio_program
 from loaderbench.harness.trial import run_trial
-from loaderbench.jobs.prepare import read_outcome
+from loaderbench.jobs.prepare import imports_of_copy, read_outcome
 from loaderbench.jobs.progress import progress_line
+from loaderbench.logs import PROGRESS
 from loaderbench.plan import layout
+from loaderbench.plan.adapters import origins_of
+from loaderbench.plan.dependencies import dependencies_of
 from loaderbench.plan.plan import Plan, PlannedCell
 from loaderbench.records import (
     FORMAT_VERSION,
@@ -37,13 +40,11 @@ logger = logging.getLogger(__name__)
 
 
 def measure(plan: Plan, log: Path, key: str) -> None:
+    """Measure one repetition, and write its record whatever becomes of the loader."""
     planned, repetition = plan.by_record[key]
     cell, config = planned.cell, plan.config
-    adapter, dataset, source = (
-        plan.adapters[cell.library],
-        config.datasets[cell.dataset],
-        plan.sources[cell.dataset],
-    )
+    adapter, dataset = plan.adapters[cell.library], config.datasets[cell.dataset]
+    source, imported = plan.sources[cell.dataset], dict[str, str]()
     record = Record(
         format_version=FORMAT_VERSION,
         cell=cast(CellAxes, cell.model_dump()),
@@ -52,6 +53,14 @@ def measure(plan: Plan, log: Path, key: str) -> None:
         reason="",
         started_at=_now(),
         ended_at="",
+        identity={
+            "method": planned.method,
+            "adapter_version": planned.adapter_version,
+            "adapter": adapter.key,
+            "environment": adapter.environment.key,
+            "samples": source.key,
+            "edited": plan.edited,
+        },
         machine=describe_machine(),
         data={"provenance": source.provenance, "format": adapter.format, "copy": planned.copy_key},
         storage=cast(StorageFacts, config.storage[cell.storage].model_dump()),
@@ -65,15 +74,22 @@ def measure(plan: Plan, log: Path, key: str) -> None:
         },
     )
     try:
-        _fill_in(record, plan, planned, log)
+        _run_loader(record, plan, planned, log, imported)
     except CellError as error:
         record["status"], record["reason"] = error.status, error.reason
     record["ended_at"] = _now()
+    imported |= imports_of_copy(planned.copy_key)
+    record["dependencies"] = dependencies_of(
+        imported, origins_of("record", adapter, dataset), plan.thread_limits
+    )
     write_json(plan.results.record(key), record)
-    logger.info(progress_line(plan, record))
+    logger.info(progress_line(plan, record), extra=PROGRESS)
 
 
-def _fill_in(record: Record, plan: Plan, planned: PlannedCell, log: Path) -> None:
+def _run_loader(
+    record: Record, plan: Plan, planned: PlannedCell, log: Path, imported: dict[str, str]
+) -> None:
+    """Serve the copy, run the loader on it, and add what is learnt to the record."""
     cell, config = planned.cell, plan.config
     adapter, dataset = plan.adapters[cell.library], config.datasets[cell.dataset]
     copy = read_outcome(layout.COPY, planned.copy_key)
@@ -106,8 +122,9 @@ def _fill_in(record: Record, plan: Plan, planned: PlannedCell, log: Path) -> Non
             max_seconds=cell.max_seconds,
             seed=seed,
         )
+        logger.debug(f"Reading {summary.count:,} samples from {data.location} with {python}, seed {seed}.")
         samples = StoredSamples(folder, dataset.task)
-        trial = run_trial(python, task, data, samples, log=log, timeout_s=config.timeout_s)
+        trial = run_trial(python, task, data, samples, log=log, timeout_s=config.timeout_s, imported=imported)
     record["storage"] |= cast(StorageFacts, data.notes)
     record["run"], record["versions"], record["costs"] = trial.run, trial.versions, trial.costs
     record["traffic"] = trial.traffic
@@ -118,6 +135,7 @@ def _fill_in(record: Record, plan: Plan, planned: PlannedCell, log: Path) -> Non
 
 @contextmanager
 def serve(plan: Plan, planned: PlannedCell, seed: int, log: Path) -> Iterator[DataLocation]:
+    """Make the cell's copy readable from its storage."""
     storage, files = plan.config.storage[planned.cell.storage], layout.files_of(planned.copy_key)
     if storage.kind == "local":
         with local.serve(storage, files) as data:
@@ -136,7 +154,7 @@ def serve(plan: Plan, planned: PlannedCell, seed: int, log: Path) -> Iterator[Da
 
 
 def absolute_steps(dataset: Dataset) -> tuple[Step, ...]:
-    """For a library's process, which has another working folder and home."""
+    """Return the transform's steps with absolute paths, since a worker has another folder and home."""
     if function := dataset.function:
         return (replace(function, file=str(Path(function.file).expanduser().absolute())),)
     return dataset.steps()

@@ -13,8 +13,10 @@ from loaderbench.files import atomic_path, files_in, read_json, remove, write_js
 from loaderbench.harness.conda_forge import minio_program
 from loaderbench.harness.processes import run_in_library
 from loaderbench.jobs.preflight.inputs import check_filter
+from loaderbench.logs import PROGRESS
 from loaderbench.plan import layout
-from loaderbench.plan.adapters import Adapter, resolve_adapter
+from loaderbench.plan.adapters import Adapter, origins_of, resolve_adapter
+from loaderbench.plan.dependencies import dependencies_of, read_adopted
 from loaderbench.plan.plan import Plan
 from loaderbench.records import CellError
 
@@ -22,6 +24,7 @@ logger = logging.getLogger(__name__)
 
 
 def build_environments(plan: Plan, log: Path, *libraries: str) -> None:
+    """Build every environment, and report all failures together."""
     problems = []
     builders = [resolve_adapter(library, plan.config).environment.ensure for library in libraries]
     if any(storage.kind == "minio" for storage in plan.config.storage.values()):
@@ -45,6 +48,7 @@ def fetch(plan: Plan, log: Path, dataset: str) -> None:
 
 
 def ingest(plan: Plan, log: Path, key: str) -> None:
+    """Make the samples, which data sets of equal settings share."""
     names = [name for name, source in plan.sources.items() if source.key == key]
     source = plan.sources[names[0]]
     with error_context(f"datasets.{names[0]}"):
@@ -55,54 +59,59 @@ def ingest(plan: Plan, log: Path, key: str) -> None:
         with error_context(f"datasets.{name}"):
             check_filter(plan, name, summary)
     converted = f", {summary.converted:,} converted to RGB JPEG" if summary.converted else ""
-    logger.info(f"Ingested {', '.join(names)}: {summary.count:,} images ({source.provenance}){converted}")
-    if summary.skipped:
-        lines = listed([f"  {path}: {reason}" for path, reason in summary.skipped])
-        logger.info("\n".join([f"Skipped {len(summary.skipped):,}:", *lines]))
-        log.write_text("".join(f"{path}: {reason}\n" for path, reason in summary.skipped), "utf-8")
+    line = f"Ingested {', '.join(names)}: {summary.count:,} images ({source.provenance}){converted}"
+    logger.info(line, extra=PROGRESS)
+    if skipped := [f"  {path}: {reason}" for path, reason in summary.skipped]:
+        logger.info("\n".join([f"Skipped {len(skipped):,}:", *listed(skipped)]), extra=PROGRESS)
+        logger.debug("\n".join(["All that was skipped:", *skipped]))
 
 
 def convert(plan: Plan, log: Path, key: str) -> None:
+    """Write one copy. If that fails, its marker says why, and each cell that needs it records that."""
     readers = [planned.cell for planned in plan.readers_of(key)]
-    dataset = readers[0].dataset
+    dataset, imported = readers[0].dataset, dict[str, str]()
     remove(layout.marker(layout.COPY, key).parent)  # what describes an earlier copy must not outlive it
     # Where libraries share a format, one that cannot be installed must not fail the others.
     for adapter in [plan.adapters[library] for library in dict.fromkeys(cell.library for cell in readers)]:
         try:
-            outcome = _write_copy(plan, adapter, dataset, layout.files_of(key), log)
+            outcome = _write_copy(plan, adapter, dataset, layout.files_of(key), log, imported)
             logger.info(f"Converted {dataset} to {adapter.format}: {outcome['stored_bytes'] / 1e6:,.1f} MB")
             break
         except CellError as error:
             prefix = "" if error.status == "unavailable" else "the conversion stopped: "
             outcome = {"status": error.status, "reason": prefix + error.reason}
+            logger.debug(f"{adapter.name} could not write it: {error.reason}")
+    origins = origins_of("copy", adapter, plan.config.datasets[dataset])
+    outcome["dependencies"] = dependencies_of(imported if origins else {}, origins, {})
     write_json(layout.marker(layout.COPY, key), outcome)
 
 
-def _write_copy(plan: Plan, adapter: Adapter, dataset: str, folder: Path, log: Path) -> dict[str, Any]:
-    python = adapter.interpreter()
+def _write_copy(
+    plan: Plan, adapter: Adapter, dataset: str, folder: Path, log: Path, imported: dict[str, str]
+) -> dict[str, Any]:
+    python, timeout_s = adapter.interpreter(), plan.config.timeout_s
     samples = layout.marker(layout.SAMPLES, plan.sources[dataset].key).parent
     with atomic_path(folder) as partial:
         partial.mkdir()
         task = (adapter.code, samples.absolute(), plan.config.datasets[dataset].task, partial.absolute())
         module = "loaderbench.worker.write_format"
         [seconds] = run_in_library(
-            python, adapter.code, module, task, log=log, timeout_s=plan.config.timeout_s
+            python, adapter.code, module, task, log=log, timeout_s=timeout_s, imported=imported
         )
     sizes = [path.stat().st_size for path in files_in(folder)]
     return {"status": "ok", "convert_s": seconds, "stored_bytes": sum(sizes), "files": len(sizes)}
 
 
 def read_outcome(pattern: str, key: str) -> dict[str, Any]:
-    """What a conversion or an upload reported. Its failure is the failure of each cell that needs it."""
+    """Return what a conversion or an upload reported. Its failure is that of each cell that needs it."""
     outcome: dict[str, Any] = read_json(layout.marker(pattern, key))
     if outcome["status"] != "ok":
         raise CellError(outcome["status"], outcome["reason"])
     return outcome
 
 
-def forget_failures(plan: Plan) -> None:
-    """So that the next run that needs such a copy tries again."""
-    markers = {layout.marker(layout.COPY, planned.copy_key) for planned in plan.cells}
-    for marker in markers | {layout.marker(layout.UPLOAD, key) for key in plan.by_upload}:
-        if marker.exists() and read_json(marker)["status"] != "ok":
-            marker.unlink()
+def imports_of_copy(key: str) -> dict[str, str]:
+    """Return the user's files that were imported to write a copy, each with its SHA-256."""
+    marker = layout.marker(layout.COPY, key)
+    dependencies = read_json(marker).get("dependencies") or read_adopted().get(str(marker))
+    return dict(dependencies["files"]) if dependencies else {}

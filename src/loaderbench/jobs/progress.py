@@ -8,6 +8,7 @@ from loaderbench.terminal import format_duration
 
 
 def progress_line(plan: Plan, record: Record) -> str:
+    """Say how a measurement ended, and how much of the run is left."""
     paths = [plan.results.record(key) for key in plan.pending]
     ends = sorted(path.stat().st_mtime for path in paths if path.exists())
     left = len(paths) - len(ends)

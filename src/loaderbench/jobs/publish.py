@@ -1,5 +1,6 @@
 """The stages after measuring: tables, figures and the report."""
 
+import logging
 from pathlib import Path
 
 import pandas as pd
@@ -9,11 +10,14 @@ from loaderbench.analysis.csv_files import write_csv
 from loaderbench.analysis.folder import ResultsFolder
 from loaderbench.plan.plan import Plan
 
+logger = logging.getLogger(__name__)
+
 
 def summarise(plan: Plan, log: Path) -> None:
     measurements = tables.measurements(plan, plan.cells)
     tabulate_records(plan, measurements, tables.epochs(plan, measurements))
     tabulate_measurements(plan, measurements)
+    logger.debug(f"Wrote {len(measurements):,} measurements to the tables in {plan.results.folder}.")
 
 
 def plot(plan: Plan, log: Path, name: str) -> None:
@@ -21,16 +25,18 @@ def plot(plan: Plan, log: Path, name: str) -> None:
 
     rows = tables.measurements(plan, plan.cells_shown(name))
     draw(plan, name, rows, tables.epochs(plan, rows))
+    logger.debug(f"Drew {len(rows):,} measurements in {plan.results.figure(name, 'png')}.")
 
 
 def report(plan: Plan, log: Path) -> None:
     from loaderbench.report.page import write_report
 
     write_report(plan, list(plan.figures))
+    logger.debug(f"Wrote {plan.results.report} with {len(plan.figures)} figures.")
 
 
 def redraw(path: Path) -> Path:
-    """All three outside the workflow. Returns the report."""
+    """Write the tables, figures and report outside the workflow, and return the report's path."""
     from loaderbench.report.drawing import draw
     from loaderbench.report.page import write_report
 

@@ -22,6 +22,7 @@ POLL_S = 0.5
 
 
 def claim_folder(*, is_local: bool) -> None:
+    """Lock the working folder until this process ends, and wait for a killed run's jobs to end."""
     try:
         RUN_LOCK.parent.mkdir(exist_ok=True)
         handle = os.open(RUN_LOCK, os.O_CREAT | os.O_WRONLY, 0o666)
@@ -45,7 +46,7 @@ def claim_folder(*, is_local: bool) -> None:
 
 
 def is_run_over() -> bool:
-    """Whether the run that started this job has died, or given way to another."""
+    """Tell whether the run that started this job has died, or given way to another."""
     if not (run := os.environ.get(RUN_VARIABLE)):
         return False
     if (pid := int(run.split()[1])) and not is_alive(pid):

@@ -8,6 +8,7 @@ from loaderbench.errors import error_context
 from loaderbench.files import remove, write_json
 from loaderbench.harness.conda_forge import minio_program
 from loaderbench.jobs.prepare import read_outcome
+from loaderbench.logs import PROGRESS
 from loaderbench.plan import layout
 from loaderbench.plan.plan import Plan
 from loaderbench.records import CellError
@@ -19,6 +20,7 @@ logger = logging.getLogger(__name__)
 
 
 def upload(plan: Plan, log: Path, key: str) -> None:
+    """Upload the objects of a copy that the storage lacks."""
     planned = plan.by_upload[key]
     cell, marker = planned.cell, layout.marker(layout.UPLOAD, key)
     storage = plan.config.storage[cell.storage]
@@ -34,17 +36,20 @@ def upload(plan: Plan, log: Path, key: str) -> None:
                 f"Uploading {cell.dataset} as {plan.adapters[cell.library].format} to "
                 f"{'the embedded MinIO' if connection.server else copy.location}: "
                 f"{copy.size_of(missing) / 1e6:,.1f} MB in {len(missing):,} objects"
-                + (f" ({len(copy) - len(missing):,} are there already)" if len(missing) < len(copy) else "")
+                + (f" ({len(copy) - len(missing):,} are there already)" if len(missing) < len(copy) else ""),
+                extra=PROGRESS,
             )
             copy.upload(missing)
         outcome = {"status": "ok"}
     except CellError as error:
         outcome = {"status": error.status, "reason": error.reason}
+        logger.debug(f"Nothing was uploaded: {error.reason}")
     write_json(marker, outcome)
 
 
 def clean_remote(plan: Plan, log: Path) -> None:
-    buckets = {name: own for name, own in plan.config.storage.items() if isinstance(own, S3Settings)}
+    """Remove our copies from each bucket of the config."""
+    buckets = {name: place for name, place in plan.config.storage.items() if isinstance(place, S3Settings)}
     for name, settings in buckets.items():
         with error_context(f"storage.{name}"):
             bucket = Bucket.of(settings)

@@ -7,6 +7,7 @@ from functools import cached_property
 from pathlib import Path
 
 from loaderbench import libraries
+from loaderbench.config.datasets import Dataset
 from loaderbench.config.schema import AdapterSettings, Config
 from loaderbench.errors import UserError, error_context
 from loaderbench.files import PACKAGE, code_digest, digest, read_json, write_json
@@ -14,6 +15,7 @@ from loaderbench.harness.cache import cache_dir, cache_lock
 from loaderbench.harness.environments import Environment, is_local
 from loaderbench.harness.processes import run_in_library
 from loaderbench.plan import versions
+from loaderbench.plan.dependencies import file_digests, portable_path
 from loaderbench.records import CellError
 from loaderbench.worker.child import AdapterCode
 from loaderbench.worker.describe import Declaration, describe
@@ -26,6 +28,8 @@ LIST_PACKAGES = (
 
 @dataclass(frozen=True)
 class Adapter:
+    """A built-in library or a plugin, with the user's options."""
+
     name: str
     code: AdapterCode
     environment: Environment
@@ -37,9 +41,19 @@ class Adapter:
     def label(self) -> str:
         return self.declared.label if self.name == self.code.built_in else self.name
 
-    @cached_property
+    @property
     def key(self) -> str:
         return digest(self.declared.code, self.declared.options, self.environment.key)
+
+    def key_at(self, version: int) -> str:
+        """Return what stands for one version of this adapter in its records' keys."""
+        code = self.declared.code and versions.class_code(self.declared.lineage, version)
+        return replace(self, declared=replace(self.declared, code=code)).key
+
+    @property
+    def origins(self) -> list[str]:
+        """List the plugin's file and the user's interpreter, which may import more of the user's files."""
+        return [portable_path(path) for path in (self.code.file, self.environment.own_python) if path]
 
     @property
     def format(self) -> str:
@@ -48,15 +62,30 @@ class Adapter:
     @cached_property
     def format_key(self) -> str:
         installed = None if self.declared.writes_alike_everywhere else self.environment.key
-        return digest(self.declared.writer_code, self.declared.write_options, installed)
+        lineage = self.declared.writer_lineage
+        code = "" if self.unavailable else versions.class_code(lineage, versions.format_version(lineage))
+        return digest(code, self.declared.write_options, installed)
 
     def interpreter(self) -> Path:
+        """Return the library's Python, and build its environment first if need be."""
         if self.unavailable:
             raise CellError("unavailable", self.unavailable)
         return self.environment.ensure()
 
 
+def origins_of(kind: str, adapter: Adapter, dataset: Dataset) -> list[str]:
+    """List the user's code that a `record`, a `copy`, or a `read` or `decode` ceiling starts from."""
+    transform = [portable_path(dataset.function.file)] if dataset.function else []
+    if kind in ("record", "decode"):
+        return adapter.origins + transform if kind == "record" else transform
+    declared = adapter.declared
+    is_users_writer = not all(entry.startswith("loaderbench.") for entry in declared.writer_lineage)
+    uses_users_library = adapter.environment.own_python and not declared.writes_alike_everywhere
+    return adapter.origins if is_users_writer or uses_users_library else []
+
+
 def resolve_adapter(name: str, config: Config) -> Adapter:
+    """Find a library's code and environment, and ask what it declares."""
     settings = config.adapters.get(name) or AdapterSettings(base=name)
     with error_context(f"adapters.{name}"):
         environment = _environment(settings, tuple(config.pins))
@@ -68,13 +97,7 @@ def resolve_adapter(name: str, config: Config) -> Adapter:
                 raise UserError(f"{settings.file} could not be loaded {error.reason}") from None
             return Adapter(name, code, environment, Declaration(), unavailable=error.reason)
     version = versions.adapter_version(declared.lineage)
-    declared = replace(
-        declared,
-        code=versions.class_code(declared.lineage, version),
-        writer_code=versions.class_code(
-            declared.writer_lineage, versions.format_version(declared.writer_lineage)
-        ),
-    )
+    declared = replace(declared, code=versions.class_code(declared.lineage, version))
     return Adapter(name, replace(code, options=declared.options), environment, declared, version=version)
 
 
@@ -94,7 +117,7 @@ def _environment(settings: AdapterSettings, pins: tuple[str, ...]) -> Environmen
 
 
 def _base_of(plugin: Path) -> str:
-    """The built-in library that a plugin imports, read from its text since the host must not run it."""
+    """Return the built-in library that a plugin imports. The host reads its text, and never runs it."""
     try:
         tree = ast.parse(plugin.read_bytes(), str(plugin))
     except (OSError, SyntaxError) as error:
@@ -117,15 +140,15 @@ def _base_of(plugin: Path) -> str:
 
 
 def _ask_plugin(code: AdapterCode, environment: Environment, timeout_s: float) -> Declaration:
-    sources = code_digest(Path(code.file or "").expanduser(), PACKAGE / "api.py", PACKAGE / "libraries")
-    asker = code_digest(PACKAGE / "worker" / "describe.py")
-    answer = cache_dir() / "plugins" / f"{digest(sources, asker, code.options, environment.key)}.json"
-    if not answer.exists():
-        with cache_lock(answer.with_suffix(".lock")):
-            log = answer.with_suffix(".log")
-            module = "loaderbench.worker.describe"
+    """Load a plugin in its environment. Its answer is cached until it, or a file that it imports, changes."""
+    file = Path(code.file or "").expanduser().absolute()
+    sources = code_digest(file, PACKAGE / "api.py", PACKAGE / "libraries", PACKAGE / "worker" / "describe.py")
+    cached = cache_dir() / "plugins" / f"{digest(str(file), sources, code.options, environment.key)}.json"
+    if not cached.exists() or file_digests(imported := read_json(cached)["imported"]) != imported:
+        with cache_lock(cached.with_suffix(".lock")):
+            log, module, imported = cached.with_suffix(".log"), "loaderbench.worker.describe", {}
             [declared] = run_in_library(
-                environment.ensure(), code, module, code, log=log, timeout_s=timeout_s
+                environment.ensure(), code, module, code, log=log, timeout_s=timeout_s, imported=imported
             )
-            write_json(answer, declared)
-    return Declaration(**read_json(answer))
+            write_json(cached, {"declared": declared, "imported": imported})
+    return Declaration(**read_json(cached)["declared"])

@@ -1,6 +1,7 @@
 """What the plan needs to know about the user's own files."""
 
 import symtable
+import tokenize
 from dataclasses import asdict
 from pathlib import Path
 
@@ -12,7 +13,7 @@ WRITTEN = ("data/samples", "results", ".snakemake")
 
 
 def check_not_inside_data(settings: Dataset) -> None:
-    """The workflow must never write into a data set's folder."""
+    """Refuse a run that would write into a data set's folder."""
     if isinstance(settings, FileSettings) and not settings.is_remote:
         for written in WRITTEN:
             if Path(written).resolve().is_relative_to(settings.folder.resolve()):
@@ -23,12 +24,13 @@ def check_not_inside_data(settings: Dataset) -> None:
 
 
 def transform_identity(settings: Dataset) -> object:
-    """The user's function is read but not run, since the host has no torch."""
+    """Return what stands for the transform in keys. The user's function is not run: the host has no torch."""
     if not (function := settings.function):
         return [(type(step).__name__, asdict(step)) for step in settings.steps()]
     file = Path(function.file).expanduser()
     try:
-        names = symtable.symtable(file.read_text("utf-8-sig"), str(file), "exec").get_identifiers()
+        with tokenize.open(file) as source:
+            names = symtable.symtable(source.read(), str(file), "exec").get_identifiers()
     except (OSError, SyntaxError, ValueError) as error:
         raise UserError(f"transform: {file} cannot be read: {error}") from None
     if function.name not in names:

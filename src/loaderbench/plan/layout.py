@@ -12,16 +12,19 @@ TABLES = ("measurements.csv", "summary.csv", "formats.csv", "epochs.csv", "ceili
 
 
 def marker(pattern: str, key: str) -> Path:
+    """Return the file that a job writes last, which says that its folder is whole."""
     return Path(pattern.format(key=key))
 
 
 def files_of(copy_key: str) -> Path:
-    """What the library wrote."""
+    """Return the folder that holds what the library wrote."""
     return marker(COPY, copy_key).with_name("files")
 
 
 @dataclass(frozen=True)
 class Results:
+    """The paths in one results folder."""
+
     folder: Path
 
     @classmethod
@@ -30,12 +33,12 @@ class Results:
 
     @property
     def plan(self) -> Path:
-        """Of the last run that had an experiment as its target. It says what the folder holds."""
+        """This plan says what the folder holds. Only a run with an experiment as its target writes it."""
         return self.folder / "plan.json"
 
     @property
     def running_plan(self) -> Path:
-        """Of the last run, whatever its target. Its jobs read it."""
+        """Jobs read this plan, which every run writes."""
         return self.folder / ".running.json"
 
     @property
@@ -51,16 +54,16 @@ class Results:
         return self.folder / "records"
 
     @property
+    def ceilings(self) -> Path:
+        return self.folder / "ceilings"
+
+    @property
     def figures(self) -> Path:
         return self.folder / "figures"
 
     @property
-    def errors(self) -> Path:
-        return self.folder / "logs" / "errors.log"
-
-    @property
     def events(self) -> Path:
-        """The progress and the errors of every run, as lines of JSON."""
+        """This file holds the progress and the errors of every run, as lines of JSON."""
         return self.folder / "logs" / "events.jsonl"
 
     @property
@@ -75,7 +78,7 @@ class Results:
         return self.records / f"{key}.json"
 
     def ceiling(self, key: str) -> Path:
-        return self.folder / "ceilings" / f"{key}.json"
+        return self.ceilings / f"{key}.json"
 
     def figure(self, name: str, suffix: str) -> Path:
         return self.figures / f"{name}.{suffix}"

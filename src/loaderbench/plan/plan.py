@@ -20,6 +20,8 @@ FORMAT_VERSION = 1
 
 
 class PlannedCell(BaseModel):
+    """A cell, with the keys of the data that it reads and of the results that count for it."""
+
     cell: Cell
     experiments: list[str]
     copy_key: str
@@ -32,11 +34,18 @@ class PlannedCell(BaseModel):
     adapter_version: int = 1
     outdated: bool = False  # whether either was below the current one when the plan was made
 
+    def files(self, results: Results) -> list[Path]:
+        """Return the paths of its records and ceilings."""
+        ceilings = (key for keys in self.ceilings.values() for key in keys)
+        return [*map(results.record, self.records), *map(results.ceiling, ceilings)]
+
 
 class Plan(BaseModel):
+    """Everything that a job needs to know. A new field needs a default, so that stored plans still open."""
+
     format_version: int = FORMAT_VERSION
     release: str  # of loaderbench
-    measuring_code: str  # its fingerprint
+    measuring_code: str  # what stands for the method in keys
     config: Config
     requested: list[str]  # experiments
     sources: dict[str, Source]
@@ -44,6 +53,9 @@ class Plan(BaseModel):
     figures: dict[str, Figure]  # those requested, and any others of the config that are drawn and whole
     cells: list[PlannedCell]  # those requested, and any others of the config that have records
     pending: list[str] = []  # the records that this run makes
+    thread_limits: dict[str, str] = {}  # the user's variables, which the loaders inherit
+    changed: list[str] = []  # the user's files and variables that made records stale
+    edited: list[str] = []  # the parts of loaderbench whose source has changed without a new version
     _moved_to: Path | None = None
 
     @classmethod
@@ -52,10 +64,10 @@ class Plan(BaseModel):
 
     @classmethod
     def from_folder(cls, folder: Path) -> Self:
-        """Of a results folder, wherever it now lies."""
+        """Read the plan of a results folder, wherever that now lies."""
         path = Results(folder).plan
         if not path.exists():
-            near = [str(own.parent) for own in folder.glob(f"*/{path.name}")]
+            near = [str(inner.parent) for inner in folder.glob(f"*/{path.name}")]
             advice = f"Did you mean {' or '.join(near)}?" if near else "Name a folder such as results/quick."
             raise UserError(f"{folder} is no results folder, since it has no {path.name}. {advice}")
         try:
@@ -79,12 +91,12 @@ class Plan(BaseModel):
 
     @cached_property
     def by_record(self) -> dict[str, tuple[PlannedCell, int]]:
-        """Each record's cell and repetition, which counts from 1."""
+        """Map each record's key to its cell and its repetition, which counts from 1."""
         return {key: (cell, number) for cell in self.cells for number, key in enumerate(cell.records, 1)}
 
     @cached_property
     def by_ceiling(self) -> dict[str, tuple[str, list[PlannedCell]]]:
-        """Each ceiling's kind, and the cells that it bounds."""
+        """Map each ceiling's key to its kind and the cells that it bounds."""
         ceilings: dict[str, tuple[str, list[PlannedCell]]] = {}
         for cell in self.cells:
             for kind, key in ((kind, key) for kind, keys in cell.ceilings.items() for key in keys):
@@ -93,7 +105,7 @@ class Plan(BaseModel):
 
     @cached_property
     def by_upload(self) -> dict[str, PlannedCell]:
-        """A cell that reads each upload."""
+        """Map each upload's key to a cell that reads it."""
         return {cell.upload_key: cell for cell in self.cells_in(*self.requested) if cell.upload_key}
 
     def cells_in(self, *experiments: str) -> list[PlannedCell]:
@@ -111,7 +123,9 @@ class Plan(BaseModel):
 
     def pending_buckets(self) -> dict[str, S3Settings]:
         used = {planned.cell.storage for planned in self.pending_cells()}
-        return {name: own for name, own in self.config.storage.items() if name in used and own.kind == "s3"}
+        return {
+            name: place for name, place in self.config.storage.items() if name in used and place.kind == "s3"
+        }
 
     def dataset_of(self, samples_key: str) -> str:
         return next(name for name, source in self.sources.items() if source.key == samples_key)

@@ -1,11 +1,9 @@
 """Turns experiments into a plan. It alone decides what is measured again."""
 
 import importlib.metadata
-import re
+import itertools
 from collections import defaultdict
-from functools import cached_property
-from itertools import chain
-from pathlib import Path
+from collections.abc import Collection
 
 from loaderbench.config.cells import Cell
 from loaderbench.config.experiments import Experiments
@@ -13,52 +11,34 @@ from loaderbench.config.figures import Figure
 from loaderbench.config.schema import Config
 from loaderbench.datasets.sources import Source, locate
 from loaderbench.errors import UserError, error_context
-from loaderbench.files import digest
-from loaderbench.plan import versions
-from loaderbench.plan.adapters import Adapter, resolve_adapter
+from loaderbench.files import digest, read_json
+from loaderbench.harness.processes import thread_limits
+from loaderbench.plan import layout
+from loaderbench.plan.adapters import Adapter, origins_of, resolve_adapter
+from loaderbench.plan.attempts import Attempts
+from loaderbench.plan.dependencies import Changes, file_digests
+from loaderbench.plan.fingerprints import edited_parts
 from loaderbench.plan.inputs import check_not_inside_data, transform_identity
-from loaderbench.plan.layout import Results
+from loaderbench.plan.keys import EDITED_COPY, Keys
 from loaderbench.plan.plan import Plan, PlannedCell
-from loaderbench.records import UNFINISHED, read_record
-
-RECORD_KEY = re.compile(r"(?P<repetition>(?P<pair>.+)-[0-9a-f]{12}-r\d+)(?:-try(?P<attempt>\d+))?")
-
-
-class Attempts:
-    """The files in a folder of records, by repetition."""
-
-    def __init__(self, folder: Path) -> None:
-        self._folder = folder
-        self._latest: dict[str, int] = defaultdict(int)
-        self.pairs = set()  # of a data set and a library
-        for path in folder.glob("*.json"):
-            if key := RECORD_KEY.fullmatch(path.stem):
-                self._latest[key["repetition"]] = max(
-                    self._latest[key["repetition"]], int(key["attempt"] or 1)
-                )
-                self.pairs.add(key["pair"])
-
-    def key(self, repetition: str, *, retry: bool) -> str:
-        """The latest attempt's, or with `retry` the next one's if that did not finish."""
-        attempt = self._latest[repetition]
-        key = repetition if attempt <= 1 else f"{repetition}-try{attempt}"
-        if retry and attempt and read_record(self._folder / f"{key}.json")["status"] in UNFINISHED:
-            return f"{repetition}-try{attempt + 1}"
-        return key
+from loaderbench.plan.versions import METHOD, shared_code, version_of
+from loaderbench.records import read_record
 
 
 class Planner:
-    def __init__(self, config: Config, experiments: Experiments) -> None:
-        self._config = config
-        self._experiments = experiments
-        self._results = Results.named(config.name)
+    def __init__(self, config: Config, experiments: Experiments, forced: Collection[str] = ()) -> None:
+        """`forced` names the rules, of `measure` and `ceiling`, whose jobs are all to run again."""
+        self._config, self._experiments, self._forced = config, experiments, forced
+        self._results = layout.Results.named(config.name)
         self._sources: dict[str, Source] = {}
         self._transforms: dict[str, object] = {}
         self._adapters: dict[str, Adapter] = {}
-        self._records = Attempts(self._results.records)
-        self._ceilings = Attempts(self._results.ceiling("").parent)
+        self._changes = Changes(thread_limits())
+        self._records = Attempts(self._results.records, self._changes)
+        self._ceilings = Attempts(self._results.ceilings, self._changes)
 
     def plan(self, requested: list[str]) -> Plan:
+        """Plan the requested experiments, and keep what others of the config have measured."""
         for name in requested:
             self._experiments.check(name)
         memberships: dict[Cell, list[str]] = defaultdict(list)
@@ -69,47 +49,48 @@ class Planner:
         planned = []
         for cell, names in memberships.items():
             if not set(names).isdisjoint(requested):
-                planned.append(self._plan_cell(cell, names, self._config.retry))
+                planned.append(self._plan_cell(cell, names, is_requested=True))
             elif earlier := self._measured_earlier(cell, names):
                 planned.append(earlier)
         return Plan(
             release=importlib.metadata.version("loaderbench"),
-            measuring_code=self._measuring_code,
+            measuring_code=shared_code(METHOD, version_of(METHOD)),
             config=self._config,
             requested=requested,
             sources=self._sources,
             adapters=self._adapters,
             figures=self._figures(requested, planned),
             cells=planned,
+            thread_limits=thread_limits(),
+            changed=list(self._records.changed),
+            edited=edited_parts(),
         )
 
     def _figures(self, requested: list[str], cells: list[PlannedCell]) -> dict[str, Figure]:
-        """The report keeps the figures of earlier targets, as long as they need nothing measured."""
-        results = self._results
-
-        def is_at_hand(planned: PlannedCell) -> bool:
-            ceilings = (results.ceiling(key) for keys in planned.ceilings.values() for key in keys)
-            files = chain(map(results.record, planned.records), ceilings)
-            return not set(planned.experiments).isdisjoint(requested) or all(map(Path.exists, files))
-
-        at_hand = {planned.cell for planned in cells if is_at_hand(planned)}
+        """Return the requested figures, and those of earlier targets that need nothing measured."""
+        at_hand = {
+            planned.cell
+            for planned in cells
+            if not set(planned.experiments).isdisjoint(requested)
+            or all(path.exists() for path in planned.files(self._results))
+        }
         return {
             name: figure
             for name, figure in self._experiments.figures.items()
             if figure.experiment in requested
             or (
-                results.figure(name, "png").exists()
-                and (own := self._experiments.cells[figure.experiment])
-                and at_hand.issuperset(own)
+                self._results.figure(name, "png").exists()
+                and (shown := self._experiments.cells[figure.experiment])
+                and at_hand.issuperset(shown)
             )
         }
 
     def _measured_earlier(self, cell: Cell, experiments: list[str]) -> PlannedCell | None:
-        """The tables keep the cells of other targets, but their data need not be there for this one."""
-        if f"{cell.dataset}-{cell.library}" not in self._records.pairs:
+        """Plan another target's cell if it has records. Its data need not be there for this target."""
+        if f"{cell.dataset}-{cell.library}" not in self._records.subjects:
             return None
         try:
-            planned = self._plan_cell(cell, experiments, retry=False)
+            planned = self._plan_cell(cell, experiments, is_requested=False)
         except UserError:
             return None
         if planned.unsupported:
@@ -117,28 +98,36 @@ class Planner:
             return planned if any(self._results.figure(name, "csv").exists() for name in drawn) else None
         return planned if any(self._results.record(key).exists() for key in planned.records) else None
 
-    def _plan_cell(self, cell: Cell, experiments: list[str], retry: bool) -> PlannedCell:
+    def _plan_cell(self, cell: Cell, experiments: list[str], *, is_requested: bool) -> PlannedCell:
         config, source, adapter = self._config, self._source(cell.dataset), self._adapter(cell.library)
         dataset, storage = config.datasets[cell.dataset], config.storage[cell.storage]
         conditions = cell.conditions(
             dataset.task, is_remote=storage.kind != "local", has_function=bool(dataset.function)
         )
         reasons = [reason for name, reason in adapter.declared.unsupported.items() if name in conditions]
-        work = source.key, self._transforms[cell.dataset]
-        place = storage.model_dump(exclude_defaults=True, exclude={"profile", "region"})
-        kept = sorted(set(dataset.filter)) if cell.filtered else None
-        identity = digest(
-            cell.model_dump(), work, kept, place, config.device, adapter.key, self._measuring_code
-        )
-        copy_key = f"{source.key}-{digest(adapter.format_key, self._writing_code)}"
+        keys = Keys(config, cell, adapter, source.key, self._transforms[cell.dataset])
+        current = version_of(METHOD), adapter.version
+        method, adapter_version = current if reasons else self._versions_to_show(keys, is_requested)
+        outdated = (method, adapter_version) != current
+        may_measure = is_requested and not outdated
 
-        def keys(attempts: Attempts, subject: str, identity: str) -> list[str]:
-            stems = (f"{cell.dataset}-{subject}-{identity}-r{n + 1}" for n in range(config.repetitions))
-            return [] if reasons else [attempts.key(stem, retry=retry) for stem in stems]
+        def attempt_keys(attempts: Attempts, rule: str, kind: str, repetitions: list[str]) -> list[str]:
+            origins = origins_of(kind, adapter, dataset)
+            retry, force = may_measure and config.retry, may_measure and rule in self._forced
+            return [
+                attempts.key(key, origins, retry=retry, force=force) for key in repetitions if not reasons
+            ]
 
+        records = attempt_keys(self._records, "measure", "record", keys.records(method, adapter_version))
+        copy_key = self._copy_read_by(records) if outdated else self._copy_key(keys)
         ceilings = {
-            "read": digest(copy_key, cell.storage, place, cell.start, self._measuring_code),
-            "decode": digest(work, config.pins, self._measuring_code),
+            kind: [
+                key
+                for key in attempt_keys(self._ceilings, "ceiling", kind, repetitions)
+                if not outdated or self._results.ceiling(key).exists()
+            ]
+            for kind, repetitions in keys.ceilings(method, copy_key).items()
+            if config.ceilings
         }
         return PlannedCell(
             cell=cell,
@@ -146,11 +135,45 @@ class Planner:
             copy_key=copy_key,
             upload_key=None if storage.kind == "local" else f"{copy_key}-{storage.destination}",
             unsupported="; ".join(reasons),
-            records=keys(self._records, cell.library, identity),
-            ceilings={
-                kind: keys(self._ceilings, kind, own) for kind, own in ceilings.items() if config.ceilings
-            },
+            records=records,
+            ceilings=ceilings,
+            method=method,
+            adapter_version=adapter_version,
+            outdated=outdated,
         )
+
+    def _versions_to_show(self, keys: Keys, is_requested: bool) -> tuple[int, int]:
+        """Return the method's and the adapter's newest versions with records, or else the current ones.
+
+        Versions are never pooled, so a requested cell that needs anything measured starts anew as a whole.
+        """
+        config, current = self._config, (version_of(METHOD), keys.adapter.version)
+        newest_first = itertools.product(range(current[0], 0, -1), range(current[1], 0, -1))
+        measured = (pair for pair in newest_first if any(key in self._records for key in keys.records(*pair)))
+        versions = next(measured, current)
+        if versions == current or (is_requested and (config.refresh or "measure" in self._forced)):
+            return current
+        origins = origins_of("record", keys.adapter, config.datasets[keys.cell.dataset])
+        retry = is_requested and config.retry
+        records = (self._records.key(key, origins, retry=retry) for key in keys.records(*versions))
+        exist = [self._results.record(key).exists() for key in records]
+        return versions if (all(exist) if is_requested else any(exist)) else current
+
+    def _copy_read_by(self, records: list[str]) -> str:
+        """Return the key of the copy that these records were measured on."""
+        path = next(path for path in map(self._results.record, records) if path.exists())
+        return read_record(path)["data"]["copy"]
+
+    def _copy_key(self, keys: Keys) -> str:
+        """Return the copy's key, with a suffix if a file that the user's writer imports has been edited."""
+        key = keys.copy()
+        origins = origins_of("copy", keys.adapter, self._config.datasets[keys.cell.dataset])
+        while origins and (marker := layout.marker(layout.COPY, key)).exists():
+            then = self._changes.dependencies(marker, read_json(marker).get("dependencies"))
+            if not then or not self._changes.in_code(then, origins):
+                break
+            key = keys.copy() + EDITED_COPY + digest(key, origins, file_digests(then["files"]))
+        return key
 
     def _source(self, dataset: str) -> Source:
         if dataset not in self._sources:
@@ -165,11 +188,3 @@ class Planner:
         if library not in self._adapters:
             self._adapters[library] = resolve_adapter(library, self._config)
         return self._adapters[library]
-
-    @cached_property
-    def _measuring_code(self) -> str:
-        return versions.shared_code(versions.METHOD, versions.version_of(versions.METHOD))
-
-    @cached_property
-    def _writing_code(self) -> str:
-        return versions.shared_code(versions.WRITING, versions.version_of(versions.WRITING))

@@ -24,6 +24,7 @@ from loaderbench.libraries import adapter_in, built_in
 from loaderbench.records import CellError
 from loaderbench.system import proctree
 from loaderbench.system.failures import describe_exception, describe_exit
+from loaderbench.system.imports import track_imports
 from loaderbench.system.scratch import journal_processes, remove_scratch, track_shared_memory
 
 PLUGIN_MODULE = "loaderbench_plugin"
@@ -69,7 +70,7 @@ def pack(scratch: Path, task: Any) -> bytes:
 
 
 def receive() -> tuple[Path, Any]:
-    """The scratch folder and the task. They come through a pipe, since a task may hold credentials."""
+    """Read the scratch folder and the task. They come through a pipe, since a task may hold credentials."""
     scratch, task = _Unpacker(sys.stdin.buffer).load()
     return scratch, task
 
@@ -78,10 +79,13 @@ def supervise(scratch: Path, work: Callable[[int], Any], processes: int = 1) -> 
     """Run `work(index)` in each process, and stop at the first that fails or when the host dies."""
     proctree.adopt_orphans()
     track_shared_memory(scratch)
+    track_imports(scratch)
     hard_limit = resource.getrlimit(resource.RLIMIT_NOFILE)[1]
     resource.setrlimit(resource.RLIMIT_NOFILE, (hard_limit, hard_limit))  # each shared tensor is an open file
     context = multiprocessing.get_context("fork")
-    children = [context.Process(target=_report, args=(scratch, work, index)) for index in range(processes)]
+    children = [
+        context.Process(target=_work_and_exit, args=(scratch, work, index)) for index in range(processes)
+    ]
     for child in children:
         child.start()
 
@@ -102,7 +106,8 @@ def supervise(scratch: Path, work: Callable[[int], Any], processes: int = 1) -> 
     os._exit(failed)
 
 
-def _report(scratch: Path, work: Callable[[int], Any], index: int) -> None:
+def _work_and_exit(scratch: Path, work: Callable[[int], Any], index: int) -> None:
+    """Leave the work's result, or its error, in the scratch folder."""
     faulthandler.enable()
     faulthandler.register(SHOW_STACKS)
     with contextlib.suppress(OSError):  # if memory runs out, the kernel is to take this and no other program
@@ -128,7 +133,7 @@ def _note_failure(scratch: Path, index: int, cause: str, *, is_death: bool = Fal
 
 
 def first_failure(scratch: Path) -> tuple[int, str] | None:
-    """Which process failed, and why. One that died in silence is the cause of the others' errors."""
+    """Return which process failed, and why. One that died in silence caused the others' errors."""
     path = scratch / "failures"
     notes = [json.loads(line) for line in path.read_text().split("\n")[:-1]] if path.exists() else []
     raised = {index for index, _, is_death in notes if not is_death}

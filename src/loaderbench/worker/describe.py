@@ -17,22 +17,24 @@ TRUTH = {"true": True, "yes": True, "on": True, "false": False, "no": False, "of
 
 @dataclasses.dataclass(frozen=True)
 class Declaration:
+    """What the host needs to know of an adapter, which it may be unable to import."""
+
     label: str = ""
     colour: str = Library.colour
     format: str = ""  # empty if the class that writes names none
     workers_mean: str = ""
+    worker_kind: str = ""  # empty if a plugin describes its workers in words alone
     unsupported: dict[str, str] = dataclasses.field(default_factory=dict)
     options: dict[str, Any] = dataclasses.field(default_factory=dict)
     write_options: dict[str, Any] = dataclasses.field(default_factory=dict)
     writes_alike_everywhere: bool = False
     lineage: list[str] = dataclasses.field(default_factory=list)
     writer_lineage: list[str] = dataclasses.field(default_factory=list)  # of the class that defines `write`
-    # The planner makes these two from the lineages and their versions.
-    code: str = ""
-    writer_code: str = ""
+    code: str = ""  # what stands for the lineage and its version in keys; the host fills it in
 
 
 def describe(code: AdapterCode) -> Declaration:
+    """Import an adapter's class, check its options, and return what it declares."""
     adapter = code.find()
     if inspect.isabstract(adapter):
         raise UserError(
@@ -42,11 +44,15 @@ def describe(code: AdapterCode) -> Declaration:
     writer = next(base for base in adapter.__mro__ if "write" in vars(base))
     # A class that brings its own `write` inherits nothing that describes another's.
     written = vars(writer).get("write_options")
+    workers = next(
+        vars(base) for base in adapter.__mro__ if vars(base).keys() & {"workers_mean", "worker_kind"}
+    )
     return Declaration(
         label=vars(adapter).get("label", ""),
         colour=adapter.colour,
         format=vars(writer).get("format", ""),
         workers_mean=adapter.workers_mean,
+        worker_kind=workers.get("worker_kind", ""),
         unsupported=dict(adapter.unsupported),
         options=options,
         write_options={name: value for name, value in options.items() if written is None or name in written},
@@ -86,7 +92,7 @@ def _typed_options(adapter: type[Library], given: dict[str, Any]) -> dict[str, A
 
 
 def _convert(value: Any, hint: Any) -> Any:
-    """Config values arrive as text. Pydantic is not in the libraries' environments."""
+    """Convert a config's text to an option's type. Pydantic is not in the libraries' environments."""
     origin, arguments = typing.get_origin(hint), typing.get_args(hint)
     if origin in (types.UnionType, typing.Union):
         return None if value is None and types.NoneType in arguments else _convert(value, arguments[0])

@@ -16,6 +16,7 @@ from loaderbench.api import Library, RandomResizedCrop, Request
 from loaderbench.records import RankFacts
 from loaderbench.system import proctree
 from loaderbench.system.heartbeat import Heartbeat, Phase
+from loaderbench.system.imports import track_imports
 from loaderbench.system.scratch import track_shared_memory
 from loaderbench.worker.barrier import RankBarrier
 from loaderbench.worker.child import receive, supervise
@@ -26,6 +27,7 @@ IDLE_S, LONGEST_IDLE_WAIT_S = 0.1, 30
 
 
 def run_rank(scratch: Path, task: MeasureTask, barrier: RankBarrier, rank: int) -> RankReport:
+    """Import the library, open its loader, warm it up, and time one pass."""
     heartbeat = Heartbeat(scratch)
     os.environ.update(RANK=str(rank), LOCAL_RANK=str(rank), WORLD_SIZE=str(task.ranks))
     os.environ["LOCAL_WORLD_SIZE"] = str(task.ranks)
@@ -107,7 +109,7 @@ def run_rank(scratch: Path, task: MeasureTask, barrier: RankBarrier, rank: int) 
 def _uncropped_images(
     library: Library, request: Request, task: MeasureTask, heartbeat: Heartbeat
 ) -> list[Image]:
-    """From a second loader, with as few workers as the library allows, since none has to be fast."""
+    """Take images to check from a second loader, with as few workers as the library allows."""
     from loaderbench.libraries.shared.transform import SharedTransform
     from loaderbench.worker.recorder import IMAGES_WANTED, BatchRecorder
 
@@ -123,7 +125,7 @@ def _uncropped_images(
 
 
 def _join_group(scratch: Path, task: MeasureTask, rank: int, import_s: float) -> tuple[str, RankFacts]:
-    """Returns this rank's device, and what `auto` and the rest became."""
+    """Join the process group, and return this rank's device and what it found."""
     import torch
 
     torch.set_num_threads(1)
@@ -179,12 +181,13 @@ def _cpu_seconds(task: MeasureTask) -> dict[str, float]:
 
 def _versions(library: Library) -> dict[str, str]:
     shared = {name: importlib.metadata.version(name) for name in ("torch", "numpy", "pillow")}
-    own = importlib.metadata.version(library.distribution)
-    return {"library": own, "python": platform.python_version(), **shared}
+    version = importlib.metadata.version(library.distribution)
+    return {"library": version, "python": platform.python_version(), **shared}
 
 
 if __name__ == "__mp_main__":  # a worker that was spawned
     track_shared_memory(Path.home().parent)
+    track_imports(Path.home().parent)
 elif __name__ == "__main__":
     scratch, task = receive()
     supervise(scratch, partial(run_rank, scratch, task, RankBarrier(task.ranks)), task.ranks)

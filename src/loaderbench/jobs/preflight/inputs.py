@@ -23,7 +23,7 @@ def check_buckets(plan: Plan) -> None:
 
 
 def check_data(plan: Plan) -> dict[str, Size]:
-    """Returns the size of each data set that is to be measured."""
+    """Check each data set that is to be measured, and return its size."""
     sizes = {}
     for name in dict.fromkeys(planned.cell.dataset for planned in plan.pending_cells()):
         settings, source = plan.config.datasets[name], plan.sources[name]
@@ -44,9 +44,11 @@ def check_data(plan: Plan) -> dict[str, Size]:
 
 
 def check_filter(plan: Plan, dataset: str, summary: ingest.Summary) -> None:
+    """Refuse a filter that names an unknown class, or that keeps no sample."""
     names = plan.config.datasets[dataset].filter
     labels = ingest.kept_labels(names, summary.classes)
-    is_used = any(own.cell.filtered and own.cell.dataset == dataset for own in plan.cells_in(*plan.requested))
+    cells = (planned.cell for planned in plan.cells_in(*plan.requested))
+    is_used = any(cell.filtered and cell.dataset == dataset for cell in cells)
     if is_used and not any(summary.images_by_class[label] for label in labels):
         raise UserError(
             f"filter: none of its {summary.count:,} samples holds {' or '.join(map(repr, names))}. "
@@ -55,7 +57,7 @@ def check_filter(plan: Plan, dataset: str, summary: ingest.Summary) -> None:
 
 
 def check_device(plan: Plan) -> None:
-    """Stop once here, where each job would otherwise stop in turn."""
+    """Refuse a device that torch cannot use, where each job would otherwise fail in turn."""
     wanted = plan.config.device
     if not plan.pending or wanted == "cpu" or (wanted == "auto" and not visible_gpus()):
         return

@@ -3,10 +3,10 @@
 import resource
 import shutil
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from pathlib import Path
+from typing import NamedTuple
 
-from loaderbench.api import Library
 from loaderbench.config.cells import Cell, describe_cell
 from loaderbench.config.datasets import OfficialSettings
 from loaderbench.config.storage import LocalSettings
@@ -25,15 +25,26 @@ BYTES_A_PIXEL = 3 * 4
 FEWEST_OPEN_FILES = 1024
 
 
-def check_disks(plan: Plan, sizes: dict[str, Size], environments: list[Environment]) -> None:
-    by_disk: dict[int, list[tuple[Path, str, float]]] = defaultdict(list)
-    for need in [(cache_dir(), "environments", bytes_to_build(environments)), *_disk_needs(plan, sizes)]:
-        if need[2]:
-            by_disk[nearest_existing(need[0]).stat().st_dev].append(need)
-    for needs in by_disk.values():
-        free, wanted = shutil.disk_usage(nearest_existing(needs[0][0])).free, sum(own for *_, own in needs)
+class DiskNeed(NamedTuple):
+    folder: Path
+    purpose: str
+    size: float  # in bytes
+
+
+def check_disks(needs: Iterable[DiskNeed]) -> None:
+    """Refuse a run that would fill one of its disks."""
+    by_disk: dict[int, list[DiskNeed]] = defaultdict(list)
+    for need in (need for need in needs if need.size):
+        by_disk[nearest_existing(need.folder).stat().st_dev].append(need)
+    for shared in by_disk.values():
+        free, wanted = (
+            shutil.disk_usage(nearest_existing(shared[0].folder)).free,
+            sum(need.size for need in shared),
+        )
         if wanted > free:
-            parts = "".join(f"\n  {format_bytes(own)} for {what} in {place}" for place, what, own in needs)
+            parts = "".join(
+                f"\n  {format_bytes(size)} for {purpose} in {folder}" for folder, purpose, size in shared
+            )
             raise UserError(
                 f"the run needs about {format_bytes(wanted)} of disk space "
                 f"where {format_bytes(free)} is free:{parts}\n"
@@ -42,7 +53,9 @@ def check_disks(plan: Plan, sizes: dict[str, Size], environments: list[Environme
             )
 
 
-def _disk_needs(plan: Plan, sizes: dict[str, Size]) -> Iterator[tuple[Path, str, float]]:
+def disk_needs(plan: Plan, sizes: dict[str, Size], environments: list[Environment]) -> Iterator[DiskNeed]:
+    """Estimate what the run will write, and where."""
+
     def copy_bytes(dataset: str) -> float:
         return sizes[dataset].image_bytes + BYTES_A_SAMPLE * sizes[dataset].count
 
@@ -56,16 +69,18 @@ def _disk_needs(plan: Plan, sizes: dict[str, Size]) -> Iterator[tuple[Path, str,
             made[layout.marker(layout.UPLOAD, planned.upload_key)] = copy_bytes(dataset)
         if isinstance(storage, LocalSettings) and (folder := storage.folder()):
             staged[folder] = max(staged[folder], copy_bytes(dataset))
-    missing = [own for marker, own in made.items() if not marker.exists()]
-    yield Path("data").absolute(), f"{len(missing)} copies of the data", sum(missing)
-    for folder, own in staged.items():
-        yield folder, "each job's copy", own
+    missing = [needed for marker, needed in made.items() if not marker.exists()]
+    yield DiskNeed(cache_dir(), "environments", bytes_to_build(environments))
+    yield DiskNeed(Path("data").absolute(), f"{len(missing)} copies of the data", sum(missing))
+    for folder, needed in staged.items():
+        yield DiskNeed(folder, "each job's copy", needed)
     for name, size in sizes.items():
         if isinstance(settings := plan.config.datasets[name], OfficialSettings):
-            yield settings.folder.absolute(), f"downloading {name}", size.download_bytes
+            yield DiskNeed(settings.folder.absolute(), f"downloading {name}", size.download_bytes)
 
 
 def check_shared_memory(plan: Plan, sizes: dict[str, Size]) -> None:
+    """Refuse a cell whose workers would fill the shared memory."""
     needs = {
         cell: BYTES_A_PIXEL * sizes[cell.dataset].pixels * min(cell.ranks * queued, sizes[cell.dataset].count)
         for cell, queued in _queued_samples(plan).items()
@@ -81,7 +96,7 @@ def check_shared_memory(plan: Plan, sizes: dict[str, Size]) -> None:
 
 
 def check_open_files(plan: Plan) -> None:
-    """Each job raises its own limit to the hard one. A detection sample's two tensors are a file each."""
+    """Refuse a hard limit on open files that is too low. A detection sample's two tensors take one each."""
     needs = [
         FEWEST_OPEN_FILES + 2 * queued * (plan.config.datasets[cell.dataset].task == "detection")
         for cell, queued in _queued_samples(plan).items()
@@ -95,19 +110,19 @@ def check_open_files(plan: Plan) -> None:
 
 
 def check_compiler(environments: list[Environment]) -> list[str]:
-    """Only a warning, since the other libraries can be measured."""
+    """Return a warning for each library that lacks its compiler. The others can still be measured."""
     return [
         f"Warning: {lock} needs a C++ compiler, and {compiler()} is not on PATH, so its cells will be "
         f"unavailable. {INSTALL_COMPILER}, then add --config retry=true."
-        for lock in sorted({own.lock for own in environments if own.lacks_compiler()})
+        for lock in sorted({environment.lock for environment in environments if environment.lacks_compiler()})
     ]
 
 
 def _queued_samples(plan: Plan) -> dict[Cell, int]:
-    """For each cell whose workers are processes, how many samples they hold ready for a rank."""
+    """Count the samples that each cell's worker processes hold ready for a rank."""
     queued = {}
     for cell in (planned.cell for planned in plan.pending_cells()):
         declared = plan.adapters[cell.library].declared
-        if cell.workers and declared.workers_mean == Library.workers_mean:
+        if cell.workers and declared.worker_kind == "processes":
             queued[cell] = (cell.workers * declared.options.get("prefetch_factor", 2) + 1) * cell.batch_size
     return queued

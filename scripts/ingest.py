@@ -1,4 +1,0 @@
-from loaderbench.jobs.entry import run_stage
-from loaderbench.jobs.prepare import ingest
-
-run_stage(ingest)

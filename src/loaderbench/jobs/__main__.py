@@ -1,0 +1,65 @@
+"""The command that every rule runs: `python -m loaderbench.jobs RULE PLAN LOG [KEY ...]`."""
+
+import logging
+import os
+import pkgutil
+import signal
+import sys
+import time
+from pathlib import Path
+
+from loaderbench import logs
+from loaderbench.errors import UserError, exit_on_user_error
+from loaderbench.jobs.descriptions import describe_job
+from loaderbench.jobs.run_lock import follow_run
+from loaderbench.plan.plan import Plan
+
+logger = logging.getLogger("loaderbench.jobs")
+
+# By name, so that a job imports only what it needs.
+JOBS = {
+    "envs": "prepare:build_environments",
+    "fetch": "prepare:fetch",
+    "ingest": "prepare:ingest",
+    "convert": "prepare:convert",
+    "upload": "transfer:upload",
+    "clean_remote": "transfer:clean_remote",
+    "measure": "measure:measure",
+    "ceiling": "ceiling:ceiling",
+    "summarise": "publish:summarise",
+    "plot": "publish:plot",
+    "report": "publish:report",
+}
+ENDING_SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
+
+
+def main(rule: str, plan_path: str, log_path: str, *keys: str) -> None:
+    started = time.monotonic()
+    job = pkgutil.resolve_name(f"loaderbench.jobs.{JOBS[rule]}")
+    for number in ENDING_SIGNALS:
+        if signal.getsignal(number) != signal.SIG_IGN:  # as under nohup
+            signal.signal(number, _exit_cleanly)
+    plan, log = Plan.load(Path(plan_path)), Path(log_path)
+    logs.log_to_console()
+    logs.log_events_to(plan.results.events)
+    with exit_on_user_error():
+        try:
+            follow_run()
+            logs.log_to_file(log)
+            logger.debug(f"{describe_job(plan, rule, *keys)} (on {os.uname().nodename})")
+            job(plan, log, *keys)
+        except OSError as error:
+            advice = "Mend that and run the same command again, which keeps what is done."
+            raise UserError(f"{error}. {advice}") from None
+    logger.debug(f"Finished in {time.monotonic() - started:.1f} s.")
+
+
+def _exit_cleanly(received: int, _: object) -> None:
+    """Exit, which stops servers and workers and removes partial files. No second signal may cut it short."""
+    for number in ENDING_SIGNALS:
+        signal.signal(number, signal.SIG_IGN)
+    sys.exit(128 + received)
+
+
+if __name__ == "__main__":
+    main(*sys.argv[1:])

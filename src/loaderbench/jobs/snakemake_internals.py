@@ -1,0 +1,208 @@
+"""Every use of Snakemake beyond its public interface. test_snakemake_internals.py has a test for each.
+
+A workflow that is imported as a module gets no hooks and no default profile, so this supplies those too.
+"""
+
+import logging
+import sys
+from collections.abc import Callable, Collection
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, Protocol
+
+from loaderbench.errors import UserError
+
+POOL = "machine"
+LISTING_OPTIONS = {"--summary", "-S", "--detailed-summary", "-D", "--report"}
+
+
+class Hooks(Protocol):
+    def before_planning(self) -> None: ...
+    def on_start(self) -> None: ...
+    def on_success(self) -> None: ...
+    def on_error(self) -> None: ...
+    def after_dry_run(self) -> None: ...
+
+
+@dataclass(frozen=True)
+class Target:
+    """The input function of a target rule. Its name tells which target an importer's rule depends on."""
+
+    name: str
+    files: Callable[[], list[Path]]
+
+    def __call__(self, wildcards: object) -> list[Path]:
+        return self.files()
+
+
+class Snakemake:
+    """The running workflow, which may be ours or an importer's. Our rules go by their original names here."""
+
+    def __init__(self, workflow: Any) -> None:
+        self._workflow = workflow
+        self._original_names: dict[str, str] = {}
+
+    @property
+    def is_main_process(self) -> bool:
+        """Tell whether this is the user's command, and not one that a cluster's job runs."""
+        return bool(self._workflow.is_main_process)
+
+    @property
+    def is_local(self) -> bool:
+        return bool(self._workflow.local_exec)
+
+    @property
+    def only_lists_files(self) -> bool:
+        """Tell whether a summary or a report is wanted. When the rules are read, only the arguments tell."""
+        options = _given_options()
+        return not LISTING_OPTIONS.isdisjoint(options) and "--report-after-run" not in options
+
+    def config_sources(self, config: dict[str, Any]) -> tuple[list[Path], list[str]] | None:
+        """Return the files and the `--config` words that `config` came from, or None if code made it."""
+        from snakemake.common.configfile import load_configfile
+        from snakemake.utils import update_config
+
+        for spellings in (("--config", "-C"), ("--configfile", "--configfiles")):
+            if sum(option in spellings for option in _given_options()) > 1:  # the last would win in silence
+                raise UserError(f"{spellings[0]} is given twice. Give it once, followed by all its values.")
+        settings = self._workflow.config_settings
+        declared = [Path(file) for file in self._workflow.configfiles[len(settings.configfiles) :]]
+        merged: dict[str, Any] = {}
+        for layer in [*map(load_configfile, declared), settings.overwrite_config]:
+            update_config(merged, layer)
+        is_unchanged = repr(config) == repr(merged)  # NaN is not equal to itself
+        return (
+            ([*declared, *settings.configfiles], list(settings.config_args or ())) if is_unchanged else None
+        )
+
+    def note_rules(self, names: Collection[str]) -> None:
+        """Learn what the `use rule` statement that is being read, if any, calls our rules."""
+        modifier = self._workflow.modifier
+        if modifier.modify_path("results/any") != "results/any":
+            raise UserError(
+                "loaderbench's module takes no `prefix`. Remove it, and set `name` in its config."
+            )
+        used = filter(modifier.avail_rulename, names)
+        self._original_names |= {modifier.modify_rulename(name): name for name in used}
+
+    def describe_rule(self, name: str, description: str) -> None:
+        for rule in self._workflow.rules:
+            if self._original_names.get(rule.name) == name:
+                rule.docstring = description
+
+    def set_default_target(self, name: str) -> None:
+        self._workflow.default_target = self._workflow.modifier.modify_rulename(name)
+
+    def unknown_targets(self) -> list[str]:
+        """Return the targets that are neither a rule, a path nor a file that some rule makes."""
+        return [
+            target
+            for target in self._given_targets()
+            if "/" not in target
+            and not any(rule.name == target or rule.is_producer(target) for rule in self._workflow.rules)
+        ]
+
+    def target_rules(self) -> list[str]:
+        return [rule.name for rule in self._workflow.rules if not rule.has_wildcards()]
+
+    def targets(self) -> list[str]:
+        """Return the rules and files that are asked for. An importer's own targets stand for our inputs."""
+        given, foreign = self._given_targets(), self._foreign_rules()
+        if any(rule.name == target or rule.is_producer(target) for rule in foreign for target in given):
+            inputs = [getattr(file, "_file", file) for rule in foreign for file in rule.input]
+            given += [getattr(file, "name", "") if callable(file) else str(file) for file in inputs]
+        return [self._original_names.get(target, target) for target in given]
+
+    def is_imported(self) -> bool:
+        """Tell whether the workflow has rules that are not ours."""
+        return bool(self._foreign_rules())
+
+    def is_forced(self, rule: str) -> bool:
+        settings = self._workflow.dag_settings
+        return bool(settings.forceall) or rule in map(self._original_names.get, settings.forcerun)
+
+    def jobs_to_run(self, rule: str) -> list[str]:
+        """Return the wildcard's value, or "", for each job of a rule that this run will start."""
+        jobs = (
+            job
+            for job in self._workflow.dag.needrun_jobs()
+            if self._original_names.get(job.rule.name) == rule
+        )
+        return [next(iter(job.wildcards), "") for job in jobs]
+
+    def set_pool_size(self, size: int) -> None:
+        """Set the resource that keeps jobs apart. In a profile, any `--resources` would drop it."""
+        self._workflow.register_resource(POOL, size)
+
+    def trust_files_in(self, *folders: Path) -> None:
+        """Keep `--summary` from calling these files outdated because a rule has changed since."""
+        persistence = self._workflow.persistence
+        format_of = persistence.record_format_version
+        persistence.record_format_version = lambda file: (
+            None if Path(file).parent in folders else format_of(file)
+        )
+
+    def keep_scheduler_idle(self) -> None:
+        """Keep Snakemake from taking CPU time while a loader is timed."""
+        # With a rate limit, each finished job leaves a timer that runs the scheduler every second
+        # from then on. After a hundred jobs that takes half a core.
+        self._workflow.scheduler.job_rate_limiter = None
+
+    def hide_job_lines(self) -> None:
+        """Keep Snakemake's lines for each job out of the terminal. They still go to .snakemake/log/."""
+        from snakemake.logging import logger
+
+        settings = self._workflow.output_settings
+        if not (settings.verbose or settings.printshellcmds):
+            for handler in logger.handlers:
+                if isinstance(handler, logging.StreamHandler) and not isinstance(
+                    handler, logging.FileHandler
+                ):
+                    handler.setLevel(logging.WARNING)
+
+    def install(self, hooks: Hooks) -> None:
+        """Have the hooks called, beside an importer's own, in each run that involves our rules."""
+        workflow = self._workflow
+        build_dag, execute = workflow._build_dag, workflow.execute
+
+        def build_dag_with_hooks() -> None:
+            for rule in self._foreign_rules():
+                if POOL not in rule.resources:
+                    rule.resources[POOL] = 1  # or it would run beside a timed job
+            workflow.dag_settings.force_incomplete = True  # a killed run must carry on by itself
+            hooks.before_planning()
+            build_dag()
+            if self._has_our_jobs():
+                workflow.persistence.lock = workflow.persistence.noop  # ours ends with the process
+                workflow._onstart = _preceded(workflow._onstart, hooks.on_start)
+                workflow._onsuccess = _preceded(workflow._onsuccess, hooks.on_success)
+                workflow._onerror = _preceded(workflow._onerror, hooks.on_error)
+
+        def execute_with_hooks(**arguments: Any) -> None:
+            execute(**arguments)
+            if workflow.dryrun and self._has_our_jobs():
+                hooks.after_dry_run()
+
+        workflow._build_dag, workflow.execute = build_dag_with_hooks, execute_with_hooks
+
+    def _given_targets(self) -> list[str]:
+        settings = self._workflow.dag_settings
+        return list(map(str, [*(settings.targets or [self._workflow.default_target]), *settings.forcerun]))
+
+    def _foreign_rules(self) -> list[Any]:
+        return [rule for rule in self._workflow.rules if rule.name not in self._original_names]
+
+    def _has_our_jobs(self) -> bool:
+        return any(job.rule.name in self._original_names for job in self._workflow.dag.jobs)
+
+
+def _given_options() -> list[str]:
+    return [word.partition("=")[0] for word in sys.argv]
+
+
+def _preceded(handler: Callable[[Any], None], hook: Callable[[], None]) -> Callable[[Any], None]:
+    def both(log: Any) -> None:
+        hook()
+        handler(log)
+
+    return both

@@ -1,0 +1,60 @@
+"""What a result depends on that its name cannot cover, since only running it shows which files it imports."""
+
+from collections.abc import Iterable, Mapping
+from pathlib import Path
+
+from loaderbench.files import file_digest, read_json
+from loaderbench.records import Dependencies
+
+# The dependencies of results that name none themselves, by the result's path.
+ADOPTED = Path("results", ".dependencies.json")
+
+
+def portable_path(path: str) -> str:
+    """Return a path from the working folder where there is one, so that the folder can be moved."""
+    absolute = Path(path).expanduser().absolute()
+    return str(absolute.relative_to(Path.cwd()) if absolute.is_relative_to(Path.cwd()) else absolute)
+
+
+def dependencies_of(
+    imported: Mapping[str, str], origins: Iterable[str], thread_limits: dict[str, str]
+) -> Dependencies:
+    """Describe a result's dependencies. The origins' own content is left out, since its name covers that."""
+    covered = {Path(origin).resolve() for origin in origins}
+    files = {
+        portable_path(file): sha256
+        for file, sha256 in imported.items()
+        if Path(file).resolve() not in covered
+    }
+    return Dependencies(files=dict(sorted(files.items())), origins=list(origins), thread_limits=thread_limits)
+
+
+def read_adopted() -> dict[str, Dependencies]:
+    return dict(read_json(ADOPTED)) if ADOPTED.exists() else {}
+
+
+def file_digests(files: Iterable[str]) -> dict[str, str | None]:
+    """Return each file's SHA-256 as it is now, or None if it is gone."""
+    return {file: file_digest(Path(file)) if Path(file).is_file() else None for file in files}
+
+
+class Changes:
+    """Compares results' dependencies with the present."""
+
+    def __init__(self, thread_limits: dict[str, str]) -> None:
+        self._thread_limits = thread_limits
+        self._adopted = read_adopted()
+        self._digests: dict[str, str | None] = {}
+
+    def dependencies(self, path: Path, noted: Dependencies | None) -> Dependencies | None:
+        """Return those that a result notes, or else those that were adopted for it."""
+        return noted or self._adopted.get(str(path))
+
+    def in_code(self, then: Dependencies, origins: list[str]) -> list[str]:
+        """Return the user's files that have changed or gone, or whose place others have taken."""
+        self._digests |= file_digests(then["files"].keys() - self._digests.keys())
+        changed = [file for file, sha256 in then["files"].items() if self._digests[file] != sha256]
+        return changed + [origin for origin in origins if then["files"] and origin not in then["origins"]]
+
+    def in_thread_limits(self, then: Dependencies) -> list[str]:
+        return sorted({name for name, _ in then["thread_limits"].items() ^ self._thread_limits.items()})
