@@ -1,3 +1,4 @@
+# yaml-language-server: $schema=../workflow/schemas/config.schema.yaml
 # The default: every figure of the paper at a small size, offline, on two cores.
 # Your own file is merged over this one. config/README.md describes every key.
 name: quick

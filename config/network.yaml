@@ -1,3 +1,4 @@
+# yaml-language-server: $schema=../workflow/schemas/config.schema.yaml
 # What the network costs: round trip and bandwidth, one at a time, and what a filter saves.
 name: network
 libraries: [hub, deeplake, webdataset, squirrel]

@@ -1,3 +1,4 @@
+# yaml-language-server: $schema=../workflow/schemas/config.schema.yaml
 # The paper's whole grid on the official data. It wants a GPU; two, for Figure 7 as published.
 name: paper
 repetitions: 3

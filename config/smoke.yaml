@@ -1,3 +1,4 @@
+# yaml-language-server: $schema=../workflow/schemas/config.schema.yaml
 # Every stage, library and figure on tiny data. It shows that things work; its speeds mean nothing.
 name: smoke
 

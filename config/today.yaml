@@ -1,3 +1,4 @@
+# yaml-language-server: $schema=../workflow/schemas/config.schema.yaml
 # The paper's seven libraries and nine newer ones: workers, two ranks, filtering and the network.
 name: today
 libraries:

@@ -57,11 +57,12 @@ rule convert:
     input:
         get_samples,
     output:
-        layout.marker(layout.COPY, "{copy}"),
+        layout.marker(layout.COPY, "{copy_key}"),
     log:
-        results.log("convert", "{copy}"),
+        results.log("convert", "{copy_key}"),
     wildcard_constraints:
-        copy=graph.missing_data(layout.COPY),
+        # Snakemake keeps the name `copy` for itself.
+        copy_key=graph.missing_data(layout.COPY),
     priority: graph.top_priority
     resources:
         machine=WHOLE_MACHINE,
@@ -70,7 +71,7 @@ rule convert:
     message:
         "{params.description}"
     shell:
-        run_job("convert", "{wildcards.copy:q}")
+        run_job("convert", "{wildcards.copy_key:q}")
 
 
 rule upload:

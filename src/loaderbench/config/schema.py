@@ -22,11 +22,11 @@ class AdapterSettings(Settings):
 
     @field_validator("base")
     @classmethod
-    def in_any_spelling(cls, base: str | None) -> str | None:
+    def accept_any_spelling(cls, base: str | None) -> str | None:
         return base and match_library_name(base, built_in_names())
 
     @model_validator(mode="after")
-    def is_one_of_the_forms(self) -> Self:
+    def check_form(self) -> Self:
         if not (self.base or self.file):
             raise ValueError("give `base` (a built-in library) or `file` (a plugin).")
         if self.python and self.requirements:

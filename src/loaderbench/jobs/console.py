@@ -56,7 +56,7 @@ def costs(seconds: float, needs: Iterable[DiskNeed]) -> list[str]:
     """Return the lines of a dry run that estimate its time and disk."""
     parts = [f"{format_bytes(size)} for {purpose}" for _, purpose, size in needs if size]
     return [
-        f"Time:     roughly {format_duration(seconds)} on two cores, apart from figures and downloads",
+        f"Time:     roughly {format_duration(seconds)} on two cores, apart from any download",
         f"Disk:     {'about ' + ', '.join(parts) if parts else 'no new environments or copies'}",
     ]
 

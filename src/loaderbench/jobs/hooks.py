@@ -110,7 +110,7 @@ class RunHooks:
         plan.pending = snakemake.jobs_to_run("measure")
         environments, sizes = self._environments_needed(), inputs.check_data(plan)
         other_jobs = sum(
-            len(snakemake.jobs_to_run(rule)) for rule in ("ingest", "convert", "upload", "ceiling")
+            len(snakemake.jobs_to_run(rule)) for rule in ("ingest", "convert", "upload", "ceiling", "plot")
         )
         unbuilt = {environment for environment in environments if not environment.is_ready()}
         seconds = estimate_seconds(plan, sizes, other_jobs, len(unbuilt))

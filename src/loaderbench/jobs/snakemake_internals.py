@@ -1,5 +1,6 @@
-"""Every use of Snakemake beyond its public interface. test_snakemake_internals.py has a test for each.
+"""Every use of Snakemake beyond its public interface.
 
+test_snakemake.py has a test for each, apart from those for clusters, which are in test_cluster.py.
 A workflow that is imported as a module gets no hooks and no default profile, so this supplies those too.
 """
 
@@ -123,12 +124,10 @@ class Snakemake:
 
     def jobs_to_run(self, rule: str) -> list[str]:
         """Return the wildcard's value, or "", for each job of a rule that this run will start."""
-        jobs = (
-            job
-            for job in self._workflow.dag.needrun_jobs()
-            if self._original_names.get(job.rule.name) == rule
-        )
-        return [next(iter(job.wildcards), "") for job in jobs]
+        jobs = self._workflow.dag.needrun_jobs(exclude_finished=False)  # a dry run marks them finished
+        return [
+            next(iter(job.wildcards), "") for job in jobs if self._original_names.get(job.rule.name) == rule
+        ]
 
     def set_pool_size(self, size: int) -> None:
         """Set the resource that keeps jobs apart. In a profile, any `--resources` would drop it."""

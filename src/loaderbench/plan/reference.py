@@ -1,4 +1,4 @@
-"""The generated parts of the docs. Run this module to rewrite them from the typed models and the adapters."""
+"""The config's JSON schema and the generated parts of the docs. Run this module to rewrite them."""
 
 import dataclasses
 import inspect
@@ -6,10 +6,12 @@ import json
 import typing
 from typing import Any
 
+import yaml
 from pydantic import BaseModel
 
 from loaderbench.config.cells import Grid
 from loaderbench.config.datasets import Archive, Dataset
+from loaderbench.config.json_schema import json_schema
 from loaderbench.config.schema import AdapterSettings, Config
 from loaderbench.config.storage import Storage
 from loaderbench.files import PROJECT
@@ -17,9 +19,16 @@ from loaderbench.libraries import built_in, built_in_names
 from loaderbench.plan import catalogue
 
 MARKER = "<!-- The rest is written by `python -m loaderbench.plan.reference`. -->\n"
+SCHEMA_FILE = PROJECT / "workflow" / "schemas" / "config.schema.yaml"
+
+
+def schema_text() -> str:
+    heading = "# Written by `python -m loaderbench.plan.reference`.\n"
+    return f"{heading}{yaml.safe_dump(json_schema(), default_flow_style=None, allow_unicode=True, width=120)}"
 
 
 def reference() -> str:
+    """Return the tables of config/README.md."""
     sections = [
         _section("## Keys", Config),
         _section("## `experiments`", Grid),
@@ -34,14 +43,14 @@ def reference() -> str:
 
 
 def _kinds(heading: str, union: Any) -> str:
-    """The keys that all kinds share come first, and once."""
+    """Describe each kind of a union. The keys that all kinds share come first, and once."""
     models = typing.get_args(typing.get_args(union)[0])
     shared = [row for row in _rows(models[0]) if all(row in _rows(model) for model in models)]
     parts = [heading, *([_table(shared)] if shared else [])]
     for model in models:
         [kind] = typing.get_args(model.model_fields["kind"].annotation)
-        own = [row for row in _rows(model) if row not in shared]
-        parts += [f"### `kind: {kind}`", inspect.cleandoc(model.__doc__), _table(own)]
+        particular = [row for row in _rows(model) if row not in shared]
+        parts += [f"### `kind: {kind}`", inspect.cleandoc(model.__doc__), _table(particular)]
     return "\n\n".join(parts)
 
 
@@ -83,5 +92,6 @@ PAGES = {
 }
 
 if __name__ == "__main__":
+    SCHEMA_FILE.write_text(schema_text())
     for page, generate in PAGES.items():
         page.write_text(page.read_text().partition(MARKER)[0] + MARKER + generate())

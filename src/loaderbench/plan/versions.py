@@ -14,13 +14,14 @@ from loaderbench.files import digest, read_json
 from loaderbench.libraries import adapter_in
 
 METHOD, WRITING = "method", "writing"
+VERSIONS_FILE = Path(__file__).with_name("versions.toml")
 VERSION_1 = read_json(Path(__file__).with_name("version1.json"))
 
 
 @cache
 def version_of(part: str) -> int:
     """Return the version of a part of versions.toml, such as `method` or `adapters.pytorch`."""
-    table = tomllib.loads(Path(__file__).with_name("versions.toml").read_text("utf-8"))
+    table = tomllib.loads(VERSIONS_FILE.read_text("utf-8"))
     section, _, name = part.rpartition(".")
     return int((table[section] if section else table).get(name, 1))
 

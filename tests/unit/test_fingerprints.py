@@ -1,0 +1,67 @@
+"""An edit to what is timed, checked or written needs a new version, or to be declared harmless."""
+
+import shutil
+import subprocess
+import sys
+
+import pytest
+
+from loaderbench.files import PACKAGE, python_files, read_json
+from loaderbench.plan import fingerprints
+
+
+def test_no_source_has_changed_without_its_version():
+    assert fingerprints.current_fingerprints() == read_json(fingerprints.ACCEPTED), (
+        "Raise the version of each part that differs in plan/versions.toml, and run "
+        "`python -m loaderbench.plan.fingerprints`. If the edit changes nothing that is timed, checked or "
+        "written, run it with --harmless instead."
+    )
+
+
+def test_every_adapter_and_every_file_of_a_worker_is_covered():
+    covered = {file for files in fingerprints.sources_by_part().values() for file in files}
+    assert set(python_files(PACKAGE / "libraries", PACKAGE / "worker")) - covered == {
+        PACKAGE / "libraries" / "__init__.py"
+    }
+
+
+@pytest.fixture
+def package(tmp_path):
+    return shutil.copytree(PACKAGE, tmp_path / PACKAGE.name, ignore=shutil.ignore_patterns("__pycache__"))
+
+
+def accept(package, *arguments):
+    command = [sys.executable, "-m", fingerprints.__name__, *arguments]
+    return subprocess.run(command, cwd=package.parent, capture_output=True, text=True)
+
+
+def replace_in(file, old, new):
+    assert old in file.read_text()
+    file.write_text(file.read_text().replace(old, new, 1))
+
+
+def test_comments_docstrings_and_layout_change_no_fingerprint(package):
+    for file in python_files(package):
+        file.write_text("# A comment.\n\n" + file.read_text().replace('"""', '"""More words. ', 1) + "\n\n")
+    assert accept(package).returncode == 0
+    assert (package / "plan" / "fingerprints.json").read_bytes() == fingerprints.ACCEPTED.read_bytes()
+
+
+def test_a_changed_adapter_is_refused_until_its_version_is_raised(package):
+    replace_in(package / "libraries" / "spdl.py", "request.batch_size", "request.batch_size + 1")
+    refused = accept(package)
+    assert refused.returncode == 1
+    assert "The source of adapters.spdl has changed" in refused.stderr
+
+    replace_in(package / "plan" / "versions.toml", "\nspdl = ", "\nspdl = 1")  # 1 becomes 11
+    assert accept(package).returncode == 0
+    before, after = read_json(fingerprints.ACCEPTED), read_json(package / "plan" / "fingerprints.json")
+    assert [part for part in after if after[part] != before[part]] == ["adapters.spdl"]
+
+
+def test_a_harmless_edit_to_the_timed_loop_keeps_the_version(package):
+    with (package / "worker" / "loop.py").open("a") as file:
+        file.write("UNUSED = 1\n")
+    assert "The source of method has changed" in accept(package).stderr
+    assert accept(package, "--harmless").returncode == 0
+    assert accept(package).returncode == 0

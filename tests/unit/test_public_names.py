@@ -1,0 +1,37 @@
+"""The imports that released docs offer."""
+
+import pkgutil
+
+import pytest
+
+RELEASED_NAMES = {
+    "loaderbench": "Batch Library Request S3Access Sample Samples",
+    "loaderbench.api": "Batch Epochs Library Request Samples Target Task Tensor",
+    "loaderbench.samples": "labels_of",
+    "loaderbench.plan.reference": "reference",
+    "loaderbench.libraries.pytorch": "ImageFiles PyTorch",
+    "loaderbench.libraries.dali": "DALI",
+    "loaderbench.libraries.deeplake": "DeepLake",
+    "loaderbench.libraries.ffcv": "FFCV",
+    "loaderbench.libraries.grain": "Grain",
+    "loaderbench.libraries.hf_datasets": "HFDatasets",
+    "loaderbench.libraries.hub": "Hub",
+    "loaderbench.libraries.lance": "Lance",
+    "loaderbench.libraries.litdata": "LitData",
+    "loaderbench.libraries.mosaic": "Mosaic",
+    "loaderbench.libraries.s3connector": "S3Connector",
+    "loaderbench.libraries.spdl": "SPDL",
+    "loaderbench.libraries.squirrel": "Squirrel",
+    "loaderbench.libraries.torchdata": "Torchdata",
+    "loaderbench.libraries.torchdata_nodes": "TorchdataNodes",
+    "loaderbench.libraries.webdataset": "WebDataset",
+    "loaderbench.libraries.shared.loading": "LoaderOptions is_kept collate loader_arguments rank_order sampled_epochs",
+    "loaderbench.libraries.shared.locations": "open_stream read_bytes aws_arguments export_credentials activeloop_creds fsspec_options",
+    "loaderbench.libraries.shared.loose_files": "image_name id_in ImageFiles LooseFiles",
+    "loaderbench.libraries.shared.rows": "row_of is_kept_row decode_row collate_rows",
+}
+
+
+@pytest.mark.parametrize("module", RELEASED_NAMES)
+def test_a_released_import_still_works(module):
+    assert set(RELEASED_NAMES[module].split()) <= set(dir(pkgutil.resolve_name(module)))

@@ -1,0 +1,205 @@
+"""What Snakemake's users expect, and each use of its internals. A test names the methods that it holds."""
+
+import re
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+import yaml
+from released import released_folder_without_plugins, stored_files
+
+from loaderbench.files import PACKAGE, PROJECT
+
+SNAKEFILE = PROJECT / "workflow" / "Snakefile"
+SMALL = {
+    "name": "small",
+    "device": "cpu",
+    "ceilings": False,
+    "libraries": ["pytorch"],
+    "datasets": {"noise": {"kind": "random", "count": 16}},
+    "experiments": {"mine": {"dataset": "noise", "batch_size": 4, "workers": 0}},
+}
+
+
+def snakemake(path, *arguments, succeeds=True):
+    """Run plain Snakemake in a folder, and return all that it printed."""
+    command = [sys.executable, "-m", "snakemake", "--cores", "4", *arguments]
+    done = subprocess.run(command, cwd=path, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True)
+    assert (done.returncode == 0) == succeeds, done.stdout
+    assert "Traceback" not in done.stdout, done.stdout
+    return done.stdout
+
+
+def job_counts(output):
+    table = output.partition("Job stats:\n")[2].partition("\ntotal")[0]
+    return {rule: int(count) for rule, count in re.findall(r"(?m)^(\w+) +(\d+)$", table)}
+
+
+def write_importer(path, rules, config=SMALL, more=""):
+    module = f"module bench:\n    snakefile: {str(SNAKEFILE)!r}\n    config: {config!r}\n{more}"
+    (path / "Snakefile").write_text(f"{module}\nuse rule * from bench as bench_*\n\n{rules}")
+
+
+def test_only_one_module_uses_snakemakes_internals():
+    users = [
+        file.name
+        for file in PACKAGE.rglob("*.py")
+        if re.search(r"(from|import) snakemake\b|\bworkflow\.\w", file.read_text())
+    ]
+    assert users == ["snakemake_internals.py"]
+    assert not any("workflow." in file.read_text() for file in PROJECT.glob("workflow/rules/*.smk"))
+
+
+def test_the_linter_asks_only_for_conda(tmp_path):
+    output = snakemake(tmp_path, "--lint", "--snakefile", SNAKEFILE, succeeds=False)
+    assert set(re.findall(r"(?m)^ +\* (.*):$", output)) == {
+        "Specify a conda environment or container for each rule."
+    }
+
+
+def test_each_target_has_a_description(folder):
+    """This holds `describe_rule`."""
+    described = dict(re.findall(r"(?m)^(\w+)(?: \((.*)\))?$", folder.run("--list-target-rules")))
+    assert described.keys() >= {"all", "download", "envs", "appendix", *(f"fig{n}" for n in range(2, 11))}
+    assert all(described.values())
+    assert described["fig7"] == "Figure 7: ranks. Measures and draws 14 cells of random."
+
+
+def test_a_dry_run_names_cells_and_estimates_time_and_disk(folder):
+    """This holds `set_default_target`, `jobs_to_run` and, since the name stays 010, `config_sources`."""
+    output = folder.configure(**SMALL).run("-n", "--config", "name=010", "repetitions=2")
+    assert "Measure noise, pytorch, batch 4, 0 workers, consumer none, repetition 2" in output
+    assert "Write noise as files" in output
+    assert "results/010/records/" in output
+    assert "1 to measure in 2 jobs" in output
+    assert re.search(r"Time: +roughly [1-9]\d* (s|min)", output)
+    assert re.search(r"Disk: +about .*0\.\d MB for 2 copies of the data", output)
+    assert not (folder.path / "results").exists()
+
+
+def test_a_mistyped_target_is_named(folder):
+    """This holds `unknown_targets` and `target_rules`."""
+    assert "unknown target 'fig77'. Did you mean 'fig7'?" in folder.run("fig77", succeeds=False)
+
+
+@pytest.fixture(scope="module")
+def forced(tmp_path_factory):
+    """Measure one cell of a finished folder again."""
+    folder = released_folder_without_plugins(tmp_path_factory.mktemp("forced"))
+    folder.before = stored_files(folder, "data", "results/stored/records", "results/stored/ceilings")
+    folder.output = folder.run("remote", "--forcerun", "measure")
+    return folder
+
+
+def test_forcerun_measures_again_and_keeps_the_old_record(forced):
+    """This holds `is_forced` and `targets`."""
+    after = stored_files(forced, "data", "results/stored/records", "results/stored/ceilings")
+    [new] = after.keys() - forced.before.keys()
+    assert forced.before.items() < after.items()
+    assert [(row["record"], row["status"]) for row in forced.rows(storage="s3")] == [(new.name, "ok")]
+    assert new.name.endswith("-r1-try2.json")
+    assert len(forced.table()) == 3
+
+
+def test_forceall_measures_records_and_ceilings_again_and_converts_nothing(forced):
+    output = forced.run("-n", "--forceall")
+    counts = job_counts(output)
+    assert (counts["measure"], counts["ceiling"]) == (3, 4)
+    assert counts.keys().isdisjoint({"ingest", "convert", "upload"})
+    assert "-r1-try3.json" in output
+
+
+def test_snakemakes_lines_for_each_job_go_to_its_log_alone(forced):
+    """This holds `hide_job_lines`."""
+    assert "Finished jobid" not in forced.output
+    assert any("Finished jobid" in log.read_text() for log in forced.path.glob(".snakemake/log/*"))
+
+
+def test_each_jobs_log_says_what_it_did(forced):
+    [log] = forced.results.glob("logs/measure/*-try2.log")
+    assert re.search(
+        r"(?s)Measure cifar10, webdataset, s3.*Reading 32 samples.* samples/s.*Finished", log.read_text()
+    )
+    for name, line in [
+        ("summarise/all", "Wrote 3 measurements"),
+        ("plot/remote", "Drew 1"),
+        ("report/all", "report.html"),
+    ]:
+        assert line in (forced.results / "logs" / f"{name}.log").read_text()
+
+
+def test_the_summary_lists_the_records(forced):
+    """This holds `only_lists_files`, and `trust_files_in`, since the record's rule had inputs when it ran."""
+    rows = [line.split("\t") for line in forced.run("remote", "--summary").splitlines()]
+    [record] = (row for row in rows if "/records/" in row[0] and "try2" in row[0])
+    assert (record[2], *record[-2:]) == ("measure", "ok", "no update")
+
+
+def test_snakemakes_report_holds_the_figures_and_the_tables(forced):
+    forced.run("remote", "--report", "snakemake.zip")
+    shutil.unpack_archive(forced.path / "snakemake.zip", forced.path / "unpacked")
+    assert {"remote.png", "summary.csv", "report.html"} <= {
+        file.name for file in forced.path.glob("unpacked/**/data/**/*")
+    }
+
+
+def test_an_importer_needs_to_add_nothing(tmp_path):
+    """This holds `install`, `note_rules`, `is_imported`, `set_pool_size` and `keep_scheduler_idle`."""
+    rules = (
+        "onsuccess:\n    print('The importer is done')\n"
+        "rule everything:\n    default_target: True\n    input: 'statuses.txt', 'slow.txt'\n"
+        "rule slow:\n    output: 'slow.txt'\n    shell: 'sleep 5; touch {output}'\n"
+        "rule statuses:\n    input: 'results/small/summary.csv'\n    output: 'statuses.txt'\n"
+        "    shell: 'cp {input} {output}'\n"
+    )
+    write_importer(tmp_path, rules)
+    output = snakemake(tmp_path, "--verbose")
+    assert ",ok," in (tmp_path / "statuses.txt").read_text()
+    assert "The importer is done" in output
+    assert "Cells:    1 ok" in output
+    # The importer's job never ran beside the timed one.
+    [log] = tmp_path.glob("results/small/logs/measure/*")
+    running = re.search(r"(?s)Measure noise.*?Finished jobid: \d+ \(Rule: bench_measure\)", output)[0]
+    assert "slow" not in running
+    assert output.count("Resources before job selection") <= output.count("Finished jobid") + 1
+    assert "Measure noise" in log.read_text()
+
+
+def test_an_importers_rule_can_ask_for_one_experiment(tmp_path):
+    write_importer(tmp_path, "rule figure:\n    input: rules.bench_fig7.input\n")
+    counts = job_counts(snakemake(tmp_path, "-n", "figure"))
+    assert (counts["bench_measure"], counts["bench_plot"]) == (2, 1)
+
+
+def test_a_prefix_is_refused(tmp_path):
+    write_importer(tmp_path, "", more="    prefix: 'elsewhere'\n")
+    assert "takes no `prefix`" in snakemake(tmp_path, "-n", succeeds=False)
+
+
+def test_snakedeploy_gives_a_workflow_that_reads_its_config(tmp_path):
+    source, deployed = tmp_path / "loaderbench", tmp_path / "deployed"
+    for name in ("config", "profiles", "workflow"):
+        shutil.copytree(PROJECT / name, source / name)
+    for command in ("init -b main", "add .", "-c user.name=test -c user.email=test@localhost commit -m test"):
+        subprocess.run(["git", *command.split()], cwd=source, check=True, capture_output=True)
+    deploy = [
+        Path(sys.executable).with_name("snakedeploy"),
+        "deploy-workflow",
+        source,
+        deployed,
+        "--branch",
+        "main",
+    ]
+    subprocess.run(deploy, check=True, capture_output=True)
+    # For a repository on a disk, snakedeploy leaves out the path to it.
+    snakefile = deployed / "workflow" / "Snakefile"
+    snakefile.write_text(
+        re.sub(r"(snakefile: \s*).*", rf"\1'{source}/workflow/Snakefile'", snakefile.read_text())
+    )
+
+    (deployed / "config" / "config.yaml").write_text(yaml.safe_dump(SMALL).replace("small", "010"))
+    output = snakemake(deployed, "-n")
+    assert (job_counts(output)["measure"], job_counts(output)["all"]) == (1, 1)
+    assert "results/010/records/noise-pytorch" in output

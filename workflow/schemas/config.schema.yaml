@@ -1,0 +1,683 @@
+# Written by `python -m loaderbench.plan.reference`.
+$defs:
+  AdapterSettings:
+    additionalProperties: false
+    description: A further name for `libraries`.
+    properties:
+      base:
+        anyOf:
+        - type: [string, number]
+        - {type: 'null'}
+        default: null
+        description: The built-in library that it varies.
+      file:
+        anyOf:
+        - type: [string, number]
+        - {type: 'null'}
+        default: null
+        description: 'A plugin: a Python file with one subclass of `Library`.'
+      options:
+        anyOf:
+        - {additionalProperties: true, type: object}
+        - {type: 'null'}
+        default: {}
+        description: Values for the adapter's options.
+      python:
+        anyOf:
+        - type: [string, number]
+        - {type: 'null'}
+        default: null
+        description: An interpreter of your own. No environment is built.
+      requirements:
+        anyOf:
+        - items:
+            type: [string, number]
+          type: array
+        - type: [string, number]
+        - {type: 'null'}
+        default: []
+        description: Packages or checkouts to install over the lock.
+    title: AdapterSettings
+    type: object
+  Archive:
+    additionalProperties: false
+    properties:
+      sha256:
+        anyOf:
+        - pattern: ^[0-9a-f]{64}$
+          type: [string, number]
+        - {type: 'null'}
+        description: Its checksum.
+      url:
+        anyOf:
+        - pattern: ^https?://
+          type: [string, number]
+        - {type: 'null'}
+        description: Where a `.zip` or `.tar.gz` file lies.
+    title: Archive
+    type: object
+  Cifar10Settings:
+    additionalProperties: false
+    description: CIFAR-10 in its binary or its Python layout. The splits are `train` and `test`.
+    properties:
+      archives:
+        anyOf:
+        - items: {$ref: '#/$defs/Archive'}
+          minItems: 1
+          type: array
+        - {$ref: '#/$defs/Archive'}
+        - {type: 'null'}
+        default: null
+        description: What to download in place of the official archives, say from a mirror.
+      endpoint_url:
+        anyOf:
+        - type: [string, number]
+        - {type: 'null'}
+        default: null
+        description: For an `s3://` path. By default `AWS_ENDPOINT_URL`, else AWS.
+      filter:
+        anyOf:
+        - items:
+            type: [string, number]
+          type: array
+        - type: [string, number]
+        - {type: 'null'}
+        default: []
+        description: The classes that a `filtered` cell keeps, by name.
+      if_missing:
+        anyOf:
+        - enum: [standin, download, fail]
+          type: string
+        - {type: 'null'}
+        default: fail
+        description: What to do if there is no data at `path`. Real data always wins.
+      kind:
+        anyOf:
+        - {const: cifar10, type: string}
+        - {type: 'null'}
+      limit:
+        anyOf:
+        - {minimum: 1, type: integer}
+        - {type: 'null'}
+        default: null
+        description: Take a seeded sample that keeps the classes' shares. Above the count, all.
+      path:
+        anyOf:
+        - minLength: 1
+          type: [string, number]
+        - {type: 'null'}
+        description: A folder or an `s3://` URL. It is only read.
+      profile:
+        anyOf:
+        - type: [string, number]
+        - {type: 'null'}
+        default: null
+        description: 'For an `s3://` path: a profile in your AWS files.'
+      seed:
+        anyOf:
+        - {minimum: 0, type: integer}
+        - {type: 'null'}
+        default: 0
+        description: Decides the sample, the stored order and any generated pixels.
+      size:
+        anyOf:
+        - {maximum: 4096, minimum: 16, type: integer}
+        - {type: 'null'}
+        default: null
+        description: Resize each image to this many pixels square when loading.
+      split:
+        anyOf:
+        - type: [string, number]
+        - {type: 'null'}
+        default: null
+        description: By default the training split, else the only one.
+      transform:
+        anyOf:
+        - type: [string, number]
+        - {type: 'null'}
+        default: null
+        description: '`paper`, `imagenet` or `file.py:function`. By default `imagenet` for an image folder, else `paper`.'
+    title: Cifar10Settings
+    type: object
+  CocoSettings:
+    additionalProperties: false
+    description: 'Detection data in COCO''s format: the official set, or any tool''s export.'
+    properties:
+      archives:
+        anyOf:
+        - items: {$ref: '#/$defs/Archive'}
+          minItems: 1
+          type: array
+        - {$ref: '#/$defs/Archive'}
+        - {type: 'null'}
+        default: null
+        description: What to download in place of the official archives, say from a mirror.
+      endpoint_url:
+        anyOf:
+        - type: [string, number]
+        - {type: 'null'}
+        default: null
+        description: For an `s3://` path. By default `AWS_ENDPOINT_URL`, else AWS.
+      filter:
+        anyOf:
+        - items:
+            type: [string, number]
+          type: array
+        - type: [string, number]
+        - {type: 'null'}
+        default: []
+        description: The classes that a `filtered` cell keeps, by name.
+      if_missing:
+        anyOf:
+        - enum: [standin, download, fail]
+          type: string
+        - {type: 'null'}
+        default: fail
+        description: What to do if there is no data at `path`. Real data always wins.
+      kind:
+        anyOf:
+        - {const: coco, type: string}
+        - {type: 'null'}
+      limit:
+        anyOf:
+        - {minimum: 1, type: integer}
+        - {type: 'null'}
+        default: null
+        description: Take a seeded sample that keeps the classes' shares. Above the count, all.
+      path:
+        anyOf:
+        - minLength: 1
+          type: [string, number]
+        - {type: 'null'}
+        description: A folder or an `s3://` URL. It is only read.
+      profile:
+        anyOf:
+        - type: [string, number]
+        - {type: 'null'}
+        default: null
+        description: 'For an `s3://` path: a profile in your AWS files.'
+      seed:
+        anyOf:
+        - {minimum: 0, type: integer}
+        - {type: 'null'}
+        default: 0
+        description: Decides the sample, the stored order and any generated pixels.
+      size:
+        anyOf:
+        - {maximum: 4096, minimum: 16, type: integer}
+        - {type: 'null'}
+        default: 64
+        description: Resize each image to this many pixels square when loading.
+      split:
+        anyOf:
+        - type: [string, number]
+        - {type: 'null'}
+        default: null
+        description: By default the training split, else the only one.
+      transform:
+        anyOf:
+        - type: [string, number]
+        - {type: 'null'}
+        default: null
+        description: '`paper`, `imagenet` or `file.py:function`. By default `imagenet` for an image folder, else `paper`.'
+    title: CocoSettings
+    type: object
+  Grid:
+    additionalProperties: false
+    description: Every combination of these lists is a cell.
+    properties:
+      batch_size:
+        anyOf:
+        - items: {minimum: 1, type: integer}
+          minItems: 1
+          type: array
+        - {minimum: 1, type: integer}
+        - {type: 'null'}
+        default: [64]
+        description: Samples a batch, on each rank.
+      consumer:
+        anyOf:
+        - items:
+            type: [string, number]
+          minItems: 1
+          type: array
+        - type: [string, number]
+        - {type: 'null'}
+        default: [auto]
+        description: '`none`, `model`, `a100`, `h100` or milliseconds a sample. `auto` is `model` on a GPU and `none` on a
+          CPU.'
+      dataset:
+        anyOf:
+        - items:
+            type: [string, number]
+          minItems: 1
+          type: array
+        - type: [string, number]
+        - {type: 'null'}
+        description: Names from `datasets`.
+      epochs:
+        anyOf:
+        - items: {minimum: 1, type: integer}
+          minItems: 1
+          type: array
+        - {minimum: 1, type: integer}
+        - {type: 'null'}
+        default: [1]
+        description: Of the timed pass.
+      filtered:
+        anyOf:
+        - items: {type: boolean}
+          minItems: 1
+          type: array
+        - {type: boolean}
+        - {type: 'null'}
+        default: [false]
+        description: Whether to keep only the data set's `filter`.
+      library:
+        anyOf:
+        - items:
+            type: [string, number]
+          minItems: 1
+          type: array
+        - type: [string, number]
+        - {type: 'null'}
+        default: null
+        description: Narrows `libraries`.
+      max_seconds:
+        anyOf:
+        - items:
+            anyOf:
+            - {exclusiveMinimum: 0, type: number}
+            - {type: 'null'}
+          minItems: 1
+          type: array
+        - anyOf:
+          - {exclusiveMinimum: 0, type: number}
+          - {type: 'null'}
+        - {type: 'null'}
+        default: [null]
+        description: May end the timed pass early.
+      ranks:
+        anyOf:
+        - items: {maximum: 64, minimum: 1, type: integer}
+          minItems: 1
+          type: array
+        - {maximum: 64, minimum: 1, type: integer}
+        - {type: 'null'}
+        default: [1]
+        description: Training processes in one `torch.distributed` group.
+      start:
+        anyOf:
+        - items:
+            enum: [warm, cold]
+            type: string
+          minItems: 1
+          type: array
+        - enum: [warm, cold]
+          type: string
+        - {type: 'null'}
+        default: [warm]
+        description: '`warm` fills the page cache and makes a warm-up pass; `cold` empties the caches.'
+      storage:
+        anyOf:
+        - items:
+            type: [string, number]
+          minItems: 1
+          type: array
+        - type: [string, number]
+        - {type: 'null'}
+        default: [local]
+        description: Names from `storage`.
+      workers:
+        anyOf:
+        - items: {maximum: 1024, minimum: 0, type: integer}
+          minItems: 1
+          type: array
+        - {maximum: 1024, minimum: 0, type: integer}
+        - {type: 'null'}
+        default: [2]
+        description: On each rank, as the library understands it.
+    title: Grid
+    type: object
+  ImageFolderSettings:
+    additionalProperties: false
+    description: A folder of images for each class, with or without a level of splits above.
+    properties:
+      endpoint_url:
+        anyOf:
+        - type: [string, number]
+        - {type: 'null'}
+        default: null
+        description: For an `s3://` path. By default `AWS_ENDPOINT_URL`, else AWS.
+      filter:
+        anyOf:
+        - items:
+            type: [string, number]
+          type: array
+        - type: [string, number]
+        - {type: 'null'}
+        default: []
+        description: The classes that a `filtered` cell keeps, by name.
+      if_missing:
+        anyOf:
+        - {const: fail, type: string}
+        - {type: 'null'}
+        default: fail
+        description: There is nothing to download or to stand in.
+      kind:
+        anyOf:
+        - {const: imagefolder, type: string}
+        - {type: 'null'}
+      limit:
+        anyOf:
+        - {minimum: 1, type: integer}
+        - {type: 'null'}
+        default: null
+        description: Take a seeded sample that keeps the classes' shares. Above the count, all.
+      path:
+        anyOf:
+        - minLength: 1
+          type: [string, number]
+        - {type: 'null'}
+        description: A folder or an `s3://` URL. It is only read.
+      profile:
+        anyOf:
+        - type: [string, number]
+        - {type: 'null'}
+        default: null
+        description: 'For an `s3://` path: a profile in your AWS files.'
+      seed:
+        anyOf:
+        - {minimum: 0, type: integer}
+        - {type: 'null'}
+        default: 0
+        description: Decides the sample, the stored order and any generated pixels.
+      size:
+        anyOf:
+        - {maximum: 4096, minimum: 16, type: integer}
+        - {type: 'null'}
+        default: 224
+        description: Resize each image to this many pixels square when loading.
+      split:
+        anyOf:
+        - type: [string, number]
+        - {type: 'null'}
+        default: null
+        description: By default the training split, else the only one.
+      transform:
+        anyOf:
+        - type: [string, number]
+        - {type: 'null'}
+        default: null
+        description: '`paper`, `imagenet` or `file.py:function`. By default `imagenet` for an image folder, else `paper`.'
+    title: ImageFolderSettings
+    type: object
+  LocalSettings:
+    additionalProperties: false
+    description: A disk or a shared file system.
+    properties:
+      kind:
+        anyOf:
+        - {const: local, type: string}
+        - {type: 'null'}
+      path:
+        anyOf:
+        - type: [string, number]
+        - {type: 'null'}
+        default: null
+        description: Each job copies its data here first, untimed, and expands `$VARIABLES` and `~`.
+    title: LocalSettings
+    type: object
+  MinioSettings:
+    additionalProperties: false
+    description: A real MinIO that each job starts on loopback, behind an emulated link.
+    properties:
+      jitter_ms:
+        anyOf:
+        - {maximum: 10000, minimum: 0, type: number}
+        - {type: 'null'}
+        default: 0
+        description: The round trip's standard deviation.
+      kind:
+        anyOf:
+        - {const: minio, type: string}
+        - {type: 'null'}
+      mbit_per_s:
+        anyOf:
+        - {exclusiveMinimum: 0, type: number}
+        - {type: 'null'}
+        default: null
+        description: The download bandwidth; unlimited if unset.
+      rtt_ms:
+        anyOf:
+        - {maximum: 10000, minimum: 0, type: number}
+        - {type: 'null'}
+        default: 0
+        description: The mean round trip.
+    title: MinioSettings
+    type: object
+  RandomSettings:
+    additionalProperties: false
+    description: Uniform noise of 250 × 250 pixels, in classes named `0` to `19`.
+    properties:
+      count:
+        anyOf:
+        - {minimum: 1, type: integer}
+        - {type: 'null'}
+        default: 45000
+        description: How many images to generate.
+      filter:
+        anyOf:
+        - items:
+            type: [string, number]
+          type: array
+        - type: [string, number]
+        - {type: 'null'}
+        default: []
+        description: The classes that a `filtered` cell keeps, by name.
+      kind:
+        anyOf:
+        - {const: random, type: string}
+        - {type: 'null'}
+      limit:
+        anyOf:
+        - {minimum: 1, type: integer}
+        - {type: 'null'}
+        default: null
+        description: Take a seeded sample that keeps the classes' shares. Above the count, all.
+      seed:
+        anyOf:
+        - {minimum: 0, type: integer}
+        - {type: 'null'}
+        default: 0
+        description: Decides the sample, the stored order and any generated pixels.
+      size:
+        anyOf:
+        - {maximum: 4096, minimum: 16, type: integer}
+        - {type: 'null'}
+        default: null
+        description: Resize each image to this many pixels square when loading.
+      transform:
+        anyOf:
+        - type: [string, number]
+        - {type: 'null'}
+        default: null
+        description: '`paper`, `imagenet` or `file.py:function`. By default `imagenet` for an image folder, else `paper`.'
+    title: RandomSettings
+    type: object
+  S3Settings:
+    additionalProperties: false
+    description: A bucket on AWS or any other S3 service. Credentials come from boto3's usual chain.
+    properties:
+      bucket:
+        anyOf:
+        - type: [string, number]
+        - {type: 'null'}
+        description: Its name. It must exist.
+      endpoint_url:
+        anyOf:
+        - type: [string, number]
+        - {type: 'null'}
+        default: null
+        description: For a service other than AWS. `AWS_ENDPOINT_URL` is never used.
+      kind:
+        anyOf:
+        - {const: s3, type: string}
+        - {type: 'null'}
+      prefix:
+        anyOf:
+        - type: [string, number]
+        - {type: 'null'}
+        default: loaderbench
+        description: Nothing is written outside this folder.
+      profile:
+        anyOf:
+        - type: [string, number]
+        - {type: 'null'}
+        default: null
+        description: A profile in your AWS files.
+      region:
+        anyOf:
+        - pattern: ^[\w-]+$
+          type: [string, number]
+        - {type: 'null'}
+        default: null
+        description: By default the bucket's own, else the profile's.
+    title: S3Settings
+    type: object
+$schema: https://json-schema.org/draft/2020-12/schema
+additionalProperties: false
+properties:
+  adapters:
+    anyOf:
+    - additionalProperties:
+        anyOf:
+        - {$ref: '#/$defs/AdapterSettings'}
+        - {type: 'null'}
+      type: object
+    - {type: 'null'}
+    default: {}
+    description: Further names for `libraries`.
+  ceilings:
+    anyOf:
+    - {type: boolean}
+    - {type: 'null'}
+    default: true
+    description: Also measure reading alone and decoding alone.
+  datasets:
+    anyOf:
+    - additionalProperties:
+        anyOf:
+        - {$ref: '#/$defs/RandomSettings'}
+        - {$ref: '#/$defs/Cifar10Settings'}
+        - {$ref: '#/$defs/CocoSettings'}
+        - {$ref: '#/$defs/ImageFolderSettings'}
+        - {type: 'null'}
+      type: object
+    - {type: 'null'}
+    default: {}
+    description: Data sets by name.
+  device:
+    anyOf:
+    - enum: [auto, cpu, cuda]
+      type: string
+    - {type: 'null'}
+    default: auto
+    description: '`auto` takes a GPU if there is one.'
+  experiments:
+    anyOf:
+    - additionalProperties:
+        anyOf:
+        - items: {$ref: '#/$defs/Grid'}
+          minItems: 1
+          type: array
+        - {$ref: '#/$defs/Grid'}
+        - {type: 'null'}
+      type: object
+    - {type: 'null'}
+    default: {}
+    description: A grid, or a list of grids, by name. Each is a target and gets a figure.
+  libraries:
+    anyOf:
+    - items:
+        type: [string, number]
+      minItems: 1
+      type: array
+    - type: [string, number]
+    - {type: 'null'}
+    description: Built-in libraries, and names from `adapters`.
+  name:
+    anyOf:
+    - type: [string, number]
+    - {type: 'null'}
+    description: Results go to `results/<name>/`.
+  nodes:
+    anyOf:
+    - {minimum: 1, type: integer}
+    - {type: 'null'}
+    default: 1
+    description: On a cluster, how many timed jobs run at once, on a node each.
+  pins:
+    anyOf:
+    - items:
+        type: [string, number]
+      type: array
+    - type: [string, number]
+    - {type: 'null'}
+    default: []
+    description: Requirements that override the locks in every environment.
+  refresh:
+    anyOf:
+    - {type: boolean}
+    - {type: 'null'}
+    default: false
+    description: Measure again the cells that an earlier version measured.
+  repetitions:
+    anyOf:
+    - {maximum: 1000, minimum: 1, type: integer}
+    - {type: 'null'}
+    default: 1
+    description: Fresh processes for each cell.
+  retry:
+    anyOf:
+    - {type: boolean}
+    - {type: 'null'}
+    default: false
+    description: Measure again what ended `failed`, `timeout` or `unavailable`.
+  run:
+    anyOf:
+    - items:
+        type: [string, number]
+      minItems: 1
+      type: array
+    - type: [string, number]
+    - {type: 'null'}
+    default: null
+    description: The experiments to run. By default those that your file defines, else all.
+  speed:
+    anyOf:
+    - enum: [sustained, paper]
+      type: string
+    - {type: 'null'}
+    default: sustained
+    description: Which estimate the figures and `summary.csv` show.
+  storage:
+    anyOf:
+    - additionalProperties:
+        anyOf:
+        - {$ref: '#/$defs/LocalSettings'}
+        - {$ref: '#/$defs/MinioSettings'}
+        - {$ref: '#/$defs/S3Settings'}
+        - {type: 'null'}
+      type: object
+    - {type: 'null'}
+    default: {}
+    description: Places to read from, by name.
+  timeout_s:
+    anyOf:
+    - {exclusiveMinimum: 0, type: number}
+    - {type: 'null'}
+    default: 600
+    description: The longest wait for set-up or for one batch.
+title: Config
+type: object
