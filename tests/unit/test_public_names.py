@@ -25,8 +25,10 @@ RELEASED_NAMES = {
     "loaderbench.libraries.torchdata": "Torchdata",
     "loaderbench.libraries.torchdata_nodes": "TorchdataNodes",
     "loaderbench.libraries.webdataset": "WebDataset",
-    "loaderbench.libraries.shared.loading": "LoaderOptions is_kept collate loader_arguments rank_order sampled_epochs",
-    "loaderbench.libraries.shared.locations": "open_stream read_bytes aws_arguments export_credentials activeloop_creds fsspec_options",
+    "loaderbench.libraries.shared.loading": "LoaderOptions is_kept collate "
+    "loader_arguments rank_order sampled_epochs",
+    "loaderbench.libraries.shared.locations": "open_stream read_bytes aws_arguments "
+    "export_credentials activeloop_creds fsspec_options",
     "loaderbench.libraries.shared.loose_files": "image_name id_in ImageFiles LooseFiles",
     "loaderbench.libraries.shared.rows": "row_of is_kept_row decode_row collate_rows",
 }

@@ -27,7 +27,7 @@ from labels import relabel
 
 
 def make_editable_install(path):
-    """Make an interpreter that finds WebDataset in a checkout through a .pth file, as `pip install -e` does."""
+    """Make an interpreter that finds WebDataset through a .pth file, as `pip install -e` does."""
     python = Environment.from_lock("webdataset").ensure()
     [packages] = python.parents[1].glob("lib/*/site-packages")
     shutil.copytree(packages / "webdataset", path / "checkout" / "webdataset")

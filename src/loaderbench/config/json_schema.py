@@ -1,4 +1,4 @@
-"""The JSON schema of a config file, for editors. A run validates with the models, whose messages are better."""
+"""The JSON schema of a config file, for editors. A run uses the models, whose messages are better."""
 
 from typing import Any
 
