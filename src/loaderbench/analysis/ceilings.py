@@ -9,19 +9,19 @@ import pandas as pd
 from loaderbench.analysis.machines import name_machines
 from loaderbench.analysis.spread import Spread
 from loaderbench.plan.plan import Plan, PlannedCell
-from loaderbench.records import read_record
+from loaderbench.records import read_ceiling
 
 SUBJECT = ["ceiling", "dataset", "format", "storage", "start"]
 COLUMNS = [*SUBJECT, "samples_per_s", "low", "high", "repetitions", "status", "reason"]
-COLUMNS += ["provenance", "emulated", "machine"]
+COLUMNS += ["provenance", "emulated", "machine", "method"]
 
 
 def measured_ceilings(plan: Plan, cells: list[PlannedCell]) -> dict[str, dict[str, Any]]:
     """Each repetition's row by its key, with the machine's parts as columns."""
     keys = {key for planned in cells for own in planned.ceilings.values() for key in own}
     paths = {key: plan.results.ceiling(key) for key in sorted(keys)}
-    files: dict[str, Any] = {key: read_record(path) for key, path in paths.items() if path.exists()}
-    return {key: file.pop("machine") | file for key, file in files.items()}
+    files: dict[str, Any] = {key: read_ceiling(path) for key, path in paths.items() if path.exists()}
+    return {key: file.pop("machine") | {"method": 1} | file for key, file in files.items()}
 
 
 def shares(
@@ -43,9 +43,9 @@ def table(plan: Plan) -> pd.DataFrame:
     name_machines(list(measured.values()))
     repetitions = defaultdict(list)
     for key, own in measured.items():
-        repetitions[key.rpartition("-r")[0], own["host"]].append((key, own))
+        repetitions[key.rpartition("-r")[0], own["host"], own["method"]].append((key, own))
     rows = []
-    for (_, host), group in repetitions.items():
+    for (_, host, _), group in repetitions.items():
         kind, [planned, *_] = plan.by_ceiling[group[0][0]]
         cell = planned.cell
         row = group[0][1] | {"dataset": cell.dataset, "machine": host}

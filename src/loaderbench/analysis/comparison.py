@@ -11,6 +11,7 @@ from loaderbench.analysis.folder import ResultsFolder
 from loaderbench.analysis.setup import describe_setup
 from loaderbench.analysis.spread import FEWEST_TO_DIFFER, Spread
 from loaderbench.analysis.tables import cell_spreads, format_speed
+from loaderbench.analysis.versions import OUTDATED_NOTE, VERSIONS, outdated_mark
 from loaderbench.config.cells import AXES, describe_setting
 from loaderbench.errors import UserError
 
@@ -24,22 +25,26 @@ class Comparison:
     def __init__(self, a: ResultsFolder, b: ResultsFolder) -> None:
         self._folders = a, b
         self._rows = [_of_one_machine(folder.measurements) for folder in self._folders]
-        sides = [
-            cell_spreads(rows, "samples_per_s")[[*AXES, "status", *Spread._fields]] for rows in self._rows
-        ]
+        columns = [*AXES, "status", *Spread._fields, *VERSIONS]
+        sides = [cell_spreads(rows, "samples_per_s")[columns] for rows in self._rows]
         shared = sides[0].merge(sides[1], on=list(AXES), suffixes=[f"_{side}" for side in SIDES])
-        self._unshared = [len(side) - len(shared) for side in sides]
+        shared = _one_pair_a_cell(shared)
+        self._unshared = [len(side.drop_duplicates(list(AXES))) - len(shared) for side in sides]
         shared = shared[(shared["status_a"] == "ok") | (shared["status_b"] == "ok")]
         if shared.empty:
             raise UserError(
                 f"{a.path} and {b.path} share no cell that is ok. A cell is shared if it has the same "
                 f"{', '.join(AXES)}. To repeat a run, use its {a.plan.results.config.name}."
             )
-        self.cells = shared.assign(
-            ratio=shared["median_b"] / shared["median_a"],
-            ratio_low=shared["low_b"] / shared["high_a"],
-            ratio_high=shared["high_b"] / shared["low_a"],
+        versions = shared[[f"{column}_{side}" for side in SIDES for column in VERSIONS]]
+        is_comparable = shared["method_a"] == shared["method_b"]
+        self._incomparable = int((~is_comparable).sum())
+        self.cells = shared.drop(columns=versions.columns).assign(
+            ratio=(shared["median_b"] / shared["median_a"]).where(is_comparable),
+            ratio_low=(shared["low_b"] / shared["high_a"]).where(is_comparable),
+            ratio_high=(shared["high_b"] / shared["low_a"]).where(is_comparable),
             verdict=[_verdict(cell) for cell in shared.to_dict("records")],
+            **versions,
         )
         self._varying = [axis for axis in AXES if axis == "library" or shared[axis].nunique(dropna=False) > 1]
 
@@ -49,8 +54,10 @@ class Comparison:
         for cell in self.cells.to_dict("records"):
             if cell["verdict"] == "broken":
                 failures.append(f"{self._name(cell)} was ok, and is {cell['status_b']}")
-            elif _spread(cell, "b").is_slower_than(_spread(cell, "a"), by):
+            elif cell["verdict"] and _spread(cell, "b").is_slower_than(_spread(cell, "a"), by):
                 failures.append(f"{self._name(cell)} is {1 - cell['ratio']:.0%} slower")
+        if not failures and self._incomparable:
+            raise UserError(f"no slowdown can show in {self._explain_methods()}")
         if not failures and (unjudged := self._too_few()):
             raise UserError(
                 f"no slowdown can show in {unjudged} of the cells, which have too few repetitions. "
@@ -72,6 +79,10 @@ class Comparison:
         ]
         if unjudged := self._too_few():
             notes.append(f"Cells that are tied for want of {FEWEST_TO_DIFFER} repetitions: {unjudged}.")
+        if self._incomparable:
+            notes.append(f"There is no verdict on {self._explain_methods()}")
+        if (self.cells["outdated_a"] | self.cells["outdated_b"]).any():
+            notes.append(f"{OUTDATED_NOTE}.")
         everything = pd.concat(self._rows)
         if standins := everything.loc[everything["provenance"] == "standin", "dataset"].unique().tolist():
             notes.append(f"Stand-in data took the place of {' and '.join(standins)}.")
@@ -83,15 +94,10 @@ class Comparison:
     def _by_cell(self) -> str:
         lines = [["Sustained samples/s", "A", "B", "B/A", "Spread", ""]]
         for cell in self.cells.to_dict("records"):
-            speeds = [
-                format_speed(cell[f"median_{side}"])
-                if cell[f"status_{side}"] == "ok"
-                else cell[f"status_{side}"]
-                for side in SIDES
-            ]
+            speeds = [_speed_or_status(cell, side) for side in SIDES]
             ratio = [f"{cell['ratio']:.2f}", f"{cell['ratio_low']:.2f} to {cell['ratio_high']:.2f}"]
             shown = ["", ""] if math.isnan(cell["ratio"]) else ratio
-            lines.append([self._name(cell), *speeds, *shown, cell["verdict"]])
+            lines.append([self._name(cell), *speeds, *shown, cell["verdict"] or "no verdict"])
         return _aligned(lines)
 
     def _by_library(self) -> str:
@@ -99,7 +105,8 @@ class Comparison:
         for library, own in self.cells.groupby("library", sort=False):
             ratios, counts = own["ratio"].dropna().tolist(), Counter(own["verdict"])
             mean = f"{statistics.geometric_mean(ratios):.2f}" if ratios else ""
-            lines.append([library, mean, ", ".join(f"{counts[v]} {v}" for v in VERDICTS if counts[v])])
+            tallies = [f"{counts[v]} {v or 'without a verdict'}" for v in (*VERDICTS, "") if counts[v]]
+            lines.append([library, mean, ", ".join(tallies)])
         return _aligned(lines)
 
     def _setup(self) -> str:
@@ -109,6 +116,12 @@ class Comparison:
         ]
         return (
             "\n  ".join(["The set-up differed in:", *differing]) if differing else "The set-up was the same."
+        )
+
+    def _explain_methods(self) -> str:
+        return (
+            f"{self._incomparable} of the cells, which A and B measured by different methods. "
+            "Run the one of the earlier method again with --config refresh=true."
         )
 
     def _too_few(self) -> int:
@@ -123,11 +136,26 @@ def _of_one_machine(rows: pd.DataFrame) -> pd.DataFrame:
     return rows[rows["machine"] == rows["machine"].mode().iloc[0]]
 
 
+def _one_pair_a_cell(pairs: pd.DataFrame) -> pd.DataFrame:
+    """Keep the latest pair of one method, where a folder holds a cell in several versions."""
+    ranked = pairs.sort_values(["method_a", "method_b", "adapter_version_a", "adapter_version_b"])
+    ranked = ranked.iloc[(ranked["method_a"] == ranked["method_b"]).argsort(kind="stable")]
+    return ranked.drop_duplicates(list(AXES), keep="last").sort_index()
+
+
+def _speed_or_status(cell: dict[str, Any], side: str) -> str:
+    status = cell[f"status_{side}"]
+    shown = format_speed(cell[f"median_{side}"]) if status == "ok" else str(status)
+    return shown + outdated_mark(cell[f"outdated_{side}"])
+
+
 def _spread(cell: dict[str, Any], side: str) -> Spread:
     return Spread(*(cell[f"{field}_{side}"] for field in Spread._fields))
 
 
 def _verdict(cell: dict[str, Any]) -> str:
+    if cell["method_a"] != cell["method_b"]:
+        return ""
     if cell["status_a"] != cell["status_b"]:
         return "broken" if cell["status_a"] == "ok" else "mended"
     a, b = (_spread(cell, side) for side in SIDES)

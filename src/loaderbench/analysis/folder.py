@@ -45,7 +45,8 @@ class ResultsFolder:
 
 
 def read_measurements(path: Path) -> pd.DataFrame:
-    rows = read_csv(path, [*AXES, "status", "samples_per_s", "experiments"])
+    required_axes = [axis for axis in AXES if axis not in tables.column_defaults()]
+    rows = read_csv(path, [*required_axes, "status", "samples_per_s", "experiments"])
     try:
         return tables.with_every_column(rows).astype({"samples_per_s": float})
     except (ValueError, TypeError) as error:

@@ -5,6 +5,7 @@ from typing import Any
 
 import pandas as pd
 
+from loaderbench.analysis.versions import VERSIONS
 from loaderbench.config.cells import AXES, describe_cell
 
 LARGEST_VARIATION = 0.10
@@ -14,7 +15,7 @@ SHORTEST_PASS_S = 1.0
 
 def run_warnings(measurements: pd.DataFrame) -> list[str]:
     rows = measurements[measurements["status"] == "ok"]
-    by_cell = rows.groupby([*AXES, "machine"], dropna=False)["samples_per_s"]
+    by_cell = rows.groupby([*AXES, "machine", *VERSIONS], dropna=False)["samples_per_s"]
     rows = rows.assign(
         variation=by_cell.transform("std") / by_cell.transform("mean"),
         processes=rows["workers"] * rows["ranks"],

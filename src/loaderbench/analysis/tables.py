@@ -9,7 +9,15 @@ from loaderbench.analysis.ceilings import measured_ceilings, shares
 from loaderbench.analysis.machines import name_machines
 from loaderbench.analysis.speeds import by_epoch, opening_times, statistics_of, traffic_of
 from loaderbench.analysis.spread import Spread
-from loaderbench.config.cells import AXES, describe_setting
+from loaderbench.analysis.versions import (
+    OUTDATED_NOTE,
+    VERSIONS,
+    adapter_age,
+    method_groups,
+    outdated_mark,
+    with_versions_last,
+)
+from loaderbench.config.cells import AXES, Cell, describe_setting
 from loaderbench.plan.plan import Plan, PlannedCell
 from loaderbench.records import Record, read_record
 from loaderbench.worker.task import resolve_consumer
@@ -25,7 +33,7 @@ COLUMNS = [
     *("unchecked", "utilisation", "share_of_ceiling", *CEILINGS),
     *("share_of_stored_bytes", "measured_rtt_ms", "server_cpu_s", "link_cpu_s"),
     *("format", "workers_mean", "machine", "cpu", "cores", "gpu", "gpus", "backend", "system", "file_system"),
-    *("packages", "filter", "opening_s", "experiments", "record"),
+    *("packages", "filter", "opening_s", "experiments", "record", *VERSIONS),
 ]
 COUNTS = [
     *("samples", "peak_pss_bytes", "bytes_fetched", "requests", "peak_shm_bytes", "setup_bytes_fetched"),
@@ -36,6 +44,8 @@ OWN_COLUMNS = ("repetition", "status", "reason", "started_at", "ended_at")
 SPEED_COLUMNS = {"sustained": "samples_per_s", "paper": "paper_samples_per_s"}
 SETTINGS = [axis for axis in AXES if axis != "library"]
 WHERE = ("device", "machine")
+# Only libraries that agree on all of these get a verdict against each other.
+RIVALRY = [*SETTINGS, *WHERE, "method"]
 
 
 def records_of(plan: Plan, planned: PlannedCell) -> Iterator[tuple[str, Record]]:
@@ -50,6 +60,7 @@ def measurements(plan: Plan, cells: list[PlannedCell]) -> pd.DataFrame:
     for planned in cells:
         cell, adapter = planned.cell, plan.adapters[planned.cell.library]
         known = cell.model_dump() | {
+            **planned.model_dump(include=set(VERSIONS)),
             "provenance": plan.sources[cell.dataset].provenance,
             "format": adapter.format,
             "filter": ", ".join(plan.config.datasets[cell.dataset].filter) if cell.filtered else None,
@@ -76,12 +87,23 @@ def measurements(plan: Plan, cells: list[PlannedCell]) -> pd.DataFrame:
             row |= shares(row, plan.by_record[row["record"]][0], ceilings)
     frame = with_every_column(pd.DataFrame(rows))
     # Where `auto` became a consumer that is also named, its rows are further repetitions of that cell.
-    frame.loc[frame.duplicated([*AXES, "repetition"]), "repetition"] += plan.config.repetitions
+    frame.loc[frame.duplicated([*AXES, *VERSIONS, "repetition"]), "repetition"] += plan.config.repetitions
     return frame
 
 
 def with_every_column(rows: pd.DataFrame) -> pd.DataFrame:
-    return rows.reindex(columns=COLUMNS).astype(dict.fromkeys(COUNTS, "Int64") | {"max_seconds": float})
+    types = dict.fromkeys(COUNTS, "Int64") | {"max_seconds": float, "method": int, "adapter_version": int}
+    return with_defaults(rows).reindex(columns=COLUMNS).astype(types)
+
+
+def column_defaults() -> dict[str, Any]:
+    """Return the columns that an earlier release's table may lack, each with the value that it implies."""
+    axes = {axis: field.default for axis, field in Cell.model_fields.items() if not field.is_required()}
+    return axes | VERSIONS
+
+
+def with_defaults(table: pd.DataFrame) -> pd.DataFrame:
+    return table.assign(**{name: value for name, value in column_defaults().items() if name not in table})
 
 
 def _row(record: Record) -> dict[str, Any]:
@@ -133,8 +155,8 @@ def status_of(repetitions: list[str]) -> str:
 
 
 def cell_spreads(rows: pd.DataFrame, column: str) -> pd.DataFrame:
-    """A row for each cell on each machine, with the spread of `column` over its repetitions."""
-    cells, keys = [], [*AXES, *WHERE, *["epoch"] * ("epoch" in rows)]
+    """A row for each cell, machine and version, with the spread of `column` over its repetitions."""
+    cells, keys = [], [*AXES, *WHERE, *["epoch"] * ("epoch" in rows), *VERSIONS]
     for values, group in rows.groupby(keys, dropna=False, sort=False):
         statuses = group["status"].tolist()
         status = status_of(statuses)
@@ -161,17 +183,17 @@ def cell_spreads(rows: pd.DataFrame, column: str) -> pd.DataFrame:
 def summary(rows: pd.DataFrame, speed: str) -> pd.DataFrame:
     cells = cell_spreads(rows, SPEED_COLUMNS[speed])
     best = pd.Series(False, cells.index)
-    for _, rivals in cells.dropna(subset="median").groupby([*SETTINGS, *WHERE], dropna=False):
+    for _, rivals in cells.dropna(subset="median").groupby(RIVALRY, dropna=False):
         spreads = [Spread(*values) for values in rivals[list(Spread._fields)].itertuples(index=False)]
         fastest = max(spreads, key=lambda spread: spread.median)
         best.loc[rivals.index] = [not spread.is_slower_than(fastest) for spread in spreads]
     cells.insert(cells.columns.get_loc("status"), "best", best)
-    by_cell = [*AXES, *WHERE]
+    by_cell = [*AXES, *WHERE, *VERSIONS]
     costs = (
         rows.astype(dict.fromkeys(COSTS, float)).groupby(by_cell, dropna=False, sort=False)[COSTS].median()
     )
     costs = costs.reset_index(drop=True).where(cells["status"] == "ok", axis=0)
-    return pd.concat([cells.assign(speed=speed), costs], axis=1)
+    return with_versions_last(pd.concat([cells.assign(speed=speed), costs], axis=1))
 
 
 def formats(plan: Plan) -> pd.DataFrame:
@@ -194,14 +216,20 @@ def speed_table(cells: pd.DataFrame) -> str:
     """A summary as text: a column for each library, and a row for each setting that varies."""
     varying = [axis for axis in (*SETTINGS, "machine") if cells[axis].nunique(dropna=False) > 1]
     varying = varying or ["dataset"]
+    cells = cells.assign(method=method_groups(cells), adapter_age=adapter_age(cells))
+    names_method = cells["method"].nunique() > 1
     table: dict[str, dict[str, str]] = {}
     numeric = [axis for axis in varying if pd.api.types.is_numeric_dtype(cells[axis])]
     ordered = cells.sort_values(numeric, kind="stable") if numeric == varying else cells
     for row in ordered.to_dict("records"):
         setting = ", ".join(describe_setting(axis, row[axis]) for axis in varying)
+        setting += f", method {row['method']}" * names_method
+        setting += f", adapter version {row['adapter_version']}" * bool(row["adapter_age"])
         measured = "-" if pd.isna(row["median"]) else format_speed(row["median"])
-        table.setdefault(setting, {})[row["library"]] = measured if row["status"] == "ok" else row["status"]
-    return str(pd.DataFrame.from_dict(table, orient="index").fillna("").to_string())
+        shown = measured if row["status"] == "ok" else row["status"]
+        table.setdefault(setting, {})[row["library"]] = shown + outdated_mark(row["outdated"])
+    text = str(pd.DataFrame.from_dict(table, orient="index").fillna("").to_string())
+    return f"{text}\n{OUTDATED_NOTE}" if cells["outdated"].any() else text
 
 
 def format_speed(value: float) -> str:

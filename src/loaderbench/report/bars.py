@@ -9,6 +9,7 @@ from matplotlib.patches import Patch
 from matplotlib.ticker import LogLocator, NullFormatter
 
 from loaderbench.analysis.tables import cell_spreads, format_speed
+from loaderbench.analysis.versions import outdated_mark
 from loaderbench.report import ceilings, panels
 from loaderbench.report.style import AXIS_TITLES, FAULT, INK, THOUSANDS, VALUE_TITLES, Style, pale
 
@@ -30,11 +31,10 @@ class BarChart:
         return self.bars if self.groups == "library" else self.groups
 
 
-def bar_values(rows: pd.DataFrame, chart: BarChart, style: Style) -> list[pd.DataFrame]:
+def bar_values(sources: list[pd.DataFrame], chart: BarChart, style: Style) -> list[pd.DataFrame]:
     """For each panel, a row a bar: each cell's median, then the best of the settings that are not shown."""
-    cells = cell_spreads(rows, chart.value)
     parts = []
-    for part in panels.split_into_panels(cells, {chart.groups, chart.bars, *chart.best_over}):
+    for part in sources:
         by_bar = [chart.groups, chart.bars]
         part = part.assign(not_ok=part.groupby(by_bar, dropna=False)["not_ok"].transform("sum"))
         ranked = part.sort_values("median", ascending=chart.value == "total_s", kind="stable")
@@ -48,13 +48,14 @@ def bar_values(rows: pd.DataFrame, chart: BarChart, style: Style) -> list[pd.Dat
 
 
 def draw_bars(rows: pd.DataFrame, chart: BarChart, style: Style) -> panels.Drawing:
-    parts = bar_values(rows, chart, style)
+    cells = cell_spreads(rows, chart.value)
+    sources = panels.split_into_panels(cells, {chart.groups, chart.bars, *chart.best_over})
+    parts = bar_values(sources, chart, style)
     plotted = pd.concat(parts)
     most_bars = max(part[chart.groups].nunique(dropna=False) * part[chart.bars].nunique() for part in parts)
-    # Titles come from all cells, since the best settings differ from bar to bar.
-    sources = panels.split_into_panels(rows, {chart.groups, chart.bars, *chart.best_over})
     share_y = plotted["dataset"].nunique() == 1
     width = max(5.0, 1.5 + 0.3 * most_bars)
+    # Titles come from all cells, since the best settings differ from bar to bar.
     figure, frames = panels.lay_out(sources, style, chart.title, width=width, share_y=share_y)
     series = panels.levels_of(plotted, chart.bars, style)
     paleness = {value: PALEST * place / max(1, len(series) - 1) for place, value in enumerate(series)}
@@ -110,7 +111,7 @@ def _draw_panel(
         group = pd.Index(groups).get_indexer([bar[chart.groups]])[0]
         x = group + (series.index(bar[chart.bars]) - (len(series) - 1) / 2) * width
         if pd.isna(bar["median"]):
-            mark_missing(axes, x, bar["status"])
+            mark_missing(axes, x, bar["status"], bar["outdated"])
             continue
         fill = style.fill(bar["library"], 0 if chart.bars == "library" else paleness[bar[chart.bars]])
         axes.bar(x, bar["median"], width, **fill)
@@ -124,7 +125,7 @@ def _draw_panel(
             else format_speed(bar["median"])
         )
         axes.annotate(
-            label + " †" * bool(bar["not_ok"]),
+            label + " †" * bool(bar["not_ok"]) + outdated_mark(bar["outdated"]),
             (x, bar["high"]),
             xytext=(0, 2),
             textcoords="offset points",
@@ -147,8 +148,8 @@ def _draw_panel(
         axes.tick_params(axis="x", labelsize=8)
 
 
-def mark_missing(axes: Axes, x: float, status: str) -> None:
-    text = "too few batches" if status == "ok" else status
+def mark_missing(axes: Axes, x: float, status: str, is_outdated: bool) -> None:
+    text = ("too few batches" if status == "ok" else status) + outdated_mark(is_outdated)
     place = axes.get_xaxis_transform()
     axes.plot(x, 0.03, "x", color=FAULT, transform=place, scalex=False, scaley=False)
     axes.text(x, 0.07, text, color=FAULT, fontsize=7, rotation=90, ha="center", va="bottom", transform=place)

@@ -9,6 +9,7 @@ from matplotlib.lines import Line2D
 from matplotlib.patches import Patch
 
 from loaderbench.analysis.tables import cell_spreads
+from loaderbench.analysis.versions import outdated_mark
 from loaderbench.report import panels
 from loaderbench.report.style import FAULT, INK, THOUSANDS, Style
 
@@ -32,12 +33,15 @@ def draw_cutoff(rows: pd.DataFrame, style: Style) -> panels.Drawing:
             axes.hlines(point.median, point.epoch_s_low, point.epoch_s_high, color=INK, linewidth=0.7)
             axes.vlines(point.epoch_s_median, point.low, point.high, color=INK, linewidth=0.7)
             axes.scatter(point.epoch_s_median, point.median, 55, zorder=3, **style.fill(point.library))
+            if point.outdated:
+                panels.mark_outdated_point(axes, point.epoch_s_median, point.median)
         if len(shown) >= FEWEST_FOR_A_FIT:
             samples = (frame.rows["samples"] / frame.rows["epochs"])[frame.rows["checked"] == "full"].median()
             points["pearson_r"] = _draw_lines(axes, shown["epoch_s_median"], shown["median"], float(samples))
         missing = [
             f"× {style.name('library', point.library)}: "
             + ("no whole epoch of 3 batches" if point.status == "ok" else point.status)
+            + outdated_mark(point.outdated)
             for point in points.drop(shown.index).itertuples()
         ]
         axes.text(

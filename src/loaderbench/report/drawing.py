@@ -7,6 +7,7 @@ import pandas as pd
 
 from loaderbench.analysis import tables
 from loaderbench.analysis.csv_files import write_csv
+from loaderbench.analysis.versions import with_versions_last
 from loaderbench.config import figures
 from loaderbench.files import atomic_path
 from loaderbench.plan.plan import Plan
@@ -31,7 +32,7 @@ def draw(plan: Plan, name: str, rows: pd.DataFrame, epochs: pd.DataFrame) -> Non
         for suffix in ("png", "pdf"):
             with atomic_path(plan.results.figure(name, suffix)) as partial:
                 drawing.figure.savefig(partial, format=suffix)
-    write_csv(drawing.plotted, plan.results.figure(name, "csv"))
+    write_csv(with_versions_last(drawing.plotted), plan.results.figure(name, "csv"))
 
 
 def _plot(plan: Plan, figure: figures.Figure, rows: pd.DataFrame, epochs: pd.DataFrame) -> Drawing:

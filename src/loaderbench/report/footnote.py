@@ -4,6 +4,7 @@ from collections.abc import Iterable
 
 import pandas as pd
 
+from loaderbench.analysis.versions import OUTDATED_NOTE, method_groups
 from loaderbench.api import Library
 from loaderbench.config.storage import MinioSettings, S3Settings
 from loaderbench.plan.plan import Plan
@@ -13,8 +14,14 @@ MODELS = {"classification": "ResNet-18", "detection": "Faster R-CNN"}
 
 
 def footnote(rows: pd.DataFrame, plan: Plan) -> str:
-    marks = ["× marks a cell that is not ok; measurements.csv has the reason"]
-    return ". ".join(conditions(rows, plan) + marks * bool((rows["status"] != "ok").any())) + "."
+    sentences = conditions(rows, plan)
+    if (rows["status"] != "ok").any():
+        sentences.append("× marks a cell that is not ok; measurements.csv has the reason")
+    if rows["outdated"].any():
+        sentences.append(OUTDATED_NOTE)
+    if method_groups(rows).nunique() > 1:
+        sentences.append("Each method has its own panels, whose speeds cannot be compared with another's")
+    return ". ".join(sentences) + "."
 
 
 def conditions(rows: pd.DataFrame, plan: Plan) -> list[str]:

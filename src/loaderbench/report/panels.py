@@ -10,6 +10,7 @@ import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
+from loaderbench.analysis.versions import adapter_age, main_method, method_groups
 from loaderbench.config.cells import AXES, USUAL
 from loaderbench.report.style import Style
 
@@ -33,7 +34,12 @@ class Drawing:
 
 def split_into_panels(rows: pd.DataFrame, shown: Collection[str]) -> list[pd.DataFrame]:
     hidden = [axis for axis in (*AXES, "machine") if axis not in shown]
-    return [part for _, part in rows.groupby(hidden, dropna=False, sort=False)]
+    parts = []
+    for _, group in rows.groupby(hidden, dropna=False, sort=False):
+        # A best bar, a change, a slowdown and a fit each stay within a panel, and so within a method.
+        versions = [method_groups(group).to_numpy(), adapter_age(group).to_numpy()]
+        parts += [part for _, part in group.groupby(versions, sort=False)]
+    return parts
 
 
 def lay_out(
@@ -63,6 +69,8 @@ def _settings_of(part: pd.DataFrame, parts: list[pd.DataFrame], style: Style) ->
         differs = everything[axis].nunique(dropna=False) > 1
         if axis != "library" and part[axis].nunique(dropna=False) == 1 and (differs or not is_usual):
             words.append(style.name(axis, value))
+    if len(set(map(main_method, parts))) > 1:
+        words.append(f"method {main_method(part)}")
     machine = f"\n{part['machine'].iloc[0]}" if everything["machine"].nunique() > 1 else ""
     return " · ".join(words) + machine
 
@@ -73,6 +81,10 @@ def levels_of(rows: pd.DataFrame, axis: str, style: Style) -> list[Any]:
     if axis == "library":
         return style.beside_bases(values.tolist())
     return list((values.sort_values() if pd.api.types.is_numeric_dtype(values) else values).tolist())
+
+
+def mark_outdated_point(axes: Axes, x: float, y: float) -> None:
+    axes.annotate("*", (x, y), (4, 0), textcoords="offset points", fontsize=12)
 
 
 def add_legend_and_footnote(figure: Figure, handles: list[Any], footnote: str) -> None:

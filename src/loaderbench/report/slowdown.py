@@ -1,5 +1,6 @@
 """Slowdown against an emulated link's round trip or its bandwidth."""
 
+from collections.abc import Iterator
 from typing import Any
 
 import pandas as pd
@@ -7,6 +8,7 @@ from matplotlib.axes import Axes
 from matplotlib.patches import Patch
 
 from loaderbench.analysis.tables import cell_spreads
+from loaderbench.analysis.versions import outdated_mark
 from loaderbench.config.schema import Config
 from loaderbench.config.storage import LocalSettings, MinioSettings
 from loaderbench.report import panels
@@ -48,21 +50,33 @@ def draw_slowdown(rows: pd.DataFrame, quantity: str, config: Config, style: Styl
     return panels.Drawing(figure, legend, pd.concat(plotted), note)
 
 
+def _left_out(cells: pd.DataFrame, quantity: str) -> Iterator[tuple[str, str]]:
+    """Yield each library that lacks points, with the reason and the storage."""
+    has_local = cells["library"].isin(cells.loc[cells[quantity].isna(), "library"])
+    has_link = cells["library"].isin(cells.loc[cells[quantity].notna(), "library"])
+    is_alone = (cells["status"] == "ok") & ~(has_local & has_link)
+    cells = cells.assign(reason=cells["status"].mask(is_alone, "nothing to compare with in this panel"))
+    for (library, reason), group in cells[cells["reason"] != "ok"].groupby(["library", "reason"], sort=False):
+        storages = group["storage"] + group["outdated"].map(outdated_mark)
+        yield library, f"{reason} ({', '.join(storages)})"
+
+
 def _draw_panel(axes: Axes, cells: pd.DataFrame, quantity: str, style: Style) -> None:
     for library, own in cells.dropna(subset=["slowdown"]).groupby("library", sort=False):
         points: Any = own.dropna(subset=[quantity]).sort_values(quantity)
         axes.plot(points[quantity], points["slowdown"], color=style.colour(library), linewidth=1.6)
         axes.vlines(points[quantity], points["slowdown_low"], points["slowdown_high"], INK, linewidth=0.8)
         axes.scatter(points[quantity], points["slowdown"], 40, zorder=3, **style.fill(library))
-    missing = cells[cells["status"] != "ok"].groupby(["library", "status"], sort=False)["storage"]
-    marks = [
-        f"× {style.name('library', name)}: {status} ({', '.join(own)})" for (name, status), own in missing
-    ]
+        # Every point of a line rests on the local cell too.
+        is_local_outdated = own.loc[own[quantity].isna(), "outdated"].any()
+        for x, y in points.loc[points["outdated"] | is_local_outdated, [quantity, "slowdown"]].to_numpy():
+            panels.mark_outdated_point(axes, x, y)
+    marks = [f"× {style.name('library', library)}: {text}" for library, text in _left_out(cells, quantity)]
     axes.text(
         0.5, 0.98, "\n".join(marks), color=FAULT, fontsize=7, ha="center", va="top", transform=axes.transAxes
     )
     axes.axhline(1, color="#999999", linewidth=0.8, linestyle=":")
-    if quantity == "mbit_per_s":
+    if quantity == "mbit_per_s" and cells[quantity].notna().any():
         axes.set_xscale("log")
         axes.minorticks_off()
     axes.set_xticks(sorted(cells[quantity].dropna().unique()))

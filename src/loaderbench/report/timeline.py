@@ -7,6 +7,7 @@ import pandas as pd
 from matplotlib.patches import Patch
 
 from loaderbench.analysis.tables import status_of
+from loaderbench.analysis.versions import VERSIONS, outdated_mark
 from loaderbench.config.cells import AXES
 from loaderbench.report import panels
 from loaderbench.report.style import FAULT, INK, Style, pale
@@ -23,13 +24,14 @@ def draw_timeline(rows: pd.DataFrame, style: Style) -> panels.Drawing:
         axes, libraries = frame.axes, panels.levels_of(frame.rows, "library", style)
         for y, library in enumerate(libraries):
             runs = frame.rows[frame.rows["library"] == library]
-            known = runs[[*AXES, "machine"]].iloc[0].to_dict()
+            known = runs[[*AXES, "machine", *VERSIONS]].iloc[0].to_dict()
             known["status"] = status_of(runs["status"].tolist())
+            mark = outdated_mark(known["outdated"])
             if known["status"] != "ok":
                 axes.text(
                     0.01,
                     y,
-                    f"× {known['status']}",
+                    f"× {known['status']}{mark}",
                     color=FAULT,
                     va="center",
                     transform=axes.get_yaxis_transform(),
@@ -44,7 +46,7 @@ def draw_timeline(rows: pd.DataFrame, style: Style) -> panels.Drawing:
                 axes.barh(y, segment["end_s"] - segment["start_s"], 0.6, segment["start_s"], **fill)
             end = segments[-1]["end_s"]
             axes.annotate(
-                f"{end:.2f} s", (end, y), (3, 0), textcoords="offset points", va="center", fontsize=7
+                f"{end:.2f} s{mark}", (end, y), (3, 0), textcoords="offset points", va="center", fontsize=7
             )
             plotted += [known | segment for segment in segments]
         axes.set_yticks(range(len(libraries)), [style.name("library", library) for library in libraries])

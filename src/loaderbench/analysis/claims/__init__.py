@@ -9,6 +9,7 @@ from loaderbench.analysis.claims.cells import Cells, Measured, MissingCells, cel
 from loaderbench.analysis.claims.rules import Claim
 from loaderbench.analysis.spread import FEWEST_TO_DIFFER
 from loaderbench.analysis.tables import SPEED_COLUMNS
+from loaderbench.analysis.versions import adapter_age, main_method, method_groups
 from loaderbench.config.schema import Config
 
 LEAST_AGREEMENT = 0.9
@@ -33,8 +34,12 @@ class Judgement:
 def judge(rows: pd.DataFrame, config: Config) -> pd.DataFrame:
     """claims.csv, from the rows of measurements.csv."""
     machines = rows["machine"].value_counts(dropna=False).index
-    measured = cells_of(rows[rows["machine"].isin(machines[:1])], config)
+    rows = rows[rows["machine"].isin(machines[:1])]
     alone = [f"Only the records from {machine} count." for machine in machines[:1] if len(machines) > 1]
+    if len(rows) and (methods := method_groups(rows)).nunique() > 1:
+        alone.append(f"Only the cells of method {main_method(rows)} count.")
+        rows = rows[methods == main_method(rows)]
+    measured = cells_of(rows[adapter_age(rows) == 0], config)
     table = []
     for claim in CLAIMS:
         ours = _judge(claim, Cells(measured, SPEED_COLUMNS["sustained"]))
@@ -75,6 +80,8 @@ def _judge(claim: Claim, cells: Cells) -> Judgement:
                 doubt = f"It would be {name}, but in only {holds[1:].mean():.0%} of resamples."
     proxies = _proxies(cells.used, claim)
     notes = [doubt, finding.note, f"Proxy: {'; '.join(proxies)}." if proxies else ""]
+    if any(cell.rows["outdated"].any() for cell in cells.used):
+        notes.append("It rests on outdated cells.")
     return Judgement(verdict, finding.measured, list(filter(None, notes)))
 
 

@@ -17,6 +17,8 @@ from loaderbench.analysis.folder import read_measurements
 from loaderbench.analysis.run_warnings import run_warnings
 from loaderbench.analysis.setup import describe_setup
 from loaderbench.analysis.spread import FEWEST_TO_DIFFER, SMALLEST_DIFFERENCE
+from loaderbench.analysis.tables import with_defaults
+from loaderbench.analysis.versions import VERSIONS, main_method, method_groups
 from loaderbench.config.cells import AXES, describe_cell
 from loaderbench.config.figures import APPENDIX, SUBJECTS
 from loaderbench.files import atomic_path
@@ -33,7 +35,8 @@ HERE = Path(__file__).parent
 def write_report(plan: Plan, figures: list[str]) -> None:
     results, style, config = plan.results, Style(plan), repeating_config(plan)
     rows = read_measurements(results.folder / "measurements.csv")
-    cells, claims = read_csv(results.folder / "summary.csv"), read_csv(results.folder / "claims.csv")
+    cells = with_defaults(read_csv(results.folder / "summary.csv"))
+    claims = read_csv(results.folder / "claims.csv")
     pictures = [_picture(plan, name) for name in figures]
     script, days = (HERE / "page.js").read_text("utf-8"), rows["started_at"].dropna().astype(str).str[:10]
     wanted = {key for planned in plan.cells_in(*plan.requested) for key in planned.records}
@@ -52,6 +55,9 @@ def write_report(plan: Plan, figures: list[str]) -> None:
         speed=plan.config.speed,
         unreal=_unreal(plan, rows, style),
         missing=len(wanted - set(rows["record"])),
+        outdated=int(cells["outdated"].sum()),
+        methods=sorted(set(method_groups(cells))),
+        main_method=main_method(cells),
         findings=findings(rows, cells, claims["verdict"], style),
         run_warnings=[text[0].upper() + text[1:] for text in run_warnings(rows)],
         board=leaderboard(cells, style),
@@ -107,13 +113,16 @@ def _picture(plan: Plan, name: str) -> dict[str, Any]:
 
 def _troubles(rows: pd.DataFrame, style: Style) -> list[dict[str, Any]]:
     """The cells with a repetition that is not `ok`, grouped by cause, with real faults first."""
-    faulty = rows[rows["status"] != "ok"].drop_duplicates([*AXES, "status"])
+    faulty = rows[rows["status"] != "ok"].drop_duplicates([*AXES, *VERSIONS, "status"])
     troubles = [
         {
             "library": style.name("library", library),
             "status": status,
             "reason": reason,
-            "cells": [describe_cell(cell) for cell in own.drop(columns="library").to_dict("records")],
+            "cells": [
+                describe_cell(cell) + " (outdated)" * cell["outdated"]
+                for cell in own.drop(columns="library").to_dict("records")
+            ],
         }
         for (library, status, reason), own in faulty.groupby(["library", "status", "reason"], sort=False)
     ]

@@ -8,7 +8,8 @@ from typing import Any
 import pandas as pd
 
 from loaderbench.analysis.spread import FEWEST_TO_DIFFER, Spread
-from loaderbench.analysis.tables import SETTINGS, WHERE, cell_spreads, format_speed
+from loaderbench.analysis.tables import RIVALRY, WHERE, cell_spreads, format_speed
+from loaderbench.analysis.versions import main_method
 from loaderbench.config.cells import AXES, USUAL
 from loaderbench.report.style import Style
 
@@ -27,7 +28,12 @@ class Finding:
 def findings(rows: pd.DataFrame, cells: pd.DataFrame, verdicts: pd.Series, style: Style) -> list[Finding]:
     """`rows` are the measurements, and `cells` their summary."""
     measured = cells.dropna(subset="median")
-    found = [*_leaders(measured, style), *_effects(measured, style), *_estimator(rows, style)]
+    method = main_method(cells)
+    found = [
+        *_leaders(measured, style),
+        *_effects(measured[measured["method"] == method], style),
+        *_estimator(rows[rows["method"] == method], style),
+    ]
     if (judged := verdicts[verdicts.isin(["confirmed", "contradicted"])]).size:
         headline = f"Of the paper's {len(verdicts)} claims, {_counted(judged, 'is', 'are')}."
         found.append(Finding(headline, "These measurements cannot decide the others."))
@@ -40,30 +46,32 @@ def findings(rows: pd.DataFrame, cells: pd.DataFrame, verdicts: pd.Series, style
 
 def _leaders(cells: pd.DataFrame, style: Style) -> Iterator[Finding]:
     """For each data set and storage, in the situation in which most was measured."""
-    situation = [axis for axis in (*SETTINGS, *WHERE) if axis not in TUNED]
+    situation = [axis for axis in RIVALRY if axis not in TUNED]
     groups = [own for _, own in cells.groupby(situation, dropna=False, sort=False)]
     groups.sort(key=lambda own: (-own["library"].nunique(), -_usualness(own.iloc[0]), -len(own)))
     places: dict[Any, pd.DataFrame] = {}
     for own in groups:
-        places.setdefault(tuple(own[["dataset", "storage", "machine"]].iloc[0]), own)
+        places.setdefault(tuple(own[["dataset", "storage", "machine", "method"]].iloc[0]), own)
     for own in list(places.values())[:MOST_LEADERS]:
         best = own.sort_values("median", ascending=False).drop_duplicates("library").to_dict("records")
-        yield _leader(best, style, names_machine=cells["machine"].nunique() > 1)
+        names_machine, names_method = cells[["machine", "method"]].nunique() > 1
+        yield _leader(best, style, names_machine=names_machine, names_method=names_method)
 
 
 def _usualness(cell: pd.Series) -> int:
     return sum(cell[axis] == value for axis, value in USUAL.items())
 
 
-def _leader(best: list[dict[str, Any]], style: Style, *, names_machine: bool) -> Finding:
+def _leader(best: list[dict[str, Any]], style: Style, *, names_machine: bool, names_method: bool) -> Finding:
     """`best` holds each library at its best setting, the fastest first."""
     first, last = best[0], best[-1]
 
     def name(cell: dict[str, Any]) -> str:
-        return style.name("library", cell["library"])
+        return style.name("library", cell["library"]) + " (outdated)" * cell["outdated"]
 
     where = f"on {style.name('dataset', first['dataset'])}"
     where += f" from {style.name('storage', first['storage'])}" * (first["storage"] != USUAL["storage"])
+    where += f", by method {first['method']}" * names_method
     unusual = [axis for axis, value in USUAL.items() if axis != "storage" and first[axis] != value]
     settings = [style.name(axis, first[axis]) for axis in (*TUNED, "consumer", *unusual)]
     speed = f"{format_speed(first['median'])} samples/s ({', '.join(settings)})"

@@ -6,7 +6,8 @@ from typing import Any, NamedTuple
 
 import pandas as pd
 
-from loaderbench.analysis.tables import SETTINGS, WHERE, format_speed
+from loaderbench.analysis.tables import RIVALRY, format_speed
+from loaderbench.analysis.versions import method_groups
 from loaderbench.config.cells import AXES
 from loaderbench.report.style import Style
 
@@ -42,6 +43,7 @@ class Row:
     values: dict[str, float]  # of the measures that it has
     spread: str
     standing: str
+    is_outdated: bool
     colour: str
     bar_percent: float  # of the fastest cell on its data set
 
@@ -54,12 +56,14 @@ class Leaderboard:
 
 
 def leaderboard(cells: pd.DataFrame, style: Style) -> Leaderboard:
-    names = [*AXES, *["machine"] * (cells["machine"].nunique() > 1)]
-    rivals = cells.groupby([*SETTINGS, *WHERE], dropna=False)
+    cells = cells.assign(method=method_groups(cells))
+    names = [*AXES, *(name for name in ("machine", "method") if cells[name].nunique() > 1)]
+    rivals = cells.groupby(RIVALRY, dropna=False)
+    fastest = cells.groupby(["dataset", "method"])["median"].transform("max")
     cells = cells.assign(
         rivals=rivals["median"].transform("count"),
         leaders=rivals["best"].transform("sum"),
-        bar_percent=(100 * cells["median"] / cells.groupby("dataset")["median"].transform("max")).fillna(0),
+        bar_percent=(100 * cells["median"] / fastest).fillna(0),
     )
     rows = [
         Row(
@@ -67,6 +71,7 @@ def leaderboard(cells: pd.DataFrame, style: Style) -> Leaderboard:
             {own.column: cell[own.column] for own in MEASURES if pd.notna(cell[own.column])},
             f"{format_speed(cell['low'])} to {format_speed(cell['high'])}" if cell["repetitions"] > 1 else "",
             _standing(cell),
+            cell["outdated"],
             style.colour(cell["library"]),
             cell["bar_percent"],
         )
@@ -83,7 +88,7 @@ def leaderboard(cells: pd.DataFrame, style: Style) -> Leaderboard:
 
 
 def _level(axis: str, value: Any, style: Style) -> str:
-    return style.tick(axis, value) if axis != "machine" else str(value)
+    return style.tick(axis, value) if axis in AXES else str(value)
 
 
 def _standing(cell: dict[str, Any]) -> str:
