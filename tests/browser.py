@@ -1,4 +1,4 @@
-"""A page in headless Chromium, with every error and request that it makes."""
+"""Open a page in headless Chromium, and watch every error and request that it makes."""
 
 import contextlib
 import os
@@ -21,12 +21,12 @@ def chromium():
 
 @contextlib.contextmanager
 def opened(browser, path, **options):
-    """Fails if the page logs anything, opens a dialog or asks for anything but itself."""
-    page, troubles, requests = browser.new_page(**options), [], []
+    """Yield the page, and fail if it logs anything, opens a dialog or asks for anything but itself."""
+    page, problems, requests = browser.new_page(**options), [], []
     for event in ("console", "pageerror", "dialog"):
-        page.on(event, lambda trouble: troubles.append(trouble))
+        page.on(event, lambda problem: problems.append(problem))
     page.on("request", lambda request: requests.append(request.url))
     page.goto(path.as_uri())
     yield page
     page.close()
-    assert (troubles, [url for url in requests if not url.startswith("data:")]) == ([], [path.as_uri()])
+    assert (problems, [url for url in requests if not url.startswith("data:")]) == ([], [path.as_uri()])

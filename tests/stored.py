@@ -1,11 +1,16 @@
-"""Copies of the results folder that format version 1 wrote."""
+"""Copy and change the results folder that format version 1 wrote."""
 
 import csv
 import shutil
 import subprocess
 from pathlib import Path
+from unittest import mock
 
+from matplotlib.figure import Figure
+from PIL import Image
 from support import Folder
+
+from loaderbench.jobs.publish import redraw
 
 VERSION1 = Path(__file__).parent / "version1"
 
@@ -20,7 +25,7 @@ def read_table(path):
 
 
 def rewrite_measurements(folder, change):
-    """`change` turns the rows into made-up ones, which have no records."""
+    """Replace the measurements by what `change` makes of their rows, and remove the records."""
     shutil.rmtree(folder / "records")
     rows = list(change(read_table(folder / "measurements.csv")))
     with (folder / "measurements.csv").open("w", newline="") as file:
@@ -28,6 +33,16 @@ def rewrite_measurements(folder, change):
         writer.writeheader()
         writer.writerows(rows)
     return folder
+
+
+def redraw_unrendered(folder):
+    """Do what `loaderbench report` does, but save blank pictures, since rendering takes most of its time."""
+
+    def save_blank(figure, path, **options):
+        Image.new("RGB", (2, 2)).save(path, "png")
+
+    with mock.patch.object(Figure, "savefig", save_blank):
+        return redraw(folder)
 
 
 def command(*arguments, status=0):

@@ -1,4 +1,4 @@
-"""Made-up rows of measurements.csv, for the tests of what is derived from them."""
+"""Make up rows of measurements.csv, for the tests of what is derived from them."""
 
 import itertools
 
@@ -17,7 +17,7 @@ USUAL = {
 
 
 def made_up(*grids, noise=(0.999, 1, 1.001)):
-    """In a grid, a list is an axis and a function gives a column from the rest of the row."""
+    """Return rows for the grids, in which a list is an axis and a function computes a column from the row."""
     rows = []
     for grid in grids:
         grid = USUAL | {"samples_per_s": 1000} | grid

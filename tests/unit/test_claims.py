@@ -58,7 +58,7 @@ def filter_traffic(setup, timed):
 
 
 def network(**seconds):
-    return [{"storage": name, "total_s": own, **COLD} for name, own in {"local": 100, **seconds}.items()]
+    return [{"storage": name, "total_s": total, **COLD} for name, total in {"local": 100, **seconds}.items()]
 
 
 def support(**changes):

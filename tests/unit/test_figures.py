@@ -78,7 +78,7 @@ def test_links_that_differ_in_one_setting_are_drawn_as_slowdown(plan):
     assert axes.lines[0].get_xydata().tolist() == [[150, 3], [400, 1.5], [1000, 1.2]]
 
 
-def test_each_library_has_a_colour_of_its_own(plan):
+def test_each_library_has_a_different_colour(plan):
     assert len({Style(plan).colour(library) for library in PAPER_LIBRARIES}) == len(PAPER_LIBRARIES)
 
 

@@ -202,6 +202,12 @@ def test_compare_gives_no_verdict_across_methods_and_cannot_pass(tmp_path, chang
         comparison.regressions(0.1)
 
 
+def test_compare_refuses_folders_that_share_no_method(tmp_path):
+    later = rewrite_measurements(copy_of_version1(tmp_path), lambda rows: (row | LATER for row in rows))
+    with pytest.raises(UserError, match=r"nothing can be compared.*6 of the cells.*different methods"):
+        Comparison(ResultsFolder(VERSION1), ResultsFolder(later))
+
+
 def test_compare_judges_another_adapter_version(tmp_path):
     b = with_webdataset(tmp_path, "b", adapter_version=2, samples_per_s=1)
     assert len(Comparison(ResultsFolder(VERSION1), b).regressions(0.1)) == 3

@@ -5,7 +5,7 @@ import shutil
 
 import pytest
 import yaml
-from stored import VERSION1, command, copy_of_version1, read_table
+from stored import VERSION1, copy_of_version1, read_table, redraw_unrendered
 
 from loaderbench.analysis.folder import ResultsFolder
 from loaderbench.config.experiments import Experiments
@@ -22,7 +22,7 @@ REFERENCE = [PROJECT / "docs" / "reference" / name for name in ("real", "today",
 def redrawn(tmp_path_factory):
     folder = copy_of_version1(tmp_path_factory.mktemp("redrawn"))
     (folder / "measurements.csv").unlink()
-    assert str(folder / "report.html") in command("report", folder)
+    assert redraw_unrendered(folder) == folder / "report.html"
     return folder
 
 
@@ -37,7 +37,7 @@ def test_the_tables_alone_redraw_the_same_figures(redrawn, tmp_path):
     for name in ("records", "ceilings", "figures"):
         shutil.rmtree(folder / name)
     (folder / "summary.csv").unlink()
-    command("report", folder)
+    redraw_unrendered(folder)
     for name in ("summary.csv", "claims.csv", *(f"figures/{figure}.csv" for figure in FIGURES)):
         assert_same_table(redrawn / name, folder / name)
 
@@ -46,7 +46,7 @@ def test_the_tables_alone_redraw_the_same_figures(redrawn, tmp_path):
 def test_the_reference_results_are_what_their_measurements_give(stored, tmp_path):
     for name in ("plan.json", "measurements.csv", "epochs.csv"):
         shutil.copy(stored / name, tmp_path)
-    command("report", tmp_path)
+    redraw_unrendered(tmp_path)
     drawn = {path.name for path in (tmp_path / "figures").rglob("*.png")}
     assert drawn == {path.name for path in (stored / "figures").rglob("*.png")}
     for path in (stored / "summary.csv", stored / "claims.csv", *stored.glob("figures/**/*.csv")):
@@ -55,8 +55,10 @@ def test_the_reference_results_are_what_their_measurements_give(stored, tmp_path
 
 
 def assert_same_table(stored, new):
+    """Check that `new` begins with the stored table's columns and values."""
     for wanted, row in zip(read_table(stored), read_table(new), strict=True):
-        now, then = (list(map(as_number, own.values())) for own in (row, wanted))
+        assert list(row) in (list(wanted), [*wanted, "method", "adapter_version", "outdated"]), stored
+        now, then = ([as_number(values[column]) for column in wanted] for values in (row, wanted))
         assert now == pytest.approx(then), stored
 
 
@@ -78,7 +80,7 @@ def test_an_interrupted_run_is_reported_as_far_as_it_came(tmp_path):
     (folder / "measurements.csv").unlink()
     for path in sorted((folder / "records").iterdir())[1:]:
         path.unlink()
-    command("report", folder)
+    redraw_unrendered(folder)
     assert "23 repetitions are not measured yet" in (folder / "report.html").read_text()
 
 

@@ -20,7 +20,8 @@ CLASSES = "=1+1, <script>"
 
 @pytest.fixture(scope="module")
 def results(tmp_path_factory):
-    command("report", folder := copy_of_version1(tmp_path_factory.mktemp("report")))
+    folder = copy_of_version1(tmp_path_factory.mktemp("report"))
+    assert str(folder / "report.html") in command("report", folder)
     return folder
 
 
@@ -37,7 +38,7 @@ def page(browser, results):
 
 
 def shown(page, column):
-    """The numbers as a reader sees them."""
+    """Return a column's numbers as a reader sees them."""
     texts = page.locator(f"{ROWS} [data-column={column}]").all_inner_texts()
     return [float(text.split()[0].replace(",", "")) for text in texts]
 
@@ -63,7 +64,7 @@ def test_each_column_sorts_and_equals_the_summary(page, results, column, unit, r
 def test_filters_narrow_the_rows_together(page, results):
     cells = read_table(results / "summary.csv")
     assert page.locator(ROWS).count() == len(cells)
-    names = page.locator("select").evaluate_all("all => all.map(own => own.name)")
+    names = page.locator("select").evaluate_all("all => all.map(select => select.name)")
     assert names == ["dataset", "library", "storage", "ranks", "filtered", "consumer", "start"]
     page.select_option("[name=library]", "WebDataset")
     assert page.locator(ROWS).count() == 3
@@ -78,11 +79,13 @@ def test_ties_faults_and_all_that_is_not_real_are_marked(page):
     standings = page.locator(f"{ROWS} .tag").all_inner_texts()
     assert sorted(standings) == ["failed", "invalid", "tie", "tie", "unsupported"]
     for text in ("Stand-in data", "real cifar10", "Emulated network", "17.3", "Emulated accelerator"):
-        assert text in page.inner_text("#unreal")
+        assert text in page.inner_text("#notice")
     for row in read_table(VERSION1 / "measurements.csv"):
         assert row["repetition"] != "1" or row["reason"] in page.inner_text("#not-ok")
     assert page.locator("#claims li").count() == 26
-    assert page.locator("img").evaluate_all("all => all.map(own => own.naturalWidth > 1000)") == [True] * 3
+    assert (
+        page.locator("img").evaluate_all("all => all.map(image => image.naturalWidth > 1000)") == [True] * 3
+    )
 
 
 def test_config_keys_in_the_advice_are_set_as_code(page):
@@ -141,7 +144,7 @@ def test_the_findings_say_only_what_the_repetitions_bear_out(speeds, noise, sent
     found = findings(
         rows, tables.summary(rows, "sustained"), pd.Series([]), Style(Plan.from_folder(VERSION1))
     )
-    assert sentence in " ".join(f"{own.headline} {own.detail}" for own in found)
+    assert sentence in " ".join(f"{finding.headline} {finding.detail}" for finding in found)
 
 
 def test_a_leaders_one_slow_repetition_makes_no_winner_of_a_library_that_another_beats():

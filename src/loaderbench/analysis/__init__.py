@@ -1,1 +1,1 @@
-"""Records to tables and statistics. Nothing here measures."""
+"""Turn records into tables and statistics. Nothing here measures."""

@@ -1,4 +1,4 @@
-"""What no loader can beat, beside what each one reached."""
+"""Tabulate the ceilings, which are the speeds of reading alone and of decoding alone."""
 
 import statistics
 from collections import defaultdict
@@ -11,27 +11,28 @@ from loaderbench.analysis.spread import Spread
 from loaderbench.plan.plan import Plan, PlannedCell
 from loaderbench.records import read_ceiling
 
-SUBJECT = ["ceiling", "dataset", "format", "storage", "start"]
-COLUMNS = [*SUBJECT, "samples_per_s", "low", "high", "repetitions", "status", "reason"]
-COLUMNS += ["provenance", "emulated", "machine", "method"]
+COLUMNS = [
+    *("ceiling", "dataset", "format", "storage", "start", "samples_per_s", "low", "high", "repetitions"),
+    *("status", "reason", "provenance", "emulated", "machine", "method"),
+]
 
 
 def measured_ceilings(plan: Plan, cells: list[PlannedCell]) -> dict[str, dict[str, Any]]:
-    """Each repetition's row by its key, with the machine's parts as columns."""
-    keys = {key for planned in cells for own in planned.ceilings.values() for key in own}
+    """Return a row for each measured repetition of the cells' ceilings, by its key."""
+    keys = {key for planned in cells for repetitions in planned.ceilings.values() for key in repetitions}
     paths = {key: plan.results.ceiling(key) for key in sorted(keys)}
-    files: dict[str, Any] = {key: read_ceiling(path) for key, path in paths.items() if path.exists()}
-    return {key: file.pop("machine") | {"method": 1} | file for key, file in files.items()}
+    stored = {key: read_ceiling(path) for key, path in paths.items() if path.exists()}
+    return {key: {"method": 1, **ceiling, **ceiling["machine"]} for key, ceiling in stored.items()}
 
 
-def shares(
+def ceiling_columns(
     row: dict[str, Any], planned: PlannedCell, ceilings: dict[str, dict[str, Any]]
 ) -> dict[str, float]:
-    """A measurement's columns, from the ceilings that were measured on its kind of host."""
+    """Return a measurement's ceilings on its kind of host, and its share of the lower one."""
     columns = {}
     for kind, keys in planned.ceilings.items():
-        own = [ceilings[key] for key in keys if ceilings.get(key, {}).get("host", "") == row.get("host")]
-        if speeds := [one["samples_per_s"] for one in own if one["status"] == "ok"]:
+        on_host = [ceilings[key] for key in keys if key in ceilings and ceilings[key]["host"] == row["host"]]
+        if speeds := [ceiling["samples_per_s"] for ceiling in on_host if ceiling["status"] == "ok"]:
             columns[f"{kind}_ceiling"] = statistics.median(speeds)
     if len(columns) == 2 and "samples_per_s" in row:
         columns["share_of_ceiling"] = row["samples_per_s"] / min(columns.values())
@@ -39,25 +40,22 @@ def shares(
 
 
 def table(plan: Plan) -> pd.DataFrame:
+    """Return ceilings.csv, with a row for each ceiling, host and method."""
     measured = measured_ceilings(plan, plan.cells)
     name_machines(list(measured.values()))
     repetitions = defaultdict(list)
-    for key, own in measured.items():
-        repetitions[key.rpartition("-r")[0], own["host"], own["method"]].append((key, own))
+    for key, ceiling in measured.items():
+        repetitions[key.rpartition("-r")[0], ceiling["host"], ceiling["method"]].append(key)
     rows = []
-    for (_, host, _), group in repetitions.items():
-        kind, [planned, *_] = plan.by_ceiling[group[0][0]]
-        cell = planned.cell
-        row = group[0][1] | {"dataset": cell.dataset, "machine": host}
+    for keys in repetitions.values():
+        kind, [planned, *_] = plan.by_ceiling[keys[0]]
+        cell, row = planned.cell, measured[keys[0]]
+        row |= {"dataset": cell.dataset, "machine": row["host"]}
         row["provenance"] = plan.sources[cell.dataset].provenance
         if kind == "read":
-            row |= {
-                "format": plan.adapters[cell.library].format,
-                "storage": cell.storage,
-                "start": cell.start,
-            }
+            row.update(format=plan.adapters[cell.library].format, storage=cell.storage, start=cell.start)
             row["emulated"] = "link" if plan.config.storage[cell.storage].kind == "minio" else ""
-        if speeds := [own["samples_per_s"] for _, own in group if own["status"] == "ok"]:
+        if speeds := [measured[key]["samples_per_s"] for key in keys if measured[key]["status"] == "ok"]:
             spread = Spread.of(speeds)
             row |= spread._asdict() | {"samples_per_s": spread.median, "status": "ok", "reason": ""}
         rows.append(row)

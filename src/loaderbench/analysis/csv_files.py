@@ -1,4 +1,4 @@
-"""Writing the tables, and reading them back."""
+"""Write the tables as CSV, and read them back."""
 
 import re
 from collections.abc import Collection
@@ -13,7 +13,7 @@ from loaderbench.files import atomic_path
 # A spreadsheet would run such text, so it gets one more quote.
 FORMULA = re.compile(r"'*[=+\-@\t\r]")
 # The columns that may look like numbers, as the data set `010` or the version `1.10` does.
-TEXT = (
+TEXT_COLUMNS = (
     *("dataset", "library", "storage", "consumer", "version", "reason", "format", "libraries", "filter"),
     *("opening_s", "experiments", "measured", "note", "machine", "cpu", "gpu", "emulated", "unchecked"),
 )
@@ -34,10 +34,11 @@ def write_csv(frame: pd.DataFrame, path: Path) -> None:
         frame.astype(object).map(as_text).to_csv(partial, index=False)
 
 
-def read_csv(path: Path, needed: Collection[str] = ()) -> pd.DataFrame:
+def read_csv(path: Path, required: Collection[str] = ()) -> pd.DataFrame:
+    types = dict.fromkeys(TEXT_COLUMNS, object)
     try:
-        frame = pd.read_csv(path, dtype=dict.fromkeys(TEXT, object), keep_default_na=False, na_values=[""])
-        if missing := [column for column in needed if column not in frame]:
+        frame = pd.read_csv(path, dtype=types, keep_default_na=False, na_values=[""])
+        if missing := [column for column in required if column not in frame]:
             raise ValueError(f"it lacks the column {missing[0]}")
     except ValueError as error:
         raise UserError(f"{path} is not as loaderbench wrote it: {error}. Copy it again.") from None
@@ -45,6 +46,6 @@ def read_csv(path: Path, needed: Collection[str] = ()) -> pd.DataFrame:
     def unquoted(value: Any) -> Any:
         return value.removeprefix("'") if isinstance(value, str) and FORMULA.match(value) else value
 
-    for column in frame.columns.intersection(TEXT):
+    for column in frame.columns.intersection(TEXT_COLUMNS):
         frame[column] = frame[column].map(unquoted).astype(object)
     return frame.fillna({column: "" for column in NEVER_MISSING if column in frame})

@@ -1,4 +1,4 @@
-"""A results folder: from its records or, where it came without them, from its tables."""
+"""Read a results folder from its records or, if it has none, from its tables."""
 
 from functools import cached_property
 from pathlib import Path

@@ -1,4 +1,4 @@
-"""Which records come from the same kind of hardware. Only those are pooled or compared."""
+"""Name the hardware of each record, since only records of one kind are pooled or compared."""
 
 from collections import Counter
 from typing import Any
@@ -10,14 +10,14 @@ MEMORY_TOLERANCE = 1.1
 def name_machines(rows: list[dict[str, Any]]) -> None:
     """Give each row its `machine`, and each recorded one its `host`, which is that without the GPU."""
     recorded = [row for row in rows if "cpu" in row]
-    memory: dict[int, int] = {}
-    least = 0
-    for own in sorted({row["memory_bytes"] for row in recorded}):
-        memory[own] = least = least if own <= MEMORY_TOLERANCE * least else own
+    nominal_memory: dict[int, int] = {}
+    smallest = 0
+    for total in sorted({row["memory_bytes"] for row in recorded}):
+        nominal_memory[total] = smallest = smallest if total <= MEMORY_TOLERANCE * smallest else total
 
     def host(row: dict[str, Any]) -> str:
         cores = f"{row['cores']} core{'s' * (row['cores'] > 1)}"
-        return f"{cores} of {row['cpu']}, {memory[row['memory_bytes']] / 2**30:.3g} GiB"
+        return f"{cores} of {row['cpu']}, {nominal_memory[row['memory_bytes']] / 2**30:.3g} GiB"
 
     # Only a library's process names the GPU, so a cell that crashed takes that of its host's others.
     gpus = Counter((host(row), row["gpu"]) for row in recorded if "gpu" in row)

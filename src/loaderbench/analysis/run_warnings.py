@@ -1,4 +1,4 @@
-"""Warnings about measurements that may mislead, each with its value and the next step."""
+"""Warn of measurements that may mislead, each time with the worst value and the next step."""
 
 from collections.abc import Callable
 from typing import Any
@@ -27,10 +27,10 @@ def run_warnings(measurements: pd.DataFrame) -> list[str]:
             "kept apart. To compare all cells, measure them on one, under another `name`."
         )
 
-    def warn(affected: Any, worst: Any, text: Callable[[Any], str], advice: str) -> None:
+    def warn(affected: Any, severity: Any, text: Callable[[Any], str], advice: str) -> None:
         chosen = rows[affected.fillna(False).astype(bool)]
         if len(chosen):
-            row = chosen.loc[worst[chosen.index].astype(float).idxmax()]
+            row = chosen.loc[severity[chosen.index].astype(float).idxmax()]
             others = len(chosen.drop_duplicates(list(AXES))) - 1
             more = f" and {others} more cell{'s' * (others > 1)}" if others else ""
             warnings.append(f"{text(row)} in ({describe_cell(row.to_dict())}){more}. {advice}")

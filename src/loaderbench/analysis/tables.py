@@ -1,25 +1,21 @@
-"""measurements.csv, epochs.csv, summary.csv and formats.csv."""
+"""Build measurements.csv, epochs.csv, summary.csv and formats.csv."""
 
+from collections import defaultdict
 from collections.abc import Iterator
 from typing import Any
 
 import pandas as pd
 
-from loaderbench.analysis.ceilings import measured_ceilings, shares
+from loaderbench.analysis import versions
+from loaderbench.analysis.ceilings import ceiling_columns, measured_ceilings
 from loaderbench.analysis.machines import name_machines
 from loaderbench.analysis.speeds import by_epoch, opening_times, statistics_of, traffic_of
 from loaderbench.analysis.spread import Spread
-from loaderbench.analysis.versions import (
-    OUTDATED_NOTE,
-    VERSIONS,
-    adapter_age,
-    method_groups,
-    outdated_mark,
-    with_versions_last,
-)
+from loaderbench.analysis.versions import VERSIONS
 from loaderbench.config.cells import AXES, Cell, describe_setting
 from loaderbench.plan.plan import Plan, PlannedCell
 from loaderbench.records import Record, read_record
+from loaderbench.terminal import text_table
 from loaderbench.worker.task import resolve_consumer
 
 CEILINGS = ["read_ceiling", "decode_ceiling"]
@@ -40,12 +36,11 @@ COUNTS = [
     *("dataset_samples", "epoch_samples", "repeated", "dropped", "idle_workers", "cores", "gpus"),
 ]
 COSTS = ["cpu_s_per_1k", "peak_pss_bytes", "bytes_fetched"]
-OWN_COLUMNS = ("repetition", "status", "reason", "started_at", "ended_at")
 SPEED_COLUMNS = {"sustained": "samples_per_s", "paper": "paper_samples_per_s"}
 SETTINGS = [axis for axis in AXES if axis != "library"]
-WHERE = ("device", "machine")
+HARDWARE = ("device", "machine")
 # Only libraries that agree on all of these get a verdict against each other.
-RIVALRY = [*SETTINGS, *WHERE, "method"]
+EQUAL_CONDITIONS = [*SETTINGS, *HARDWARE, "method"]
 
 
 def records_of(plan: Plan, planned: PlannedCell) -> Iterator[tuple[str, Record]]:
@@ -55,11 +50,11 @@ def records_of(plan: Plan, planned: PlannedCell) -> Iterator[tuple[str, Record]]
 
 
 def measurements(plan: Plan, cells: list[PlannedCell]) -> pd.DataFrame:
-    """A row for each repetition. An unsupported cell has no records, so its rows come from the plan."""
+    """Return a row for each repetition, from its record or, for an unsupported cell, from the plan."""
     rows: list[dict[str, Any]] = []
     for planned in cells:
         cell, adapter = planned.cell, plan.adapters[planned.cell.library]
-        known = cell.model_dump() | {
+        from_plan = cell.model_dump() | {
             **planned.model_dump(include=set(VERSIONS)),
             "provenance": plan.sources[cell.dataset].provenance,
             "format": adapter.format,
@@ -68,27 +63,32 @@ def measurements(plan: Plan, cells: list[PlannedCell]) -> pd.DataFrame:
         }
         if planned.unsupported:
             refusal = {"status": "unsupported", "reason": planned.unsupported}
-            rows += [known | refusal | {"repetition": n + 1} for n in range(plan.config.repetitions)]
-        rows += [known | _row(record) | {"record": key} for key, record in records_of(plan, planned)]
+            rows += [from_plan | refusal | {"repetition": n + 1} for n in range(plan.config.repetitions)]
+        rows += [from_plan | _row(key, record) for key, record in records_of(plan, planned)]
 
     # A cell that never ran could not resolve `auto`; it takes the device of those that did.
     device = next((row["device"] for row in rows if "device" in row), plan.config.device)
     for row in rows:
         row["consumer"] = resolve_consumer(row["consumer"], row.setdefault("device", device))
-        parts = {
-            "link": plan.config.storage[row["storage"]].kind == "minio",
-            "accelerator": row["consumer"] not in ("auto", "none", "model"),
-        }
-        row["emulated"] = " and ".join(part for part, is_emulated in parts.items() if is_emulated)
+        row["emulated"] = " and ".join(emulated_parts(plan, row["storage"], row["consumer"]))
     ceilings = measured_ceilings(plan, cells)
     name_machines([*rows, *ceilings.values()])
     for row in rows:
         if "record" in row:
-            row |= shares(row, plan.by_record[row["record"]][0], ceilings)
+            row |= ceiling_columns(row, plan.by_record[row["record"]][0], ceilings)
     frame = with_every_column(pd.DataFrame(rows))
     # Where `auto` became a consumer that is also named, its rows are further repetitions of that cell.
     frame.loc[frame.duplicated([*AXES, *VERSIONS, "repetition"]), "repetition"] += plan.config.repetitions
     return frame
+
+
+def is_emulated_consumer(consumer: str) -> bool:
+    return consumer not in ("auto", "none", "model")
+
+
+def emulated_parts(plan: Plan, storage: str, consumer: str) -> list[str]:
+    is_link = plan.config.storage[storage].kind == "minio"
+    return ["link"] * is_link + ["accelerator"] * is_emulated_consumer(consumer)
 
 
 def with_every_column(rows: pd.DataFrame) -> pd.DataFrame:
@@ -106,106 +106,104 @@ def with_defaults(table: pd.DataFrame) -> pd.DataFrame:
     return table.assign(**{name: value for name, value in column_defaults().items() if name not in table})
 
 
-def _row(record: Record) -> dict[str, Any]:
-    row = {name: value for name, value in record.items() if name in OWN_COLUMNS} | record["machine"]
-    row |= {**record.get("run", {}), **record.get("checks", {})}
-    versions = dict(record.get("versions", {}))
-    row |= {
-        "version": versions.pop("library", None),
-        "packages": ", ".join(map(" ".join, versions.items())) or None,
-        "file_system": record["storage"].get("file_system"),
-        "workers_mean": record["settings"]["workers_mean"],
-        "dataset_samples": record["data"].get("count"),
-        "measured_rtt_ms": record["storage"].get("measured_rtt_ms"),
-    }
+def _row(key: str, record: Record) -> dict[str, Any]:
+    """Return a record's columns, leaving out those that its job did not get far enough to find."""
+    machine, storage, packages = record["machine"], record["storage"], dict(record.get("versions", {}))
+    row: dict[str, Any] = {"record": key, "repetition": record["repetition"]}
+    row.update(status=record["status"], reason=record["reason"])
+    row.update(started_at=record["started_at"], ended_at=record["ended_at"])
+    row.update(cpu=machine["cpu"], cores=machine["cores"], memory_bytes=machine["memory_bytes"])
+    row.update(system=machine["system"], file_system=storage.get("file_system"))
+    row.update(measured_rtt_ms=storage.get("measured_rtt_ms"), dataset_samples=record["data"].get("count"))
+    row.update(workers_mean=record["settings"]["workers_mean"], version=packages.pop("library", None))
+    row.update(packages=", ".join(map(" ".join, packages.items())) or None)
+    if run := record.get("run"):
+        row.update(device=run["device"], consumer=run["consumer"], gpu=run["gpu"], gpus=run["gpus"])
+        row.update(backend=run["backend"], evicted=run["evicted"], idle_workers=run["idle_workers"])
+    if checks := record.get("checks"):
+        row.update(checked=checks["checked"], unchecked=checks["unchecked"])
+        row.update(epoch_samples=checks["epoch_samples"], shuffle_score=checks["shuffle_score"])
+        row.update(repeated=checks["repeated"], dropped=checks["dropped"])
     # The speed of a loader that delivered the wrong samples is no speed.
     if record["status"] != "ok":
         return row
-    row["opening_s"] = " ".join(f"{when:.6f}" for when in opening_times(record["timings"][0]))
-    return row | record["costs"] | statistics_of(record) | traffic_of(record)
+    costs = record["costs"]
+    row.update(peak_pss_bytes=costs["peak_pss_bytes"], peak_shm_bytes=costs["peak_shm_bytes"])
+    row.update(server_cpu_s=costs.get("server_cpu_s"), link_cpu_s=costs.get("link_cpu_s"))
+    row.update(opening_s=" ".join(f"{when:.6f}" for when in opening_times(record["timings"][0])))
+    return row | statistics_of(record) | traffic_of(record)
 
 
 def epochs(plan: Plan, rows: pd.DataFrame) -> pd.DataFrame:
-    """A row for each epoch of each `ok` row of the measurements."""
+    """Return a row for each epoch of each `ok` row of the measurements."""
     measured = rows.loc[rows["status"] == "ok", [*AXES, "repetition", "emulated", "machine", "record"]]
     parts = [
         row | epoch
         for row in measured.to_dict("records")
         for epoch in by_epoch(read_record(plan.results.record(row["record"])))
     ]
-    own = ["epoch", "samples", "seconds", "samples_per_s", "bytes_fetched", "requests"]
-    frame = pd.DataFrame(parts).reindex(columns=[*AXES, "repetition", *own, "emulated", "machine", "record"])
+    columns = [*AXES, "repetition", "epoch", "samples", "seconds", "samples_per_s", "bytes_fetched"]
+    frame = pd.DataFrame(parts).reindex(columns=[*columns, "requests", "emulated", "machine", "record"])
     return frame.astype({"bytes_fetched": "Int64", "requests": "Int64"})
 
 
-def by_epochs(rows: pd.DataFrame, epochs: pd.DataFrame) -> pd.DataFrame:
-    """The rows with an `epoch`, and that epoch's own speed. One that is not `ok` has only the first."""
+def expand_epochs(rows: pd.DataFrame, epochs: pd.DataFrame) -> pd.DataFrame:
+    """Repeat each row for each of its epochs, with that epoch's speed. One that is not `ok` gets epoch 1."""
     speeds = epochs[["record", "epoch", "samples_per_s"]]
-    return (
-        rows.drop(columns="samples_per_s")
-        .merge(speeds, "left", "record")
-        .fillna({"epoch": 1})
-        .astype({"epoch": int})
-    )
+    expanded = rows.drop(columns="samples_per_s").merge(speeds, "left", "record")
+    return expanded.fillna({"epoch": 1}).astype({"epoch": int})
 
 
 def status_of(repetitions: list[str]) -> str:
-    """One invalid repetition condemns a cell; one that crashed leaves the others standing."""
+    """Return a cell's status: `invalid` if any repetition is, else `ok` if any is, else the first one's."""
     return next((status for status in ("invalid", "ok") if status in repetitions), repetitions[0])
 
 
 def cell_spreads(rows: pd.DataFrame, column: str) -> pd.DataFrame:
-    """A row for each cell, machine and version, with the spread of `column` over its repetitions."""
-    cells, keys = [], [*AXES, *WHERE, *["epoch"] * ("epoch" in rows), *VERSIONS]
-    for values, group in rows.groupby(keys, dropna=False, sort=False):
-        statuses = group["status"].tolist()
+    """Return a row for each cell, machine and version, with the spread of `column` over its repetitions."""
+    keys = [*HARDWARE, *["epoch"] * ("epoch" in rows), *VERSIONS]
+    columns = [*AXES, *Spread._fields, "status", "not_ok", "provenance", "emulated", *CEILINGS, *keys]
+    cells = []
+    for group in group_rows(rows[rows.columns.intersection([*columns, column])], [*AXES, *keys]):
+        statuses = [row["status"] for row in group]
         status = status_of(statuses)
-        measured = group[column].dropna().tolist() if status == "ok" else []
-        cells.append(
-            dict(zip(keys, values, strict=True))
-            | (Spread.of(measured)._asdict() if measured else {"repetitions": 0})
-            | {"status": status, "not_ok": len(statuses) - statuses.count("ok")}
-            | group[["provenance", "emulated", *CEILINGS]].iloc[0].to_dict()
-        )
-    columns = [
-        *AXES,
-        *Spread._fields,
-        "status",
-        "not_ok",
-        "provenance",
-        "emulated",
-        *CEILINGS,
-        *keys[len(AXES) :],
-    ]
+        measured = [row[column] for row in group if status == "ok" and pd.notna(row[column])]
+        spread = Spread.of(measured)._asdict() if measured else {"repetitions": 0}
+        cells.append(group[0] | spread | {"status": status, "not_ok": len(group) - statuses.count("ok")})
     return pd.DataFrame(cells).reindex(columns=columns)
 
 
+def group_rows(rows: pd.DataFrame, keys: list[str]) -> list[list[dict[str, Any]]]:
+    """Group the rows as dictionaries, which is far faster than a frame for each of many small groups."""
+    groups = defaultdict(list)
+    numbers = rows.groupby(keys, dropna=False, sort=False).ngroup()
+    for number, row in zip(numbers, rows.to_dict("records"), strict=True):
+        groups[number].append(row)
+    return list(groups.values())
+
+
 def summary(rows: pd.DataFrame, speed: str) -> pd.DataFrame:
-    cells = cell_spreads(rows, SPEED_COLUMNS[speed])
-    best = pd.Series(False, cells.index)
-    for _, rivals in cells.dropna(subset="median").groupby(RIVALRY, dropna=False):
-        spreads = [Spread(*values) for values in rivals[list(Spread._fields)].itertuples(index=False)]
-        fastest = max(spreads, key=lambda spread: spread.median)
-        best.loc[rivals.index] = [not spread.is_slower_than(fastest) for spread in spreads]
-    cells.insert(cells.columns.get_loc("status"), "best", best)
-    by_cell = [*AXES, *WHERE, *VERSIONS]
-    costs = (
-        rows.astype(dict.fromkeys(COSTS, float)).groupby(by_cell, dropna=False, sort=False)[COSTS].median()
-    )
+    """Return summary.csv: each cell's speed and costs, and whether it is the best at its settings."""
+    cells, best = cell_spreads(rows, SPEED_COLUMNS[speed]), []
+    for group in group_rows(cells.dropna(subset="median").reset_index(), EQUAL_CONDITIONS):
+        fastest = Spread.from_row(max(group, key=lambda cell: cell["median"]))
+        best += [cell["index"] for cell in group if not Spread.from_row(cell).is_slower_than(fastest)]
+    cells.insert(cells.columns.get_loc("status"), "best", cells.index.isin(best))
+    keys = [*AXES, *HARDWARE, *VERSIONS]
+    costs = rows.astype(dict.fromkeys(COSTS, float)).groupby(keys, dropna=False, sort=False)[COSTS].median()
     costs = costs.reset_index(drop=True).where(cells["status"] == "ok", axis=0)
-    return with_versions_last(pd.concat([cells.assign(speed=speed), costs], axis=1))
+    # The versions come last, since users' scripts may count on the places of the other columns.
+    return cells.drop(columns=list(VERSIONS)).assign(speed=speed).join([costs, cells[list(VERSIONS)]])
 
 
 def formats(plan: Plan) -> pd.DataFrame:
-    """From the records, so that it outlives the converted data."""
+    """Return formats.csv from the records, so that it outlives the converted data."""
     copies: dict[tuple[str, str], dict[str, Any]] = {}
     for planned in plan.cells:
-        cell = planned.cell
+        dataset = planned.cell.dataset
         for _, record in records_of(plan, planned):
-            row = copies.setdefault(
-                (cell.dataset, planned.copy_key), {"dataset": cell.dataset, "libraries": {}}
-            )
-            row["libraries"][cell.library] = None
+            row = copies.setdefault((dataset, planned.copy_key), {"dataset": dataset, "libraries": {}})
+            row["libraries"][planned.cell.library] = None
             row |= record["data"] | row
     rows = [row | {"libraries": " ".join(row["libraries"])} for row in copies.values()]
     columns = ["dataset", "format", "convert_s", "stored_bytes", "files", "provenance", "libraries"]
@@ -213,23 +211,28 @@ def formats(plan: Plan) -> pd.DataFrame:
 
 
 def speed_table(cells: pd.DataFrame) -> str:
-    """A summary as text: a column for each library, and a row for each setting that varies."""
+    """Return a summary as text, with a column for each library and a row for each setting that varies."""
     varying = [axis for axis in (*SETTINGS, "machine") if cells[axis].nunique(dropna=False) > 1]
     varying = varying or ["dataset"]
-    cells = cells.assign(method=method_groups(cells), adapter_age=adapter_age(cells))
-    names_method = cells["method"].nunique() > 1
-    table: dict[str, dict[str, str]] = {}
-    numeric = [axis for axis in varying if pd.api.types.is_numeric_dtype(cells[axis])]
-    ordered = cells.sort_values(numeric, kind="stable") if numeric == varying else cells
-    for row in ordered.to_dict("records"):
-        setting = ", ".join(describe_setting(axis, row[axis]) for axis in varying)
-        setting += f", method {row['method']}" * names_method
-        setting += f", adapter version {row['adapter_version']}" * bool(row["adapter_age"])
-        measured = "-" if pd.isna(row["median"]) else format_speed(row["median"])
-        shown = measured if row["status"] == "ok" else row["status"]
-        table.setdefault(setting, {})[row["library"]] = shown + outdated_mark(row["outdated"])
-    text = str(pd.DataFrame.from_dict(table, orient="index").fillna("").to_string())
-    return f"{text}\n{OUTDATED_NOTE}" if cells["outdated"].any() else text
+    cells = cells.assign(method=versions.effective_methods(cells), superseded=versions.is_superseded(cells))
+    has_several_methods, libraries = cells["method"].nunique() > 1, cells["library"].unique().tolist()
+    if all(pd.api.types.is_numeric_dtype(cells[axis]) for axis in varying):
+        cells = cells.sort_values(varying, kind="stable")
+    table: dict[str, dict[str, str]] = defaultdict(lambda: dict.fromkeys(libraries, ""))
+    for cell in cells.to_dict("records"):
+        setting = ", ".join(describe_setting(axis, cell[axis]) for axis in varying)
+        setting += f", method {cell['method']}" * has_several_methods
+        setting += f", adapter version {cell['adapter_version']}" * cell["superseded"]
+        table[setting][cell["library"]] = speed_or_status(cell)
+    lines = [[setting, *speeds.values()] for setting, speeds in table.items()]
+    text = text_table(["", *libraries], lines, numeric=range(1, len(libraries) + 1))
+    return f"{text}\n{versions.OUTDATED_NOTE}" if cells["outdated"].any() else text
+
+
+def speed_or_status(cell: dict[str, Any], suffix: str = "") -> str:
+    median, status = cell[f"median{suffix}"], cell[f"status{suffix}"]
+    speed = "-" if pd.isna(median) else format_speed(median)
+    return f"{speed if status == 'ok' else status}{versions.outdated_mark(cell[f'outdated{suffix}'])}"
 
 
 def format_speed(value: float) -> str:

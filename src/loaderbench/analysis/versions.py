@@ -1,4 +1,4 @@
-"""The version columns, and which rows may be set against each other."""
+"""Label outdated cells, and keep the rows of different versions apart."""
 
 import pandas as pd
 
@@ -17,25 +17,18 @@ def outdated_mark(is_outdated: bool) -> str:
 
 
 def main_method(rows: pd.DataFrame) -> int:
-    """Return the method that measured the most cells, and of equals the latest."""
+    """Return the method that measured the most cells, or the latest one in a tie."""
     measured = rows[rows["status"] != "unsupported"].drop_duplicates([*AXES, *VERSIONS])
     return int((measured if len(measured) else rows)["method"].mode().iloc[-1])
 
 
-def method_groups(rows: pd.DataFrame) -> pd.Series:
-    """Return each row's method, but the main one for an unsupported cell, which none measured."""
+def effective_methods(rows: pd.DataFrame) -> pd.Series:
+    """Return each row's method, counting an unsupported cell, which never ran, under the main one."""
     return rows["method"].mask(rows["status"] == "unsupported", main_method(rows))
 
 
-def adapter_age(rows: pd.DataFrame) -> pd.Series:
-    """Count, for each row, the later adapter versions that measured the same cell by the same method.
-
-    There are some only where `auto` became a consumer that is also named, and was measured at another time.
-    """
+def is_superseded(rows: pd.DataFrame) -> pd.Series:
+    """Return whether a later adapter version measured each row's cell too, by the same method."""
+    # That happens where `auto` became a consumer that is also named, and was measured at another time.
     versions = rows.groupby([*AXES, "machine", "method"], dropna=False)["adapter_version"]
-    return versions.rank(method="dense", ascending=False) - 1
-
-
-def with_versions_last(table: pd.DataFrame) -> pd.DataFrame:
-    """Move the version columns to the end, since users' scripts may count on the others' places."""
-    return table[[*table.columns.drop(list(VERSIONS)), *VERSIONS]]
+    return rows["adapter_version"] < versions.transform("max")

@@ -1,1 +1,1 @@
-"""The figures and report.html. They are drawn from tables, and measure nothing."""
+"""Draw the figures and report.html from the tables. Nothing here measures."""

@@ -1,4 +1,4 @@
-"""Grouped bars: Figures 4 to 10, the appendix and users' experiments."""
+"""Draw grouped bars, for Figures 4 to 10, the appendix and users' experiments."""
 
 from dataclasses import dataclass
 from typing import Any
@@ -32,7 +32,7 @@ class BarChart:
 
 
 def bar_values(sources: list[pd.DataFrame], chart: BarChart, style: Style) -> list[pd.DataFrame]:
-    """For each panel, a row a bar: each cell's median, then the best of the settings that are not shown."""
+    """Return each panel's bars: of the cells that a bar stands for, the one with the best median."""
     parts = []
     for part in sources:
         by_bar = [chart.groups, chart.bars]
@@ -56,28 +56,23 @@ def draw_bars(rows: pd.DataFrame, chart: BarChart, style: Style) -> panels.Drawi
     share_y = plotted["dataset"].nunique() == 1
     width = max(5.0, 1.5 + 0.3 * most_bars)
     # Titles come from all cells, since the best settings differ from bar to bar.
-    figure, frames = panels.lay_out(sources, style, chart.title, width=width, share_y=share_y)
+    figure, layout = panels.lay_out(sources, style, chart.title, width=width, share_y=share_y)
     series = panels.levels_of(plotted, chart.bars, style)
     paleness = {value: PALEST * place / max(1, len(series) - 1) for place, value in enumerate(series)}
     is_speed = chart.value != "total_s"
-    shown = pd.concat(
-        ceilings.within_reach(own, is_log=chart.log) for own in ([plotted] if share_y else parts)
-    )
-    shown = shown.where(shown.notna() & is_speed)
-    for frame, part in zip(frames, parts, strict=True):
-        _draw_panel(frame.axes, part, shown, chart, style, paleness)
-    for frame, part in zip(frames, parts, strict=True):
-        _scale(frame.axes, plotted if share_y else part, shown, chart)
+    scaled_together = [plotted] if share_y else parts
+    ceiling_levels = pd.concat(ceilings.visible_levels(bars, is_log=chart.log) for bars in scaled_together)
+    ceiling_levels = ceiling_levels.where(ceiling_levels.notna() & is_speed)
+    for panel, part in zip(layout, parts, strict=True):
+        _draw_panel(panel.axes, part, ceiling_levels, chart, style, paleness)
+    for panel, part in zip(layout, parts, strict=True):
+        _scale(panel.axes, plotted if share_y else part, ceiling_levels, chart)
 
     if chart.bars == "library":
-        handles: list[Any] = [Patch(label=style.name("library", name), **style.fill(name)) for name in series]
+        handles = style.legend(series)
     else:
-        handles = [
-            Patch(
-                label=style.name(chart.bars, value), facecolor=pale("#555555", paleness[value]), edgecolor=INK
-            )
-            for value in series
-        ]
+        greys = {style.name(chart.bars, value): pale("#555555", paleness[value]) for value in series}
+        handles = [Patch(label=label, facecolor=grey, edgecolor=INK) for label, grey in greys.items()]
     notes = [
         f"Best of {axis.replace('_', ' ')} {', '.join(map(str, sorted(set(rows[axis]))))}."
         for axis in chart.best_over
@@ -90,14 +85,15 @@ def draw_bars(rows: pd.DataFrame, chart: BarChart, style: Style) -> panels.Drawi
     if (plotted["not_ok"].gt(0) & plotted["median"].notna()).any():
         notes.append("† leaves out runs that were not ok; see measurements.csv.")
     if is_speed:
-        handles, notes = handles + ceilings.legend(shown), notes + ceilings.note(plotted, shown)
+        handles += ceilings.legend(ceiling_levels)
+        notes += ceilings.note(plotted, ceiling_levels)
     return panels.Drawing(figure, handles, plotted.assign(value=chart.value), " ".join(notes))
 
 
 def _draw_panel(
     axes: Axes,
     part: pd.DataFrame,
-    shown: pd.DataFrame,
+    ceiling_levels: pd.DataFrame,
     chart: BarChart,
     style: Style,
     paleness: dict[Any, float],
@@ -111,19 +107,16 @@ def _draw_panel(
         group = pd.Index(groups).get_indexer([bar[chart.groups]])[0]
         x = group + (series.index(bar[chart.bars]) - (len(series) - 1) / 2) * width
         if pd.isna(bar["median"]):
-            mark_missing(axes, x, bar["status"], bar["outdated"])
+            _mark_missing(axes, x, bar["status"], bar["outdated"])
             continue
         fill = style.fill(bar["library"], 0 if chart.bars == "library" else paleness[bar[chart.bars]])
         axes.bar(x, bar["median"], width, **fill)
-        ceilings.mark(axes, x - width / 2, x + width / 2, shown.loc[index])
+        ceilings.mark(axes, x - width / 2, x + width / 2, ceiling_levels.loc[index])
         if bar["repetitions"] > 1:
             axes.vlines(x, bar["low"], bar["high"], color=INK, linewidth=1)
-        is_compared = pd.notna(bar.get("change_percent"))
-        label = (
-            f"{round(bar['change_percent']):+,}%".replace("-", "−")
-            if is_compared
-            else format_speed(bar["median"])
-        )
+        label = format_speed(bar["median"])
+        if is_compared := pd.notna(bar.get("change_percent")):
+            label = f"{round(bar['change_percent']):+,}%".replace("-", "−")
         axes.annotate(
             label + " †" * bool(bar["not_ok"]) + outdated_mark(bar["outdated"]),
             (x, bar["high"]),
@@ -148,20 +141,20 @@ def _draw_panel(
         axes.tick_params(axis="x", labelsize=8)
 
 
-def mark_missing(axes: Axes, x: float, status: str, is_outdated: bool) -> None:
+def _mark_missing(axes: Axes, x: float, status: str, is_outdated: bool) -> None:
     text = ("too few batches" if status == "ok" else status) + outdated_mark(is_outdated)
     place = axes.get_xaxis_transform()
     axes.plot(x, 0.03, "x", color=FAULT, transform=place, scalex=False, scaley=False)
     axes.text(x, 0.07, text, color=FAULT, fontsize=7, rotation=90, ha="center", va="bottom", transform=place)
 
 
-def _scale(axes: Axes, bars: pd.DataFrame, shown: pd.DataFrame, chart: BarChart) -> None:
+def _scale(axes: Axes, bars: pd.DataFrame, ceiling_levels: pd.DataFrame, chart: BarChart) -> None:
     axes.grid(axis="y")
     axes.set_ylabel(VALUE_TITLES[chart.value] + ", log scale" * chart.log)
     if bars["high"].isna().all():
         axes.set_yticks([])
         return
-    ceiling = shown.loc[bars.index].fillna(0).to_numpy().max()
+    ceiling = ceiling_levels.loc[bars.index].fillna(0).to_numpy().max()
     if chart.log:
         axes.set_yscale("log")
         axes.set_ylim(bars["low"].min() / 3, max(bars["high"].max() * 2.2, ceiling * 1.3))

@@ -1,4 +1,4 @@
-"""Figure 3: whether the paper's estimate from ten batches predicts a whole epoch."""
+"""Draw Figure 3, which shows whether the paper's estimate from ten batches predicts a whole epoch."""
 
 from typing import Any
 
@@ -6,7 +6,6 @@ import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.lines import Line2D
-from matplotlib.patches import Patch
 
 from loaderbench.analysis.tables import cell_spreads
 from loaderbench.analysis.versions import outdated_mark
@@ -15,18 +14,18 @@ from loaderbench.report.style import FAULT, INK, THOUSANDS, Style
 
 FEWEST_FOR_A_FIT = 3
 FIT: dict[str, Any] = {"color": INK, "linewidth": 0.8, "linestyle": "--"}
-TRUTH: dict[str, Any] = {"color": "#999999", "linewidth": 0.8, "linestyle": ":"}
+TRUE_SPEED: dict[str, Any] = {"color": "#999999", "linewidth": 0.8, "linestyle": ":"}
 
 
 def draw_cutoff(rows: pd.DataFrame, style: Style) -> panels.Drawing:
     rows = rows.assign(epoch_s=(rows["timed_s"] / rows["epochs"]).where(rows["checked"] == "full"))
     parts = panels.split_into_panels(rows, {"library"})
-    figure, frames = panels.lay_out(parts, style, "Do ten batches predict an epoch?", width=4.2)
+    figure, layout = panels.lay_out(parts, style, "Do ten batches predict an epoch?", width=4.2)
     plotted = []
-    for frame in frames:
-        axes = frame.axes
-        points = cell_spreads(frame.rows, "paper_samples_per_s")
-        times = cell_spreads(frame.rows, "epoch_s")[["median", "low", "high"]].add_prefix("epoch_s_")
+    for panel in layout:
+        axes = panel.axes
+        points = cell_spreads(panel.rows, "paper_samples_per_s")
+        times = cell_spreads(panel.rows, "epoch_s")[["median", "low", "high"]].add_prefix("epoch_s_")
         points = pd.concat([points, times], axis=1).assign(value="paper_samples_per_s")
         shown = points.dropna(subset=["median", "epoch_s_median"])
         for point in shown.itertuples():
@@ -36,7 +35,7 @@ def draw_cutoff(rows: pd.DataFrame, style: Style) -> panels.Drawing:
             if point.outdated:
                 panels.mark_outdated_point(axes, point.epoch_s_median, point.median)
         if len(shown) >= FEWEST_FOR_A_FIT:
-            samples = (frame.rows["samples"] / frame.rows["epochs"])[frame.rows["checked"] == "full"].median()
+            samples = (panel.rows["samples"] / panel.rows["epochs"])[panel.rows["checked"] == "full"].median()
             points["pearson_r"] = _draw_lines(axes, shown["epoch_s_median"], shown["median"], float(samples))
         missing = [
             f"× {style.name('library', point.library)}: "
@@ -44,32 +43,24 @@ def draw_cutoff(rows: pd.DataFrame, style: Style) -> panels.Drawing:
             + outdated_mark(point.outdated)
             for point in points.drop(shown.index).itertuples()
         ]
-        axes.text(
-            0.02, 0.02, "\n".join(missing), color=FAULT, fontsize=7, va="bottom", transform=axes.transAxes
-        )
+        panels.write_in_panel(axes, 0.02, 0.02, "\n".join(missing), color=FAULT, fontsize=7, va="bottom")
         axes.set(xlabel="Time of a whole epoch (s)", ylabel="The paper's estimate (samples/s)")
         axes.margins(0.12)
         axes.set_ylim(bottom=0)
         axes.yaxis.set_major_formatter(THOUSANDS)
         axes.grid()
         plotted.append(points)
-    libraries = panels.levels_of(rows, "library", style)
-    legend = [
-        *(Patch(label=style.name("library", library), **style.fill(library)) for library in libraries),
-        Line2D([], [], label="linear fit", **FIT),
-        Line2D([], [], label="true speed", **TRUTH),
-    ]
+    legend = style.legend(panels.levels_of(rows, "library", style))
+    legend += [Line2D([], [], label="linear fit", **FIT), Line2D([], [], label="true speed", **TRUE_SPEED)]
     note = "Points are medians, with their spread. Above the dotted line the estimate is too high."
     return panels.Drawing(figure, legend, pd.concat(plotted), note)
 
 
 def _draw_lines(axes: Axes, seconds: pd.Series, estimates: pd.Series, samples: float) -> float:
-    """Returns Pearson's r."""
+    """Draw the linear fit and the true speed, and return Pearson's r."""
     x = np.linspace(seconds.min(), seconds.max())
     axes.plot(x, np.polyval(np.polyfit(seconds, estimates, 1), x), **FIT)
-    axes.plot(x, samples / x, **TRUTH)
+    axes.plot(x, samples / x, **TRUE_SPEED)
     r = float(seconds.corr(estimates))
-    axes.text(
-        0.97, 0.95, f"Pearson r = {r:.2f}".replace("-", "−"), ha="right", va="top", transform=axes.transAxes
-    )
+    panels.write_in_panel(axes, 0.97, 0.95, f"Pearson r = {r:.2f}".replace("-", "−"), ha="right", va="top")
     return r

@@ -1,4 +1,4 @@
-"""Chooses each figure's plot, and saves it with its numbers."""
+"""Choose each figure's plot, and save it with its numbers."""
 
 from dataclasses import replace
 
@@ -7,7 +7,7 @@ import pandas as pd
 
 from loaderbench.analysis import tables
 from loaderbench.analysis.csv_files import write_csv
-from loaderbench.analysis.versions import with_versions_last
+from loaderbench.analysis.versions import VERSIONS
 from loaderbench.config import figures
 from loaderbench.files import atomic_path
 from loaderbench.plan.plan import Plan
@@ -16,10 +16,9 @@ from loaderbench.report.cutoff import draw_cutoff
 from loaderbench.report.footnote import footnote
 from loaderbench.report.panels import Drawing, add_legend_and_footnote
 from loaderbench.report.slowdown import draw_slowdown, swept_quantity
-from loaderbench.report.style import RC, Style
+from loaderbench.report.style import RC, TUNED, Style
 from loaderbench.report.timeline import draw_timeline
 
-TUNED = ("batch_size", "workers")
 MOST_IN_A_LEGEND = 9  # more colours than that cannot be told apart
 PREFERRED_X = ("workers", "batch_size", "storage", "ranks", "consumer", "filtered", "start", "epochs")
 
@@ -32,7 +31,8 @@ def draw(plan: Plan, name: str, rows: pd.DataFrame, epochs: pd.DataFrame) -> Non
         for suffix in ("png", "pdf"):
             with atomic_path(plan.results.figure(name, suffix)) as partial:
                 drawing.figure.savefig(partial, format=suffix)
-    write_csv(with_versions_last(drawing.plotted), plan.results.figure(name, "csv"))
+    unneeded = [] if rows["outdated"].any() else list(VERSIONS)
+    write_csv(drawing.plotted.drop(columns=unneeded), plan.results.figure(name, "csv"))
 
 
 def _plot(plan: Plan, figure: figures.Figure, rows: pd.DataFrame, epochs: pd.DataFrame) -> Drawing:
@@ -40,20 +40,20 @@ def _plot(plan: Plan, figure: figures.Figure, rows: pd.DataFrame, epochs: pd.Dat
         return draw_timeline(rows, Style(plan))
     if figure.experiment == "fig3":
         return draw_cutoff(rows, Style(plan))
-    if figure.name == figure.experiment and (quantity := swept_quantity(rows, plan.config)):
+    is_users_experiment = figure.name == figure.experiment
+    if is_users_experiment and (quantity := swept_quantity(rows, plan.config)):
         return draw_slowdown(rows, quantity, plan.config, Style(plan))
-    is_own, is_cold = figure.name == figure.experiment, (rows["start"] == "cold") & (rows["epochs"] > 1)
-    if is_own and is_cold.all() and rows["storage"].nunique() > 1:
+    is_cold = (rows["start"] == "cold") & (rows["epochs"] > 1)
+    if is_users_experiment and is_cold.all() and rows["storage"].nunique() > 1:
         chart = BarChart(f"{figure.name}: each epoch from a cold start", "library", "epoch", "samples_per_s")
-        return draw_bars(tables.by_epochs(rows, epochs), chart, Style(plan))
+        return draw_bars(tables.expand_epochs(rows, epochs), chart, Style(plan))
     return draw_bars(rows, choose_chart(figure, rows, tables.SPEED_COLUMNS[plan.config.speed]), Style(plan))
 
 
 def choose_chart(figure: figures.Figure, rows: pd.DataFrame, speed: str) -> BarChart:
     def against(axis: str, title: str) -> BarChart:
-        return BarChart(
-            title, axis, "library", speed, best_over=tuple(other for other in TUNED if other != axis)
-        )
+        others = tuple(other for other in TUNED if other != axis)
+        return BarChart(title, axis, "library", speed, best_over=others)
 
     def paired(axis: str, title: str) -> BarChart:
         return BarChart(title, "library", axis, speed, best_over=TUNED, compare=True)

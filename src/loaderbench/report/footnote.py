@@ -1,10 +1,10 @@
-"""What a reader must know before trusting a figure."""
+"""Say what a reader must know before trusting a figure."""
 
 from collections.abc import Iterable
 
 import pandas as pd
 
-from loaderbench.analysis.versions import OUTDATED_NOTE, method_groups
+from loaderbench.analysis.versions import OUTDATED_NOTE, effective_methods
 from loaderbench.api import Library
 from loaderbench.config.storage import MinioSettings, S3Settings
 from loaderbench.plan.plan import Plan
@@ -19,8 +19,8 @@ def footnote(rows: pd.DataFrame, plan: Plan) -> str:
         sentences.append("× marks a cell that is not ok; measurements.csv has the reason")
     if rows["outdated"].any():
         sentences.append(OUTDATED_NOTE)
-    if method_groups(rows).nunique() > 1:
-        sentences.append("Each method has its own panels, whose speeds cannot be compared with another's")
+    if effective_methods(rows).nunique() > 1:
+        sentences.append("Each method has separate panels, since speeds of different methods do not compare")
     return ". ".join(sentences) + "."
 
 
@@ -31,7 +31,7 @@ def conditions(rows: pd.DataFrame, plan: Plan) -> list[str]:
         f"Consumer: {_consumers(rows, plan)}",
         "1 repetition, so differences may be noise" if repetitions == 1 else f"{repetitions} repetitions",
     ]
-    sentences += _ranks(rows) + _workers(rows, plan)
+    sentences += _shared_devices(rows) + _worker_meanings(rows, plan)
     for name in rows["storage"].unique():
         if isinstance(storage := plan.config.storage[name], MinioSettings):
             sentences.append(f"{name}: MinIO on this machine behind an emulated link ({storage.describe()})")
@@ -39,25 +39,24 @@ def conditions(rows: pd.DataFrame, plan: Plan) -> list[str]:
             rtt_ms = rows.loc[rows["storage"] == name, "measured_rtt_ms"].dropna()
             distance = f" (round trip {rtt_ms.median():.1f} ms)" if len(rtt_ms) else ""
             sentences.append(f"{name}: a real bucket at {storage.endpoint_url or 'AWS'}{distance}")
-    if standins := _listed(rows.loc[rows["provenance"] == "standin", "dataset"]):
+    if standins := _distinct(rows.loc[rows["provenance"] == "standin", "dataset"]):
         sentences.append(f"Stand-in data, generated in place of the real {standins}")
-    if unchecked := _listed(filter(None, rows["unchecked"].dropna()), "; "):
+    if unchecked := _distinct(filter(None, rows["unchecked"].dropna()), "; "):
         sentences.append(f"Not checked under your own transform: {unchecked}")
     return sentences
 
 
-def _listed(values: Iterable[object], separator: str = ", ") -> str:
+def _distinct(values: Iterable[object], separator: str = ", ") -> str:
     return separator.join(dict.fromkeys(map(str, values)))
 
 
 def _devices(rows: pd.DataFrame) -> str:
-    ran = rows.dropna(subset="cpu").sort_values("gpu")
-    ran = ran.drop_duplicates("machine")
+    ran = rows.dropna(subset="cpu").sort_values("gpu").drop_duplicates("machine")
     names = (
         f"{'CPU' if pd.isna(row.gpu) else f'CUDA, {row.gpu}'} ({row.cores} cores of {row.cpu})"
         for row in ran.itertuples()
     )
-    return _listed(names, "; ") or "none, since no cell ran"
+    return _distinct(names, "; ") or "none, since no cell ran"
 
 
 def _consumers(rows: pd.DataFrame, plan: Plan) -> str:
@@ -69,10 +68,10 @@ def _consumers(rows: pd.DataFrame, plan: Plan) -> str:
         name = f"{consumer}, an" if consumer in ACCELERATORS else "an"
         return f"{name} emulated accelerator (sleeps {ACCELERATORS.get(consumer, consumer)} ms a sample)"
 
-    return _listed(map(describe, rows["dataset"], rows["consumer"]), "; ")
+    return _distinct(map(describe, rows["dataset"], rows["consumer"]), "; ")
 
 
-def _ranks(rows: pd.DataFrame) -> list[str]:
+def _shared_devices(rows: pd.DataFrame) -> list[str]:
     shared = rows[(rows["ranks"] > 1) & (rows["gpus"] < rows["ranks"]).fillna(False)]
     if shared.empty:
         return []
@@ -80,13 +79,13 @@ def _ranks(rows: pd.DataFrame) -> list[str]:
     return [f"Ranks share {f'{gpus} GPU' + 's' * (gpus > 1) if gpus else 'the CPU'}, a proxy for a GPU each"]
 
 
-def _workers(rows: pd.DataFrame, plan: Plan) -> list[str]:
-    """Where a library means something else by them than DataLoader's processes."""
+def _worker_meanings(rows: pd.DataFrame, plan: Plan) -> list[str]:
+    """Quote what workers are in each library that describes them otherwise than the base class does."""
     labels: dict[str, list[str]] = {}
     for adapter in (plan.adapters[library] for library in rows["library"].unique()):
         labels.setdefault(adapter.declared.workers_mean, []).append(adapter.label)
     return [
-        f"In {_listed(own, ' and ')}, workers are {meaning}"
-        for meaning, own in labels.items()
+        f"In {_distinct(libraries, ' and ')}, workers are {meaning}"
+        for meaning, libraries in labels.items()
         if meaning not in ("", Library.workers_mean)
     ]

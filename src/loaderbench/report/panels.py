@@ -1,4 +1,4 @@
-"""A figure's frame: a panel for each combination of the settings that the plot itself does not show."""
+"""Lay out a figure, with a panel for each combination of the settings that its plot does not show."""
 
 import math
 import textwrap
@@ -10,12 +10,12 @@ import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from loaderbench.analysis.versions import adapter_age, main_method, method_groups
+from loaderbench.analysis.versions import effective_methods, is_superseded, main_method
 from loaderbench.config.cells import AXES, USUAL
 from loaderbench.report.style import Style
 
 PANEL_HEIGHT, NARROWEST_FIGURE, WIDEST_FIGURE = 3.0, 7.5, 15
-FOOTNOTE_CHARACTERS_AN_INCH = 19
+FOOTNOTE_CHARACTERS_PER_INCH = 19
 
 
 @dataclass(frozen=True)
@@ -37,7 +37,7 @@ def split_into_panels(rows: pd.DataFrame, shown: Collection[str]) -> list[pd.Dat
     parts = []
     for _, group in rows.groupby(hidden, dropna=False, sort=False):
         # A best bar, a change, a slowdown and a fit each stay within a panel, and so within a method.
-        versions = [method_groups(group).to_numpy(), adapter_age(group).to_numpy()]
+        versions = [effective_methods(group).to_numpy(), is_superseded(group).to_numpy()]
         parts += [part for _, part in group.groupby(versions, sort=False)]
     return parts
 
@@ -51,17 +51,16 @@ def lay_out(
     figure = Figure(figsize=size, layout="constrained")
     figure.suptitle(title, fontweight="bold", fontsize=11)
     panels: list[Panel] = []
+    everything, has_several_methods = pd.concat(parts), len(set(map(main_method, parts))) > 1
     for number, part in enumerate(parts, 1):
-        axes = figure.add_subplot(
-            lines, columns, number, sharey=panels[0].axes if share_y and panels else None
-        )
-        axes.set_title(_settings_of(part, parts, style), wrap=True)
+        first_axes = panels[0].axes if share_y and panels else None
+        axes = figure.add_subplot(lines, columns, number, sharey=first_axes)
+        axes.set_title(_panel_title(part, everything, style, has_several_methods), wrap=True)
         panels.append(Panel(axes, part))
     return figure, panels
 
 
-def _settings_of(part: pd.DataFrame, parts: list[pd.DataFrame], style: Style) -> str:
-    everything = pd.concat(parts)
+def _panel_title(part: pd.DataFrame, everything: pd.DataFrame, style: Style, show_method: bool) -> str:
     words = []
     for axis in AXES:
         value = part[axis].iloc[0]
@@ -69,18 +68,22 @@ def _settings_of(part: pd.DataFrame, parts: list[pd.DataFrame], style: Style) ->
         differs = everything[axis].nunique(dropna=False) > 1
         if axis != "library" and part[axis].nunique(dropna=False) == 1 and (differs or not is_usual):
             words.append(style.name(axis, value))
-    if len(set(map(main_method, parts))) > 1:
+    if show_method:
         words.append(f"method {main_method(part)}")
     machine = f"\n{part['machine'].iloc[0]}" if everything["machine"].nunique() > 1 else ""
     return " · ".join(words) + machine
 
 
 def levels_of(rows: pd.DataFrame, axis: str, style: Style) -> list[Any]:
-    """Numbers rise; names keep the config's order."""
+    """Return an axis's values, with numbers rising and names in the config's order."""
     values = rows[axis].drop_duplicates()
     if axis == "library":
-        return style.beside_bases(values.tolist())
+        return style.order_by_family(values.tolist())
     return list((values.sort_values() if pd.api.types.is_numeric_dtype(values) else values).tolist())
+
+
+def write_in_panel(axes: Axes, x: float, y: float, text: str, **font: Any) -> None:
+    axes.text(x, y, text, transform=axes.transAxes, **font)
 
 
 def mark_outdated_point(axes: Axes, x: float, y: float) -> None:
@@ -88,9 +91,9 @@ def mark_outdated_point(axes: Axes, x: float, y: float) -> None:
 
 
 def add_legend_and_footnote(figure: Figure, handles: list[Any], footnote: str) -> None:
-    """Both go below the panels, in room that is added for them."""
+    """Make the figure taller, and put the legend and the footnote below its panels."""
     width, height = figure.get_size_inches()
-    lines = textwrap.wrap(footnote, int(FOOTNOTE_CHARACTERS_AN_INCH * (width - 0.2)))
+    lines = textwrap.wrap(footnote, int(FOOTNOTE_CHARACTERS_PER_INCH * (width - 0.2)))
     legend_width = sum(0.42 + 0.068 * len(handle.get_label()) for handle in handles)
     columns = math.ceil(len(handles) / math.ceil(legend_width / (width - 0.2)))
     footnote_height = 0.1 + 0.115 * len(lines)

@@ -1,11 +1,10 @@
-"""Slowdown against an emulated link's round trip or its bandwidth."""
+"""Draw the slowdown against an emulated link's round trip or its bandwidth."""
 
 from collections.abc import Iterator
 from typing import Any
 
 import pandas as pd
 from matplotlib.axes import Axes
-from matplotlib.patches import Patch
 
 from loaderbench.analysis.tables import cell_spreads
 from loaderbench.analysis.versions import outdated_mark
@@ -19,38 +18,37 @@ QUANTITIES = {"rtt_ms": ("round trip", "ms"), "mbit_per_s": ("bandwidth", "Mbit/
 
 
 def swept_quantity(rows: pd.DataFrame, config: Config) -> str | None:
-    """The one setting in which the links differ, if the rest of the storage is one local disk."""
+    """Return the one setting in which the links differ, if the rest of the storage is one local disk."""
     storages = [config.storage[name] for name in rows["storage"].unique()]
     links = [storage for storage in storages if isinstance(storage, MinioSettings)]
     others = [type(storage) for storage in storages if not isinstance(storage, MinioSettings)]
     if len(links) < FEWEST_LINKS or others != [LocalSettings] or (rows["checked"] == "partial").any():
         return None
     levels = {name: {getattr(link, name) for link in links} for name in QUANTITIES}
-    varied = [name for name, own in levels.items() if len(own) > 1]
+    varied = [name for name, values in levels.items() if len(values) > 1]
     return varied[0] if len(varied) == 1 and len(levels[varied[0]] - {None}) == len(links) else None
 
 
 def draw_slowdown(rows: pd.DataFrame, quantity: str, config: Config, style: Style) -> panels.Drawing:
     name, unit = QUANTITIES[quantity]
     parts = panels.split_into_panels(rows, {"library", "storage"})
-    figure, frames = panels.lay_out(parts, style, f"Slowdown by {name}", width=6)
+    figure, layout = panels.lay_out(parts, style, f"Slowdown by {name}", width=6)
     plotted = []
-    for frame in frames:
-        cells = cell_spreads(frame.rows, "total_s").assign(value="total_s")
+    for panel in layout:
+        cells = cell_spreads(panel.rows, "total_s").assign(value="total_s")
         cells[quantity] = [getattr(config.storage[storage], quantity, None) for storage in cells["storage"]]
         local_s = cells["library"].map(cells[cells[quantity].isna()].set_index("library")["median"])
         for column, statistic in (("slowdown", "median"), ("slowdown_low", "low"), ("slowdown_high", "high")):
             cells[column] = cells[statistic] / local_s
-        _draw_panel(frame.axes, cells, quantity, style)
-        frame.axes.set(xlabel=f"{name.capitalize()} ({unit})", ylabel="Time over the local disk's")
+        _draw_panel(panel.axes, cells, quantity, style)
+        panel.axes.set(xlabel=f"{name.capitalize()} ({unit})", ylabel="Time over the local disk's")
         plotted.append(cells)
-    libraries = panels.levels_of(rows, "library", style)
-    legend = [Patch(label=style.name("library", library), **style.fill(library)) for library in libraries]
+    legend = style.legend(panels.levels_of(rows, "library", style))
     note = "Set-up and timed pass: medians and their spread, each over that library's own local median."
     return panels.Drawing(figure, legend, pd.concat(plotted), note)
 
 
-def _left_out(cells: pd.DataFrame, quantity: str) -> Iterator[tuple[str, str]]:
+def _missing_points(cells: pd.DataFrame, quantity: str) -> Iterator[tuple[str, str]]:
     """Yield each library that lacks points, with the reason and the storage."""
     has_local = cells["library"].isin(cells.loc[cells[quantity].isna(), "library"])
     has_link = cells["library"].isin(cells.loc[cells[quantity].notna(), "library"])
@@ -62,19 +60,17 @@ def _left_out(cells: pd.DataFrame, quantity: str) -> Iterator[tuple[str, str]]:
 
 
 def _draw_panel(axes: Axes, cells: pd.DataFrame, quantity: str, style: Style) -> None:
-    for library, own in cells.dropna(subset=["slowdown"]).groupby("library", sort=False):
-        points: Any = own.dropna(subset=[quantity]).sort_values(quantity)
+    for library, group in cells.dropna(subset=["slowdown"]).groupby("library", sort=False):
+        points: Any = group.dropna(subset=[quantity]).sort_values(quantity)
         axes.plot(points[quantity], points["slowdown"], color=style.colour(library), linewidth=1.6)
         axes.vlines(points[quantity], points["slowdown_low"], points["slowdown_high"], INK, linewidth=0.8)
         axes.scatter(points[quantity], points["slowdown"], 40, zorder=3, **style.fill(library))
         # Every point of a line rests on the local cell too.
-        is_local_outdated = own.loc[own[quantity].isna(), "outdated"].any()
+        is_local_outdated = group.loc[group[quantity].isna(), "outdated"].any()
         for x, y in points.loc[points["outdated"] | is_local_outdated, [quantity, "slowdown"]].to_numpy():
             panels.mark_outdated_point(axes, x, y)
-    marks = [f"× {style.name('library', library)}: {text}" for library, text in _left_out(cells, quantity)]
-    axes.text(
-        0.5, 0.98, "\n".join(marks), color=FAULT, fontsize=7, ha="center", va="top", transform=axes.transAxes
-    )
+    missing = [f"× {style.name('library', name)}: {why}" for name, why in _missing_points(cells, quantity)]
+    panels.write_in_panel(axes, 0.5, 0.98, "\n".join(missing), color=FAULT, fontsize=7, ha="center", va="top")
     axes.axhline(1, color="#999999", linewidth=0.8, linestyle=":")
     if quantity == "mbit_per_s" and cells[quantity].notna().any():
         axes.set_xscale("log")

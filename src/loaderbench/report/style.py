@@ -1,13 +1,16 @@
-"""The look that all figures share, and the words on them."""
+"""Give all figures the same colours, sizes and labels."""
 
 from typing import Any
 
 from matplotlib.colors import to_hex, to_rgb
+from matplotlib.patches import Patch
 from matplotlib.ticker import FuncFormatter
 
 from loaderbench.config.cells import describe_setting
 from loaderbench.plan.plan import Plan
+from loaderbench.worker.task import ACCELERATORS
 
+TUNED = ("batch_size", "workers")  # a library is shown at the best of these
 INK, FAULT = "#222222", "#9B1B1B"
 HATCHES = ("///", "...", "xxx", "\\\\\\", "+++", "ooo")
 DATASET_TITLES = {"random": "RANDOM", "cifar10": "CIFAR-10", "coco": "COCO"}
@@ -46,35 +49,34 @@ class Style:
         return self._plan.adapters[library].declared.colour
 
     def fill(self, library: str, paleness: float = 0) -> dict[str, Any]:
-        """An adapter of the user's has its base's colour, and a hatch of its own."""
-        own = list(self._plan.config.adapters)
-        hatch = HATCHES[own.index(library) % len(HATCHES)] if library in own else None
-        return {
-            "facecolor": pale(self.colour(library), paleness),
-            "hatch": hatch,
-            "edgecolor": INK,
-            "linewidth": 0.5,
-        }
+        """Return a library's fill, in which a user's adapter has its base's colour and a hatch."""
+        custom = list(self._plan.config.adapters)
+        hatch = HATCHES[custom.index(library) % len(HATCHES)] if library in custom else None
+        colour = pale(self.colour(library), paleness)
+        return {"facecolor": colour, "hatch": hatch, "edgecolor": INK, "linewidth": 0.5}
 
-    def beside_bases(self, libraries: list[str]) -> list[str]:
+    def legend(self, libraries: list[str]) -> list[Any]:
+        return [Patch(label=self.name("library", library), **self.fill(library)) for library in libraries]
+
+    def order_by_family(self, libraries: list[str]) -> list[str]:
+        """Put each of the user's adapters next to the library that it is based on."""
         adapters = self._plan.adapters
         families = [adapters[library].environment.lock for library in libraries]
         return sorted(libraries, key=lambda library: families.index(adapters[library].environment.lock))
 
     def name(self, axis: str, value: Any) -> str:
-        """A value of an axis, in words that stand alone."""
+        """Describe a value of an axis, in words that stand alone."""
         if axis == "library":
             return self._plan.adapters[value].label
         if axis == "dataset":
-            title = (
-                DATASET_TITLES.get(value, value) if self._plan.config.datasets[value].kind == value else value
-            )
+            is_named_after_kind = self._plan.config.datasets[value].kind == value
+            title = DATASET_TITLES.get(value, value) if is_named_after_kind else value
             return f"{title} (stand-in)" if self._plan.sources[value].provenance == "standin" else str(title)
         if axis == "storage" and self._plan.config.storage[value].kind == "minio":
             return f"{value} (emulated)"
         if axis == "consumer":
             names = {"none": "no model", "model": "real model", "auto": "consumer auto"}
-            rate = value.upper() if value[0].isalpha() else f"{value} ms a sample"
+            rate = value.upper() if value in ACCELERATORS else f"{value} ms a sample"
             return names.get(value, f"emulated {rate}")
         return describe_setting(axis, value)
 

@@ -1,4 +1,4 @@
-"""Figure 2: where the time goes at the start of a run."""
+"""Draw Figure 2, which shows where the time goes at the start of a run."""
 
 from itertools import pairwise
 from typing import Any
@@ -18,37 +18,30 @@ SETUP_COLOUR, FIRST_PALENESS = "#222222", 0.7
 
 def draw_timeline(rows: pd.DataFrame, style: Style) -> panels.Drawing:
     parts = panels.split_into_panels(rows, {"library"})
-    figure, frames = panels.lay_out(parts, style, "The first 11 batches of a run", width=7.5)
+    figure, layout = panels.lay_out(parts, style, "The first 11 batches of a run", width=7.5)
     plotted = []
-    for frame in frames:
-        axes, libraries = frame.axes, panels.levels_of(frame.rows, "library", style)
+    for panel in layout:
+        axes, libraries = panel.axes, panels.levels_of(panel.rows, "library", style)
         for y, library in enumerate(libraries):
-            runs = frame.rows[frame.rows["library"] == library]
-            known = runs[[*AXES, "machine", *VERSIONS]].iloc[0].to_dict()
-            known["status"] = status_of(runs["status"].tolist())
-            mark = outdated_mark(known["outdated"])
-            if known["status"] != "ok":
-                axes.text(
-                    0.01,
-                    y,
-                    f"× {known['status']}{mark}",
-                    color=FAULT,
-                    va="center",
-                    transform=axes.get_yaxis_transform(),
-                )
-                plotted.append(known)
+            runs = panel.rows[panel.rows["library"] == library]
+            cell = runs[[*AXES, "machine", *VERSIONS]].iloc[0].to_dict()
+            cell["status"] = status_of(runs["status"].tolist())
+            mark = outdated_mark(cell["outdated"])
+            if cell["status"] != "ok":
+                text, transform = f"× {cell['status']}{mark}", axes.get_yaxis_transform()
+                axes.text(0.01, y, text, color=FAULT, va="center", transform=transform)
+                plotted.append(cell)
                 continue
             timelines = list(map(_segments, runs.loc[runs["status"] == "ok", "opening_s"]))
-            segments = sorted(timelines, key=lambda own: own[-1]["end_s"])[(len(timelines) - 1) // 2]
+            segments = sorted(timelines, key=lambda steps: steps[-1]["end_s"])[(len(timelines) - 1) // 2]
             for segment in segments:
                 fill = style.fill(library, FIRST_PALENESS if segment["segment"] == FIRST else 0)
                 fill |= {"facecolor": SETUP_COLOUR} if segment["segment"] == SETUP else {}
                 axes.barh(y, segment["end_s"] - segment["start_s"], 0.6, segment["start_s"], **fill)
             end = segments[-1]["end_s"]
-            axes.annotate(
-                f"{end:.2f} s{mark}", (end, y), (3, 0), textcoords="offset points", va="center", fontsize=7
-            )
-            plotted += [known | segment for segment in segments]
+            label = f"{end:.2f} s{mark}"
+            axes.annotate(label, (end, y), (3, 0), textcoords="offset points", va="center", fontsize=7)
+            plotted += [cell | segment for segment in segments]
         axes.set_yticks(range(len(libraries)), [style.name("library", library) for library in libraries])
         axes.set_ylim(len(libraries) - 0.5, -0.5)
         axes.margins(x=0.08)

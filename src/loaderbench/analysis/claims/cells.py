@@ -1,4 +1,4 @@
-"""The cells that a claim is judged on.
+"""Select the cells that a claim is judged on, and read their numbers.
 
 Each number here is a vector: first the median of a cell's repetitions, then the same in each bootstrap
 resample. So one evaluation of a rule also says how sure it is.
@@ -6,6 +6,7 @@ resample. So one evaluation of a rule also says how sure it is.
 
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterator
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from itertools import pairwise
 from typing import Any, Self, TypeAlias
@@ -13,7 +14,7 @@ from typing import Any, Self, TypeAlias
 import numpy as np
 import pandas as pd
 
-from loaderbench.analysis.tables import status_of
+from loaderbench.analysis.tables import group_rows, status_of
 from loaderbench.config.cells import AXES
 from loaderbench.config.schema import Config
 from loaderbench.config.storage import MinioSettings, S3Settings
@@ -21,6 +22,7 @@ from loaderbench.files import digest
 
 Values: TypeAlias = Any
 RESAMPLES = 1000
+FEWEST_LIBRARIES = 3  # a claim about libraries in general is not judged on fewer
 LIBRARIES = ("pytorch", "torchdata", "ffcv", "hub", "deeplake", "webdataset", "squirrel")
 DATASETS = ("random", "cifar10", "coco")
 
@@ -37,27 +39,30 @@ class Link:
 
 
 @dataclass(frozen=True, eq=False)
-class Measured:
+class MeasuredCell:
     settings: dict[str, Any]
-    repetitions: int
-    rows: pd.DataFrame  # the repetitions that count
+    rows: list[dict[str, Any]]  # the repetitions that count
+    _medians: dict[str, Values] = field(default_factory=dict)  # many rules read the same column
 
     def has(self, column: str) -> bool:
-        return bool(self.rows[column].notna().any())
+        return any(pd.notna(row[column]) for row in self.rows)
 
     def values(self, column: str) -> Values:
-        repetitions = np.sort(self.rows[column].dropna().to_numpy(float))
-        rng = np.random.default_rng(int(digest([str(self.settings[axis]) for axis in AXES]), 16))
-        resamples = rng.choice(repetitions, (RESAMPLES, len(repetitions)))
-        return np.median(np.vstack([repetitions, resamples]), axis=1)
+        """Return the column's median over the repetitions, and then over each resample of them."""
+        if column not in self._medians:
+            repetitions = np.sort([float(row[column]) for row in self.rows if pd.notna(row[column])])
+            rng = np.random.default_rng(int(digest([str(self.settings[axis]) for axis in AXES]), 16))
+            resamples = rng.choice(repetitions, (RESAMPLES, len(repetitions)))
+            self._medians[column] = np.median(np.vstack([repetitions, resamples]), axis=1)
+        return self._medians[column]
 
-    def settings_but(self, axis: str) -> tuple[str, ...]:
-        """A time limit changes how long a speed is measured, not which."""
+    def settings_except(self, axis: str) -> tuple[str, ...]:
+        """Return the other settings, but for the time limit, which changes only how long a pass lasts."""
         return tuple(str(self.settings[other]) for other in AXES if other not in (axis, "max_seconds"))
 
 
-def cells_of(rows: pd.DataFrame, config: Config) -> list[Measured]:
-    """The cells of the paper's libraries on one data set of each of its kinds, which they are named after."""
+def paper_cells(rows: pd.DataFrame, config: Config) -> list[MeasuredCell]:
+    """Return the cells of the paper's libraries, on one data set of each kind, renamed to that kind."""
     kinds = {}
     for kind in DATASETS:
         names = [name for name in rows["dataset"].unique() if config.datasets[name].kind == kind]
@@ -65,21 +70,21 @@ def cells_of(rows: pd.DataFrame, config: Config) -> list[Measured]:
             kinds[kind if kind in names else names[0]] = kind
     cells = []
     chosen = rows[rows["library"].isin(LIBRARIES) & rows["dataset"].isin(kinds)]
-    for _, group in chosen.groupby(list(AXES), dropna=False, sort=False):
-        status = status_of(group["status"].tolist())
-        counted = group[group["status"] == status]
-        first = counted.iloc[0]
+    for group in group_rows(chosen, list(AXES)):
+        status = status_of([row["status"] for row in group])
+        counted = [row for row in group if row["status"] == status]
+        first = counted[0]
         storage = config.storage[first["storage"]]
-        settings = first[[*AXES, "device", "provenance"]].to_dict() | {
+        settings = {name: first[name] for name in (*AXES, "device", "provenance", "outdated")} | {
             "dataset": kinds[first["dataset"]],
             "status": status,
             "gpus": 0 if pd.isna(first["gpus"]) else first["gpus"],
             "is_remote": storage.kind != "local",
-            "is_whole": bool((counted["checked"] == "full").all()),
+            "is_whole": all(row["checked"] == "full" for row in counted),
             "is_emulated": storage.kind == "minio",
             "link": None if storage.kind == "local" else _link_of(storage, rows, first["storage"]),
         }
-        cells.append(Measured(settings, len(counted), counted))
+        cells.append(MeasuredCell(settings, counted))
     return cells
 
 
@@ -92,87 +97,85 @@ def _link_of(storage: MinioSettings | S3Settings, rows: pd.DataFrame, name: str)
 
 @dataclass(frozen=True)
 class Cells:
-    members: list[Measured]
+    members: list[MeasuredCell]
     speed: str  # the column of the estimator in use
-    used: set[Measured] = field(default_factory=set)  # what a rule has read, shared with all selections
+    used: set[MeasuredCell] = field(default_factory=set)  # what a rule has read, shared with all selections
 
-    def __iter__(self) -> Iterator[Measured]:
+    def __iter__(self) -> Iterator[MeasuredCell]:
         return iter(self.members)
 
     def __len__(self) -> int:
         return len(self.members)
 
-    def such_that(self, test: Callable[[Measured], bool]) -> Self:
+    def filter(self, test: Callable[[MeasuredCell], bool]) -> Self:
         return replace(self, members=list(filter(test, self.members)))
 
     def where(self, **settings: Any) -> Self:
-        return self.such_that(lambda cell: settings.items() <= cell.settings.items())
+        return self.filter(lambda cell: settings.items() <= cell.settings.items())
 
     def without(self, library: str) -> Self:
-        return self.such_that(lambda cell: cell.settings["library"] != library)
+        return self.filter(lambda cell: cell.settings["library"] != library)
 
-    def by(self, *names: str) -> dict[Any, Self]:
+    def group_by(self, *names: str) -> dict[Any, Self]:
         groups = defaultdict(list)
         for cell in self.members:
             key = tuple(str(cell.settings[name]) for name in names)
             groups[key if len(names) > 1 else cell.settings[names[0]]].append(cell)
         return {key: replace(self, members=members) for key, members in groups.items()}
 
-    def trained(self) -> Self:
-        """The `ok` cells whose consumer is nearest to the paper's: the model on a GPU, else the commonest."""
+    def with_paper_consumer(self) -> Self:
+        """Select the `ok` cells with the paper's consumer, the model on a GPU, or else the commonest."""
         cells = self.where(status="ok")
         consumers = Counter(cell.settings["consumer"] for cell in cells)
         commonest = max(consumers, key=lambda name: (consumers[name], name == "none"), default=None)
         return cells.where(consumer="model", device="cuda") or cells.where(consumer=commonest)
 
-    def grid(self, **settings: Any) -> Self:
-        """The paper's main grid: warm, local and in training."""
-        return self.where(is_remote=False, start="warm").trained().where(**settings)
+    def paper_grid(self, **settings: Any) -> Self:
+        """Select the paper's main grid, which is warm, local and has the paper's consumer."""
+        return self.where(is_remote=False, start="warm").with_paper_consumer().where(**settings)
 
-    def plain(self, **settings: Any) -> Self:
-        """The grid with one rank and no filter."""
-        return self.grid(ranks=1, filtered=False, **settings)
+    def default_mode(self, **settings: Any) -> Self:
+        """Select the paper's grid with one rank and no filter."""
+        return self.paper_grid(ranks=1, filtered=False, **settings)
 
-    def each(self, column: str) -> Values:
-        """A row for each cell that has the column."""
+    def values(self, column: str) -> Values:
+        """Return the column's values, with a row for each cell that has any."""
         if not (cells := [cell for cell in self.members if cell.has(column)]):
             raise MissingCells
         self.used.update(cells)
         return np.array([cell.values(column) for cell in cells])
 
-    def best(self) -> Values:
-        return self.each(self.speed).max(axis=0)
+    def best_speed(self) -> Values:
+        return self.values(self.speed).max(axis=0)
 
     def matched(self, axis: str, *levels: Any) -> list[Self]:
-        """The cells at each level, at the other settings that all levels share."""
+        """Select the cells at each level of an axis, at the other settings that all levels share."""
         parts = [self.where(**{axis: level}) for level in levels]
-        shared = set.intersection(*({cell.settings_but(axis) for cell in part} for part in parts))
-        return [part.such_that(lambda cell: cell.settings_but(axis) in shared) for part in parts]
+        shared = set.intersection(*({cell.settings_except(axis) for cell in part} for part in parts))
+        return [part.filter(lambda cell: cell.settings_except(axis) in shared) for part in parts]
 
     def ratio(self, axis: str, level: Any, base: Any) -> Values:
-        """The best speed at one level of an axis over the best at another."""
+        """Return the best speed at one level of an axis over the best at another."""
         top, bottom = self.matched(axis, level, base)
-        return top.best() / bottom.best()
+        return top.best_speed() / bottom.best_speed()
 
-    def steps(self, axis: str) -> list[Values]:
-        """The ratio of each step to the next level, for each data set, mode and library."""
+    def step_ratios(self, axis: str) -> list[Values]:
+        """Return the speed ratio of each level to the one below, for each data set, mode and library."""
         ratios = []
-        for cells in self.by("dataset", "ranks", "filtered", "library").values():
-            for lower, higher in pairwise(sorted(cells.by(axis))):
-                try:
+        for cells in self.group_by("dataset", "ranks", "filtered", "library").values():
+            for lower, higher in pairwise(sorted(cells.group_by(axis))):
+                with suppress(MissingCells):
                     ratios.append(cells.ratio(axis, higher, lower))
-                except MissingCells:
-                    continue
         return ratios
 
-    def apply(self, measure: Callable[[Self], Values], *names: str, fewest: int) -> dict[Any, Values]:
-        """`measure` for each group that has the cells for it."""
+    def per_group(
+        self, measure: Callable[[Self], Values], *names: str, fewest: int = FEWEST_LIBRARIES
+    ) -> dict[Any, Values]:
+        """Apply `measure` to each group that has the cells for it, of which there must be `fewest`."""
         found = {}
-        for key, cells in self.by(*names).items():
-            try:
+        for key, cells in self.group_by(*names).items():
+            with suppress(MissingCells):
                 found[key] = measure(cells)
-            except MissingCells:
-                continue
         if len(found) < fewest:
             raise MissingCells
         return found

@@ -1,28 +1,19 @@
-"""Claims about filtering by class."""
+"""Judge the claims about filtering by class."""
 
 import numpy as np
 
 from loaderbench.analysis.claims.cells import Cells, Values
-from loaderbench.analysis.claims.rules import (
-    FEWEST_LIBRARIES,
-    Finding,
-    between,
-    claim,
-    listed,
-    share,
-    stack,
-    tally,
-)
+from loaderbench.analysis.claims.rules import Finding, between, claim, listed, share, stack, tally
 from loaderbench.datasets import coco
 
 
-def _filtered_over_plain(cells: Cells) -> Values:
+def _filter_ratio(cells: Cells) -> Values:
     return cells.ratio("filtered", True, False)
 
 
 @claim(14, "Filtering mostly leaves speed unchanged", needs="three libraries with and without a filter")
 def filtering_is_free(cells: Cells) -> Finding:
-    ratios = cells.grid(ranks=1).apply(_filtered_over_plain, "dataset", "library", fewest=FEWEST_LIBRARIES)
+    ratios = cells.paper_grid(ranks=1).per_group(_filter_ratio, "dataset", "library")
     unchanged = between(stack(ratios), 0.8, 1.25)
     measured = f"filtered over unfiltered is 0.8 to 1.25 in {tally(unchanged)} pairs of library and data set"
     return Finding(share(unchanged) > 1 / 2, share(unchanged) < 1 / 3, measured)
@@ -30,7 +21,7 @@ def filtering_is_free(cells: Cells) -> Finding:
 
 def _streaming_ratios(cells: Cells, dataset: str) -> tuple[Values, str]:
     ratios = {
-        library: _filtered_over_plain(cells.grid(ranks=1, dataset=dataset, library=library))
+        library: _filter_ratio(cells.paper_grid(ranks=1, dataset=dataset, library=library))
         for library in ("torchdata", "webdataset")
     }
     return stack(ratios), f"filtered over unfiltered: {listed(ratios)}"
@@ -62,18 +53,18 @@ def filtering_is_free_on_coco(cells: Cells) -> Finding:
     needs="PyTorch with a filter",
 )
 def pytorch_filter_is_slow_to_build(cells: Cells) -> Finding:
-    filtered = cells.grid(ranks=1, library="pytorch", filtered=True)
+    filtered = cells.paper_grid(ranks=1, library="pytorch", filtered=True)
 
-    def over_an_epoch(own: Cells) -> Values:
-        epoch_s = own.each("epoch_samples")[0] / own.best()
-        return np.median(own.each("setup_s"), axis=0) / epoch_s
+    def over_an_epoch(group: Cells) -> Values:
+        epoch_s = group.values("epoch_samples")[0] / group.best_speed()
+        return np.median(group.values("setup_s"), axis=0) / epoch_s
 
-    shares = filtered.apply(over_an_epoch, "dataset", fewest=1)
+    shares = filtered.per_group(over_an_epoch, "dataset", fewest=1)
     measured = f"set-up over a filtered epoch: {listed(shares, '.3f')}"
     coco_s = np.zeros_like(stack(shares)[0])
     if on_coco := filtered.where(dataset="coco"):
-        each_s = np.median(on_coco.each("setup_s") / on_coco.each("dataset_samples"), axis=0)
-        coco_s = each_s * coco.OFFICIAL_COUNTS["train"]
+        per_sample_s = np.median(on_coco.values("setup_s") / on_coco.values("dataset_samples"), axis=0)
+        coco_s = per_sample_s * coco.OFFICIAL_COUNTS["train"]
         measured += f"; scaled to COCO's training split, {coco_s[0]:.1f} s"
     return Finding(
         (stack(shares) >= 1).all(axis=0) & (coco_s > 120),
@@ -90,16 +81,16 @@ def pytorch_filter_is_slow_to_build(cells: Cells) -> Finding:
     needs="three libraries reading whole, cold epochs of RANDOM remotely, with and without a filter",
 )
 def filtering_reads_everything(cells: Cells) -> Finding:
-    def fetched(own: Cells) -> Values:
-        return (own.each("setup_bytes_fetched") + own.each("bytes_fetched")).mean(axis=0)
+    def fetched(group: Cells) -> Values:
+        return (group.values("setup_bytes_fetched") + group.values("bytes_fetched")).mean(axis=0)
 
-    def share_of_bytes(own: Cells) -> Values:
-        filtered, plain = own.matched("filtered", True, False)
-        return fetched(filtered) / fetched(plain)
+    def share_of_bytes(group: Cells) -> Values:
+        filtered, unfiltered = group.matched("filtered", True, False)
+        return fetched(filtered) / fetched(unfiltered)
 
-    # After a warm-up, a library's own cache could hide what it read.
-    remote = cells.where(dataset="random", is_remote=True, is_whole=True, start="cold").trained()
-    shares = remote.apply(share_of_bytes, "library", fewest=FEWEST_LIBRARIES)
+    # After a warm-up, a library's cache could hide what it read.
+    remote = cells.where(dataset="random", is_remote=True, is_whole=True, start="cold").with_paper_consumer()
+    shares = remote.per_group(share_of_bytes, "library")
     return Finding(
         share(stack(shares) >= 0.9) > 0.5,
         share(stack(shares) < 0.5) > 0.5,

@@ -1,20 +1,18 @@
-"""Claims about the paper's own method, and its table of features."""
+"""Judge the claims about the paper's method, and its table of features."""
 
 from typing import Any
 
 import numpy as np
 
-from loaderbench.analysis.claims.cells import LIBRARIES, RESAMPLES, Cells, MissingCells, Values
-from loaderbench.analysis.claims.rules import (
+from loaderbench.analysis.claims.cells import (
     FEWEST_LIBRARIES,
-    Finding,
-    claim,
-    correlation,
-    listed,
-    share,
-    stack,
-    tally,
+    LIBRARIES,
+    RESAMPLES,
+    Cells,
+    MissingCells,
+    Values,
 )
+from loaderbench.analysis.claims.rules import Finding, claim, correlation, listed, share, stack, tally
 from loaderbench.config.cells import describe_setting
 
 FEWEST_FOR_PEARSON = 6
@@ -37,12 +35,13 @@ SUPPORT = {
 
 
 def _runs_of_random(cells: Cells) -> list[Cells]:
-    """Groups that differ in the library alone, those nearest to the paper's runs first."""
-    groups = cells.plain(dataset="random").by("storage", "batch_size", "workers", "epochs", "max_seconds")
+    """Return groups of cells that differ in the library alone, those nearest to the paper's runs first."""
+    settings = "storage", "batch_size", "workers", "epochs", "max_seconds"
+    groups = cells.default_mode(dataset="random").group_by(*settings)
 
     def distance(group: Cells) -> tuple[int, int, int]:
-        settings = group.members[0].settings
-        return settings["workers"], abs(settings["batch_size"] - 64), -len(group)
+        first = group.members[0].settings
+        return first["workers"], abs(first["batch_size"] - 64), -len(group)
 
     return sorted(groups.values(), key=distance)
 
@@ -50,8 +49,8 @@ def _runs_of_random(cells: Cells) -> list[Cells]:
 @claim(23, "The first batch is much slower than later ones", needs="three libraries on RANDOM")
 def first_batch_is_slow(cells: Cells) -> Finding:
     for group in _runs_of_random(cells):
-        if len(group := group.such_that(lambda cell: cell.has("first_step_ratio"))) >= FEWEST_LIBRARIES:
-            is_slow = group.each("first_step_ratio") >= 3
+        if len(group := group.filter(lambda cell: cell.has("first_step_ratio"))) >= FEWEST_LIBRARIES:
+            is_slow = group.values("first_step_ratio") >= 3
             measured = f"the first step takes at least 3 times a later one for {tally(is_slow)} libraries"
             note = f"With {describe_setting('workers', group.members[0].settings['workers'])}."
             return Finding(share(is_slow) >= 0.8, share(is_slow) < 0.5, measured, note)
@@ -64,11 +63,11 @@ def ten_batches_predict_an_epoch(cells: Cells) -> Finding:
     errors = []
     for group in _runs_of_random(cells):
         workers, epochs = (group.members[0].settings[axis] for axis in ("workers", "epochs"))
-        whole = group.where(is_whole=True).such_that(lambda cell: cell.has("paper_samples_per_s"))
+        whole = group.where(is_whole=True).filter(lambda cell: cell.has("paper_samples_per_s"))
         if len(whole) >= FEWEST_FOR_PEARSON and workers not in correlations:
-            early = whole.each("paper_samples_per_s")
-            correlations[workers] = correlation(early, whole.each("timed_s") / epochs)
-            ratios = dict(zip(whole.by("library"), early / whole.each("samples_per_s"), strict=True))
+            early = whole.values("paper_samples_per_s")
+            correlations[workers] = correlation(early, whole.values("timed_s") / epochs)
+            ratios = dict(zip(whole.group_by("library"), early / whole.values("samples_per_s"), strict=True))
             errors.append(
                 f"Early over true speed with {describe_setting('workers', workers)}: {listed(ratios)}."
             )
@@ -87,9 +86,9 @@ def features_match_the_table(cells: Cells) -> Finding:
     tried, differences = 0, []
     for mode, promises in SUPPORT.items():
         for library, promised in promises.items():
-            own = cells.where(library=library, **MODES[mode])
+            in_mode = cells.where(library=library, **MODES[mode])
             # A crash says nothing about what a library can do.
-            outcomes = (own.where(status=status) for status in ("ok", "invalid", "unsupported"))
+            outcomes = (in_mode.where(status=status) for status in ("ok", "invalid", "unsupported"))
             if deciding := next(filter(None, outcomes), None):
                 cells.used.update(deciding)
                 tried += 1

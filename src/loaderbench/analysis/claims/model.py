@@ -1,18 +1,9 @@
-"""Claims that rest on the model's step time on a GPU."""
+"""Judge the claims that rest on the model's step time on a GPU."""
 
 import numpy as np
 
-from loaderbench.analysis.claims.cells import Cells, Values
-from loaderbench.analysis.claims.rules import (
-    FEWEST_LIBRARIES,
-    Finding,
-    between,
-    claim,
-    correlation,
-    listed,
-    share,
-    stack,
-)
+from loaderbench.analysis.claims.cells import FEWEST_LIBRARIES, Cells, Values
+from loaderbench.analysis.claims.rules import Finding, between, claim, correlation, listed, share, stack
 
 BOTH_DATASETS = "the model on CIFAR-10 and on COCO"
 BOTH_CONSUMERS = "on RANDOM at batch 64 and 0 workers, with the consumers `model` and `none`"
@@ -21,7 +12,7 @@ BOTH_CONSUMERS = "on RANDOM at batch 64 and 0 workers, with the consumers `model
 @claim(2, "The model dominates COCO's time, unlike classification", needs=BOTH_DATASETS, needs_gpu=True)
 def model_dominates_coco(cells: Cells) -> Finding:
     cifar10, coco = (
-        np.median(cells.plain(dataset=name, consumer="model").each("wait_share"), axis=0)
+        np.median(cells.default_mode(dataset=name, consumer="model").values("wait_share"), axis=0)
         for name in ("cifar10", "coco")
     )
     return Finding(
@@ -33,7 +24,8 @@ def model_dominates_coco(cells: Cells) -> Finding:
 
 @claim(3, "About 4,000 samples/s on CIFAR-10, against 20 on COCO", needs=BOTH_DATASETS, needs_gpu=True)
 def cifar10_is_200_times_faster(cells: Cells) -> Finding:
-    cifar10, coco = (cells.plain(dataset=name, consumer="model").best() for name in ("cifar10", "coco"))
+    training = cells.default_mode(consumer="model")
+    cifar10, coco = (training.where(dataset=name).best_speed() for name in ("cifar10", "coco"))
     ratio = cifar10 / coco
     return Finding(
         between(ratio, 100, 400),
@@ -43,14 +35,15 @@ def cifar10_is_200_times_faster(cells: Cells) -> Finding:
     )
 
 
-def _off_and_on(cells: Cells, fewest: int) -> dict[str, Values]:
-    """For each library, its speed without the model and with it."""
+def _speeds_without_and_with(cells: Cells, fewest: int = FEWEST_LIBRARIES) -> dict[str, Values]:
+    """Return each library's speed without the model and with it."""
     chosen = cells.where(status="ok", dataset="random", is_remote=False, ranks=1, filtered=False)
-    return chosen.where(batch_size=64, workers=0).apply(
-        lambda own: stack(part.best() for part in own.matched("consumer", "none", "model")),
-        "library",
-        fewest=fewest,
-    )
+    chosen = chosen.where(batch_size=64, workers=0)
+
+    def both(group: Cells) -> Values:
+        return stack(part.best_speed() for part in group.matched("consumer", "none", "model"))
+
+    return chosen.per_group(both, "library", fewest=fewest)
 
 
 @claim(
@@ -60,7 +53,8 @@ def _off_and_on(cells: Cells, fewest: int) -> dict[str, Values]:
     needs_gpu=True,
 )
 def slightly_faster_without_model(cells: Cells) -> Finding:
-    by_library = {name: off / on for name, (off, on) in _off_and_on(cells, FEWEST_LIBRARIES).items()}
+    speeds = _speeds_without_and_with(cells)
+    by_library = {name: without / with_model for name, (without, with_model) in speeds.items()}
     ratios = stack(by_library)
     return Finding(
         share(between(ratios, 1, 1.5)) > 0.5,
@@ -71,8 +65,8 @@ def slightly_faster_without_model(cells: Cells) -> Finding:
 
 @claim(12, "FFCV's speed halves without the model", needs=f"FFCV {BOTH_CONSUMERS}", needs_gpu=True)
 def ffcv_halves_without_model(cells: Cells) -> Finding:
-    off, on = _off_and_on(cells.where(library="ffcv"), 1)["ffcv"]
-    ratio = off / on
+    without, with_model = _speeds_without_and_with(cells.where(library="ffcv"), fewest=1)["ffcv"]
+    ratio = without / with_model
     return Finding(between(ratio, 0.35, 0.65), ratio >= 0.95, f"without over with: {ratio[0]:.2f}")
 
 
@@ -83,9 +77,9 @@ def ffcv_halves_without_model(cells: Cells) -> Finding:
     needs_gpu=True,
 )
 def ranking_holds_without_model(cells: Cells) -> Finding:
-    speeds = stack(_off_and_on(cells, FEWEST_LIBRARIES))
+    speeds = stack(_speeds_without_and_with(cells))
     # Equal speeds share their mean rank.
     ranks = np.sign(speeds[:, None] - speeds[None, :]).sum(axis=1)
-    spearman = correlation(ranks[:, 0], ranks[:, 1]).round(9)
+    spearman = correlation(ranks[:, 0], ranks[:, 1]).round(9) + 0.0  # the sum turns -0.0 into 0.0
     measured = f"Spearman correlation {spearman[0]:.2f} over {len(speeds)} libraries"
     return Finding(spearman >= 0.8, spearman < 0.5, measured)

@@ -1,46 +1,46 @@
-"""Claims about reading over a network. The paper judged them by total time, so no estimator takes part."""
+"""Judge the claims about reading over a network by total time, as the paper did."""
 
 from itertools import permutations
 
 import numpy as np
 
 from loaderbench.analysis.claims.cells import Cells, Link, MissingCells, Values
-from loaderbench.analysis.claims.rules import FEWEST_LIBRARIES, Finding, between, claim, listed, stack
+from loaderbench.analysis.claims.rules import Finding, between, claim, listed, stack
 
 S3_RTT_MS, WIFI_RTT_MS, RTT_TOLERANCE = 17.3, 59.2, 0.25
 RUNS = "two cold epochs of RANDOM, locally and at round trips"
 
 
 class Network:
-    """Two cold epochs, from the local disk and over each link."""
+    """Compare two cold epochs from the local disk and over each link."""
 
     def __init__(self, cells: Cells) -> None:
         chosen = cells.where(dataset="random", start="cold", epochs=2, filtered=False, is_whole=True)
-        self.cells = chosen.trained()
+        self.cells = chosen.with_paper_consumer()
         self.links: dict[str, Link] = {
             cell.settings["storage"]: cell.settings["link"] for cell in self.cells.where(is_remote=True)
         }
-        self.local = next(iter(self.cells.where(is_remote=False).by("storage")), None)
+        self.local = next(iter(self.cells.where(is_remote=False).group_by("storage")), None)
 
     def near(self, rtt_ms: float) -> list[str]:
-        """The links of about that round trip, widest first."""
+        """Return the links of about that round trip, widest first."""
         names = [name for name, link in self.links.items() if abs(link.rtt_ms / rtt_ms - 1) <= RTT_TOLERANCE]
         if not names:
             raise MissingCells
         return sorted(names, key=lambda name: -np.nan_to_num(self.links[name].mbit_per_s, nan=np.inf))
 
     def increase(self, library: str, storage: str) -> Values:
-        """Of the total time, over the local disk's."""
+        """Return by what share the library's total time there exceeds that on the local disk."""
         remote, local = self.cells.where(library=library).matched("storage", storage, self.local)
-        return remote.each("total_s").min(axis=0) / local.each("total_s").min(axis=0) - 1
+        return remote.values("total_s").min(axis=0) / local.values("total_s").min(axis=0) - 1
 
     def slowdown_ratio(self, slow: str, fast: str) -> Values:
-        def of_library(own: Cells) -> Values:
-            [library] = own.by("library")
+        def of_library(group: Cells) -> Values:
+            [library] = group.group_by("library")
             with np.errstate(divide="ignore", invalid="ignore"):
                 return self.increase(library, slow) / self.increase(library, fast)
 
-        return np.median(stack(self.cells.apply(of_library, "library", fewest=FEWEST_LIBRARIES)), axis=0)
+        return np.median(stack(self.cells.per_group(of_library, "library")), axis=0)
 
     def describe(self, *names: str) -> str:
         return " ".join(f"{name}: {self.links[name].description}." for name in names)

@@ -1,5 +1,6 @@
-"""How a claim is written down, and the arithmetic that its rule uses."""
+"""Declare a claim, and do the arithmetic that its rule uses."""
 
+import warnings
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
 from typing import Any
@@ -7,9 +8,6 @@ from typing import Any
 import numpy as np
 
 from loaderbench.analysis.claims.cells import Cells, Values
-
-# A claim about libraries in general is not judged on fewer.
-FEWEST_LIBRARIES = 3
 
 
 @dataclass(frozen=True)
@@ -52,11 +50,12 @@ def tally(holds: Values) -> str:
 
 
 def listed(values: Mapping[str, Values], style: str = ".2f") -> str:
-    return ", ".join(f"{name} {own[0]:{style}}" for name, own in values.items())
+    return ", ".join(f"{name} {value[0]:{style}}" for name, value in values.items())
 
 
 def correlation(first: Values, second: Values) -> Values:
-    """Pearson's, over the rows. It is NaN, and so meets no rule, where one side is constant."""
-    first, second = first - first.mean(axis=0), second - second.mean(axis=0)
-    with np.errstate(invalid="ignore"):
-        return (first * second).sum(axis=0) / np.sqrt((first**2).sum(axis=0) * (second**2).sum(axis=0))
+    """Return Pearson's r over the rows. It is NaN, and so meets no rule, where one side is constant."""
+    from scipy import stats  # slow to import
+
+    with warnings.catch_warnings(action="ignore", category=stats.DegenerateDataWarning):
+        return stats.pearsonr(first, second, axis=0).statistic

@@ -1,26 +1,17 @@
-"""Claims about how libraries differ, and about batch size, workers and ranks."""
+"""Judge the claims about how libraries differ, and about batch size, workers and ranks."""
 
 from loaderbench.analysis.claims.cells import Cells, MissingCells, Values
-from loaderbench.analysis.claims.rules import (
-    FEWEST_LIBRARIES,
-    Finding,
-    between,
-    claim,
-    listed,
-    share,
-    stack,
-    tally,
-)
+from loaderbench.analysis.claims.rules import Finding, between, claim, listed, share, stack, tally
 
 GAIN = 1.05
 
 
 @claim(1, "Libraries differ more on CIFAR-10 than on COCO", needs="three libraries besides FFCV on both")
 def differ_more_on_cifar10(cells: Cells) -> Finding:
-    def on_both(own: Cells) -> Values:
-        return stack(own.where(dataset=name).best() for name in ("cifar10", "coco"))
+    def on_both(group: Cells) -> Values:
+        return stack(group.where(dataset=name).best_speed() for name in ("cifar10", "coco"))
 
-    speeds = stack(cells.plain().without("ffcv").apply(on_both, "library", fewest=FEWEST_LIBRARIES))
+    speeds = stack(cells.default_mode().without("ffcv").per_group(on_both, "library"))
     cifar10, coco = speeds.std(axis=0, ddof=1) / speeds.mean(axis=0)
     return Finding(
         (cifar10 >= 1.5 * coco) & (cifar10 > 0),
@@ -30,7 +21,7 @@ def differ_more_on_cifar10(cells: Cells) -> Finding:
 
 
 def _gains(cells: Cells, axis: str) -> Values:
-    if not (steps := cells.grid().steps(axis)):
+    if not (steps := cells.paper_grid().step_ratios(axis)):
         raise MissingCells
     return stack(steps) > GAIN
 
@@ -48,8 +39,8 @@ def workers_may_not_help(cells: Cells) -> Finding:
 
 
 def _worker_steps(cells: Cells, library: str) -> tuple[Values, Values, str]:
-    parts = cells.plain(dataset="random", library=library).matched("workers", 0, 1, 2)
-    none, one, two = (part.best() for part in parts)
+    parts = cells.default_mode(dataset="random", library=library).matched("workers", 0, 1, 2)
+    none, one, two = (part.best_speed() for part in parts)
     first, second = one / none, two / one
     return first, second, listed({"1 worker over 0:": first, "2 over 1:": second, "2 over 0:": two / none})
 
@@ -78,8 +69,8 @@ def _second_rank(cells: Cells) -> Values:
 
 @claim(8, "A second GPU gives about +40%", needs="three libraries on RANDOM with one rank and with two")
 def second_gpu_gives_40_percent(cells: Cells) -> Finding:
-    grid = cells.grid(dataset="random", filtered=False)
-    ratios = grid.apply(_second_rank, "library", fewest=FEWEST_LIBRARIES)
+    grid = cells.paper_grid(dataset="random", filtered=False)
+    ratios = grid.per_group(_second_rank, "library")
     gain = stack(ratios).mean(axis=0) - 1
     measured = f"mean gain {gain[0]:+.0%} over {len(ratios)} libraries"
     return Finding(between(gain, 0.25, 0.55), ~between(gain, 0.10, 0.70), measured)
@@ -87,13 +78,13 @@ def second_gpu_gives_40_percent(cells: Cells) -> Finding:
 
 @claim(9, "Torchdata is slower on two GPUs", needs="Torchdata on RANDOM with one rank and with two")
 def torchdata_loses_on_two_gpus(cells: Cells) -> Finding:
-    ratio = _second_rank(cells.grid(dataset="random", filtered=False, library="torchdata"))
+    ratio = _second_rank(cells.paper_grid(dataset="random", filtered=False, library="torchdata"))
     return Finding(ratio < 0.95, ratio > GAIN, f"2 ranks over 1: {ratio[0]:.2f}")
 
 
 @claim(10, "FFCV scales better than linearly", needs="FFCV on RANDOM with one rank and with two")
 def ffcv_more_than_doubles(cells: Cells) -> Finding:
-    ratio = _second_rank(cells.grid(dataset="random", filtered=False, library="ffcv"))
+    ratio = _second_rank(cells.paper_grid(dataset="random", filtered=False, library="ffcv"))
     note = "The paper's authors suspected noise themselves." if ratio[0] <= 2 else ""
     return Finding(ratio > 2, ratio <= 2, f"2 ranks over 1: {ratio[0]:.2f}", note)
 
@@ -105,10 +96,11 @@ def ffcv_more_than_doubles(cells: Cells) -> Finding:
 )
 def libraries_differ_little(cells: Cells) -> Finding:
     def spread(mode: Cells) -> Values:
-        speeds = stack(mode.apply(Cells.best, "library", fewest=FEWEST_LIBRARIES))
+        speeds = stack(mode.per_group(Cells.best_speed, "library"))
         return speeds.max(axis=0) / speeds.min(axis=0)
 
-    spreads = stack(cells.grid().without("ffcv").apply(spread, "dataset", "ranks", "filtered", fewest=1))
+    grid = cells.paper_grid().without("ffcv")
+    spreads = stack(grid.per_group(spread, "dataset", "ranks", "filtered", fewest=1))
     return Finding(
         share(spreads <= 1.5) > 0.5,
         share(spreads > 2) > 0.5,

@@ -1,4 +1,4 @@
-"""report.html: one file that opens offline, made from the tables and figures beside it."""
+"""Write report.html, one file that opens offline, from the tables and figures beside it."""
 
 import base64
 import hashlib
@@ -17,8 +17,8 @@ from loaderbench.analysis.folder import read_measurements
 from loaderbench.analysis.run_warnings import run_warnings
 from loaderbench.analysis.setup import describe_setup
 from loaderbench.analysis.spread import FEWEST_TO_DIFFER, SMALLEST_DIFFERENCE
-from loaderbench.analysis.tables import with_defaults
-from loaderbench.analysis.versions import VERSIONS, main_method, method_groups
+from loaderbench.analysis.tables import is_emulated_consumer, with_defaults
+from loaderbench.analysis.versions import VERSIONS, effective_methods, main_method
 from loaderbench.config.cells import AXES, describe_cell
 from loaderbench.config.figures import APPENDIX, SUBJECTS
 from loaderbench.files import atomic_path
@@ -53,20 +53,20 @@ def write_report(plan: Plan, figures: list[str]) -> None:
         name=plan.config.name,
         days=" to ".join(dict.fromkeys([days.min(), days.max()])) if len(days) else "",
         speed=plan.config.speed,
-        unreal=_unreal(plan, rows, style),
+        substitutes=_substitutes(plan, rows, style),
         missing=len(wanted - set(rows["record"])),
         outdated=int(cells["outdated"].sum()),
-        methods=sorted(set(method_groups(cells))),
+        methods=sorted(set(effective_methods(cells))),
         main_method=main_method(cells),
         findings=findings(rows, cells, claims["verdict"], style),
         run_warnings=[text[0].upper() + text[1:] for text in run_warnings(rows)],
         board=leaderboard(cells, style),
         fewest=FEWEST_TO_DIFFER,
         smallest_percent=round(100 * SMALLEST_DIFFERENCE),
-        figures=[own for own in pictures if not own["is_appendix"]],
-        appendix=[own for own in pictures if own["is_appendix"]],
+        figures=[picture for picture in pictures if not picture["is_appendix"]],
+        appendix=[picture for picture in pictures if picture["is_appendix"]],
         claims=claims.to_dict("records"),
-        troubles=_troubles(rows, style),
+        faults=_faults(rows, style),
         facts=describe_setup(plan, rows),
         conditions=conditions(rows, plan),
         config=config,
@@ -80,17 +80,16 @@ def write_report(plan: Plan, figures: list[str]) -> None:
             partial.write_text(text, "utf-8", errors="backslashreplace")
 
 
-def _unreal(plan: Plan, rows: pd.DataFrame, style: Style) -> list[tuple[str, str]]:
-    """What stood in for the real thing."""
+def _substitutes(plan: Plan, rows: pd.DataFrame, style: Style) -> list[tuple[str, str]]:
+    """List the stand-in data and the emulated hardware, each with a title and a description."""
     standins = rows.loc[rows["provenance"] == "standin", "dataset"].unique()
-    links = [(name, plan.config.storage[name]) for name in rows["storage"].unique()]
-    accelerators = rows.loc[rows["emulated"].str.contains("accelerator"), "consumer"].unique()
+    storages = {name: plan.config.storage[name] for name in rows["storage"].unique()}
+    links = {name: storage.describe() for name, storage in storages.items() if storage.kind == "minio"}
+    accelerators = filter(is_emulated_consumer, rows["consumer"].unique())
     kinds = {
         "Stand-in data": [f"generated images took the place of the real {name}" for name in standins],
-        "Emulated network": [
-            f"{name} is a local MinIO ({own.describe()})" for name, own in links if own.kind == "minio"
-        ],
-        "Emulated accelerator": [f"the {style.name('consumer', own)} only sleeps" for own in accelerators],
+        "Emulated network": [f"{name} is a local MinIO ({link})" for name, link in links.items()],
+        "Emulated accelerator": [f"the {style.name('consumer', name)} only sleeps" for name in accelerators],
     }
     return [(kind, "; ".join(parts)) for kind, parts in kinds.items() if parts]
 
@@ -111,19 +110,19 @@ def _picture(plan: Plan, name: str) -> dict[str, Any]:
     }
 
 
-def _troubles(rows: pd.DataFrame, style: Style) -> list[dict[str, Any]]:
-    """The cells with a repetition that is not `ok`, grouped by cause, with real faults first."""
+def _faults(rows: pd.DataFrame, style: Style) -> list[dict[str, Any]]:
+    """Group the cells that have a repetition that is not `ok` by cause, with real faults first."""
     faulty = rows[rows["status"] != "ok"].drop_duplicates([*AXES, *VERSIONS, "status"])
-    troubles = [
+    faults = [
         {
             "library": style.name("library", library),
             "status": status,
             "reason": reason,
             "cells": [
                 describe_cell(cell) + " (outdated)" * cell["outdated"]
-                for cell in own.drop(columns="library").to_dict("records")
+                for cell in cells.drop(columns="library").to_dict("records")
             ],
         }
-        for (library, status, reason), own in faulty.groupby(["library", "status", "reason"], sort=False)
+        for (library, status, reason), cells in faulty.groupby(["library", "status", "reason"], sort=False)
     ]
-    return sorted(troubles, key=lambda own: own["status"] == "unsupported")
+    return sorted(faults, key=lambda fault: fault["status"] == "unsupported")

@@ -1,4 +1,4 @@
-"""What the results say, in plain sentences."""
+"""Say what the results show, in plain sentences."""
 
 from collections import Counter
 from collections.abc import Iterable, Iterator
@@ -8,12 +8,11 @@ from typing import Any
 import pandas as pd
 
 from loaderbench.analysis.spread import FEWEST_TO_DIFFER, Spread
-from loaderbench.analysis.tables import RIVALRY, WHERE, cell_spreads, format_speed
-from loaderbench.analysis.versions import main_method
+from loaderbench.analysis.tables import EQUAL_CONDITIONS, HARDWARE, cell_spreads, format_speed
+from loaderbench.analysis.versions import is_superseded, main_method
 from loaderbench.config.cells import AXES, USUAL
-from loaderbench.report.style import Style
+from loaderbench.report.style import TUNED, Style
 
-TUNED = ["batch_size", "workers"]
 MOST_LEADERS, MOST_LEVELS = 5, 2
 # Each axis's other levels are set against its lowest or first.
 EFFECTS = ("workers", "storage", "ranks", "filtered")
@@ -26,13 +25,13 @@ class Finding:
 
 
 def findings(rows: pd.DataFrame, cells: pd.DataFrame, verdicts: pd.Series, style: Style) -> list[Finding]:
-    """`rows` are the measurements, and `cells` their summary."""
+    """Return the findings, from the measurements in `rows` and their summary in `cells`."""
     measured = cells.dropna(subset="median")
     method = main_method(cells)
     found = [
         *_leaders(measured, style),
-        *_effects(measured[measured["method"] == method], style),
-        *_estimator(rows[rows["method"] == method], style),
+        *_effects(measured[(measured["method"] == method) & ~is_superseded(measured)], style),
+        *_estimator_bias(rows[rows["method"] == method], style),
     ]
     if (judged := verdicts[verdicts.isin(["confirmed", "contradicted"])]).size:
         headline = f"Of the paper's {len(verdicts)} claims, {_counted(judged, 'is', 'are')}."
@@ -45,49 +44,49 @@ def findings(rows: pd.DataFrame, cells: pd.DataFrame, verdicts: pd.Series, style
 
 
 def _leaders(cells: pd.DataFrame, style: Style) -> Iterator[Finding]:
-    """For each data set and storage, in the situation in which most was measured."""
-    situation = [axis for axis in RIVALRY if axis not in TUNED]
-    groups = [own for _, own in cells.groupby(situation, dropna=False, sort=False)]
-    groups.sort(key=lambda own: (-own["library"].nunique(), -_usualness(own.iloc[0]), -len(own)))
-    places: dict[Any, pd.DataFrame] = {}
-    for own in groups:
-        places.setdefault(tuple(own[["dataset", "storage", "machine", "method"]].iloc[0]), own)
-    for own in list(places.values())[:MOST_LEADERS]:
-        best = own.sort_values("median", ascending=False).drop_duplicates("library").to_dict("records")
-        names_machine, names_method = cells[["machine", "method"]].nunique() > 1
-        yield _leader(best, style, names_machine=names_machine, names_method=names_method)
+    """Name the fastest library on each data set and storage, at the settings with the most libraries."""
+    settings = [axis for axis in EQUAL_CONDITIONS if axis not in TUNED]
+    groups = [group for _, group in cells.groupby(settings, dropna=False, sort=False)]
+    groups.sort(key=lambda group: (-group["library"].nunique(), -_count_usual_settings(group), -len(group)))
+    chosen: dict[Any, pd.DataFrame] = {}
+    for group in groups:
+        chosen.setdefault(tuple(group[["dataset", "storage", "machine", "method"]].iloc[0]), group)
+    show_machine, show_method = cells[["machine", "method"]].nunique() > 1
+    for group in list(chosen.values())[:MOST_LEADERS]:
+        best = group.sort_values("median", ascending=False).drop_duplicates("library").to_dict("records")
+        yield _leader(best, style, show_machine=show_machine, show_method=show_method)
 
 
-def _usualness(cell: pd.Series) -> int:
-    return sum(cell[axis] == value for axis, value in USUAL.items())
+def _count_usual_settings(cells: pd.DataFrame) -> int:
+    return sum(cells[axis].iloc[0] == value for axis, value in USUAL.items())
 
 
-def _leader(best: list[dict[str, Any]], style: Style, *, names_machine: bool, names_method: bool) -> Finding:
-    """`best` holds each library at its best setting, the fastest first."""
+def _leader(best: list[dict[str, Any]], style: Style, *, show_machine: bool, show_method: bool) -> Finding:
+    """Say which library leads, given the best cell of each, fastest first."""
     first, last = best[0], best[-1]
 
     def name(cell: dict[str, Any]) -> str:
-        return style.name("library", cell["library"]) + " (outdated)" * cell["outdated"]
+        return style.name("library", cell["library"]) + " (outdated)" * bool(cell["outdated"])
 
     where = f"on {style.name('dataset', first['dataset'])}"
     where += f" from {style.name('storage', first['storage'])}" * (first["storage"] != USUAL["storage"])
-    where += f", by method {first['method']}" * names_method
+    where += f", by method {first['method']}" * show_method
     unusual = [axis for axis, value in USUAL.items() if axis != "storage" and first[axis] != value]
     settings = [style.name(axis, first[axis]) for axis in (*TUNED, "consumer", *unusual)]
     speed = f"{format_speed(first['median'])} samples/s ({', '.join(settings)})"
-    speed += f" on {first['machine']}" * names_machine
+    speed += f" on {first['machine']}" * show_machine
     if len(best) == 1:
         return Finding(f"{name(first)} reached {speed} {where}.")
 
     # Against the first alone, one slow repetition of it would let a clear loser tie.
-    tied = [cell for cell in best if not any(_spread(cell).is_slower_than(_spread(other)) for other in best)]
+    spreads = list(map(Spread.from_row, best))
+    tied = [cell for cell in best if not any(map(Spread.from_row(cell).is_slower_than, spreads))]
     detail = f"{name(first)} reached {speed}"
     if min(cell["repetitions"] for cell in tied) < FEWEST_TO_DIFFER:
         detail += f", and the lowest, {name(last)}, {format_speed(last['median'])}."
         headline = f"{name(first)} had the highest of {len(best)} speeds {where}."
-        return Finding(
-            headline, f"{detail} With fewer than {FEWEST_TO_DIFFER} repetitions, that is no ranking."
-        )
+        caveat = f"With fewer than {FEWEST_TO_DIFFER} repetitions, that is no ranking."
+        return Finding(headline, f"{detail} {caveat}")
     if len(tied) == len(best):
         return Finding(f"All {len(best)} libraries tie {where}.", f"{detail}.")
     runner_up = next(cell for cell in best if cell not in tied)
@@ -99,46 +98,41 @@ def _leader(best: list[dict[str, Any]], style: Style, *, names_machine: bool, na
 
 
 def _effects(cells: pd.DataFrame, style: Style) -> Iterator[Finding]:
-    """From pairs of cells that differ on one axis alone."""
+    """Say how each axis changes the speed, from pairs of cells that differ on it alone."""
     for axis in EFFECTS:
         levels = cells[axis].drop_duplicates().tolist()
         if axis == "workers":  # 0 means something else to each library
             levels = [choose(filter(None, levels), default=0) for choose in (min, max)]
         base, *others = (levels if axis == "storage" else sorted(levels)) or [None]
-        same = [other for other in (*AXES, *WHERE) if other != axis]
-        for level in [own for own in others if own != base][-MOST_LEVELS:]:
+        same = [other for other in (*AXES, *HARDWARE) if other != axis]
+        for level in [other for other in others if other != base][-MOST_LEVELS:]:
             pairs = cells[cells[axis] == base].merge(cells[cells[axis] == level], on=same)
             if len(ratios := (pairs["median_y"] / pairs["median_x"]).groupby(pairs["library"]).median()):
                 change = f"Going from {style.name(axis, base)} to {style.name(axis, level)}"
-                headline = f"{change} multiplies the speed by {_ratio(ratios.median())}."
-                yield Finding(headline, _range(ratios, style))
+                headline = f"{change} multiplies the speed by {_format_ratio(ratios.median())}."
+                yield Finding(headline, _describe_range(ratios, style))
 
 
-def _estimator(rows: pd.DataFrame, style: Style) -> Iterator[Finding]:
+def _estimator_bias(rows: pd.DataFrame, style: Style) -> Iterator[Finding]:
     cells = cell_spreads(rows.assign(ratio=rows["paper_samples_per_s"] / rows["samples_per_s"]), "ratio")
     if len(ratios := cells.dropna(subset="median").groupby("library")["median"].median()):
-        headline = (
-            f"The paper's estimate from ten batches is {_ratio(ratios.median())} times the sustained speed."
-        )
-        yield Finding(headline, _range(ratios, style))
+        ratio = _format_ratio(ratios.median())
+        headline = f"The paper's estimate from ten batches is {ratio} times the sustained speed."
+        yield Finding(headline, _describe_range(ratios, style))
 
 
-def _range(ratios: pd.Series, style: Style) -> str:
+def _describe_range(ratios: pd.Series, style: Style) -> str:
     lowest, highest = (style.name("library", library) for library in (ratios.idxmin(), ratios.idxmax()))
     if len(ratios) == 1:
         return f"That is for {lowest}."
     return (
         f"That is the median of {len(ratios)} libraries, "
-        f"from {_ratio(ratios.min())} for {lowest} to {_ratio(ratios.max())} for {highest}."
+        f"from {_format_ratio(ratios.min())} for {lowest} to {_format_ratio(ratios.max())} for {highest}."
     )
 
 
-def _ratio(ratio: float) -> str:
+def _format_ratio(ratio: float) -> str:
     return f"{ratio:,.0f}" if ratio >= 10 else f"{ratio:.2f}" if ratio >= 0.1 else f"{ratio:.2g}"
-
-
-def _spread(cell: dict[str, Any]) -> Spread:
-    return Spread(*(cell[field] for field in Spread._fields))
 
 
 def _counted(names: Iterable[str], one: str = "", several: str = "") -> str:

@@ -1,4 +1,4 @@
-"""summary.csv as the rows of a table that can be filtered and sorted."""
+"""Turn summary.csv into the rows of a table that can be filtered and sorted."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -6,8 +6,8 @@ from typing import Any, NamedTuple
 
 import pandas as pd
 
-from loaderbench.analysis.tables import RIVALRY, format_speed
-from loaderbench.analysis.versions import method_groups
+from loaderbench.analysis.tables import EQUAL_CONDITIONS, format_speed
+from loaderbench.analysis.versions import effective_methods
 from loaderbench.config.cells import AXES
 from loaderbench.report.style import Style
 
@@ -18,7 +18,7 @@ class Measure(NamedTuple):
     column: str
     title: str
     unit: str
-    shown: Callable[[float], str]
+    format: Callable[[float], str]
     best_first: str
 
 
@@ -56,9 +56,9 @@ class Leaderboard:
 
 
 def leaderboard(cells: pd.DataFrame, style: Style) -> Leaderboard:
-    cells = cells.assign(method=method_groups(cells))
+    cells = cells.assign(method=effective_methods(cells))
     names = [*AXES, *(name for name in ("machine", "method") if cells[name].nunique() > 1)]
-    rivals = cells.groupby(RIVALRY, dropna=False)
+    rivals = cells.groupby(EQUAL_CONDITIONS, dropna=False)
     fastest = cells.groupby(["dataset", "method"])["median"].transform("max")
     cells = cells.assign(
         rivals=rivals["median"].transform("count"),
@@ -68,7 +68,7 @@ def leaderboard(cells: pd.DataFrame, style: Style) -> Leaderboard:
     rows = [
         Row(
             {name: _level(name, cell[name], style) for name in names},
-            {own.column: cell[own.column] for own in MEASURES if pd.notna(cell[own.column])},
+            {measure.column: cell[measure.column] for measure in MEASURES if pd.notna(cell[measure.column])},
             f"{format_speed(cell['low'])} to {format_speed(cell['high'])}" if cell["repetitions"] > 1 else "",
             _standing(cell),
             cell["outdated"],
@@ -81,10 +81,9 @@ def leaderboard(cells: pd.DataFrame, style: Style) -> Leaderboard:
     for name in names:
         values = cells[name].drop_duplicates()
         ordered = values.sort_values() if pd.api.types.is_numeric_dtype(values) else values
-        axes.append(
-            Axis(name, TITLES.get(name, name.capitalize()), [_level(name, own, style) for own in ordered])
-        )
-    return Leaderboard(axes, [own for own in MEASURES if cells[own.column].notna().any()], rows)
+        levels = [_level(name, value, style) for value in ordered]
+        axes.append(Axis(name, TITLES.get(name, name.capitalize()), levels))
+    return Leaderboard(axes, [measure for measure in MEASURES if cells[measure.column].notna().any()], rows)
 
 
 def _level(axis: str, value: Any, style: Style) -> str:
@@ -92,7 +91,7 @@ def _level(axis: str, value: Any, style: Style) -> str:
 
 
 def _standing(cell: dict[str, Any]) -> str:
-    """Among the libraries at the same settings."""
+    """Return a cell's tag: its status, or how it stands among the libraries at the same settings."""
     if cell["status"] != "ok":
         return str(cell["status"])
     if cell["rivals"] < 2 or not cell["best"]:
