@@ -1,4 +1,4 @@
-"""Copy and change the results folder that format version 1 wrote."""
+"""Copy, change and check the results folders that the first release wrote."""
 
 import csv
 import shutil
@@ -6,13 +6,16 @@ import subprocess
 from pathlib import Path
 from unittest import mock
 
+import pytest
 from matplotlib.figure import Figure
 from PIL import Image
 from support import Folder
 
+from loaderbench.files import PROJECT
 from loaderbench.jobs.publish import redraw
 
 VERSION1 = Path(__file__).parent / "version1"
+REFERENCE = [PROJECT / "docs" / "reference" / name for name in ("real", "today", "network")]
 
 
 def copy_of_version1(parent, name="stored results"):
@@ -32,6 +35,40 @@ def rewrite_measurements(folder, change):
         writer = csv.DictWriter(file, rows[0])
         writer.writeheader()
         writer.writerows(rows)
+    return folder
+
+
+def steady(parent, name, factor=1, repetitions=3, **changes):
+    """Copy the results at 990, 1,000 and 1,010 samples/s, with `factor` and `changes` for WebDataset."""
+
+    def change(rows):
+        for row in rows:
+            speed, is_changed = 980 + 10 * int(row["repetition"]), row["library"] == "webdataset"
+            row["samples_per_s"] = row["samples_per_s"] and speed * (factor if is_changed else 1)
+            if int(row["repetition"]) <= repetitions:
+                yield row | (changes if is_changed else {})
+
+    return rewrite_measurements(copy_of_version1(parent, name), change)
+
+
+def assert_same_table(stored, new):
+    """Check that `new` begins with the stored table's columns and values."""
+    for wanted, row in zip(read_table(stored), read_table(new), strict=True):
+        assert list(row) in (list(wanted), [*wanted, "method", "adapter_version", "outdated"]), stored
+        now, then = ([as_number(values[column]) for column in wanted] for values in (row, wanted))
+        assert now == pytest.approx(then), stored
+
+
+def as_number(text):
+    try:
+        return float(text) if not text.startswith("0") or "." in text else text
+    except ValueError:
+        return text
+
+
+def copy_measurements(stored, folder):
+    for name in ("plan.json", "measurements.csv", "epochs.csv"):
+        shutil.copy(stored / name, folder)
     return folder
 
 

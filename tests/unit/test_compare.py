@@ -1,41 +1,15 @@
 """`loaderbench compare`, on stored results and on made-up changes to them."""
 
 import pytest
-from stored import VERSION1, command, copy_of_version1, read_table, rewrite_measurements
+from stored import command, copy_of_version1, read_table, rewrite_measurements, steady
 
 from loaderbench.analysis.comparison import Comparison
 from loaderbench.analysis.folder import ResultsFolder
 from loaderbench.errors import UserError
 
 
-def steady(parent, name, factor=1, repetitions=3, **changes):
-    """Each cell runs at 990, 1,000 and 1,010 samples/s. `factor` and `changes` concern WebDataset."""
-
-    def change(rows):
-        for row in rows:
-            speed, is_changed = 980 + 10 * int(row["repetition"]), row["library"] == "webdataset"
-            row["samples_per_s"] = row["samples_per_s"] and speed * (factor if is_changed else 1)
-            if int(row["repetition"]) <= repetitions:
-                yield row | (changes if is_changed else {})
-
-    return rewrite_measurements(copy_of_version1(parent, name), change)
-
-
 def compared(*folders):
     return Comparison(*map(ResultsFolder, folders))
-
-
-def test_a_folder_ties_with_itself():
-    output = command("compare", VERSION1, VERSION1, "--fail-slower", "0")
-    assert output.count("  1.00  ") == 6 + 2  # cells, and libraries
-    for text in (
-        "3 tied",
-        "The set-up was the same.",
-        "Passed",
-        "Stand-in data",
-        "the accelerator and the link",
-    ):
-        assert text in output
 
 
 def test_a_slowdown_by_a_third_is_found_and_fails_the_gate(tmp_path):
@@ -64,7 +38,8 @@ def test_a_cell_that_broke_fails_the_gate(tmp_path):
 def test_too_few_repetitions_cannot_pass_the_gate(tmp_path):
     a, b = steady(tmp_path, "a"), steady(tmp_path, "b", 0.1, repetitions=2)
     assert set(compared(a, b).cells["verdict"]) == {"tied"}
-    assert "--config repetitions=3" in command("compare", a, b, "--fail-slower", "10", status=2)
+    with pytest.raises(UserError, match="--config repetitions=3"):
+        compared(a, b).regressions(0.1)
 
 
 def test_only_shared_cells_are_compared(tmp_path):

@@ -2,11 +2,13 @@
 
 import csv
 
+import numpy as np
 import pandas as pd
 import pytest
 from tables import made_up
 
 from loaderbench.analysis import tables
+from loaderbench.analysis.claims.rules import correlation
 from loaderbench.analysis.csv_files import write_csv
 from loaderbench.analysis.machines import name_machines
 from loaderbench.analysis.run_warnings import run_warnings
@@ -139,3 +141,20 @@ def test_records_of_different_hardware_are_neither_pooled_nor_ranked_together():
 def test_utilisation_leaves_out_each_epochs_first_wait():
     timed = {"epoch": [1, 1, 2, 2], "arrived": [5, 7, 20, 21], "ended": [6, 8, 21, 22]}
     assert utilisation(timed) == 4 / 5
+
+
+def test_a_constant_side_has_no_correlation_and_raises_no_warning(recwarn):
+    first, second = np.array([[1.0, 1], [2, 2], [3, 3]]), np.array([[1.0, 5], [3, 5], [2, 5]])
+    assert correlation(first, second) == pytest.approx([0.5, np.nan], nan_ok=True)
+    assert [str(warning.message) for warning in recwarn if warning.category is not DeprecationWarning] == []
+
+
+def test_the_speed_table_has_a_column_for_each_library_and_a_row_for_each_setting():
+    rows = made_up(
+        {"library": "hub", "workers": [2, 0]}, {"library": "ffcv", "workers": 2, "status": "failed"}
+    )
+    assert tables.speed_table(tables.summary(rows, "sustained")).splitlines() == [
+        "             hub    ffcv",
+        "0 workers  1,000",
+        "2 workers  1,000  failed",
+    ]

@@ -5,17 +5,24 @@ import shutil
 
 import pytest
 import yaml
-from stored import VERSION1, copy_of_version1, read_table, redraw_unrendered
+from stored import (
+    REFERENCE,
+    VERSION1,
+    assert_same_table,
+    copy_measurements,
+    copy_of_version1,
+    read_table,
+    redraw_unrendered,
+)
 
 from loaderbench.analysis.folder import ResultsFolder
 from loaderbench.config.experiments import Experiments
 from loaderbench.config.loading import load_config
 from loaderbench.errors import UserError
-from loaderbench.files import PROJECT
+from loaderbench.jobs.publish import tabulate_measurements
 from loaderbench.plan.plan import Plan
 
 FIGURES = ("fig02_timeline", "modes", "network")
-REFERENCE = [PROJECT / "docs" / "reference" / name for name in ("real", "today", "network")]
 
 
 @pytest.fixture(scope="module")
@@ -43,30 +50,11 @@ def test_the_tables_alone_redraw_the_same_figures(redrawn, tmp_path):
 
 
 @pytest.mark.parametrize("stored", REFERENCE, ids=lambda folder: folder.name)
-def test_the_reference_results_are_what_their_measurements_give(stored, tmp_path):
-    for name in ("plan.json", "measurements.csv", "epochs.csv"):
-        shutil.copy(stored / name, tmp_path)
-    redraw_unrendered(tmp_path)
-    drawn = {path.name for path in (tmp_path / "figures").rglob("*.png")}
-    assert drawn == {path.name for path in (stored / "figures").rglob("*.png")}
-    for path in (stored / "summary.csv", stored / "claims.csv", *stored.glob("figures/**/*.csv")):
-        assert_same_table(path, tmp_path / path.relative_to(stored))
-    assert "In every cell: </p>" not in (tmp_path / "report.html").read_text()
-
-
-def assert_same_table(stored, new):
-    """Check that `new` begins with the stored table's columns and values."""
-    for wanted, row in zip(read_table(stored), read_table(new), strict=True):
-        assert list(row) in (list(wanted), [*wanted, "method", "adapter_version", "outdated"]), stored
-        now, then = ([as_number(values[column]) for column in wanted] for values in (row, wanted))
-        assert now == pytest.approx(then), stored
-
-
-def as_number(text):
-    try:
-        return float(text) if not text.startswith("0") or "." in text else text
-    except ValueError:
-        return text
+def test_the_reference_tables_are_what_their_measurements_give(stored, tmp_path):
+    folder = ResultsFolder(copy_measurements(stored, tmp_path))
+    tabulate_measurements(folder.plan, folder.measurements)
+    for name in ("summary.csv", "claims.csv"):
+        assert_same_table(stored / name, tmp_path / name)
 
 
 def test_losing_some_records_loses_no_row(tmp_path):

@@ -1,14 +1,25 @@
-"""report.html in a real browser, and the sentences that it leads with."""
+"""Run `loaderbench report` and `compare`, and read report.html in a real browser."""
 
 import pandas as pd
 import pytest
 from browser import chromium, opened
-from stored import VERSION1, command, copy_of_version1, read_table, rewrite_measurements
+from stored import (
+    REFERENCE,
+    VERSION1,
+    assert_same_table,
+    command,
+    copy_measurements,
+    copy_of_version1,
+    read_table,
+    redraw_unrendered,
+    rewrite_measurements,
+    steady,
+)
 from tables import made_up
 
 from loaderbench.analysis import tables
 from loaderbench.analysis.folder import ResultsFolder
-from loaderbench.jobs.publish import tabulate_measurements
+from loaderbench.jobs.publish import redraw, tabulate_measurements
 from loaderbench.plan.plan import Plan
 from loaderbench.report.page import write_report
 from loaderbench.report.page.findings import findings
@@ -157,3 +168,32 @@ def test_a_leaders_one_slow_repetition_makes_no_winner_of_a_library_that_another
         rows, tables.summary(rows, "sustained"), pd.Series([]), Style(Plan.from_folder(VERSION1))
     )
     assert found[0].headline == "WebDataset and SPDL tie as the fastest of 3 on 010."
+
+
+@pytest.mark.parametrize("stored", REFERENCE, ids=lambda folder: folder.name)
+def test_the_reference_figures_are_what_their_measurements_give(stored, tmp_path):
+    # Only `network` has a kind of figure that no other test renders.
+    (redraw if stored.name == "network" else redraw_unrendered)(copy_measurements(stored, tmp_path))
+    drawn = {path.name for path in (tmp_path / "figures").rglob("*.png")}
+    assert drawn == {path.name for path in (stored / "figures").rglob("*.png")}
+    for path in stored.glob("figures/**/*.csv"):
+        assert_same_table(path, tmp_path / path.relative_to(stored))
+    assert "In every cell: </p>" not in (tmp_path / "report.html").read_text()
+
+
+def test_a_folder_ties_with_itself():
+    output = command("compare", VERSION1, VERSION1, "--fail-slower", "0")
+    assert output.count("  1.00  ") == 6 + 2  # cells, and libraries
+    for text in (
+        "3 tied",
+        "The set-up was the same.",
+        "Passed",
+        "Stand-in data",
+        "the accelerator and the link",
+    ):
+        assert text in output
+
+
+def test_a_gate_that_cannot_judge_exits_with_2(tmp_path):
+    a, b = steady(tmp_path, "a"), steady(tmp_path, "b", 0.1, repetitions=2)
+    assert "--config repetitions=3" in command("compare", a, b, "--fail-slower", "10", status=2)

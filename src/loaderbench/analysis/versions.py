@@ -18,13 +18,15 @@ def outdated_mark(is_outdated: bool) -> str:
 
 def main_method(rows: pd.DataFrame) -> int:
     """Return the method that measured the most cells, or the latest one in a tie."""
-    measured = rows[rows["status"] != "unsupported"].drop_duplicates([*AXES, *VERSIONS])
-    return int((measured if len(measured) else rows)["method"].mode().iloc[-1])
+    cells = rows[[*AXES, *VERSIONS, "status"]]
+    measured = cells[cells["status"] != "unsupported"].drop_duplicates([*AXES, *VERSIONS])
+    return int((measured if len(measured) else cells)["method"].mode().iloc[-1])
 
 
 def effective_methods(rows: pd.DataFrame) -> pd.Series:
     """Return each row's method, counting an unsupported cell, which never ran, under the main one."""
-    return rows["method"].mask(rows["status"] == "unsupported", main_method(rows))
+    is_unsupported = rows["status"] == "unsupported"
+    return rows["method"].mask(is_unsupported, main_method(rows)) if is_unsupported.any() else rows["method"]
 
 
 def is_superseded(rows: pd.DataFrame) -> pd.Series:

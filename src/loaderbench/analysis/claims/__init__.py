@@ -30,7 +30,7 @@ def judge(rows: pd.DataFrame, config: Config) -> pd.DataFrame:
     machines = rows["machine"].value_counts(dropna=False).index
     rows = rows[rows["machine"].isin(machines[:1])]
     exclusions = [f"Only the records from {machines[0]} count."] if len(machines) > 1 else []
-    if len(rows) and (methods := effective_methods(rows)).nunique() > 1:
+    if (methods := effective_methods(rows)).nunique() > 1:
         exclusions.append(f"Only the cells of method {main_method(rows)} count.")
         rows = rows[methods == main_method(rows)]
     measured = paper_cells(rows[~is_superseded(rows)], config)
