@@ -198,6 +198,7 @@ def test_compare_gives_no_verdict_across_methods_and_cannot_pass(tmp_path, chang
     assert cells == {("pytorch", "1", "tied"), ("webdataset", "", "")}
     for text in ("3 without a verdict", "different methods", "--config refresh=true", "* marks an outdated"):
         assert text in comparison.as_text()
+    assert "Method\n    A: 1\n    B: 1; 2" in comparison.as_text()
     with pytest.raises(UserError, match=r"3 of the cells.*refresh=true"):
         comparison.regressions(0.1)
 
@@ -210,7 +211,9 @@ def test_compare_refuses_folders_that_share_no_method(tmp_path):
 
 def test_compare_judges_another_adapter_version(tmp_path):
     b = with_webdataset(tmp_path, "b", adapter_version=2, samples_per_s=1)
-    assert len(Comparison(ResultsFolder(VERSION1), b).regressions(0.1)) == 3
+    comparison = Comparison(ResultsFolder(VERSION1), b)
+    assert len(comparison.regressions(0.1)) == 3
+    assert "measured in version 2" in comparison.as_text()
 
 
 def test_compare_takes_the_version_of_a_cell_that_shares_the_method(tmp_path):

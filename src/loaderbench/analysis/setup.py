@@ -14,6 +14,7 @@ def describe_setup(plan: Plan, rows: pd.DataFrame) -> dict[str, str]:
         "System": _distinct(rows["system"]),
         "Device": _distinct(rows["device"]),
         "loaderbench": f"{plan.release}, measuring code {plan.measuring_code}",
+        "Method": _distinct(rows.loc[rows["status"] != "unsupported", "method"]),
         "Packages": _distinct(rows["packages"]),
         "Repetitions": str(plan.config.repetitions),
     }
@@ -36,7 +37,8 @@ def describe_setup(plan: Plan, rows: pd.DataFrame) -> dict[str, str]:
         adapter = plan.adapters[name]
         source = _distinct(group["version"]), *adapter.environment.requirements
         options = _key_values(adapter.declared.options)
-        facts[f"Library {name}"] = _joined(*source, options, f"adapter {adapter.key}")
+        identity = f"adapter {adapter.key}, measured in version {_distinct(group['adapter_version'])}"
+        facts[f"Library {name}"] = _joined(*source, options, identity)
     return facts
 
 

@@ -219,7 +219,7 @@ def speed_table(cells: pd.DataFrame) -> str:
     if all(pd.api.types.is_numeric_dtype(cells[axis]) for axis in varying):
         cells = cells.sort_values(varying, kind="stable")
     table: dict[str, dict[str, str]] = defaultdict(lambda: dict.fromkeys(libraries, ""))
-    for cell in cells.to_dict("records"):
+    for cell in cells.sort_values("method", kind="stable").to_dict("records"):
         setting = ", ".join(describe_setting(axis, cell[axis]) for axis in varying)
         setting += f", method {cell['method']}" * has_several_methods
         setting += f", adapter version {cell['adapter_version']}" * cell["superseded"]

@@ -87,7 +87,7 @@ def write_in_panel(axes: Axes, x: float, y: float, text: str, **font: Any) -> No
 
 
 def mark_outdated_point(axes: Axes, x: float, y: float) -> None:
-    axes.annotate("*", (x, y), (4, 0), textcoords="offset points", fontsize=12)
+    axes.annotate("*", (x, y), (0, -6.3), textcoords="offset points", ha="center", fontsize=12, zorder=4)
 
 
 def add_legend_and_footnote(figure: Figure, handles: list[Any], footnote: str) -> None:
