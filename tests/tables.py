@@ -1,4 +1,4 @@
-"""Made-up rows of measurements.csv, for the tests of what is derived from them."""
+"""Make up rows of measurements.csv, for the tests of what is derived from them."""
 
 import itertools
 
@@ -12,11 +12,12 @@ USUAL = {
     **{"ranks": 1, "filtered": False, "consumer": "model", "start": "warm", "epochs": 1, "max_seconds": None},
     **{"device": "cuda", "gpus": 2, "provenance": "real", "status": "ok", "checked": "full", "cores": 8},
     **{"timed_s": 10.0, "other_cores": 0.0, "idle_workers": 0, "machine": "made up"},
+    **{"method": 1, "adapter_version": 1, "outdated": False},
 }
 
 
 def made_up(*grids, noise=(0.999, 1, 1.001)):
-    """In a grid, a list is an axis and a function gives a column from the rest of the row."""
+    """Return rows for the grids, in which a list is an axis and a function computes a column from the row."""
     rows = []
     for grid in grids:
         grid = USUAL | {"samples_per_s": 1000} | grid

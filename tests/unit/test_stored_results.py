@@ -5,24 +5,31 @@ import shutil
 
 import pytest
 import yaml
-from stored import VERSION1, command, copy_of_version1, read_table
+from stored import (
+    REFERENCE,
+    VERSION1,
+    assert_same_table,
+    copy_measurements,
+    copy_of_version1,
+    read_table,
+    redraw_unrendered,
+)
 
 from loaderbench.analysis.folder import ResultsFolder
 from loaderbench.config.experiments import Experiments
 from loaderbench.config.loading import load_config
 from loaderbench.errors import UserError
-from loaderbench.files import PROJECT
+from loaderbench.jobs.publish import tabulate_measurements
 from loaderbench.plan.plan import Plan
 
 FIGURES = ("fig02_timeline", "modes", "network")
-REFERENCE = [PROJECT / "docs" / "reference" / name for name in ("real", "today", "network")]
 
 
 @pytest.fixture(scope="module")
 def redrawn(tmp_path_factory):
     folder = copy_of_version1(tmp_path_factory.mktemp("redrawn"))
     (folder / "measurements.csv").unlink()
-    assert str(folder / "report.html") in command("report", folder)
+    assert redraw_unrendered(folder) == folder / "report.html"
     return folder
 
 
@@ -37,34 +44,17 @@ def test_the_tables_alone_redraw_the_same_figures(redrawn, tmp_path):
     for name in ("records", "ceilings", "figures"):
         shutil.rmtree(folder / name)
     (folder / "summary.csv").unlink()
-    command("report", folder)
+    redraw_unrendered(folder)
     for name in ("summary.csv", "claims.csv", *(f"figures/{figure}.csv" for figure in FIGURES)):
         assert_same_table(redrawn / name, folder / name)
 
 
 @pytest.mark.parametrize("stored", REFERENCE, ids=lambda folder: folder.name)
-def test_the_reference_results_are_what_their_measurements_give(stored, tmp_path):
-    for name in ("plan.json", "measurements.csv", "epochs.csv"):
-        shutil.copy(stored / name, tmp_path)
-    command("report", tmp_path)
-    drawn = {path.name for path in (tmp_path / "figures").rglob("*.png")}
-    assert drawn == {path.name for path in (stored / "figures").rglob("*.png")}
-    for path in (stored / "summary.csv", stored / "claims.csv", *stored.glob("figures/**/*.csv")):
-        assert_same_table(path, tmp_path / path.relative_to(stored))
-    assert "In every cell: </p>" not in (tmp_path / "report.html").read_text()
-
-
-def assert_same_table(stored, new):
-    for wanted, row in zip(read_table(stored), read_table(new), strict=True):
-        now, then = (list(map(as_number, own.values())) for own in (row, wanted))
-        assert now == pytest.approx(then), stored
-
-
-def as_number(text):
-    try:
-        return float(text) if not text.startswith("0") or "." in text else text
-    except ValueError:
-        return text
+def test_the_reference_tables_are_what_their_measurements_give(stored, tmp_path):
+    folder = ResultsFolder(copy_measurements(stored, tmp_path))
+    tabulate_measurements(folder.plan, folder.measurements)
+    for name in ("summary.csv", "claims.csv"):
+        assert_same_table(stored / name, tmp_path / name)
 
 
 def test_losing_some_records_loses_no_row(tmp_path):
@@ -78,7 +68,7 @@ def test_an_interrupted_run_is_reported_as_far_as_it_came(tmp_path):
     (folder / "measurements.csv").unlink()
     for path in sorted((folder / "records").iterdir())[1:]:
         path.unlink()
-    command("report", folder)
+    redraw_unrendered(folder)
     assert "23 repetitions are not measured yet" in (folder / "report.html").read_text()
 
 

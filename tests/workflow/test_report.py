@@ -1,14 +1,25 @@
-"""report.html in a real browser, and the sentences that it leads with."""
+"""Run `loaderbench report` and `compare`, and read report.html in a real browser."""
 
 import pandas as pd
 import pytest
 from browser import chromium, opened
-from stored import VERSION1, command, copy_of_version1, read_table, rewrite_measurements
+from stored import (
+    REFERENCE,
+    VERSION1,
+    assert_same_table,
+    command,
+    copy_measurements,
+    copy_of_version1,
+    read_table,
+    redraw_unrendered,
+    rewrite_measurements,
+    steady,
+)
 from tables import made_up
 
 from loaderbench.analysis import tables
 from loaderbench.analysis.folder import ResultsFolder
-from loaderbench.jobs.publish import tabulate_measurements
+from loaderbench.jobs.publish import redraw, tabulate_measurements
 from loaderbench.plan.plan import Plan
 from loaderbench.report.page import write_report
 from loaderbench.report.page.findings import findings
@@ -20,7 +31,8 @@ CLASSES = "=1+1, <script>"
 
 @pytest.fixture(scope="module")
 def results(tmp_path_factory):
-    command("report", folder := copy_of_version1(tmp_path_factory.mktemp("report")))
+    folder = copy_of_version1(tmp_path_factory.mktemp("report"))
+    assert str(folder / "report.html") in command("report", folder)
     return folder
 
 
@@ -37,7 +49,7 @@ def page(browser, results):
 
 
 def shown(page, column):
-    """The numbers as a reader sees them."""
+    """Return a column's numbers as a reader sees them."""
     texts = page.locator(f"{ROWS} [data-column={column}]").all_inner_texts()
     return [float(text.split()[0].replace(",", "")) for text in texts]
 
@@ -63,7 +75,7 @@ def test_each_column_sorts_and_equals_the_summary(page, results, column, unit, r
 def test_filters_narrow_the_rows_together(page, results):
     cells = read_table(results / "summary.csv")
     assert page.locator(ROWS).count() == len(cells)
-    names = page.locator("select").evaluate_all("all => all.map(own => own.name)")
+    names = page.locator("select").evaluate_all("all => all.map(select => select.name)")
     assert names == ["dataset", "library", "storage", "ranks", "filtered", "consumer", "start"]
     page.select_option("[name=library]", "WebDataset")
     assert page.locator(ROWS).count() == 3
@@ -78,11 +90,13 @@ def test_ties_faults_and_all_that_is_not_real_are_marked(page):
     standings = page.locator(f"{ROWS} .tag").all_inner_texts()
     assert sorted(standings) == ["failed", "invalid", "tie", "tie", "unsupported"]
     for text in ("Stand-in data", "real cifar10", "Emulated network", "17.3", "Emulated accelerator"):
-        assert text in page.inner_text("#unreal")
+        assert text in page.inner_text("#notice")
     for row in read_table(VERSION1 / "measurements.csv"):
         assert row["repetition"] != "1" or row["reason"] in page.inner_text("#not-ok")
     assert page.locator("#claims li").count() == 26
-    assert page.locator("img").evaluate_all("all => all.map(own => own.naturalWidth > 1000)") == [True] * 3
+    assert (
+        page.locator("img").evaluate_all("all => all.map(image => image.naturalWidth > 1000)") == [True] * 3
+    )
 
 
 def test_config_keys_in_the_advice_are_set_as_code(page):
@@ -141,7 +155,7 @@ def test_the_findings_say_only_what_the_repetitions_bear_out(speeds, noise, sent
     found = findings(
         rows, tables.summary(rows, "sustained"), pd.Series([]), Style(Plan.from_folder(VERSION1))
     )
-    assert sentence in " ".join(f"{own.headline} {own.detail}" for own in found)
+    assert sentence in " ".join(f"{finding.headline} {finding.detail}" for finding in found)
 
 
 def test_a_leaders_one_slow_repetition_makes_no_winner_of_a_library_that_another_beats():
@@ -154,3 +168,32 @@ def test_a_leaders_one_slow_repetition_makes_no_winner_of_a_library_that_another
         rows, tables.summary(rows, "sustained"), pd.Series([]), Style(Plan.from_folder(VERSION1))
     )
     assert found[0].headline == "WebDataset and SPDL tie as the fastest of 3 on 010."
+
+
+@pytest.mark.parametrize("stored", REFERENCE, ids=lambda folder: folder.name)
+def test_the_reference_figures_are_what_their_measurements_give(stored, tmp_path):
+    # Only `network` has a kind of figure that no other test renders.
+    (redraw if stored.name == "network" else redraw_unrendered)(copy_measurements(stored, tmp_path))
+    drawn = {path.name for path in (tmp_path / "figures").rglob("*.png")}
+    assert drawn == {path.name for path in (stored / "figures").rglob("*.png")}
+    for path in stored.glob("figures/**/*.csv"):
+        assert_same_table(path, tmp_path / path.relative_to(stored))
+    assert "In every cell: </p>" not in (tmp_path / "report.html").read_text()
+
+
+def test_a_folder_ties_with_itself():
+    output = command("compare", VERSION1, VERSION1, "--fail-slower", "0")
+    assert output.count("  1.00  ") == 6 + 2  # cells, and libraries
+    for text in (
+        "3 tied",
+        "The set-up was the same.",
+        "Passed",
+        "Stand-in data",
+        "the accelerator and the link",
+    ):
+        assert text in output
+
+
+def test_a_gate_that_cannot_judge_exits_with_2(tmp_path):
+    a, b = steady(tmp_path, "a"), steady(tmp_path, "b", 0.1, repetitions=2)
+    assert "--config repetitions=3" in command("compare", a, b, "--fail-slower", "10", status=2)

@@ -1,4 +1,4 @@
-"""summary.csv as the rows of a table that can be filtered and sorted."""
+"""Turn summary.csv into the rows of a table that can be filtered and sorted."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -6,7 +6,8 @@ from typing import Any, NamedTuple
 
 import pandas as pd
 
-from loaderbench.analysis.tables import SETTINGS, WHERE, format_speed
+from loaderbench.analysis.tables import EQUAL_CONDITIONS, format_speed
+from loaderbench.analysis.versions import effective_methods
 from loaderbench.config.cells import AXES
 from loaderbench.report.style import Style
 
@@ -17,7 +18,7 @@ class Measure(NamedTuple):
     column: str
     title: str
     unit: str
-    shown: Callable[[float], str]
+    format: Callable[[float], str]
     best_first: str
 
 
@@ -42,6 +43,7 @@ class Row:
     values: dict[str, float]  # of the measures that it has
     spread: str
     standing: str
+    is_outdated: bool
     colour: str
     bar_percent: float  # of the fastest cell on its data set
 
@@ -54,19 +56,22 @@ class Leaderboard:
 
 
 def leaderboard(cells: pd.DataFrame, style: Style) -> Leaderboard:
-    names = [*AXES, *["machine"] * (cells["machine"].nunique() > 1)]
-    rivals = cells.groupby([*SETTINGS, *WHERE], dropna=False)
+    cells = cells.assign(method=effective_methods(cells))
+    names = [*AXES, *(name for name in ("machine", "method") if cells[name].nunique() > 1)]
+    rivals = cells.groupby(EQUAL_CONDITIONS, dropna=False)
+    fastest = cells.groupby(["dataset", "method"])["median"].transform("max")
     cells = cells.assign(
         rivals=rivals["median"].transform("count"),
         leaders=rivals["best"].transform("sum"),
-        bar_percent=(100 * cells["median"] / cells.groupby("dataset")["median"].transform("max")).fillna(0),
+        bar_percent=(100 * cells["median"] / fastest).fillna(0),
     )
     rows = [
         Row(
             {name: _level(name, cell[name], style) for name in names},
-            {own.column: cell[own.column] for own in MEASURES if pd.notna(cell[own.column])},
+            {measure.column: cell[measure.column] for measure in MEASURES if pd.notna(cell[measure.column])},
             f"{format_speed(cell['low'])} to {format_speed(cell['high'])}" if cell["repetitions"] > 1 else "",
             _standing(cell),
+            cell["outdated"],
             style.colour(cell["library"]),
             cell["bar_percent"],
         )
@@ -76,18 +81,17 @@ def leaderboard(cells: pd.DataFrame, style: Style) -> Leaderboard:
     for name in names:
         values = cells[name].drop_duplicates()
         ordered = values.sort_values() if pd.api.types.is_numeric_dtype(values) else values
-        axes.append(
-            Axis(name, TITLES.get(name, name.capitalize()), [_level(name, own, style) for own in ordered])
-        )
-    return Leaderboard(axes, [own for own in MEASURES if cells[own.column].notna().any()], rows)
+        levels = [_level(name, value, style) for value in ordered]
+        axes.append(Axis(name, TITLES.get(name, name.capitalize()), levels))
+    return Leaderboard(axes, [measure for measure in MEASURES if cells[measure.column].notna().any()], rows)
 
 
 def _level(axis: str, value: Any, style: Style) -> str:
-    return style.tick(axis, value) if axis != "machine" else str(value)
+    return style.tick(axis, value) if axis in AXES else str(value)
 
 
 def _standing(cell: dict[str, Any]) -> str:
-    """Among the libraries at the same settings."""
+    """Return a cell's tag: its status, or how it stands among the libraries at the same settings."""
     if cell["status"] != "ok":
         return str(cell["status"])
     if cell["rivals"] < 2 or not cell["best"]:
