@@ -1,11 +1,14 @@
-"""Tables and amounts as the host prints them."""
+"""Tables, progress and amounts as the host prints them. Jobs must start fast, so rich is imported late."""
 
 import io
-from collections.abc import Collection, Iterable, Sequence
+import logging
+import sys
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
+from contextlib import contextmanager, suppress
+from functools import partial
+from typing import Any
 
-from rich.console import Console
-from rich.table import Column, Table
-from rich.text import Text
+logger = logging.getLogger(__name__)
 
 # No line is wrapped or cut, so that a table can be searched and pasted.
 UNLIMITED_WIDTH = 100_000
@@ -13,6 +16,10 @@ UNLIMITED_WIDTH = 100_000
 
 def text_table(header: Sequence[str], rows: Iterable[Sequence[str]], *, numeric: Collection[int] = ()) -> str:
     """Align text in columns, of which those numbered in `numeric` stand to the right."""
+    from rich.console import Console
+    from rich.table import Column, Table
+    from rich.text import Text
+
     columns = (
         Column(Text(title), justify="right" if number in numeric else "left")
         for number, title in enumerate(header)
@@ -22,6 +29,27 @@ def text_table(header: Sequence[str], rows: Iterable[Sequence[str]], *, numeric:
         table.add_row(*map(Text, row))  # as Text, a user's "[red]" is no markup
     Console(file=(text := io.StringIO()), width=UNLIMITED_WIDTH, color_system=None).print(table)
     return "\n".join(line.rstrip() for line in text.getvalue().splitlines())
+
+
+@contextmanager
+def byte_progress(title: str, total: int | None, done: int = 0) -> Iterator[Callable[[int], None]]:
+    """Yield a function that counts bytes for a bar on the terminal, and log the sum if the block succeeds."""
+    from rich import progress as bars
+    from rich.console import Console
+
+    label = bars.TextColumn("{task.description}", markup=False)
+    columns = label, bars.BarColumn(), bars.DownloadColumn(), bars.TimeRemainingColumn()
+    options: dict[str, Any] = {"transient": True, "redirect_stdout": False, "redirect_stderr": False}
+    bar = bars.Progress(*columns, console=Console(stderr=True), disable=not sys.stderr.isatty(), **options)
+    task = bar.add_task(title, total=total, completed=done)
+    bar.start()
+    try:
+        yield partial(bar.advance, task)
+    finally:
+        with suppress(OSError):  # the terminal may close overnight
+            bar.stop()
+    if count := bar.tasks[0].completed:
+        logger.info(f"{title}: 100% of {format_bytes(count)}")
 
 
 def format_bytes(count: float) -> str:

@@ -30,7 +30,7 @@ def test_memory_is_swept_when_it_grows_and_otherwise_rarely(monkeypatch):
         return 900 if 2 <= clock[0] < 3 else 500
 
     monkeypatch.setattr(memory.time, "monotonic", lambda: clock[0])
-    monkeypatch.setattr(memory.proctree, "kilobytes_field", lambda *_: in_use())
+    monkeypatch.setattr(memory.proctree, "read_kilobyte_fields", lambda *_: in_use())
     monkeypatch.setattr(memory.proctree, "pss_bytes", lambda _: sweeps.append(clock[0]) or in_use())
     watch = memory.MemoryWatch()
     for step in range(40):

@@ -16,11 +16,8 @@ from loaderbench.datasets import imagefolder
 from loaderbench.datasets.inspection import find, inspect
 from loaderbench.datasets.pictures import Unreadable, normalise
 from loaderbench.datasets.sources import locate
-from loaderbench.datasets.trees import Folder, Tree
+from loaderbench.datasets.trees import Tree
 from loaderbench.errors import UserError
-from loaderbench.harness.conda_forge import minio_program
-from loaderbench.storage.bucket import Bucket
-from loaderbench.storage.embedded import BUCKET, running_minio
 
 # Dark on the left and light on the right, so that a turn or a mirror shows.
 GREY = Image.fromarray(np.tile(np.linspace(20, 230, 48).astype(np.uint8), (32, 1)))
@@ -103,7 +100,7 @@ def test_an_untidy_folder(tmp_path):
     before = sorted(os.walk(root))
     findings = inspected(root)
     assert findings["classes"] == {"010": 1, "café": 1, "caf\\udce9s": 1, "cat": 6, "犬 🐕": 1}
-    assert {own["path"]: own["reason"][:13] for own in findings["skipped"]} == {
+    assert {file["path"]: file["reason"][:13] for file in findings["skipped"]} == {
         **{"cat/cut.jpg": "it is damaged", "cat/gone.jpg": "it is missing"},
         **{"cat/text.jpg": "it is not a J", "preview.jpg": "it is in no c"},
     }
@@ -210,28 +207,6 @@ def test_a_split_does_not_borrow_anothers_images(tmp_path):
     write(tmp_path, "train/1.jpg", "valid/1.jpg", "valid/2.jpg")
     write(tmp_path, "train/_annotations.coco.json", "valid/a.json", content=coco(["1.jpg", "2.jpg"]).encode())
     assert [inspected(tmp_path, split=split)["images"] for split in (None, "val")] == [1, 2]
-
-
-def test_a_bucket_reads_like_a_folder(tmp_path, monkeypatch):
-    write(
-        root := tmp_path / "pets",
-        "train/cat/a b+é.jpg",
-        "train/dog/1.png",
-        "train/.DS_Store",
-        "val/cat/1.jpg",
-    )
-    write(root, "train/dog/2.jpg", content=b"")
-    with running_minio(minio_program(), tmp_path / "minio", tmp_path / "log") as server:
-        bucket = Bucket.with_access(server.access, BUCKET)
-        for name in [*Folder(root).names, "train/.DS_Store"]:
-            bucket.s3.put_object(Bucket=BUCKET, Key=f"my pets/{name}", Body=(root / name).read_bytes())
-        monkeypatch.setenv("AWS_ACCESS_KEY_ID", server.access.access_key)
-        monkeypatch.setenv("AWS_SECRET_ACCESS_KEY", server.access.secret_key)
-        monkeypatch.setenv("AWS_ENDPOINT_URL", server.access.endpoint_url)
-        assert inspected(f"s3://{BUCKET}/my pets/") == inspected(root)
-        assert bucket.s3.list_objects_v2(Bucket=BUCKET)["KeyCount"] == 5
-        with pytest.raises(UserError, match="the bucket does not exist"):
-            inspected("s3://no-such-bucket/pets")
 
 
 @pytest.mark.parametrize(

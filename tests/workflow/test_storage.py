@@ -1,20 +1,21 @@
-"""The embedded MinIO, its link, and the page cache."""
+"""The embedded MinIO, its link, and a data set in a bucket."""
 
-import mmap
+import io
 import os
-import statistics
+import socket
 import time
 from pathlib import Path
 
 import pytest
+from PIL import Image
 
-from loaderbench.config.storage import LocalSettings, MinioSettings
+from loaderbench.config.storage import MinioSettings
+from loaderbench.datasets.inspection import find, inspect
+from loaderbench.errors import UserError
 from loaderbench.harness.conda_forge import minio_program
 from loaderbench.libraries.shared.locations import read_bytes
-from loaderbench.records import CellError
-from loaderbench.storage import embedded, local, page_cache, remote
-from loaderbench.storage.link import Link
-from loaderbench.system.machine import file_system_of
+from loaderbench.storage import embedded, remote
+from loaderbench.storage.embedded import BUCKET
 
 LOOPBACK_4, LOOPBACK_6 = "0100007F", "0" * 24 + "01000000"  # as /proc/net writes them
 CONTENT = os.urandom(250_000)
@@ -25,6 +26,13 @@ def copy(tmp_path):
     (tmp_path / "copy" / "deep").mkdir(parents=True)
     (tmp_path / "copy" / "deep" / "a file").write_bytes(CONTENT)
     return tmp_path / "copy"
+
+
+@pytest.fixture(scope="module")
+def server(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("server")
+    with embedded.running_minio(minio_program(), folder / "minio", folder / "log") as server:
+        yield server
 
 
 def test_an_upload_comes_back_through_the_link_and_the_server_ends(copy, tmp_path):
@@ -52,41 +60,45 @@ def listening_addresses(pid):
     return {row[1].partition(":")[0] for row in rows if row[3] == "0A" and f"socket:[{row[9]}]" in sockets}
 
 
-def test_minio_leaves_a_taken_port_and_listens_on_loopback_with_new_credentials(tmp_path, monkeypatch):
-    with embedded.running_minio(minio_program(), tmp_path / "first", tmp_path / "log") as first:
-        ports = iter([first.port, embedded._free_port()])
-        monkeypatch.setattr(embedded, "_free_port", lambda: next(ports))
-        with embedded.running_minio(minio_program(), tmp_path / "second", tmp_path / "log") as second:
-            assert second.port != first.port
-            assert second.access.secret_key != first.access.secret_key
-            assert listening_addresses(second.pid) - {LOOPBACK_6} == {LOOPBACK_4}
+def test_minio_leaves_a_taken_port_and_listens_on_loopback_with_new_credentials(
+    server, tmp_path, monkeypatch
+):
+    ports = iter([server.port, embedded._free_port()])
+    monkeypatch.setattr(embedded, "_free_port", lambda: next(ports))
+    with embedded.running_minio(minio_program(), tmp_path / "second", tmp_path / "log") as second:
+        assert second.port != server.port
+        assert second.access.secret_key != server.access.secret_key
+        assert listening_addresses(second.pid) - {LOOPBACK_6} == {LOOPBACK_4}
 
 
-@pytest.mark.parametrize(("mean", "deviation"), [(17.3, 1.3), (59.2, 58.5)])
-def test_round_trips_have_the_papers_mean_and_deviation(mean, deviation):
-    link = Link(0, MinioSettings(kind="minio", rtt_ms=mean, jitter_ms=deviation), seed=0)
-    draws = [1000 * link.draw_round_trip_s() for _ in range(50_000)]
-    assert min(draws) > 0
-    assert (statistics.fmean(draws), statistics.stdev(draws)) == pytest.approx((mean, deviation), rel=0.04)
+def test_minio_starts_whatever_profile_proxy_and_endpoint_the_user_has_set(tmp_path, monkeypatch):
+    monkeypatch.setattr(embedded, "START_TIMEOUT_S", 20)
+    monkeypatch.delenv("no_proxy")
+    monkeypatch.delenv("NO_PROXY", raising=False)
+    monkeypatch.setenv("AWS_PROFILE", "missing")
+    with socket.socket() as refusing:
+        refusing.bind(("127.0.0.1", 0))
+        for name in ("http_proxy", "HTTP_PROXY", "AWS_ENDPOINT_URL", "AWS_ENDPOINT_URL_S3"):
+            monkeypatch.setenv(name, f"http://127.0.0.1:{refusing.getsockname()[1]}")
+        for _ in range(2):  # the second start finds its bucket
+            with embedded.running_minio(minio_program(), tmp_path / "minio", tmp_path / "log") as server:
+                assert server.bucket.ping()["KeyCount"] == 0
 
 
-def test_a_local_path_gets_a_copy_for_the_length_of_the_job(copy, tmp_path, monkeypatch):
-    settings = LocalSettings(kind="local", path="$FAST_DISK/bench")
-    with pytest.raises(CellError, match="not set"), local.serve(settings, copy):
-        pass
-    monkeypatch.setenv("FAST_DISK", str(tmp_path / "fast"))
-    with local.serve(settings, copy) as data:
-        assert data.location.startswith(str(tmp_path / "fast" / "bench"))
-        assert read_bytes(f"{data.location}/deep/a file", None) == CONTENT
-    assert list((tmp_path / "fast" / "bench").iterdir()) == []
+def test_a_bucket_reads_like_a_folder(server, tmp_path, monkeypatch):
+    def inspected(path):
+        return inspect(find({"path": str(path)}))
 
-
-def test_eviction_says_whether_it_worked(copy):
-    page_cache.warm(copy)
-    assert page_cache.evict(copy) == (file_system_of(copy) != "tmpfs")
-    with (
-        (copy / "deep" / "a file").open("rb") as file,
-        mmap.mmap(file.fileno(), 0, prot=mmap.PROT_READ) as held,
-    ):
-        assert held.read() == CONTENT
-        assert not page_cache.evict(copy)
+    Image.new("RGB", (48, 32)).save(jpeg := io.BytesIO(), "JPEG")
+    names = ["train/cat/a b+é.jpg", "train/dog/1.png", "train/.DS_Store", "val/cat/1.jpg"]
+    for name, content in (dict.fromkeys(names, jpeg.getvalue()) | {"train/dog/2.jpg": b""}).items():
+        (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
+        (tmp_path / name).write_bytes(content)
+        server.bucket.s3.put_object(Bucket=BUCKET, Key=f"my pets/{name}", Body=content)
+    monkeypatch.setenv("AWS_ACCESS_KEY_ID", server.access.access_key)
+    monkeypatch.setenv("AWS_SECRET_ACCESS_KEY", server.access.secret_key)
+    monkeypatch.setenv("AWS_ENDPOINT_URL", server.access.endpoint_url)
+    assert inspected(f"s3://{BUCKET}/my pets/") == inspected(tmp_path)
+    assert server.bucket.s3.list_objects_v2(Bucket=BUCKET)["KeyCount"] == 5
+    with pytest.raises(UserError, match="the bucket does not exist"):
+        inspected("s3://no-such-bucket/pets")

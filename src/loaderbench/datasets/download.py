@@ -1,7 +1,7 @@
 """Fetching and unpacking a data set's archives."""
 
-import hashlib
 import http.client
+import logging
 import shutil
 import tarfile
 import urllib.error
@@ -10,12 +10,13 @@ import zipfile
 from http import HTTPStatus
 from pathlib import Path
 
-from tqdm import tqdm
-
 from loaderbench.config.datasets import Archive, OfficialSettings
 from loaderbench.datasets.sources import archives_of, present_split, remember_download, tree_of
 from loaderbench.errors import UserError
-from loaderbench.files import locked, remove
+from loaderbench.files import file_digest, locked, remove
+from loaderbench.terminal import byte_progress
+
+logger = logging.getLogger(__name__)
 
 ATTEMPTS = 4
 TIMEOUT_S = 60
@@ -46,28 +47,30 @@ def fetch(archive: Archive, folder: Path) -> Path:
     """Download into `folder`, carrying on from what an earlier try left there."""
     folder.mkdir(parents=True, exist_ok=True)
     path = folder / archive.sha256
+    if path.exists() and file_digest(path) == archive.sha256:
+        return path
+    address = archive.url.partition("?")[0]  # the query of a signed URL is a secret
     for attempt in range(1, ATTEMPTS + 1):
-        if path.exists() and attempt == 1 and _checksum(path) == archive.sha256:
-            return path
+        logger.debug(f"Attempt {attempt} to download {address}, whose SHA-256 should be {archive.sha256}")
         try:
-            _fetch_rest(archive.url, path)
+            _fetch_rest(archive.url, path, f"Downloading {address.rpartition('/')[2]}")
             break
         except (OSError, http.client.HTTPException) as error:
             if attempt == ATTEMPTS or isinstance(error, urllib.error.HTTPError):
                 raise UserError(
-                    f"could not download {archive.url}: {error}. Run the same command again to resume, "
+                    f"could not download {address}: {error}. Run the same command again to resume, "
                     "or name a mirror under `archives`."
                 ) from None
-    if _checksum(path) != archive.sha256:
+    if file_digest(path) != archive.sha256:
         path.unlink()
         raise UserError(
-            f"{archive.url} does not have the expected checksum, so it was deleted. "
+            f"{address} does not have the expected checksum, so it was deleted. "
             "Run the same command again, or name a mirror under `archives`."
         )
     return path
 
 
-def _fetch_rest(url: str, path: Path) -> None:
+def _fetch_rest(url: str, path: Path, title: str) -> None:
     held = path.stat().st_size if path.exists() else 0
     request = urllib.request.Request(url, headers={"Range": f"bytes={held}-"} if held else {})
     try:
@@ -80,27 +83,26 @@ def _fetch_rest(url: str, path: Path) -> None:
         if response.status != HTTPStatus.PARTIAL_CONTENT:
             held = 0
         total = None if response.length is None else held + response.length
-        progress = tqdm(desc=url.rpartition("/")[2], initial=held, total=total, unit="B", unit_scale=True)
-        with progress, path.open("ab" if held else "wb") as file:
+        with byte_progress(title, total, held) as advance, path.open("ab" if held else "wb") as file:
             while chunk := response.read1(1 << 20):
-                progress.update(file.write(chunk))
-    if total is not None and path.stat().st_size < total:
-        raise ConnectionError("the connection closed early")
-
-
-def _checksum(path: Path) -> str:
-    with path.open("rb") as file:
-        return hashlib.file_digest(file, "sha256").hexdigest()
+                advance(file.write(chunk))
+            if total is not None and file.tell() < total:
+                raise ConnectionError("the connection closed early")
 
 
 def _unpack(archive: Path, folder: Path) -> None:
+    """Unpack a tar or zip file, told apart by its content since a URL need not have a suffix."""
+    logger.debug(f"Unpacking {archive} into {folder}")
     try:
         if tarfile.is_tarfile(archive):
             shutil.unpack_archive(archive, folder, "tar", filter="data")
         else:
-            with zipfile.ZipFile(archive) as content:
-                for member in tqdm(content.infolist(), desc="unpacking", unit=" files", leave=False):
-                    content.extract(member, folder)
+            with zipfile.ZipFile(archive) as content:  # shutil would leave out a file named a..jpg
+                members = content.infolist()
+                with byte_progress("Unpacking", sum(member.file_size for member in members)) as advance:
+                    for member in members:
+                        content.extract(member, folder)
+                        advance(member.file_size)
     except (OSError, tarfile.TarError, zipfile.BadZipFile) as error:
         raise UserError(
             f"could not unpack {archive}: {error}. Check the disk's space, and `archives`."

@@ -6,6 +6,8 @@ from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
 
+import platformdirs
+
 from loaderbench.errors import UserError
 from loaderbench.files import is_writable, locked
 from loaderbench.system import proctree
@@ -19,7 +21,7 @@ class BuildError(Exception):
 
 
 def user_cache() -> Path:
-    return Path(os.environ.get("XDG_CACHE_HOME") or Path("~/.cache").expanduser())
+    return platformdirs.user_cache_path()
 
 
 def cache_dir() -> Path:

@@ -1,26 +1,28 @@
 """A real MinIO that lives as long as one job."""
 
-import contextlib
+import logging
 import secrets
 import socket
 import subprocess
 import time
 from collections.abc import Iterator
+from contextlib import closing, contextmanager, suppress
 from dataclasses import dataclass
+from http.client import HTTPConnection, HTTPException
 from pathlib import Path
-
-import urllib3
-from minio import Minio
-from minio.error import MinioException
 
 from loaderbench.api import S3Access
 from loaderbench.records import CellError
+from loaderbench.storage.bucket import Bucket, StorageError
 from loaderbench.system.proctree import die_with_parent
+
+logger = logging.getLogger(__name__)
 
 BUCKET = "loaderbench"
 REGION = "us-east-1"
 PORT_ATTEMPTS = 3
 START_TIMEOUT_S = 60
+START_CONFIG = {"retries": {"total_max_attempts": 1}, "connect_timeout": 5, "read_timeout": 5}
 
 
 @dataclass(frozen=True)
@@ -29,9 +31,10 @@ class Server:
     port: int
     folder: Path
     access: S3Access
+    bucket: Bucket
 
 
-@contextlib.contextmanager
+@contextmanager
 def running_minio(executable: Path, folder: Path, log: Path) -> Iterator[Server]:
     """Serve `folder` on loopback, with the bucket made and credentials that are never stored."""
     folder.mkdir(parents=True, exist_ok=True)
@@ -57,29 +60,31 @@ def running_minio(executable: Path, folder: Path, log: Path) -> Iterator[Server]
                 preexec_fn=die_with_parent,
             )
         try:
-            if _make_bucket(process, port, user, password):
-                access = S3Access(f"http://127.0.0.1:{port}", REGION, user, password)
-                yield Server(process.pid, port, folder, access)
+            access = S3Access(f"http://127.0.0.1:{port}", REGION, user, password)
+            if _make_bucket(process, port, bucket := Bucket.with_access(access, BUCKET)):
+                logger.debug(f"Started MinIO as process {process.pid} on port {port}, serving {folder}")
+                yield Server(process.pid, port, folder, access, bucket)
                 return
         finally:
             process.terminate()
-            with contextlib.suppress(subprocess.TimeoutExpired):
+            with suppress(subprocess.TimeoutExpired):
                 process.wait(10)
             process.kill()
             process.wait()
     raise CellError("failed", f"the embedded MinIO did not start (log: {log})")
 
 
-def _make_bucket(process: subprocess.Popen[bytes], port: int, user: str, password: str) -> bool:
-    """Only our server knows the password, so an answer also proves that the port is not another's."""
-    http = urllib3.PoolManager(retries=False, timeout=5)
-    client = Minio(f"127.0.0.1:{port}", user, password, secure=False, region=REGION, http_client=http)
-    deadline = time.monotonic() + START_TIMEOUT_S
+def _make_bucket(process: subprocess.Popen[bytes], port: int, bucket: Bucket) -> bool:
+    """Wait for the server, make the bucket if it is missing, and return whether that worked."""
+    s3, deadline = bucket.client(START_CONFIG), time.monotonic() + START_TIMEOUT_S
     while process.poll() is None and time.monotonic() < deadline:
-        with contextlib.suppress(MinioException, urllib3.exceptions.HTTPError):
-            if http.request("GET", f"http://127.0.0.1:{port}/minio/health/cluster").status == 200:
-                if not client.bucket_exists(BUCKET):
-                    client.make_bucket(BUCKET)
+        http = HTTPConnection("127.0.0.1", port, timeout=5)
+        with suppress(OSError, HTTPException, StorageError), bucket.explaining_errors("make"), closing(http):
+            http.request("GET", "/minio/health/cluster")
+            if http.getresponse().status == 200:
+                # Only our server knows the password, so an answer proves that the port is not another's.
+                if all(entry["Name"] != BUCKET for entry in s3.list_buckets()["Buckets"]):
+                    s3.create_bucket(Bucket=BUCKET)
                 return True
         time.sleep(0.05)
     return False

@@ -1,6 +1,7 @@
 """Local storage for one job: the converted copy itself, or a copy of it on another file system."""
 
 import contextlib
+import logging
 import os
 import shutil
 from collections.abc import Iterator
@@ -10,6 +11,8 @@ from loaderbench.config.storage import LocalSettings
 from loaderbench.records import CellError
 from loaderbench.storage.location import DataLocation
 from loaderbench.system.scratch import scratch_folder
+
+logger = logging.getLogger(__name__)
 
 
 @contextlib.contextmanager
@@ -25,6 +28,7 @@ def serve(settings: LocalSettings, files: Path) -> Iterator[DataLocation]:
         try:
             parent.mkdir(parents=True, exist_ok=True)
             copy = stack.enter_context(scratch_folder(parent)) / "files"
+            logger.debug(f"Copying {files} to {copy} for this job")
             shutil.copytree(files, copy)
         except OSError as error:
             raise CellError("failed", f"the data could not be copied to {parent}: {error}"[:400]) from None

@@ -3,10 +3,14 @@
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any
+from typing import TypedDict
 
 from loaderbench.api import S3Access
 from loaderbench.storage.link import Link
+
+
+class StorageNotes(TypedDict, total=False):
+    measured_rtt_ms: float | None
 
 
 @dataclass(frozen=True)
@@ -17,4 +21,4 @@ class DataLocation:
     link: Link | None = None
     helpers: dict[str, str] = field(default_factory=dict)  # what serves it, by its path in /proc
     on_stall: Callable[[float], None] = lambda stalled_s: None
-    notes: dict[str, Any] = field(default_factory=dict)  # for the record
+    notes: StorageNotes = field(default_factory=StorageNotes)  # for the record; whole once serving has ended

@@ -40,8 +40,7 @@ def connect(
         else:
             # Two servers on one folder would start without complaint, say on two nodes.
             with locked(state / "minio.lock"), running_minio(find_minio(), state / "minio", log) as server:
-                bucket = Bucket.with_access(server.access, BUCKET)
-                yield Connection(RemoteCopy(files, bucket, state / "etags"), server)
+                yield Connection(RemoteCopy(files, server.bucket, state / "etags"), server)
     except StorageError as error:
         raise CellError("failed", str(error)) from None
 

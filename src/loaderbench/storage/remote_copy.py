@@ -15,10 +15,10 @@ from pathlib import Path
 from typing import Any, TypeAlias
 
 from boto3.s3.transfer import TransferConfig, create_transfer_manager
-from tqdm import tqdm
 
 from loaderbench.files import digest, files_in, locked, read_json, write_json
 from loaderbench.storage.bucket import CONNECTIONS, Bucket, StorageError
+from loaderbench.terminal import byte_progress
 
 logger = logging.getLogger(__name__)
 
@@ -67,15 +67,15 @@ class RemoteCopy:
         return [name for name in self._wanted if not is_held(name)]
 
     def upload(self, names: list[str]) -> None:
-        total = self.size_of(names)
         first, rest = [MANIFEST] * (MANIFEST in names), [name for name in names if name != MANIFEST]
-        progress = tqdm(desc="uploading", total=total, unit="B", unit_scale=True, delay=1, mininterval=1)
-        with self.bucket.explaining_errors("write to"), progress, ThreadPoolExecutor(CONNECTIONS) as pool:
+        progress, pool = byte_progress("Upload", self.size_of(names)), ThreadPoolExecutor(CONNECTIONS)
+        with self.bucket.explaining_errors("write to"), progress as advance, pool:
             for stage in (first, rest):
                 for size in pool.map(self._put, stage):
-                    progress.update(size)
+                    advance(size)
         if missing := self.missing_objects():
             raise StorageError(f"{self.bucket} does not hold what was just uploaded, such as {missing[0]}.")
+        logger.debug(f"Verified the size and checksum of all {len(self):,} objects of {self.location}")
 
     def _put(self, name: str) -> int:
         size, md5 = self._wanted[name]
