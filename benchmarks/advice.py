@@ -38,19 +38,19 @@ def run(target: str, config: dict[str, Any]) -> None:
 
 
 def exhaustive_run() -> pd.DataFrame:
-    """Every library at every worker count, as the finals are measured. The fastest comes first."""
+    """Measure every library at every worker count as the finals do, and return the fastest first."""
     finals = yaml.safe_load(Path("results/advice/rounds/finals.yaml").read_text())
     grids = [
         finals["experiments"]["finals"][0] | {"library": name, "workers": worker_counts(name, usable_cores())}
         for name in LIBRARIES
     ]
-    own = {
+    overrides = {
         "name": "exhaustive",
         "experiments": {"every": grids},
         "run": ["every"],
         "repetitions": REPETITIONS,
     }
-    run("summarise", finals | own)
+    run("summarise", finals | overrides)
     cells = pd.read_csv("results/exhaustive/summary.csv")
     return cells[cells["status"] == "ok"].sort_values("median", ascending=False)
 

@@ -1,4 +1,4 @@
-"""PyTorch's loader in a plain `for` loop, with no checks and no monitoring. Prints its samples/s."""
+"""Runs PyTorch's loader in a plain `for` loop, with no checks or monitoring, and prints its samples/s."""
 
 import gc
 import itertools

@@ -29,7 +29,7 @@ PACED_GRID = {"dataset": "cifar10", "batch_size": 10}
 
 
 def run(name: str, grids: Any, *, table: str = "measurements.csv", **config: Any) -> pd.DataFrame:
-    """The workflow itself, in the current folder."""
+    """Run the workflow in the current folder, and return one of its tables."""
     config = {"name": name, "device": "cpu", "ceilings": False, "datasets": DATASETS, **config}
     config["experiments"] = {name: grids}
     Path("config.yaml").write_text(yaml.safe_dump({"libraries": list(config.get("adapters", ())), **config}))

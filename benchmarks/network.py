@@ -35,7 +35,7 @@ def linked(server: Server, **settings: float) -> Iterator[tuple[int, Bucket]]:
 
 
 def request_ms(port: int, count: int, pause_ms: float = 0) -> list[float]:
-    """Of empty requests on one open connection."""
+    """Return the times of empty requests on one open connection."""
     times = []
     with contextlib.closing(http.client.HTTPConnection("127.0.0.1", port)) as connection:
         for _ in range(count + 1):
@@ -65,7 +65,7 @@ def bandwidth() -> Iterator[Result]:
         for mbit_per_s in (20, 150, 400, 1000):
             size = 3 * mbit_per_s * 125_000
             place = {"Bucket": BUCKET, "Key": "large"}
-            Bucket.with_access(server.access, BUCKET).s3.put_object(**place, Body=os.urandom(size))
+            server.bucket.s3.put_object(**place, Body=os.urandom(size))
             with linked(server, rtt_ms=17.3, mbit_per_s=mbit_per_s) as (_, bucket):
                 body = bucket.s3.get_object(**place)["Body"]
                 start = time.monotonic()

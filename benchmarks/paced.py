@@ -1,4 +1,4 @@
-"""A plugin whose speed and costs are known beforehand."""
+"""This plugin's speed and costs are known beforehand."""
 
 import random
 import time
@@ -17,7 +17,7 @@ class PacedOptions:
 
 
 class PacedBatches:
-    """No batch is ready before its deadline, so sleeping too long does not add up."""
+    """Yields each batch at its deadline, so that sleeping too long does not add up."""
 
     def __init__(self, files: ImageFiles, epoch: int, options: PacedOptions) -> None:
         self.start = time.monotonic()

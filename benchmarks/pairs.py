@@ -1,4 +1,4 @@
-"""One library's adapter and its recipe, epoch by epoch in turn. It runs in that library's environment."""
+"""Times one library's adapter and its recipe, epoch by epoch in turn, in that library's environment."""
 
 import gc
 import importlib
@@ -15,7 +15,7 @@ from loaderbench.worker.child import receive, supervise
 
 
 def run_pairs(scratch: Path, name: str, request: dict[str, Any], folder: Path, pairs: int) -> list[float]:
-    """The adapter's speed over the recipe's. `folder` holds the recipe and its images."""
+    """Return the adapter's speeds over the recipe's. `folder` holds the recipe and its images."""
     library, heartbeat = built_in(name)(), Heartbeat(scratch)
     library.load()
     import torch

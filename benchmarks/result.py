@@ -1,4 +1,4 @@
-"""A benchmark's figure with its limits, and the table that shows them."""
+"""Holds a benchmark's figures with their limits, and shows them in a table."""
 
 import argparse
 import math

@@ -44,7 +44,7 @@ class Cost(NamedTuple):
 
 
 def cost_of(*command: object) -> Cost:
-    """Of its whole process tree."""
+    """Run a command, and return the cost of its whole process tree."""
     before, start, peak = resource.getrusage(resource.RUSAGE_CHILDREN), time.monotonic(), 0
     with Path("printed").open("w") as log:
         process = subprocess.Popen(list(map(str, command)), stdout=log, stderr=log)
@@ -61,7 +61,7 @@ def cost_of(*command: object) -> Cost:
 
 
 def conversions() -> Iterator[Result]:
-    """With LIBRARIES=a,b in the environment, of those alone."""
+    """Measure each library's conversion, or with LIBRARIES=a,b in the environment only those."""
     costs: dict[str, list[Cost]] = {}
     chosen = {"libraries": os.environ["LIBRARIES"].split(",")} if "LIBRARIES" in os.environ else {}
     for count in (FEW, MANY):
@@ -143,7 +143,7 @@ def cells() -> Iterator[Result]:
         workflow_command(["summarise", "--configfile", "cells.yaml"]), capture_output=True, check=True
     )
     records = sorted(
-        map(read_json, layout.Results.named("cells").records.iterdir()), key=lambda own: own["ended_at"]
+        map(read_json, layout.Results.named("cells").records.iterdir()), key=lambda record: record["ended_at"]
     )
     overheads = []
     for earlier, record in itertools.pairwise(records):

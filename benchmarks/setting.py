@@ -1,4 +1,4 @@
-"""Plans and images for the benchmarks to measure on."""
+"""Makes plans and images for the benchmarks to measure on."""
 
 from pathlib import Path
 from typing import Any
@@ -19,7 +19,7 @@ def plan_of(*files: Path, **settings: Any) -> Plan:
 
 
 def write_class_folders(plan: Plan, folder: Path) -> None:
-    """The plan's RANDOM images, as a user would hold them."""
+    """Write the plan's RANDOM images into class folders, as a user would hold them."""
     prepare.ingest(plan, Path("log"), key := plan.sources["random"].key)
     for sample in StoredSamples(layout.marker(layout.SAMPLES, key).parent, "classification"):
         path = folder / str(sample.target) / f"{sample.id}.jpg"

@@ -1,4 +1,4 @@
-"""The adapter API. Standard library only: every process imports it."""
+"""This is the adapter API. Every process imports it, so it uses only the standard library."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Iterator, Mapping
@@ -22,7 +22,7 @@ class Sample:
 
 
 class Samples(Protocol):
-    """A data set in stored order. A sample's id is its position."""
+    """Gives a data set's samples in stored order. A sample's id is its position."""
 
     task: Task
     image_bytes: int
@@ -33,7 +33,7 @@ class Samples(Protocol):
 
 
 class Batch(NamedTuple):
-    """float32 NCHW images. For detection, `targets` is a list of targets in output pixels."""
+    """Holds float32 NCHW images. For detection, `targets` is a list of targets in output pixels."""
 
     images: Tensor
     targets: Any
@@ -58,14 +58,14 @@ class RandomResizedCrop:
 
 @dataclass(frozen=True)
 class Flip:
-    """Mirror left and right."""
+    """Mirror the image left to right."""
 
     probability: float = 0.5
 
 
 @dataclass(frozen=True)
 class Normalize:
-    """(level / 255 - mean) / std, by channel."""
+    """Map each channel's levels to (level / 255 - mean) / std."""
 
     mean: tuple[float, float, float]
     std: tuple[float, float, float]
@@ -80,7 +80,7 @@ class Cutout:
 
 @dataclass(frozen=True)
 class Function:
-    """The user's own transform, which is then the only step. Native operators cannot express it."""
+    """Call the user's transform, which is then the only step. Native operators cannot express it."""
 
     file: str
     name: str
@@ -109,7 +109,7 @@ class S3Access:
 
 @dataclass(frozen=True, kw_only=True)
 class Request:
-    """What one rank asks of a library."""
+    """Describes the loader that one rank asks a library to open."""
 
     location: str  # a folder or an s3:// URL, holding what `write` wrote
     s3: S3Access | None
@@ -149,7 +149,7 @@ class Library(ABC):
 
     @dataclass(frozen=True)
     class Options:
-        """What users tune. Subclasses add typed fields with defaults."""
+        """Holds the settings that users tune. Subclasses add typed fields with defaults."""
 
     options: Any
 

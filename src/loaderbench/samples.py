@@ -1,4 +1,4 @@
-"""Ingested samples on disk: one file of JPEG bytes, and a line of JSON for each sample."""
+"""Store ingested samples on disk, as one file of JPEG bytes and a line of JSON for each sample."""
 
 import json
 from collections.abc import Iterable, Iterator
@@ -11,7 +11,7 @@ IMAGES, INDEX = "images.bin", "index.jsonl"
 
 
 def write_samples(samples: Iterable[Sample], folder: Path) -> None:
-    """Targets must be plain numbers and lists."""
+    """Write the samples into `folder`. Their targets must be plain numbers and lists."""
     with (folder / IMAGES).open("wb") as images, (folder / INDEX).open("w") as index:
         for sample in samples:
             entry = [images.tell(), len(sample.image), sample.width, sample.height, sample.target]
@@ -44,7 +44,7 @@ class StoredSamples:
             return Sample(int(id), images.read(length), *self.describe(id))
 
     def describe(self, id: int) -> tuple[int, int, Target]:
-        """A sample's width, height and target, without reading its image."""
+        """Return a sample's width, height and target, without reading its image."""
         _, _, width, height, target = json.loads(self._lines[id])
         return width, height, as_arrays(target) if self.task == "detection" else target
 
@@ -59,5 +59,5 @@ def as_arrays(target: dict[str, Any]) -> dict[str, Any]:
 
 
 def as_plain(target: Target) -> Target:
-    """A target as JSON and msgpack can hold it."""
+    """Return the target as plain numbers and lists, which JSON and msgpack can hold."""
     return {name: array.tolist() for name, array in target.items()} if isinstance(target, dict) else target

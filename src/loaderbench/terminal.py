@@ -1,4 +1,4 @@
-"""Tables, progress and amounts as the host prints them. Jobs must start fast, so rich is imported late."""
+"""Format tables, progress and amounts for the terminal. Jobs must start fast, so rich is imported late."""
 
 import io
 import logging
@@ -6,7 +6,6 @@ import sys
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from functools import partial
-from typing import Any
 
 logger = logging.getLogger(__name__)
 
@@ -39,8 +38,8 @@ def byte_progress(title: str, total: int | None, done: int = 0) -> Iterator[Call
 
     label = bars.TextColumn("{task.description}", markup=False)
     columns = label, bars.BarColumn(), bars.DownloadColumn(), bars.TimeRemainingColumn()
-    options: dict[str, Any] = {"transient": True, "redirect_stdout": False, "redirect_stderr": False}
-    bar = bars.Progress(*columns, console=Console(stderr=True), disable=not sys.stderr.isatty(), **options)
+    console, is_hidden = Console(stderr=True), not sys.stderr.isatty()
+    bar = bars.Progress(*columns, console=console, disable=is_hidden, transient=True, redirect_stdout=False)
     task = bar.add_task(title, total=total, completed=done)
     bar.start()
     try:

@@ -2,6 +2,7 @@
 
 import io
 import json
+import logging
 import os
 import pickle
 from collections import Counter
@@ -15,7 +16,7 @@ from support import sample_data
 
 from loaderbench.config.datasets import Cifar10Settings, CocoSettings, RandomSettings
 from loaderbench.datasets import cifar10, coco
-from loaderbench.datasets.ingest import ingest
+from loaderbench.datasets.ingest import ingest, logger
 from loaderbench.datasets.listing import Entry, Listing
 from loaderbench.datasets.sources import locate
 from loaderbench.errors import UserError
@@ -48,6 +49,14 @@ def test_random_is_seeded_noise_in_twenty_classes(ingested):
     assert ingested(RandomSettings(kind="random", count=40))[0] == samples
     others, _ = ingested(RandomSettings(kind="random", count=40, seed=1))
     assert len({sample.image for sample in samples + others}) == 80
+
+
+def test_the_log_says_what_was_listed_and_written(ingested, caplog, monkeypatch):
+    monkeypatch.setattr(logger, "handlers", [caplog.handler])
+    with caplog.at_level(logging.DEBUG, "loaderbench"):
+        ingested(RandomSettings(kind="random", count=5, limit=3))
+    assert "Listed 5 images in 20 classes" in caplog.text
+    assert "Wrote 3 samples" in caplog.text
 
 
 @given(st.lists(st.integers(0, 4), min_size=1, max_size=200), st.integers(1, 250), st.integers(0, 9))

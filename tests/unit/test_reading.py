@@ -14,7 +14,7 @@ from support import sample_data
 
 from loaderbench.datasets import imagefolder
 from loaderbench.datasets.inspection import find, inspect
-from loaderbench.datasets.pictures import Unreadable, normalise
+from loaderbench.datasets.pictures import UnreadableImage, normalise
 from loaderbench.datasets.sources import locate
 from loaderbench.datasets.trees import Tree
 from loaderbench.errors import UserError
@@ -82,7 +82,7 @@ def test_too_many_pixels_are_refused_from_the_header(side):
     png = bytearray(encoded(GREY, "PNG"))
     png[16:24] = struct.pack(">II", side, side)
     png[29:33] = struct.pack(">I", zlib.crc32(png[12:29]))
-    with pytest.raises(Unreadable, match="the limit is 100 million pixels"):
+    with pytest.raises(UnreadableImage, match="the limit is 100 million pixels"):
         normalise(bytes(png))
 
 

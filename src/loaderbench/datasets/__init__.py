@@ -1,1 +1,1 @@
-"""Raw data to samples: one reader a kind, stand-ins and downloads."""
+"""Turn raw data into samples. There is a reader for each kind of data, and stand-ins and downloads."""

@@ -1,7 +1,8 @@
-"""A data set in a bucket."""
+"""List and read the files of a data set that lies in a bucket."""
 
 import re
 from collections.abc import Iterator
+from contextlib import closing
 
 from botocore.exceptions import ClientError
 
@@ -9,7 +10,7 @@ from loaderbench.datasets.trees import Tree, is_hidden
 from loaderbench.errors import UserError
 from loaderbench.storage.bucket import CONNECTIONS, Bucket
 
-UNREADABLE = ("NoSuchKey", "InvalidObjectState")
+UNREADABLE_OBJECT_CODES = ("NoSuchKey", "InvalidObjectState")
 
 
 class BucketTree(Tree):
@@ -37,16 +38,13 @@ class BucketTree(Tree):
         return self._stamps.get(name)
 
     def read(self, name: str, limit: int = -1) -> bytes:
-        with self._bucket.explaining_errors(f"read {name} from"):
+        bucket = self._bucket
+        with bucket.explaining_errors(f"read {name} from"):
             try:
-                body = self._bucket.s3.get_object(Bucket=self._bucket.name, Key=self._bucket.key(name))[
-                    "Body"
-                ]
+                body = bucket.s3.get_object(Bucket=bucket.name, Key=bucket.key(name))["Body"]
             except ClientError as error:
-                if (answer := error.response["Error"]).get("Code") in UNREADABLE:
-                    raise OSError(answer.get("Message")) from None
+                if (details := error.response["Error"]).get("Code") in UNREADABLE_OBJECT_CODES:
+                    raise OSError(details.get("Message")) from None
                 raise
-            try:
+            with closing(body):
                 return bytes(body.read(None if limit < 0 else limit))
-            finally:
-                body.close()

@@ -1,4 +1,4 @@
-"""CIFAR-10, in the binary and the Python layout."""
+"""Read CIFAR-10 in its binary or its Python layout, and write its stand-in."""
 
 import codecs
 import io
@@ -23,7 +23,7 @@ OFFICIAL_COUNTS = {"train": 50_000, "test": 10_000}
 DEFAULT_SPLIT = "train"
 RAW_BYTES, JPEG_BYTES = 3073, 919
 BATCHES = {"train": [f"data_batch_{number}" for number in range(1, 6)], "test": ["test_batch"]}
-AGAIN = "Unpack or download CIFAR-10 again."
+DOWNLOAD_HINT = "Unpack or download CIFAR-10 again."
 SIDE = 32
 PIXEL_BYTES = 3 * SIDE * SIDE
 # Tuned so that an image takes about JPEG_BYTES, like the real ones.
@@ -42,7 +42,7 @@ def splits(tree: Tree) -> list[str]:
 def files(tree: Tree, split: str) -> list[str]:
     for name in (names := _batch_files(tree, split)):
         if name not in tree.names:
-            raise UserError(f"{tree.place(name)} is missing. {AGAIN}")
+            raise UserError(f"{tree.full_path(name)} is missing. {DOWNLOAD_HINT}")
     return names
 
 
@@ -56,7 +56,7 @@ def read(tree: Tree, split: str) -> Listing:
             if not np.isin(labels, range(len(CLASSES))).all():
                 raise ValueError("it has labels outside 0 to 9")
         except Exception as error:  # a damaged pickle can raise nearly anything
-            raise UserError(f"{tree.place(name)} is damaged: {error}. {AGAIN}") from None
+            raise UserError(f"{tree.full_path(name)} is damaged: {error}. {DOWNLOAD_HINT}") from None
         entries += [Entry(row, int(label)) for row, label in zip(pixels, labels, strict=True)]
     return Listing(CLASSES, entries, _encode)
 
@@ -92,13 +92,13 @@ def _read_binary(file: bytes) -> tuple[Any, Any]:
 
 
 def _read_pickle(file: bytes) -> tuple[Any, Any]:
-    batch = _ArraysOnly(io.BytesIO(file), encoding="bytes").load()
+    batch = _ArrayUnpickler(io.BytesIO(file), encoding="bytes").load()
     batch = {key.decode() if isinstance(key, bytes) else key: value for key, value in batch.items()}
     return np.asarray(batch["data"]), np.asarray(batch["labels"])
 
 
-class _ArraysOnly(pickle.Unpickler):
-    """A pickle can call whatever it names, so it may name only what rebuilds an array."""
+class _ArrayUnpickler(pickle.Unpickler):
+    """Loads only what rebuilds an array, since a pickle can call whatever it names."""
 
     def find_class(self, module: str, name: str) -> Any:
         example = np.empty(1)

@@ -1,4 +1,4 @@
-"""Fetching and unpacking a data set's archives."""
+"""Download and unpack a data set's archives."""
 
 import http.client
 import logging
@@ -20,10 +20,11 @@ logger = logging.getLogger(__name__)
 
 ATTEMPTS = 4
 TIMEOUT_S = 60
+MIRROR_HINT = "or name a mirror under `archives`."
 
 
 def download(settings: OfficialSettings) -> None:
-    """Put the data at its `path`, unless it is there."""
+    """Download the data set to its `path`, unless it is already there."""
     if present_split(settings, tree_of(settings)) is not None:
         return
     if settings.is_remote:
@@ -38,13 +39,13 @@ def download(settings: OfficialSettings) -> None:
         for archive in [fetch(archive, staging) for archive in archives_of(settings)]:
             _unpack(archive, unpacked)
         for folder in sorted(unpacked.iterdir()):
-            _move_in(folder, root / folder.name)
+            _merge_into(folder, root / folder.name)
         remember_download(settings)
         remove(staging)
 
 
 def fetch(archive: Archive, folder: Path) -> Path:
-    """Download into `folder`, carrying on from what an earlier try left there."""
+    """Download an archive into `folder`, resuming from what an earlier attempt left there."""
     folder.mkdir(parents=True, exist_ok=True)
     path = folder / archive.sha256
     if path.exists() and file_digest(path) == archive.sha256:
@@ -53,26 +54,22 @@ def fetch(archive: Archive, folder: Path) -> Path:
     for attempt in range(1, ATTEMPTS + 1):
         logger.debug(f"Attempt {attempt} to download {address}, whose SHA-256 should be {archive.sha256}")
         try:
-            _fetch_rest(archive.url, path, f"Downloading {address.rpartition('/')[2]}")
+            _download_remainder(archive.url, path, f"Downloading {address.rpartition('/')[2]}")
             break
         except (OSError, http.client.HTTPException) as error:
             if attempt == ATTEMPTS or isinstance(error, urllib.error.HTTPError):
-                raise UserError(
-                    f"could not download {address}: {error}. Run the same command again to resume, "
-                    "or name a mirror under `archives`."
-                ) from None
+                hint = f"Run the same command again to resume, {MIRROR_HINT}"
+                raise UserError(f"could not download {address}: {error}. {hint}") from None
     if file_digest(path) != archive.sha256:
         path.unlink()
-        raise UserError(
-            f"{address} does not have the expected checksum, so it was deleted. "
-            "Run the same command again, or name a mirror under `archives`."
-        )
+        hint = f"Run the same command again, {MIRROR_HINT}"
+        raise UserError(f"{address} does not have the expected checksum, so it was deleted. {hint}")
     return path
 
 
-def _fetch_rest(url: str, path: Path, title: str) -> None:
-    held = path.stat().st_size if path.exists() else 0
-    request = urllib.request.Request(url, headers={"Range": f"bytes={held}-"} if held else {})
+def _download_remainder(url: str, path: Path, title: str) -> None:
+    offset = path.stat().st_size if path.exists() else 0
+    request = urllib.request.Request(url, headers={"Range": f"bytes={offset}-"} if offset else {})
     try:
         response = urllib.request.urlopen(request, timeout=TIMEOUT_S)
     except urllib.error.HTTPError as error:
@@ -81,9 +78,9 @@ def _fetch_rest(url: str, path: Path, title: str) -> None:
         raise
     with response:
         if response.status != HTTPStatus.PARTIAL_CONTENT:
-            held = 0
-        total = None if response.length is None else held + response.length
-        with byte_progress(title, total, held) as advance, path.open("ab" if held else "wb") as file:
+            offset = 0
+        total = None if response.length is None else offset + response.length
+        with byte_progress(title, total, offset) as advance, path.open("ab" if offset else "wb") as file:
             while chunk := response.read1(1 << 20):
                 advance(file.write(chunk))
             if total is not None and file.tell() < total:
@@ -104,15 +101,14 @@ def _unpack(archive: Path, folder: Path) -> None:
                         content.extract(member, folder)
                         advance(member.file_size)
     except (OSError, tarfile.TarError, zipfile.BadZipFile) as error:
-        raise UserError(
-            f"could not unpack {archive}: {error}. Check the disk's space, and `archives`."
-        ) from None
+        hint = "Check the disk's space, and `archives`."
+        raise UserError(f"could not unpack {archive}: {error}. {hint}") from None
 
 
-def _move_in(source: Path, target: Path) -> None:
-    """Add to what is there. Another split's files keep their times, and so their measurements."""
+def _merge_into(source: Path, target: Path) -> None:
+    """Move in only what is missing, so that another split's files keep their times and their measurements."""
     if not target.exists():
         source.rename(target)
     elif source.is_dir():
         for member in source.iterdir():
-            _move_in(member, target / member.name)
+            _merge_into(member, target / member.name)

@@ -1,5 +1,6 @@
-"""A data set's raw images to numbered samples, encoded once for every library."""
+"""Turn a data set's raw images into numbered samples, which are encoded once for all libraries."""
 
+import logging
 import multiprocessing
 import signal
 from collections import Counter, deque
@@ -14,7 +15,7 @@ from typing import NamedTuple
 from loaderbench.api import Sample, Target, Task
 from loaderbench.config.datasets import Dataset
 from loaderbench.datasets.listing import Entry, Listing, Skipped, as_text
-from loaderbench.datasets.pictures import Unreadable, normalise
+from loaderbench.datasets.pictures import UnreadableImage, normalise
 from loaderbench.datasets.sources import Source, read_listing
 from loaderbench.errors import UserError, did_you_mean
 from loaderbench.files import atomic_path, read_json, remove, write_json
@@ -22,11 +23,13 @@ from loaderbench.samples import labels_of, write_samples
 from loaderbench.system.limits import usable_cores
 from loaderbench.system.proctree import die_with_parent
 
-SUMMARY = "samples.json"
-IMAGES_A_TASK, QUEUED_A_WORKER = 8, 2
-SMALLEST_BOX_SIDE = 0.01
+logger = logging.getLogger(__name__)
 
-_inherited: list[Listing] = []  # in a worker; a listing does not pickle
+SUMMARY = "samples.json"
+IMAGES_PER_TASK, QUEUED_TASKS_PER_WORKER = 8, 2
+MIN_BOX_SIDE = 0.01
+
+_worker_listing: list[Listing] = []  # a worker inherits it by fork, since a listing cannot be pickled
 
 
 @dataclass
@@ -60,6 +63,7 @@ def ingest(settings: Dataset, source: Source, folder: Path) -> Summary:
     with atomic_path(folder) as unfinished:
         unfinished.mkdir()
         listing = read_listing(settings, source, scratch=unfinished / "standin")
+        logger.debug(f"Listed {len(listing.entries):,} images in {len(listing.classes):,} classes")
         summary = Summary(settings.task, 0, listing.classes, [], 0, list(listing.skipped))
         images_by_class: Counter[int] = Counter()
 
@@ -80,6 +84,7 @@ def ingest(settings: Dataset, source: Source, folder: Path) -> Summary:
         summary.images_by_class = [images_by_class[label] for label in range(len(listing.classes))]
         summary.skipped.sort()
         write_json(unfinished / SUMMARY, asdict(summary))
+    logger.debug(f"Wrote {summary.count:,} samples to {folder}, in the order of seed {settings.seed}")
     return summary
 
 
@@ -88,19 +93,19 @@ def no_readable_images_error(example: tuple[str, str]) -> UserError:
 
 
 def prepare_all(listing: Listing, entries: Iterable[Entry]) -> Iterator[Prepared | Skipped]:
-    """In order, with few in memory. On processes, since Pillow encodes under Python's lock."""
-    workers, pool, work = listing.readers, Executor(), partial(_prepare_part, listing)
-    if workers:  # they wait for the network, and its client cannot be forked
+    """Prepare the entries in order, a few at a time, in processes since Pillow holds the GIL to encode."""
+    workers, pool, work = listing.readers, Executor(), partial(_prepare_chunk, listing)
+    if workers:  # reads mostly wait for the network, and the S3 client cannot be forked
         pool = ThreadPoolExecutor(workers)
     else:
-        workers, work = usable_cores(), partial(_prepare_part, None)
-        pool = ProcessPoolExecutor(workers, multiprocessing.get_context("fork"), _inherit, (listing,))
+        workers, work = usable_cores(), partial(_prepare_chunk, None)
+        pool = ProcessPoolExecutor(workers, multiprocessing.get_context("fork"), _init_worker, (listing,))
     queued: deque[Future[list[Prepared | Skipped]]] = deque()
-    remaining, part_size = iter(entries), 1 if listing.readers else IMAGES_A_TASK
+    remaining, chunk_size = iter(entries), 1 if listing.readers else IMAGES_PER_TASK
     try:
-        while part := list(islice(remaining, part_size)):
-            queued.append(pool.submit(work, part))
-            if len(queued) > QUEUED_A_WORKER * workers:
+        while chunk := list(islice(remaining, chunk_size)):
+            queued.append(pool.submit(work, chunk))
+            if len(queued) > QUEUED_TASKS_PER_WORKER * workers:
                 yield from queued.popleft().result()
         for future in queued:
             yield from future.result()
@@ -110,15 +115,15 @@ def prepare_all(listing: Listing, entries: Iterable[Entry]) -> Iterator[Prepared
         pool.shutdown(cancel_futures=True)
 
 
-def _inherit(listing: Listing) -> None:
+def _init_worker(listing: Listing) -> None:
     die_with_parent()
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # the parent ends the pool
     signal.signal(signal.SIGTERM, signal.SIG_DFL)
-    _inherited.append(listing)
+    _worker_listing.append(listing)
 
 
-def _prepare_part(listing: Listing | None, entries: list[Entry]) -> list[Prepared | Skipped]:
-    return [prepare(listing or _inherited[0], entry) for entry in entries]
+def _prepare_chunk(listing: Listing | None, entries: list[Entry]) -> list[Prepared | Skipped]:
+    return [prepare(listing or _worker_listing[0], entry) for entry in entries]
 
 
 def prepare(listing: Listing, entry: Entry) -> Prepared | Skipped:
@@ -128,20 +133,20 @@ def prepare(listing: Listing, entry: Entry) -> Prepared | Skipped:
         return Skipped(as_text(entry.source), "it is missing")
     except OSError as error:
         return Skipped(as_text(entry.source), f"it cannot be read: {error.strerror or error}")
-    except Unreadable as error:
+    except UnreadableImage as error:
         return Skipped(as_text(entry.source), str(error))
-    target = _inside(entry.target, *picture.size) if isinstance(entry.target, dict) else entry.target
+    target = _clip_boxes(entry.target, *picture.size) if isinstance(entry.target, dict) else entry.target
     return Prepared(Sample(0, picture.jpeg, *picture.size, target), picture.is_converted)
 
 
-def _inside(target: Target, width: int, height: int) -> Target:
-    """Boxes clipped to the image, less those left with no area."""
+def _clip_boxes(target: Target, width: int, height: int) -> Target:
+    """Clip the boxes to the image, and drop those that are left with no area."""
     kept: dict[str, list[object]] = {"boxes": [], "labels": []}
     for box, label in zip(target["boxes"], target["labels"], strict=True):
         left, top, right, bottom = (
             round(min(max(value, 0), side), 2) for value, side in zip(box, (width, height) * 2, strict=True)
         )
-        if min(right - left, bottom - top) >= SMALLEST_BOX_SIDE:
+        if min(right - left, bottom - top) >= MIN_BOX_SIDE:
             kept["boxes"].append([left, top, right, bottom])
             kept["labels"].append(label)
     return kept

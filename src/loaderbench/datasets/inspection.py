@@ -1,4 +1,4 @@
-"""What a run would read from a path, found without writing anything."""
+"""Find out what a run would read from a path, without writing anything."""
 
 import itertools
 import math
@@ -17,7 +17,7 @@ from loaderbench.datasets.splits import choose_split
 from loaderbench.errors import UserError
 from loaderbench.samples import labels_of
 
-QUICK_S = 5
+TIME_LIMIT_S = 5
 LONGEST_LIST = 20
 
 
@@ -29,7 +29,7 @@ class FoundDataset:
 
 
 def find(given: dict[str, Any]) -> FoundDataset:
-    """`given` is an entry of the config's `datasets`, which may lack its `kind`."""
+    """Find the kind, split and files of an entry of the config's `datasets`, which may lack its `kind`."""
     plain = validate(ImageFolderSettings, given | {"kind": "imagefolder", "transform": None})
     tree = tree_of(plain)
     splits = {kind: READERS[kind].splits(tree) for kind in READERS if given.get("kind") in (None, kind)}
@@ -45,10 +45,10 @@ def find(given: dict[str, Any]) -> FoundDataset:
 
 
 def inspect(found: FoundDataset, *, opens_all: bool = False) -> dict[str, Any]:
-    """Images that there was no time to open count as they are listed."""
+    """Count a data set's images and classes. Images that there is no time to open count as listed."""
     listing, settings = found.listing, found.settings
     entries = listing.sample(settings.limit, settings.seed)
-    deadline = math.inf if opens_all else time.monotonic() + QUICK_S
+    deadline = math.inf if opens_all else time.monotonic() + TIME_LIMIT_S
     outcomes = prepare_all(listing, itertools.takewhile(lambda _: time.monotonic() < deadline, entries))
     skipped, targets, opened, converted = list(listing.skipped), [], 0, 0
     for outcome in outcomes:
@@ -70,7 +70,7 @@ def inspect(found: FoundDataset, *, opens_all: bool = False) -> dict[str, Any]:
         "images": len(targets),
         "classes": classes,
         "boxes": sum(classes.values()) if settings.task == "detection" else 0,
-        "skipped": [own._asdict() for own in sorted(skipped)],
+        "skipped": [file._asdict() for file in sorted(skipped)],
         "converted": converted,
         "unopened": len(entries) - opened,
     }
@@ -87,7 +87,7 @@ def describe(findings: dict[str, Any]) -> str:
         f"Classes:   {len(classes):,}, with their {'boxes' if is_detection else 'images'}",
         *listed([f"{count:>9,}  {name}" for name, count in classes.items()]),
         f"Skipped:   {len(findings['skipped']):,}",
-        *listed([f"  {own['path']}: {own['reason']}" for own in findings["skipped"]]),
+        *listed([f"  {file['path']}: {file['reason']}" for file in findings["skipped"]]),
     ]
     if findings["unopened"]:
         lines.append(f"{findings['unopened']:,} images were counted but not opened. --all opens every one.")
@@ -95,6 +95,6 @@ def describe(findings: dict[str, Any]) -> str:
 
 
 def listed(lines: list[str]) -> list[str]:
-    """The first few, with what would steer a terminal spelled out."""
+    """Return the first few lines, with control characters escaped so that none can steer a terminal."""
     shown = ["".join(c if c >= " " else repr(c)[1:-1] for c in line) for line in lines[:LONGEST_LIST]]
     return shown + [f"  and {len(lines) - LONGEST_LIST:,} more"] * (len(lines) > LONGEST_LIST)

@@ -1,4 +1,4 @@
-"""What a reader finds before any image is opened, and how a sample is drawn from it."""
+"""Hold what a reader finds before any image is opened, and draw a sample from it."""
 
 import random
 import unicodedata
@@ -17,7 +17,7 @@ class Entry(NamedTuple):
 
 
 class Skipped(NamedTuple):
-    path: str  # from the data set's own
+    path: str  # relative to the data set's root
     reason: str
 
 
@@ -27,14 +27,14 @@ class Listing:
     entries: list[Entry]
     read: Callable[[Any], bytes]
     skipped: list[Skipped] = field(default_factory=list)
-    readers: int = 0  # how many reads to keep in flight; 0 is one a core
+    readers: int = 0  # how many reads to keep in flight; 0 means one for each core
 
     def sample(self, limit: int | None, seed: int) -> list[Entry]:
-        """At most `limit` entries in a seeded random order, with each class's share kept."""
+        """Return at most `limit` entries in a seeded random order, keeping each class's share."""
         rng, total = random.Random(seed), len(self.entries)
         if limit is None or limit >= total:
             return rng.sample(self.entries, total)
-        # As even steps through all entries, sorted by class, would take them.
+        # Systematic sampling: each class gives as many as even steps through the sorted entries would hit.
         chosen: list[Entry] = []
         passed, offset = 0, rng.randrange(total)
         for _, members in sorted(self._by_class().items()):
@@ -43,17 +43,17 @@ class Listing:
         return rng.sample(chosen, limit)
 
     def _by_class(self) -> dict[int, list[Entry]]:
-        """An image with several classes goes by its rarest."""
+        """Group the entries by class. An image with several classes counts under its rarest."""
         groups = defaultdict(list)
-        boxed = (entry.target["labels"] for entry in self.entries if isinstance(entry.target, dict))
-        frequency = Counter(label for labels in boxed for label in set(labels))
+        label_lists = (entry.target["labels"] for entry in self.entries if isinstance(entry.target, dict))
+        frequency = Counter(label for labels in label_lists for label in set(labels))
         for entry in self.entries:
             if isinstance(label := entry.target, dict):
-                label = min(label["labels"], key=lambda own: (frequency[own], own), default=-1)
+                label = min(label["labels"], key=lambda number: (frequency[number], number), default=-1)
             groups[label].append(entry)
         return groups
 
 
 def as_text(name: str) -> str:
-    """In the form that people type: macOS stores accents apart, and a file's name need not be UTF-8."""
+    """Return a name as people type it: macOS stores accents apart, and file names need not be UTF-8."""
     return unicodedata.normalize("NFC", name.encode(errors="backslashreplace").decode())

@@ -1,4 +1,4 @@
-"""The paper's RANDOM data set."""
+"""Generate the paper's RANDOM data set."""
 
 import numpy as np
 from PIL import Image

@@ -1,4 +1,4 @@
-"""Any image file to a plain RGB JPEG, the way it is meant to be seen."""
+"""Convert any image file to a plain RGB JPEG that shows it the way it is meant to be seen."""
 
 import io
 import re
@@ -14,24 +14,22 @@ from PIL import ExifTags, Image, ImageOps, UnidentifiedImageError
 from loaderbench.datasets.trees import Tree
 
 PAPER_JPEG_QUALITY, CONVERSION_QUALITY = 75, 95
-MOST_PIXELS, LONGEST_SIDE = 100_000_000, 65_500  # the second is JPEG's
-# Named, since Pillow would hand a PostScript file to an interpreter.
+MAX_PIXELS, MAX_SIDE = 100_000_000, 65_500  # JPEG allows no longer side
+# The formats are listed, since Pillow would hand a PostScript file to an interpreter.
 FORMATS = ("JPEG", "PNG", "WEBP", "BMP", "TIFF", "GIF", "PPM")
-EXTENSIONS = frozenset(
-    [
-        *("jpg", "jpeg", "jpe", "jfif", "png", "webp", "bmp", "tif", "tiff", "gif", "ppm", "pgm"),
-        *("heic", "heif", "avif", "jxl", "jp2"),  # not read, but named when they are skipped
-    ]
-)
+EXTENSIONS = {
+    *("jpg", "jpeg", "jpe", "jfif", "png", "webp", "bmp", "tif", "tiff", "gif", "ppm", "pgm"),
+    *("heic", "heif", "avif", "jxl", "jp2"),  # not read, but named when they are skipped
+}
 SIGNATURE = re.compile(
     rb"\xff\xd8\xff|\x89PNG|RIFF....WEBP|BM....\0\0\0\0|II\*\0|MM\0\*|GIF8[79]a", re.DOTALL
 )
-MOST_SNIFFED, SNIFFED_OF_MANY = 200, 5
+MAX_FILES_SNIFFED, SNIFF_SAMPLE_SIZE = 200, 5
 
-warnings.filterwarnings("ignore", module=r"PIL\.")  # of odd metadata, and of sizes that are checked here
+warnings.filterwarnings("ignore", module=r"PIL\.")  # it warns of odd metadata, and of sizes checked here
 
 
-class Unreadable(Exception):
+class UnreadableImage(Exception):
     """One image cannot be used. The message says why."""
 
 
@@ -48,7 +46,7 @@ def encode_jpeg(picture: Image.Image, quality: int = PAPER_JPEG_QUALITY) -> byte
 
 
 def images_among(tree: Tree, names: Iterable[str]) -> list[str]:
-    """By extension. Other files go by their first bytes, and many of one kind by those of a few."""
+    """Pick the images by extension, or else by their first bytes, judging a large group by a few files."""
     images, others = [], defaultdict(list)
     for name in names:
         if (extension := name.rpartition(".")[2].lower()) in EXTENSIONS:
@@ -61,20 +59,20 @@ def images_among(tree: Tree, names: Iterable[str]) -> list[str]:
             return bool(SIGNATURE.match(tree.read(name, 16)))
         return False
 
-    for own in others.values():
-        if len(own) <= MOST_SNIFFED:
-            images += filter(is_image, own)
-        elif any(map(is_image, own[:: len(own) // SNIFFED_OF_MANY])):
-            images += own
+    for group in others.values():
+        if len(group) <= MAX_FILES_SNIFFED:
+            images += filter(is_image, group)
+        elif any(map(is_image, group[:: len(group) // SNIFF_SAMPLE_SIZE])):
+            images += group
     return sorted(images)
 
 
 def normalise(content: bytes, labelled_size: tuple[int, int] | None = None) -> Picture:
-    """`labelled_size` is that of the image on which its boxes were drawn."""
+    """Return the image as a plain RGB JPEG. `labelled_size` is the size at which its boxes were drawn."""
     try:
         picture = Image.open(io.BytesIO(content), formats=FORMATS)
         size = width, height = picture.size
-        if width * height > MOST_PIXELS or max(size) > LONGEST_SIDE:
+        if width * height > MAX_PIXELS or max(size) > MAX_SIDE:
             raise Image.DecompressionBombError
         orientation = _orientation(picture)
         if picture.format in ("JPEG", "MPO") and picture.mode == "RGB" and orientation == 1:
@@ -88,13 +86,13 @@ def normalise(content: bytes, labelled_size: tuple[int, int] | None = None) -> P
         plain = _as_rgb(upright)
         return Picture(encode_jpeg(plain, CONVERSION_QUALITY), plain.size, is_converted=True)
     except Image.DecompressionBombError:
-        limit = f"{MOST_PIXELS // 10**6} million pixels, and {LONGEST_SIDE:,} a side"
-        raise Unreadable(f"it is too large: the limit is {limit}") from None
+        limit = f"{MAX_PIXELS // 10**6} million pixels, and {MAX_SIDE:,} a side"
+        raise UnreadableImage(f"it is too large: the limit is {limit}") from None
     except UnidentifiedImageError:
         cause = "it is not a JPEG, PNG, WebP, BMP, TIFF or GIF image" if content else "it is empty"
-        raise Unreadable(cause) from None
+        raise UnreadableImage(cause) from None
     except Exception as error:  # a damaged file can make a decoder raise nearly anything
-        raise Unreadable(f"it is damaged: {error}") from None
+        raise UnreadableImage(f"it is damaged: {error}") from None
 
 
 def _orientation(picture: Image.Image) -> int:

@@ -1,4 +1,4 @@
-"""How large a data set is, or will be once it is ingested."""
+"""Estimate how large a data set is, or will be once it is ingested."""
 
 import statistics
 from dataclasses import dataclass
@@ -26,31 +26,31 @@ class Size:
     @classmethod
     def from_ingested(cls, settings: Dataset, folder: Path) -> Self:
         samples = StoredSamples(folder, settings.task)
-        return cls(len(samples), samples.image_bytes, _pixels(settings, *samples.describe(0)[:2]))
+        return cls(len(samples), samples.image_bytes, _output_pixels(settings, *samples.describe(0)[:2]))
 
     @classmethod
     def from_official(cls, settings: Dataset, source: Source) -> Self:
         reader = READERS[settings.kind]
-        whole = reader.OFFICIAL_COUNTS[source.split]
-        count = min(settings.limit or whole, whole)
+        official_count = reader.OFFICIAL_COUNTS[source.split]
+        count = min(settings.limit or official_count, official_count)
         # The archive stays until it is unpacked.
-        download_bytes = 2 * whole * reader.RAW_BYTES if source.needs_download else 0
-        pixels = _pixels(settings, cifar10.SIDE, cifar10.SIDE)
+        download_bytes = 2 * official_count * reader.RAW_BYTES if source.needs_download else 0
+        pixels = _output_pixels(settings, cifar10.SIDE, cifar10.SIDE)
         return cls(count, count * reader.JPEG_BYTES, pixels, download_bytes)
 
     @classmethod
     def from_listing(cls, settings: Dataset, listing: Listing) -> Self:
-        """From a few of its images."""
+        """Estimate the size from a few of the listed images."""
         count = min(settings.limit or len(listing.entries), len(listing.entries))
         outcomes = prepare_all(listing, listing.sample(settings.limit, settings.seed)[:IMAGES_TRIED])
         tried = [outcome.sample for outcome in outcomes if isinstance(outcome, Prepared)]
         if not tried:
             return cls(count, 0, 0)
         image_bytes = count * statistics.fmean(len(sample.image) for sample in tried)
-        return cls(count, image_bytes, _pixels(settings, tried[0].width, tried[0].height))
+        return cls(count, image_bytes, _output_pixels(settings, tried[0].width, tried[0].height))
 
 
-def _pixels(settings: Dataset, width: int, height: int) -> int:
+def _output_pixels(settings: Dataset, width: int, height: int) -> int:
     sides = [step.size for step in settings.steps() if isinstance(step, Resize | RandomResizedCrop)]
     side = sides[0] if sides else settings.size
     return side**2 if side else width * height

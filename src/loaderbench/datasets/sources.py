@@ -1,4 +1,4 @@
-"""Where a data set's samples come from, and the fingerprint that they are stored under."""
+"""Decide where a data set's samples come from, and the key that they are stored under."""
 
 from dataclasses import dataclass
 from pathlib import Path
@@ -18,7 +18,7 @@ DOWNLOAD_NOTES = ".downloads.json"
 
 
 class Reader(Protocol):
-    """A module that reads a kind of data of which there is an official set."""
+    """Describes a module that reads a kind of data which has an official set."""
 
     LAYOUT: str
     CLASSES: list[str]
@@ -71,10 +71,8 @@ def locate(settings: Dataset) -> Source:
         choose_split(settings.split, found, tree.root)
     if settings.if_missing == "standin":
         return Source(key(split := official_split(settings), "standin"), "standin", split)
-    raise UserError(
-        f"there is no data at {tree.root}. Correct `path`, run the `download` target, "
-        "or set `if_missing: standin`."
-    )
+    hint = "Correct `path`, run the `download` target, or set `if_missing: standin`."
+    raise UserError(f"there is no data at {tree.root}. {hint}")
 
 
 def tree_of(settings: FileSettings) -> Tree:
@@ -84,22 +82,20 @@ def tree_of(settings: FileSettings) -> Tree:
         return BucketTree(settings.path, settings.endpoint, settings.profile)
     root = settings.folder
     if root.is_file():
-        raise UserError(
-            f"{root} is a file. Give the folder that holds the data, and unpack an archive first."
-        )
+        hint = "Give the folder that holds the data, and unpack an archive first."
+        raise UserError(f"{root} is a file. {hint}")
     if not root.exists() and not isinstance(settings, OfficialSettings):
         raise UserError(f"{root} does not exist. Paths are relative to the working folder.")
     return Folder(root)
 
 
 def present_split(settings: OfficialSettings, tree: Tree) -> str | None:
-    """The split to read, or None if it is not there but could be fetched."""
+    """Return the split to read, or None if it is not there but could be downloaded."""
     reader = READERS[settings.kind]
     if not (found := reader.splits(tree)):
         if tree.names or tree.unreadable_folders:
-            raise UserError(
-                f"{tree.root} does not hold {settings.kind} data. It should hold {reader.LAYOUT}."
-            )
+            hint = f"It should hold {reader.LAYOUT}."
+            raise UserError(f"{tree.root} does not hold {settings.kind} data. {hint}")
         return None
     is_official = str(settings.split).removesuffix(coco.YEAR) in reader.OFFICIAL_COUNTS
     if is_official and match_split(settings.split, found) is None:
@@ -129,7 +125,7 @@ def remember_download(settings: OfficialSettings) -> None:
 
 
 def read_listing(settings: Dataset, source: Source, scratch: Path) -> Listing:
-    """A stand-in is written to `scratch` in the real layout, and read like the real data."""
+    """List the images. A stand-in is first written to `scratch`, and then read like the real data."""
     if isinstance(settings, RandomSettings):
         return noise.read(settings.count, settings.seed)
     if source.provenance != "standin":

@@ -1,4 +1,4 @@
-"""The names that people give their splits."""
+"""Recognise the names that people give their splits."""
 
 import re
 from collections.abc import Collection
@@ -6,12 +6,12 @@ from collections.abc import Collection
 from loaderbench.errors import UserError, did_you_mean
 
 SPELLINGS = {"train": "train(?:ing)?", "val": "val|valid|validation|eval|dev", "test": "test(?:ing)?"}
-# What may stand beside the word without making it another, as `train_station` is.
+# These may stand beside a split's name. Any other word, as in `train_station`, makes it a class's name.
 FILLERS = r"[\W\d_]|set|data|split|images?|seg|annotations?|instances|coco"
 
 
-def role_of(name: str) -> str | None:
-    """`train`, `val` or `test`, if the name means one of them."""
+def split_role(name: str) -> str | None:
+    """Return `train`, `val` or `test` if the name means one of them."""
     for role, spellings in SPELLINGS.items():
         if re.fullmatch(f"(?:{FILLERS})*(?:{spellings})(?:{FILLERS})*", name, re.IGNORECASE):
             return role
@@ -19,12 +19,12 @@ def role_of(name: str) -> str | None:
 
 
 def match_split(wanted: str | None, found: Collection[str]) -> str | None:
-    """The one that is meant: by default the training split, else the only one."""
+    """Return the split that is meant: by default the training split, or else the only one."""
     if wanted in found or (wanted is None and len(found) == 1):
         return wanted or next(iter(found))
-    role = "train" if wanted is None else role_of(wanted)
+    role = "train" if wanted is None else split_role(wanted)
     matches = [
-        name for name in found if name.lower() == str(wanted).lower() or (role and role_of(name) == role)
+        name for name in found if name.lower() == str(wanted).lower() or (role and split_role(name) == role)
     ]
     return matches[0] if len(matches) == 1 else None
 

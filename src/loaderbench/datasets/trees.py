@@ -1,4 +1,4 @@
-"""The files below a data set's `path`, in a folder or in a bucket. They are only ever read."""
+"""List and read the files below a data set's `path`, in a folder or in a bucket. Nothing is written."""
 
 import os
 from abc import ABC, abstractmethod
@@ -6,12 +6,10 @@ from collections.abc import Iterator
 from functools import cached_property
 from pathlib import Path
 
-SYSTEM_NAMES = frozenset(
-    [
-        *("__macosx", "__pycache__", "@eadir", "#recycle", "$recycle.bin", "system volume information"),
-        *("lost+found", "thumbs.db", "ehthumbs.db", "desktop.ini", "icon\r"),
-    ]
-)
+SYSTEM_NAMES = {
+    *("__macosx", "__pycache__", "@eadir", "#recycle", "$recycle.bin", "system volume information"),
+    *("lost+found", "thumbs.db", "ehthumbs.db", "desktop.ini", "icon\r"),
+}
 
 
 def is_hidden(name: str) -> bool:
@@ -19,20 +17,20 @@ def is_hidden(name: str) -> bool:
 
 
 class Tree(ABC):
-    """Names are relative to `root`, with `/` between their parts."""
+    """Gives access to files by their paths from `root`, with `/` between the parts."""
 
     root: str
-    readers = 0  # how many reads to keep in flight; 0 is one a core
+    readers = 0  # how many reads to keep in flight; 0 means one for each core
 
     def __init__(self) -> None:
-        self.unreadable_folders: dict[str, str] = {}  # with the reason
+        self.unreadable_folders: dict[str, str] = {}  # each folder's path, and the reason
 
     @cached_property
     def names(self) -> list[str]:
-        """Every file that is not hidden, in order."""
+        """Return the sorted paths of all files that are not hidden."""
         return sorted(self._list())
 
-    def place(self, name: str) -> str:
+    def full_path(self, name: str) -> str:
         return f"{self.root.rstrip('/')}/{name}" if name else self.root
 
     @abstractmethod
@@ -40,11 +38,11 @@ class Tree(ABC):
 
     @abstractmethod
     def stamp(self, name: str) -> object:
-        """What changes when the file does."""
+        """Return a value that changes when the file does."""
 
     @abstractmethod
     def read(self, name: str, limit: int = -1) -> bytes:
-        """Raises OSError if that one file cannot be read."""
+        """Return at most `limit` bytes of a file, or raise OSError if that one file cannot be read."""
 
 
 class Folder(Tree):
@@ -55,9 +53,9 @@ class Folder(Tree):
     def _list(self) -> Iterator[str]:
         return self._walk("", ()) if Path(self.root).is_dir() else iter(())
 
-    def _walk(self, folder: str, above: tuple[str, ...]) -> Iterator[str]:
-        real = os.path.realpath(self.place(folder))
-        if any(Path(outer).is_relative_to(real) for outer in above):  # a link that leads back up
+    def _walk(self, folder: str, ancestors: tuple[str, ...]) -> Iterator[str]:
+        real = os.path.realpath(self.full_path(folder))
+        if any(Path(ancestor).is_relative_to(real) for ancestor in ancestors):  # a link that leads back up
             return
         try:
             entries = [entry for entry in os.scandir(real) if not is_hidden(entry.name)]
@@ -66,19 +64,19 @@ class Folder(Tree):
             return
         for entry in entries:
             if entry.is_symlink() and not Path(entry).exists():
-                yield folder + entry.name  # to be named as missing
+                yield folder + entry.name  # so that a broken link is reported as a missing file
             elif entry.is_dir():
-                yield from self._walk(f"{folder}{entry.name}/", (*above, real))
+                yield from self._walk(f"{folder}{entry.name}/", (*ancestors, real))
             elif entry.is_file():
                 yield folder + entry.name
 
     def stamp(self, name: str) -> object:
         try:
-            status = os.stat(self.place(name))  # noqa: PTH116  # a Path for each would triple the time
+            status = os.stat(self.full_path(name))  # noqa: PTH116  # a Path for each would triple the time
         except OSError:
             return None
         return status.st_size, status.st_mtime_ns
 
     def read(self, name: str, limit: int = -1) -> bytes:
-        with Path(self.place(name)).open("rb") as file:
+        with Path(self.full_path(name)).open("rb") as file:
             return file.read(limit)

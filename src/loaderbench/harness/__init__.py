@@ -1,1 +1,1 @@
-"""The host's side of a worker: it builds environments, and starts, watches and checks workers."""
+"""Build environments, and start, watch and check workers. This is the host's side of a worker."""

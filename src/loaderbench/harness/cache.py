@@ -1,4 +1,4 @@
-"""The cache that work folders share, and commands that fill it."""
+"""Locate the cache that working folders share, and run the commands that fill it."""
 
 import os
 import subprocess
@@ -25,11 +25,11 @@ def user_cache() -> Path:
 
 
 def cache_dir() -> Path:
-    if chosen := os.environ.get("LOADERBENCH_CACHE"):
-        return Path(chosen).expanduser().absolute()
-    usual = user_cache() / "loaderbench"
-    is_usable = is_writable(usual) or any(usual.glob("envs/*/ready"))
-    return usual if is_usable else (IN_WORKING_FOLDER / "loaderbench").absolute()
+    if override := os.environ.get("LOADERBENCH_CACHE"):
+        return Path(override).expanduser().absolute()
+    default = user_cache() / "loaderbench"
+    is_usable = is_writable(default) or any(default.glob("envs/*/ready"))
+    return default if is_usable else (IN_WORKING_FOLDER / "loaderbench").absolute()
 
 
 @contextmanager
@@ -43,21 +43,21 @@ def cache_lock(lock: Path) -> Iterator[None]:
 
 def run_installer(*command: str | Path, variables: Mapping[str, str] | None = None) -> None:
     with scratch_folder() as scratch:
-        own = {"UV_CACHE_DIR": str(cache_dir() / "uv"), "TMPDIR": str(scratch), **(variables or {})}
+        overrides = {"UV_CACHE_DIR": str(cache_dir() / "uv"), "TMPDIR": str(scratch), **(variables or {})}
         with subprocess.Popen(
             command,
-            env=os.environ | own,
+            env=os.environ | overrides,
             stdout=subprocess.DEVNULL,
             stderr=subprocess.PIPE,
             close_fds=False,
             preexec_fn=proctree.die_with_parent,
         ) as process:
             try:
-                complaint = process.communicate()[1].decode(errors="replace")
+                errors = process.communicate()[1].decode(errors="replace")
             except BaseException:
                 proctree.kill_descendants(process.pid)
                 process.kill()
                 raise
     if process.returncode:
         proctree.wait_for_pending_signal()
-        raise BuildError(" ".join(complaint.split())[-600:] or f"exit status {process.returncode}")
+        raise BuildError(" ".join(errors.split())[-600:] or f"exit status {process.returncode}")

@@ -1,6 +1,7 @@
-"""Programs and native libraries from conda-forge, without conda."""
+"""Install programs and native libraries from conda-forge, without conda."""
 
 import asyncio
+import logging
 import os
 import sys
 import tomllib
@@ -10,9 +11,11 @@ from loaderbench.files import PROJECT, digest, remove
 from loaderbench.harness.cache import BuildError, cache_dir, cache_lock, run_installer
 from loaderbench.records import CellError
 
+logger = logging.getLogger(__name__)
+
 
 def program(name: str) -> Path:
-    """The path of a program in envs/programs.toml, which is installed if it is missing."""
+    """Return the path of a program in envs/programs.toml, after installing it if it is missing."""
     specs = tomllib.loads((PROJECT / "envs" / "programs.toml").read_text())[name]
     prefix = cache_dir() / "programs" / f"{name}-{digest(specs)}"
     if not (prefix / "ready").exists():
@@ -31,11 +34,12 @@ def minio_program() -> Path:
 
 
 def install(specs: list[str], prefix: Path, *, with_dependencies: bool) -> None:
+    logger.debug(f"Installing {', '.join(specs)} from conda-forge into {prefix}")
     remove(prefix)
     run_installer(sys.executable, "-m", __name__, prefix, "all" if with_dependencies else "named", *specs)
 
 
-async def _solve_and_install(prefix: str, which: str, *specs: str) -> None:
+async def _solve_and_install(prefix: str, scope: str, *specs: str) -> None:
     import rattler
 
     cache = cache_dir() / "rattler"
@@ -45,7 +49,7 @@ async def _solve_and_install(prefix: str, which: str, *specs: str) -> None:
         gateway=rattler.Gateway(cache_dir=cache / "repodata"),
         virtual_packages=rattler.VirtualPackage.detect(),
     )
-    if which == "named":
+    if scope == "named":
         names = {spec.split()[0] for spec in specs}
         records = [record for record in records if record.name.normalized in names]
     await rattler.install(records, target_prefix=prefix, cache_dir=cache / "packages", show_progress=False)
@@ -56,5 +60,5 @@ if __name__ == "__main__":
         asyncio.run(_solve_and_install(*sys.argv[1:]))
     except Exception as error:
         sys.exit(f"conda-forge: {error}")
-    # py-rattler sometimes crashes while the interpreter shuts down, hence a process of its own.
+    # py-rattler sometimes crashes while the interpreter shuts down, hence the separate process.
     os._exit(0)

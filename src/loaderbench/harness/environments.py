@@ -1,4 +1,4 @@
-"""Each library's own Python environment, built on demand from its lock."""
+"""Build each library's Python environment from its lock, on demand."""
 
 import contextlib
 import logging
@@ -24,8 +24,8 @@ logger = logging.getLogger(__name__)
 
 LOCKS = PROJECT / "envs"
 # Measured with du. Environments hard-link their packages, so torch is stored once.
-SHARED_GB, EACH_GB = 6.5, 0.3
-# Packages' own tests, and Oracle's cloud kit, which alone takes two minutes to compile.
+SHARED_GB, PER_ENVIRONMENT_GB = 6.5, 0.3
+# These are packages' tests, and Oracle's cloud kit, which alone takes two minutes to compile.
 NEVER_IMPORTED = "/site-packages/(oci|.+/tests)/"
 INSTALL_COMPILER = "Install one (`apt install g++`, `module load gcc`) or name it in CXX"
 
@@ -60,7 +60,7 @@ class Environment:
         return is_compiled and not self.is_ready() and not shutil.which(compiler().split()[0])
 
     def ensure(self) -> Path:
-        """The interpreter, after building the environment if it is missing."""
+        """Return the interpreter, after building the environment if it is missing."""
         if not self.is_ready():
             # One lock for all: two uv processes on a cold cache would each keep a copy of torch.
             with cache_lock(cache_dir() / "envs" / "lock"):
@@ -79,31 +79,35 @@ class Environment:
         remove(self.folder)
         _uv("venv", "--python", _python_3_11(), self.folder)
         lock = self._lock_with_pins() if self.pins else LOCKS / f"{self.lock}.txt"
+        logger.debug(f"Installing the packages of {lock}")
         self._pip("sync", "--require-hashes", lock)
         if (recipe := LOCKS / f"{self.lock}.toml").exists():
+            logger.debug(f"Compiling the package of {recipe} with {compiler()}")
             self._compile(**tomllib.loads(recipe.read_text()))
         if self.requirements:
             self._pip("install", "--", *map(_as_requirement, self.requirements))
+        logger.debug("Compiling bytecode")
         self._add_bytecode()
         os.sync()
         (self.folder / "ready").touch()
+        logger.debug(f"The {self.lock} environment is ready")
 
     def _pip(self, verb: str, *arguments: str | Path, variables: dict[str, str] | None = None) -> None:
         _uv("pip", verb, "--python", self.python, *arguments, variables=variables)
 
     def _add_bytecode(self) -> None:
-        """Without it, importing torch takes three times as long in every job.
+        """Add bytecode, without which importing torch takes three times as long in every job.
 
         Environments hard-link their sources, so most of it can be linked too, in place of compiled.
         """
         for ready in sorted(self.folder.parent.glob("*/ready"), key=lambda path: path.stat().st_mtime)[-1:]:
             for compiled in ready.parent.glob("lib/*/site-packages/**/__pycache__/*.pyc"):
-                own = self.folder / compiled.relative_to(ready.parent)
+                target = self.folder / compiled.relative_to(ready.parent)
                 source = f"{compiled.name.partition('.')[0]}.py"
                 with contextlib.suppress(OSError):
-                    if (own.parents[1] / source).samefile(compiled.parents[1] / source):
-                        own.parent.mkdir(exist_ok=True)
-                        own.hardlink_to(compiled)
+                    if (target.parents[1] / source).samefile(compiled.parents[1] / source):
+                        target.parent.mkdir(exist_ok=True)
+                        target.hardlink_to(compiled)
         with contextlib.suppress(BuildError):  # packages hold files that are not meant to compile
             options = ("-qq", "-j", str(usable_cores()), "-x", NEVER_IMPORTED)
             run_installer(self.python, "-I", "-m", "compileall", *options, self.folder / "lib")
@@ -155,7 +159,7 @@ def _python_3_11() -> Path:
 def bytes_to_build(environments: Collection[Environment]) -> float:
     missing = sum(not environment.is_ready() for environment in set(environments))
     has_torch = any((cache_dir() / "envs").glob("*/ready"))
-    return 1e9 * (EACH_GB * missing + (0 if has_torch else SHARED_GB)) if missing else 0
+    return 1e9 * (PER_ENVIRONMENT_GB * missing + (0 if has_torch else SHARED_GB)) if missing else 0
 
 
 def is_local(requirement: str) -> bool:
@@ -167,18 +171,13 @@ def _as_requirement(requirement: str) -> str:
 
 
 def _requirement_identity(requirement: str) -> str:
-    """A checkout is known by its files, less what building it leaves behind."""
+    """Return the requirement itself, or for a checkout a hash of its files less what a build leaves."""
     if not is_local(requirement):
         return requirement
     path = Path(requirement).expanduser()
     files = [path] if path.is_file() else []
     for parent, folders, names in os.walk(path):
-        folders[:] = sorted(
-            name
-            for name in folders
-            if name not in ("build", "dist", "__pycache__")
-            and name[0] != "."
-            and not name.endswith(".egg-info")
-        )
+        kept = set(folders) - {"build", "dist", "__pycache__"}
+        folders[:] = sorted(name for name in kept if name[0] != "." and not name.endswith(".egg-info"))
         files += [file for name in sorted(names) if (file := Path(parent, name)).is_file()]
     return listing_digest(files)

@@ -1,4 +1,4 @@
-"""The reading ceiling: a copy's stored bytes and nothing else, as fast as the storage gives them."""
+"""Measure the reading ceiling: how fast the storage gives a copy's bytes when nothing else is done."""
 
 import contextlib
 import random
@@ -13,9 +13,9 @@ from loaderbench.storage import page_cache
 from loaderbench.storage.location import DataLocation
 from loaderbench.system.limits import usable_cores
 
-LONGEST_S, SHORTEST_WARM_S = 3, 0.2
-STREAMS, MOST_PIECES = 32, 5000
-BLOCK_BYTES, LARGEST_PIECE_BYTES = 1 << 18, 1 << 23
+MAX_DURATION_S, MIN_WARM_DURATION_S = 3, 0.2
+STREAMS, MAX_PIECES = 32, 5000
+BLOCK_BYTES, MAX_PIECE_BYTES = 1 << 18, 1 << 23
 
 
 class Piece(NamedTuple):
@@ -28,42 +28,42 @@ Reader = Callable[[Piece], Iterator[int]]  # yields the size of each block as it
 
 
 def read_bytes_per_s(files: Path, data: DataLocation, *, warm: bool) -> float:
-    """Of a random part, if the whole would take long."""
+    """Return how fast a copy can be read, judged by a random part if the whole would take long."""
     sizes = {path.relative_to(files).as_posix(): path.stat().st_size for path in files_in(files)}
-    step = min(max(sum(sizes.values()) // STREAMS, BLOCK_BYTES), LARGEST_PIECE_BYTES)
+    step = min(max(sum(sizes.values()) // STREAMS, BLOCK_BYTES), MAX_PIECE_BYTES)
     pieces = [
         Piece(name, at, min(step, size - at)) for name, size in sizes.items() for at in range(0, size, step)
     ]
-    pieces = random.Random(0).sample(pieces, min(len(pieces), MOST_PIECES))
-    read = _from_bucket(data, pieces) if data.s3 else _from_disk(data.location)
+    pieces = random.Random(0).sample(pieces, min(len(pieces), MAX_PIECES))
+    read = _bucket_reader(data, pieces) if data.s3 else _disk_reader(data.location)
     if data.on_disk:
         (page_cache.warm if warm else page_cache.evict)(data.on_disk)
     if data.s3 or not warm:
         return _speed(read, pieces, STREAMS, 0)
     # From memory, small files go fastest in one thread, which need not share Python's lock.
-    return max(_speed(read, pieces, streams, SHORTEST_WARM_S) for streams in {1, usable_cores()})
+    return max(_speed(read, pieces, streams, MIN_WARM_DURATION_S) for streams in {1, usable_cores()})
 
 
-def _speed(read: Reader, pieces: list[Piece], streams: int, shortest_s: float) -> float:
+def _speed(read: Reader, pieces: list[Piece], streams: int, min_duration_s: float) -> float:
     def drain(queue: Iterator[Piece]) -> int:
         total = 0
         for piece in queue:
             for size in read(piece):
                 total += size
-                if time.monotonic() - start > LONGEST_S:
+                if time.monotonic() - start > MAX_DURATION_S:
                     return total
         return total
 
     total, start = 0, time.monotonic()
     with ThreadPoolExecutor(streams) as pool:
-        while not total or time.monotonic() - start < shortest_s:
+        while not total or time.monotonic() - start < min_duration_s:
             total += sum(pool.map(drain, [iter(pieces)] * streams))
         return total / (time.monotonic() - start)
 
 
-def _from_disk(folder: str) -> Reader:
+def _disk_reader(folder: str) -> Reader:
     def read(piece: Piece) -> Iterator[int]:
-        with open(f"{folder}/{piece.name}", "rb", buffering=0) as file:  # noqa: PTH123  # a Path costs as much
+        with open(f"{folder}/{piece.name}", "rb", buffering=0) as file:  # noqa: PTH123  # a Path is slow to make
             file.seek(piece.start)
             for at in range(0, piece.size, BLOCK_BYTES):
                 yield len(file.read(min(BLOCK_BYTES, piece.size - at)))
@@ -71,8 +71,8 @@ def _from_disk(folder: str) -> Reader:
     return read
 
 
-def _from_bucket(data: DataLocation, pieces: list[Piece]) -> Reader:
-    """Signed beforehand, since that takes boto3 longer than the request does."""
+def _bucket_reader(data: DataLocation, pieces: list[Piece]) -> Reader:
+    """Return a reader whose requests are signed beforehand: signing takes boto3 longer than a request."""
     from botocore.awsrequest import AWSRequest
     from botocore.httpsession import URLLib3Session
     from botocore.utils import get_environ_proxies
@@ -92,11 +92,11 @@ def _from_bucket(data: DataLocation, pieces: list[Piece]) -> Reader:
 
     def read(piece: Piece) -> Iterator[int]:
         try:
-            answer = session.send(requests[piece])
-            if answer.status_code >= 300:
-                raise StorageError(f"{data.location} answered {answer.status_code} for {piece.name}")
-            with contextlib.closing(answer.raw):
-                yield from map(len, answer.raw.stream(BLOCK_BYTES))
+            response = session.send(requests[piece])
+            if response.status_code >= 300:
+                raise StorageError(f"{data.location} answered {response.status_code} for {piece.name}")
+            with contextlib.closing(response.raw):
+                yield from map(len, response.raw.stream(BLOCK_BYTES))
         except StorageError:
             raise
         except Exception as error:  # its text would hold the signed URL

@@ -1,4 +1,4 @@
-"""Keeping credentials out of logs and records, whatever a library prints."""
+"""Keep credentials out of logs and records, whatever a library prints."""
 
 import contextlib
 from collections.abc import Iterator

@@ -1,4 +1,4 @@
-"""What crossed the emulated link, and when. Other storage is not counted."""
+"""Count what crossed the emulated link in each phase. Other storage is not counted."""
 
 import math
 from itertools import pairwise
@@ -15,7 +15,7 @@ def count_traffic(link: Link, reports: list[RankReport]) -> TrafficByPhase:
             requests=sum(start <= when < end for when in link.requests),
         )
 
-    # Ranks meet between epochs, so an epoch begins when its first batch is asked for.
+    # Ranks wait for each other between epochs, so an epoch begins when its first batch is asked for.
     starts: dict[int, float] = {}
     for report in reports:
         for epoch, requested in zip(report.timed["epoch"], report.timed["requested"], strict=True):

@@ -1,32 +1,32 @@
-"""Notices a library process that hangs, or that is about to exhaust the memory."""
+"""Notice a library's process that hangs, or that is about to exhaust the memory."""
 
 import time
 
 from loaderbench.records import CellError
 from loaderbench.system import proctree
-from loaderbench.system.failures import LESS_MEMORY
+from loaderbench.system.failures import LOWER_MEMORY_HINT
 from loaderbench.system.heartbeat import Heartbeat, Phase
 from loaderbench.system.limits import Memory
 
 # Importing torch from a cold disk is slow, and says nothing about a loader.
-LONGEST_BUSY_IMPORT_S = 120
-LARGEST_RESERVE_BYTES, RESERVE_SHARE = 500e6, 0.05
-SMALLEST_GUILTY_SHARE = 0.25
+MAX_BUSY_IMPORT_S = 120
+MAX_RESERVE_BYTES, RESERVE_SHARE = 500e6, 0.05
+MIN_GROWTH_SHARE = 0.25
 
 
 class Watchdog:
     def __init__(self, root: int, heartbeat: Heartbeat, timeout_s: float) -> None:
         self._root, self._heartbeat, self._timeout_s = root, heartbeat, timeout_s
-        self._started = self._worked = self._looked = time.monotonic()
+        self._started = self._active_at = self._polled_at = time.monotonic()
         self._cpu_s = 0.0
         self._memory = Memory()
         self._available_before = self._memory.available()
 
     def check(self) -> tuple[Phase, float]:
-        """The phase and the seconds since the last progress. Raises if the process has to be ended."""
+        """Return the phase and the seconds since the last progress, or raise if the process must end."""
         when, phase = self._heartbeat.last()
         if phase == Phase.IMPORT:
-            when = max(when, self._last_work())
+            when = max(when, self._last_activity())
         stalled_s = time.monotonic() - when
         if stalled_s > self._timeout_s:
             raise CellError(
@@ -37,23 +37,21 @@ class Watchdog:
         self._check_memory(phase)
         return phase, stalled_s
 
-    def _last_work(self) -> float:
+    def _last_activity(self) -> float:
         now = time.monotonic()
-        if now - self._started < LONGEST_BUSY_IMPORT_S and now - self._looked > min(1, self._timeout_s / 4):
-            self._looked, before, self._cpu_s = now, self._cpu_s, proctree.cpu_seconds(self._root)
+        if now - self._started < MAX_BUSY_IMPORT_S and now - self._polled_at > min(1, self._timeout_s / 4):
+            self._polled_at, before, self._cpu_s = now, self._cpu_s, proctree.cpu_seconds(self._root)
             if self._cpu_s - before > 2.5 * proctree.TICK_S or proctree.waits_for_disk(self._root):
-                self._worked = now
-        return self._worked
+                self._active_at = now
+        return self._active_at
 
     def _check_memory(self, phase: Phase) -> None:
-        """Before the kernel does: it would swap for minutes first, and Slurm would end the whole job."""
+        """Raise before the kernel acts: it would swap for minutes, and Slurm would end the whole job."""
         total, available = self._memory.total, self._memory.available()
-        taken = self._available_before - available
-        if available < min(LARGEST_RESERVE_BYTES, RESERVE_SHARE * total) and (
-            taken > SMALLEST_GUILTY_SHARE * total
-        ):
+        growth = self._available_before - available
+        if available < min(MAX_RESERVE_BYTES, RESERVE_SHARE * total) and growth > MIN_GROWTH_SHARE * total:
             raise CellError(
                 "failed",
-                f"in {phase}: out of memory, after its use rose by {taken / 1e9:.1f} of "
-                f"{total / 1e9:.1f} GB. {LESS_MEMORY}",
+                f"in {phase}: out of memory, after its use rose by {growth / 1e9:.1f} of "
+                f"{total / 1e9:.1f} GB. {LOWER_MEMORY_HINT}",
             )

@@ -1,4 +1,4 @@
-"""One adapter a library. A module here is found by its name, which is also its lock's."""
+"""Each library has one adapter here. It is found by its module's name, which is also that of its lock."""
 
 import importlib
 import inspect
@@ -15,7 +15,7 @@ def built_in_names() -> list[str]:
 
 
 def match_library_name(given: str, known: Collection[str]) -> str:
-    """In any letter case, and with any spaces and dashes. An unknown name stays as it is."""
+    """Return the known name that matches in any case and punctuation, or else the name as given."""
     by_letters = {re.sub(r"[\W_]", "", name.lower()): name for name in known}
     return given if given in known else by_letters.get(re.sub(r"[\W_]", "", given.lower()), given)
 
@@ -25,7 +25,7 @@ def built_in(name: str) -> type[Library]:
 
 
 def adapter_in(module: ModuleType) -> type[Library]:
-    """The one adapter that a module defines."""
+    """Return the one adapter that a module defines."""
     found = [
         member
         for member in vars(module).values()

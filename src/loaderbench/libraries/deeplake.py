@@ -1,4 +1,4 @@
-"""Deep Lake 4, as a map-style data set in PyTorch's DataLoader."""
+"""Load Deep Lake 4 as a map-style data set in PyTorch's DataLoader."""
 
 import tempfile
 from functools import partial

@@ -1,4 +1,4 @@
-"""Grain over one ArrayRecord file."""
+"""Load one ArrayRecord file with Grain."""
 
 import os
 import pickle
@@ -54,9 +54,8 @@ class Grain(Library):
         import grain
 
         source = grain.MapDataset.source(grain.sources.ArrayRecordDataSource(f"{request.location}/{FILE}"))
-        reading = grain.ReadOptions(
-            request.workers, self.options.prefetch_buffer_size if request.workers else 0
-        )
+        buffer_size = self.options.prefetch_buffer_size if request.workers else 0
+        reading = grain.ReadOptions(request.workers, buffer_size)
 
         def epoch(number: int) -> Any:
             rows = source.shuffle(request.seed + number)[request.rank :: request.ranks].map(pickle.loads)

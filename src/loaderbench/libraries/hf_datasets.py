@@ -1,4 +1,4 @@
-"""Hugging Face Datasets over Arrow shards: mapped into memory from a disk, and streamed from S3."""
+"""Load Arrow shards with Hugging Face Datasets: mapped into memory from a disk, and streamed from S3."""
 
 import os
 import tempfile

@@ -1,4 +1,4 @@
-"""Hub 2, Deep Lake's predecessor, through its Python loader."""
+"""Load with Hub 2, Deep Lake's predecessor, through its Python loader."""
 
 import json
 import os
@@ -11,12 +11,12 @@ from loaderbench.api import Batch, Epochs, Library, Request, Samples, Target
 from loaderbench.libraries.shared.loading import collate
 from loaderbench.libraries.shared.locations import activeloop_creds
 
-# Each tensor in the shuffle buffer is a memory mapping of its own, of which Linux allows 65,530.
+# Each tensor in the shuffle buffer is a separate memory mapping, of which Linux allows 65,530.
 SMALLEST_SHARED_BYTES = 1 << 17
 
 
 def decode(request: Request, row: dict[str, Any]) -> dict[str, Any]:
-    """The shuffle buffer takes arrays and tensors, but no plain numbers."""
+    """Transform a row into arrays and tensors, since the shuffle buffer takes no plain numbers."""
     if request.task == "detection":
         image, target = request.transform(row["image"], {"boxes": row["boxes"], "labels": row["labels"]})
         row.update((name, tensor.numpy()) for name, tensor in target.items())
@@ -37,7 +37,7 @@ def collate_rows(rows: list[dict[str, Any]]) -> Batch:
 
 
 def mend_shuffling_of_views() -> None:
-    """A filtered view keeps its indexes in a tuple, which Hub then tries to shuffle in place."""
+    """Make a filtered view keep its indexes in a list, since Hub tries to shuffle their tuple in place."""
     from hub.core.io import IOBlock
 
     original = IOBlock.__init__

@@ -1,4 +1,4 @@
-"""Lance, as its map-style data set in the DataLoader that it recommends."""
+"""Load Lance's map-style data set in the DataLoader that it recommends."""
 
 from dataclasses import dataclass
 from functools import partial

@@ -1,4 +1,4 @@
-"""LitData over its own chunks."""
+"""Load LitData's chunks with its streaming loader."""
 
 import json
 import os
@@ -48,11 +48,8 @@ class LitData(Library):
         from litdata import optimize
 
         inputs, chunk_bytes = list(range(len(samples))), f"{self.options.chunk_mb}MB"
-        workers = {
-            "num_workers": min(usable_cores(), len(inputs)),
-            "start_method": "fork",
-            "keep_data_ordered": True,
-        }
+        processes = min(usable_cores(), len(inputs))
+        workers = {"num_workers": processes, "start_method": "fork", "keep_data_ordered": True}
         optimize(partial(row_at, samples), inputs, str(folder), chunk_bytes=chunk_bytes, **workers)
         (folder / TARGETS).write_text(json.dumps([as_plain(sample.target) for sample in samples]))
 
@@ -68,6 +65,7 @@ class LitData(Library):
         )
         if request.keep is not None:
             targets = json.loads(read_bytes(f"{request.location}/{TARGETS}", s3))
-            dataset = dataset.subset([id for id, own in enumerate(targets) if is_kept(own, request.keep)])
+            kept = [id for id, target in enumerate(targets) if is_kept(target, request.keep)]
+            dataset = dataset.subset(kept)
         loader = StreamingDataLoader(dataset, **loader_arguments(request, self.options))
         return lambda _: loader

@@ -1,4 +1,4 @@
-"""MosaicML Streaming over MDS shards."""
+"""Load MDS shards with MosaicML Streaming."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -46,7 +46,7 @@ class Mosaic(Library):
             def __iter__(self) -> Iterator[Item]:
                 return (decode_row(request, row) for row in super().__iter__() if is_kept_row(request, row))
 
-        def own_client(_: int) -> None:
+        def new_client(_: int) -> None:
             for stream in dataset.streams:
                 stream._downloader.clean_up()
 
@@ -55,5 +55,5 @@ class Mosaic(Library):
             export_credentials(request.s3)
             place = {"remote": request.location, "local": str(request.cache_dir)}
         dataset = Items(**place, batch_size=request.batch_size, shuffle=True, shuffle_seed=request.seed)
-        loader = DataLoader(dataset, worker_init_fn=own_client, **loader_arguments(request, self.options))
+        loader = DataLoader(dataset, worker_init_fn=new_client, **loader_arguments(request, self.options))
         return lambda _: loader

@@ -1,4 +1,4 @@
-"""PyTorch's DataLoader over loose files: the baseline, and the adapter to copy or subclass."""
+"""Load loose files with PyTorch's DataLoader. This is the baseline, and the adapter to copy or subclass."""
 
 from loaderbench.api import Epochs, Request
 from loaderbench.libraries.shared.loading import LoaderOptions, sampled_epochs

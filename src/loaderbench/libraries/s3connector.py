@@ -1,4 +1,4 @@
-"""Amazon's S3 Connector for PyTorch, over one object a sample."""
+"""Load one object for each sample with Amazon's S3 Connector for PyTorch."""
 
 import json
 from functools import partial
@@ -31,14 +31,11 @@ class S3Connector(LooseFiles):
         from s3torchconnector import S3ClientConfig, S3MapDataset
         from torch.utils.data import Subset
 
-        assert request.s3
-        export_credentials(request.s3)
-        config = S3ClientConfig(force_path_style=bool(request.s3.endpoint_url))
-        service = {
-            "region": request.s3.region,
-            "endpoint": request.s3.endpoint_url,
-            "s3client_config": config,
-        }
+        s3 = request.s3
+        assert s3
+        export_credentials(s3)
+        config = S3ClientConfig(force_path_style=bool(s3.endpoint_url))
+        service = {"region": s3.region, "endpoint": s3.endpoint_url, "s3client_config": config}
         targets = json.load(S3MapDataset.from_objects(f"{request.location}/{TARGETS}", **service)[0])
         transform = partial(decode, request, targets)
         dataset = S3MapDataset.from_prefix(f"{request.location}/images/", transform=transform, **service)

@@ -1,4 +1,4 @@
-"""SPDL's pipeline of threads over loose files."""
+"""Load loose files with SPDL's pipeline of threads."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass

@@ -1,4 +1,4 @@
-"""Squirrel over gzipped msgpack shards."""
+"""Load gzipped msgpack shards with Squirrel."""
 
 import random
 from collections.abc import Iterable, Iterator
@@ -14,8 +14,8 @@ from loaderbench.samples import as_plain
 
 
 def shuffled(keys: Iterable[str]) -> Iterator[str]:
-    own = list(keys)
-    yield from random.sample(own, len(own))
+    all_keys = list(keys)
+    yield from random.sample(all_keys, len(all_keys))
 
 
 def has_kept_label(request: Request, sample: dict[str, Any]) -> bool:

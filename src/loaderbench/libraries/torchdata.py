@@ -1,4 +1,4 @@
-"""Torchdata's DataPipes over loose files."""
+"""Load loose files with Torchdata's DataPipes."""
 
 import json
 from functools import partial

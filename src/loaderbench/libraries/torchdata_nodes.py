@@ -1,4 +1,4 @@
-"""Torchdata's nodes, which replaced its DataPipes, over loose files."""
+"""Load loose files with Torchdata's nodes, which replaced its DataPipes."""
 
 from dataclasses import dataclass
 from functools import partial

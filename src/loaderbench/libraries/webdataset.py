@@ -1,4 +1,4 @@
-"""WebDataset over tar shards."""
+"""Load tar shards with WebDataset."""
 
 import json
 from functools import partial

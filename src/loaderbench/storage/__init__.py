@@ -1,1 +1,1 @@
-"""Where copies lie: a local disk, S3, and the embedded MinIO behind its emulated link."""
+"""Serve copies from a local disk, from S3, or from the embedded MinIO behind its emulated link."""

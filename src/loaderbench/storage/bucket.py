@@ -1,4 +1,4 @@
-"""A bucket and a prefix on any S3 service, reached through boto3."""
+"""Reach a bucket and a prefix on any S3 service through boto3."""
 
 import contextlib
 import os
@@ -24,18 +24,15 @@ from loaderbench.errors import UserError
 CONNECTIONS = 32
 DEFAULT_REGION = "us-east-1"
 HANDSHAKES = 5
-SHARED = {
+BASE_CONFIG = {
     "ignore_configured_endpoint_urls": True,
     # Not every service knows boto3's newer checksums; all know Content-MD5.
     "request_checksum_calculation": "when_required",
     "max_pool_connections": CONNECTIONS,
 }
 TRANSFER_CONFIG = {"retries": {"mode": "standard", "total_max_attempts": 8}}
-PROBE_CONFIG = {
-    "retries": {"mode": "standard", "total_max_attempts": 2},
-    "connect_timeout": 5,
-    "read_timeout": 8,
-}
+PROBE_TIMEOUTS = {"connect_timeout": 5, "read_timeout": 8}
+PROBE_CONFIG = {"retries": {"mode": "standard", "total_max_attempts": 2}, **PROBE_TIMEOUTS}
 HINTS = {
     "InvalidAccessKeyId": "the access key is unknown there. Check it, `profile` and `endpoint_url`",
     "SignatureDoesNotMatch": "the secret key is wrong. Check your credentials and `profile`",
@@ -68,26 +65,20 @@ class Bucket:
 
     @classmethod
     def at(
-        cls,
-        name: str,
-        prefix: str,
-        endpoint_url: str | None,
-        *,
-        profile: str | None,
-        region: str | None = None,
+        cls, name: str, prefix: str, endpoint: str | None, *, profile: str | None, region: str | None = None
     ) -> Self:
-        """With credentials from boto3's usual chain, and the region that the bucket names."""
+        """Open a bucket with credentials from boto3's usual chain, in the region that the bucket reports."""
         session = Session(profile=profile)
-        bucket = cls(name, prefix, endpoint_url, region, session)
+        bucket = cls(name, prefix, endpoint, region, session)
         with bucket.explaining_errors("reach"):
             bucket = replace(bucket, region=region or session.get_config_variable("region"))
         # boto3 follows a redirect to the right region, but native clients do not.
-        named = bucket.ping()["ResponseMetadata"]["HTTPHeaders"].get("x-amz-bucket-region")
-        return replace(bucket, region=named or bucket.region)
+        reported_region = bucket.ping()["ResponseMetadata"]["HTTPHeaders"].get("x-amz-bucket-region")
+        return replace(bucket, region=reported_region or bucket.region)
 
     @classmethod
     def with_access(cls, access: S3Access, name: str) -> Self:
-        """The user's profiles and proxies are meant for their own account, so none is read."""
+        """Open a bucket with these credentials alone: the user's profiles and proxies are not for it."""
         files = dict.fromkeys(("config_file", "credentials_file"), (None, None, os.devnull, None))
         session = Session({**files, **dict.fromkeys(("profile", "ca_bundle"), (None, None, None, None))})
         session.set_credentials(access.access_key, access.secret_key, access.session_token)
@@ -99,8 +90,8 @@ class Bucket:
     def key(self, name: str) -> str:
         return f"{self.prefix}/{name}" if self.prefix else name
 
-    def client(self, patience: dict[str, Any]) -> Any:
-        config = Config(**SHARED, **patience, proxies=self.proxies)
+    def client(self, options: dict[str, Any]) -> Any:
+        config = Config(**BASE_CONFIG, **options, proxies=self.proxies)
         region = self.region or DEFAULT_REGION
         return self.session.create_client("s3", region, endpoint_url=self.endpoint_url, config=config)
 
@@ -109,34 +100,27 @@ class Bucket:
         return self.client(TRANSFER_CONFIG)
 
     def access(self) -> S3Access:
-        """Today's credentials as plain text, since a library's process has no way to renew them."""
+        """Return the current credentials as plain text, since a library's process cannot renew them."""
         with self.explaining_errors("reach"):
-            now = self.session.get_credentials().get_frozen_credentials()
-        authorities = self.session.get_config_variable("ca_bundle")
-        return S3Access(
-            self.endpoint_url,
-            self.region or DEFAULT_REGION,
-            now.access_key,
-            now.secret_key,
-            now.token,
-            authorities and str(Path(authorities).expanduser().absolute()),
-        )
+            credentials = self.session.get_credentials().get_frozen_credentials()
+        ca_bundle = self.session.get_config_variable("ca_bundle")
+        ca_bundle = ca_bundle and str(Path(ca_bundle).expanduser().absolute())
+        keys = credentials.access_key, credentials.secret_key, credentials.token
+        return S3Access(self.endpoint_url, self.region or DEFAULT_REGION, *keys, ca_bundle)
 
     def listing(self, folder: str, **options: str) -> Iterator[dict[str, Any]]:
-        """The pages of what lies below a folder's key."""
+        """Yield the pages that list the objects below a folder's key."""
         paginator = self.s3.get_paginator("list_objects_v2")
         yield from paginator.paginate(Bucket=self.name, Prefix=folder, **options)
 
     def ping(self) -> Any:
-        """Unlike HeadBucket, a listing says what is wrong, and needs no rights outside the prefix."""
+        """List one object. Unlike HeadBucket, that names any fault and needs no rights outside the prefix."""
         with self.explaining_errors("reach"):
             return self.client(PROBE_CONFIG).list_objects_v2(Bucket=self.name, Prefix=self.key(""), MaxKeys=1)
 
     def check_permissions(self) -> None:
-        s3, probe = (
-            self.client(PROBE_CONFIG),
-            {"Bucket": self.name, "Key": self.key(f"probe-{secrets.token_hex(8)}")},
-        )
+        s3 = self.client(PROBE_CONFIG)
+        probe = {"Bucket": self.name, "Key": self.key(f"probe-{secrets.token_hex(8)}")}
         with self.explaining_errors("write to"):
             s3.put_object(**probe, Body=b"loaderbench")
         try:
@@ -148,7 +132,7 @@ class Bucket:
                 s3.delete_object(**probe)
 
     def round_trip_ms(self) -> float | None:
-        """The median TCP handshake, or None if only a proxy reaches the service."""
+        """Return the median time of a TCP handshake, or None if only a proxy reaches the service."""
         url = urlsplit(self.s3.meta.endpoint_url)
         times = []
         try:
@@ -173,10 +157,9 @@ class Bucket:
 def _explain(error: Exception) -> str:
     match error:
         case exceptions.ClientError():
-            answer = error.response.get("Error", {})
-            return HINTS.get(
-                answer.get("Code"), f"it answered {answer.get('Code')} ({answer.get('Message')})"
-            )
+            details = error.response.get("Error", {})
+            code = details.get("Code")
+            return HINTS.get(code, f"it answered {code} ({details.get('Message')})")
         case exceptions.NoCredentialsError():
             return "there are no credentials. Set AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY, or `profile`"
         case exceptions.SSLError():

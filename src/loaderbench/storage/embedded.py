@@ -1,4 +1,4 @@
-"""A real MinIO that lives as long as one job."""
+"""Run a real MinIO for the length of one job."""
 
 import logging
 import secrets
@@ -13,7 +13,7 @@ from pathlib import Path
 
 from loaderbench.api import S3Access
 from loaderbench.records import CellError
-from loaderbench.storage.bucket import Bucket, StorageError
+from loaderbench.storage.bucket import PROBE_CONFIG, Bucket, StorageError
 from loaderbench.system.proctree import die_with_parent
 
 logger = logging.getLogger(__name__)
@@ -22,7 +22,6 @@ BUCKET = "loaderbench"
 REGION = "us-east-1"
 PORT_ATTEMPTS = 3
 START_TIMEOUT_S = 60
-START_CONFIG = {"retries": {"total_max_attempts": 1}, "connect_timeout": 5, "read_timeout": 5}
 
 
 @dataclass(frozen=True)
@@ -76,7 +75,7 @@ def running_minio(executable: Path, folder: Path, log: Path) -> Iterator[Server]
 
 def _make_bucket(process: subprocess.Popen[bytes], port: int, bucket: Bucket) -> bool:
     """Wait for the server, make the bucket if it is missing, and return whether that worked."""
-    s3, deadline = bucket.client(START_CONFIG), time.monotonic() + START_TIMEOUT_S
+    s3, deadline = bucket.client(PROBE_CONFIG), time.monotonic() + START_TIMEOUT_S
     while process.poll() is None and time.monotonic() < deadline:
         http = HTTPConnection("127.0.0.1", port, timeout=5)
         with suppress(OSError, HTTPException, StorageError), bucket.explaining_errors("make"), closing(http):

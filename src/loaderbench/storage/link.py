@@ -1,4 +1,4 @@
-"""An emulated network link: a TCP relay on loopback with a round trip, jitter and a bandwidth.
+"""Emulate a network link with a TCP relay on loopback that has a round trip, jitter and a bandwidth.
 
 It models neither loss nor TCP's slow start.
 """
@@ -65,7 +65,7 @@ class Link:
             thread.join()
 
     def draw_round_trip_s(self) -> float:
-        """Log-normal, so that it stays positive even when the deviation is as large as the mean."""
+        """Draw a log-normal round trip, which stays positive even if the deviation equals the mean."""
         mean, deviation = self._settings.rtt_ms / 1000, self._settings.jitter_ms / 1000
         if not deviation:
             return mean
@@ -73,11 +73,11 @@ class Link:
         return self._random.lognormvariate(math.log(mean) - variance / 2, math.sqrt(variance))
 
     async def _wait_a_round_trip(self) -> float:
-        """Timers fire a millisecond or more late, so each is set early by the recent mean of that."""
-        start, asked = time.monotonic(), max(0, self.draw_round_trip_s() - self._lateness_s)
-        await asyncio.sleep(asked)
+        """Sleep for a round trip. Timers fire late, so each is set early by their recent mean lateness."""
+        start, sleep_s = time.monotonic(), max(0, self.draw_round_trip_s() - self._lateness_s)
+        await asyncio.sleep(sleep_s)
         waited = time.monotonic() - start
-        self._lateness_s += LATENESS_WEIGHT * (waited - asked - self._lateness_s)
+        self._lateness_s += LATENESS_WEIGHT * (waited - sleep_s - self._lateness_s)
         return waited
 
     async def _relay(self, from_client: asyncio.StreamReader, to_client: asyncio.StreamWriter) -> None:
@@ -88,17 +88,17 @@ class Link:
                 "127.0.0.1", self._server_port, limit=CHUNK_BYTES
             )
             exchange = _Exchange()
-            asking = asyncio.create_task(self._pass_requests(from_client, to_server, exchange))
+            forwarding = asyncio.create_task(self._forward_requests(from_client, to_server, exchange))
             with contextlib.closing(to_server):
                 try:
-                    await self._pass_answers(from_server, to_client, exchange)
+                    await self._forward_responses(from_server, to_client, exchange)
                 finally:
-                    asking.cancel()
+                    forwarding.cancel()
 
-    async def _pass_requests(
+    async def _forward_requests(
         self, client: asyncio.StreamReader, server: asyncio.StreamWriter, exchange: _Exchange
     ) -> None:
-        """A request waits out the whole round trip. To the client that equals half each way."""
+        """Forward each request after a whole round trip, which to the client equals half each way."""
         with contextlib.suppress(OSError), contextlib.closing(server):
             while data := await client.read(CHUNK_BYTES):
                 if exchange.answered:
@@ -108,7 +108,7 @@ class Link:
                 server.write(data)
                 await server.drain()
 
-    async def _pass_answers(
+    async def _forward_responses(
         self, server: asyncio.StreamReader, client: asyncio.StreamWriter, exchange: _Exchange
     ) -> None:
         while data := await server.read(CHUNK_BYTES):

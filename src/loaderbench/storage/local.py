@@ -1,7 +1,6 @@
-"""Local storage for one job: the converted copy itself, or a copy of it on another file system."""
+"""Serve one job the converted copy itself, or a copy of it on another local file system."""
 
 import contextlib
-import logging
 import os
 import shutil
 from collections.abc import Iterator
@@ -12,8 +11,6 @@ from loaderbench.records import CellError
 from loaderbench.storage.location import DataLocation
 from loaderbench.system.scratch import scratch_folder
 
-logger = logging.getLogger(__name__)
-
 
 @contextlib.contextmanager
 def serve(settings: LocalSettings, files: Path) -> Iterator[DataLocation]:
@@ -21,14 +18,12 @@ def serve(settings: LocalSettings, files: Path) -> Iterator[DataLocation]:
         yield DataLocation(str(files.absolute()), files)
         return
     if not (parent := settings.folder()):
-        raise CellError(
-            "failed", f"the storage path {settings.path} names a variable that is not set in the job"
-        )
+        reason = f"the storage path {settings.path} names a variable that is not set in the job"
+        raise CellError("failed", reason)
     with contextlib.ExitStack() as stack:
         try:
             parent.mkdir(parents=True, exist_ok=True)
             copy = stack.enter_context(scratch_folder(parent)) / "files"
-            logger.debug(f"Copying {files} to {copy} for this job")
             shutil.copytree(files, copy)
         except OSError as error:
             raise CellError("failed", f"the data could not be copied to {parent}: {error}"[:400]) from None

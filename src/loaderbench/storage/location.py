@@ -1,4 +1,4 @@
-"""A copy as one job reads it."""
+"""Describe where and how one job reads a copy."""
 
 from collections.abc import Callable
 from dataclasses import dataclass, field

@@ -1,4 +1,4 @@
-"""Putting files into the kernel's page cache, and taking them out."""
+"""Put files into the kernel's page cache, and take them out."""
 
 import ctypes
 import mmap
@@ -9,7 +9,7 @@ from loaderbench.files import files_in
 
 _libc = ctypes.CDLL(None)
 FILES_CHECKED = 200
-MOST_RESIDENT = 0.05
+MAX_RESIDENT_SHARE = 0.05
 
 
 def warm(folder: Path) -> None:
@@ -21,18 +21,18 @@ def warm(folder: Path) -> None:
 
 
 def evict(folder: Path) -> bool:
-    """Returns whether it worked. On tmpfs, or for a mapped file, the kernel declines in silence."""
+    """Evict the files and return whether it worked. The kernel silently keeps tmpfs and mapped files."""
     paths = files_in(folder)
     for path in paths:
         with path.open("rb", buffering=0) as file:
             os.fsync(file.fileno())  # dirty pages cannot be dropped
             os.posix_fadvise(file.fileno(), 0, 0, os.POSIX_FADV_DONTNEED)
     pages = b"".join(map(_residency, paths[:: len(paths) // FILES_CHECKED + 1]))
-    return len(pages) - pages.count(0) <= MOST_RESIDENT * len(pages)
+    return len(pages) - pages.count(0) <= MAX_RESIDENT_SHARE * len(pages)
 
 
 def _residency(path: Path) -> bytes:
-    """A byte for each page, 0 if it is not in memory."""
+    """Return a byte for each page of a file, which is 0 if the page is not in memory."""
     if not (size := path.stat().st_size):
         return b""
     pages = ctypes.create_string_buffer(b"\1" * (count := -(-size // mmap.PAGESIZE)), count)

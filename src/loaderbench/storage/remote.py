@@ -1,4 +1,4 @@
-"""Remote storage for one job: the user's bucket, or the embedded MinIO behind its link."""
+"""Serve one job from the user's bucket, or from the embedded MinIO behind its link."""
 
 import contextlib
 import logging
@@ -16,11 +16,12 @@ from loaderbench.storage.embedded import BUCKET, Server, running_minio
 from loaderbench.storage.link import Link
 from loaderbench.storage.location import DataLocation
 from loaderbench.storage.remote_copy import RemoteCopy
+from loaderbench.terminal import format_bytes
 
 logger = logging.getLogger(__name__)
 
-# A loader that has lost its server may retry until the timeout, so a stall prompts a look.
-STALL_S = 5
+# A loader that has lost its server may retry until the timeout, so a stall prompts a probe.
+PROBE_AFTER_STALL_S = 5
 
 
 @dataclass(frozen=True)
@@ -33,7 +34,7 @@ class Connection:
 def connect(
     settings: MinioSettings | S3Settings, files: Path, state: Path, log: Path, find_minio: Callable[[], Path]
 ) -> Iterator[Connection]:
-    """`files` is the converted copy. The folder `state` is this upload's own."""
+    """Connect to the storage of the converted copy in `files`. This upload keeps its state in `state`."""
     try:
         if isinstance(settings, S3Settings):
             yield Connection(RemoteCopy(files, Bucket.of(settings), state / "etags"), None)
@@ -49,13 +50,11 @@ def connect(
 def serve(
     settings: MinioSettings | S3Settings, connection: Connection, *, seed: int
 ) -> Iterator[DataLocation]:
-    """Verifies the copy before the measurement and after it."""
+    """Yield the copy's location, and verify the copy before the measurement and after it."""
     copy, server = connection.copy, connection.server
     if missing := copy.missing_objects():
-        logger.info(
-            f"{copy.location} was changed or deleted. Uploading {len(missing):,} of its objects again "
-            f"({copy.size_of(missing) / 1e6:,.1f} MB)."
-        )
+        amount = f"{len(missing):,} of its objects again ({format_bytes(copy.size_of(missing))})"
+        logger.info(f"{copy.location} was changed or deleted. Uploading {amount}.")
         copy.upload(missing)
 
     data = DataLocation(copy.location, s3=copy.bucket.access(), on_stall=StallProbe(copy.bucket))
@@ -96,9 +95,9 @@ def _check_server(bucket: Bucket) -> None:
 class StallProbe:
     def __init__(self, bucket: Bucket) -> None:
         self._bucket = bucket
-        self._looked_at = 0.0
+        self._probed_at = 0.0
 
     def __call__(self, stalled_s: float) -> None:
-        if min(stalled_s, time.monotonic() - self._looked_at) > STALL_S:
+        if min(stalled_s, time.monotonic() - self._probed_at) > PROBE_AFTER_STALL_S:
             _check_server(self._bucket)
-            self._looked_at = time.monotonic()
+            self._probed_at = time.monotonic()

@@ -1,1 +1,1 @@
-"""Facts about Linux processes and the machine. It also runs in a library's environment."""
+"""Read facts about Linux processes and the machine. Workers use it, so it needs only the standard library."""

@@ -1,19 +1,19 @@
-"""Why a library's process ended, in words that a user can act on. Standard library only."""
+"""Say why a library's process ended, in words that a user can act on."""
 
 import re
 import signal
 
-LONGEST_CAUSE = 400
-LESS_MEMORY = "Lower `batch_size`, `workers` or the library's buffers"
-# The first that matches is given.
+MAX_CAUSE_LENGTH = 400
+LOWER_MEMORY_HINT = "Lower `batch_size`, `workers` or the library's buffers"
+# The first pattern that matches the cause gives the hint.
 HINTS = {
     r"shared memory|\bshm\b|bus error|SIGBUS|</torch_": (
         "/dev/shm may be full. Enlarge it (`--shm-size` in Docker), or lower `batch_size` or `workers`"
     ),
     r"too many open files|items of ancdata": "Raise the hard limit on open files (`ulimit -Hn`)",
     r"no space left|quota exceeded": "Free some space in the working folder or in TMPDIR",
-    r"MemoryError|out of memory|(cannot|can't|unable to) allocate|bad_alloc": LESS_MEMORY,
-    r"SIGKILL|signal: Killed": f"Most often that is for lack of memory. {LESS_MEMORY}",
+    r"MemoryError|out of memory|(cannot|can't|unable to) allocate|bad_alloc": LOWER_MEMORY_HINT,
+    r"SIGKILL|signal: Killed": f"Most often that is for lack of memory. {LOWER_MEMORY_HINT}",
     r"SIGSEGV|SIGABRT|SIGFPE|segmentation fault|signal: Abort": (
         "That is a fault in native code. The log has the Python stack, for the library's authors"
     ),
@@ -29,9 +29,9 @@ def describe_exception(error: BaseException) -> str:
     cause = lines[-1] if any("Traceback" in line for line in lines) else lines[0]
     if cause.endswith(":"):  # only a heading
         unindented = dict.fromkeys(line for line in lines if line[:1].strip())
-        cause = " ".join(unindented)[-3 * LONGEST_CAUSE // 4 :]
+        cause = " ".join(unindented)[-3 * MAX_CAUSE_LENGTH // 4 :]
     name = type(error).__name__
-    return (cause if cause.startswith(name) else f"{name}: {cause}".removesuffix(": "))[:LONGEST_CAUSE]
+    return (cause if cause.startswith(name) else f"{name}: {cause}".removesuffix(": "))[:MAX_CAUSE_LENGTH]
 
 
 def describe_exit(status: int) -> str:
@@ -40,5 +40,5 @@ def describe_exit(status: int) -> str:
 
 
 def with_hint(cause: str) -> str:
-    hint = next((hint for sign, hint in HINTS.items() if re.search(sign, cause, re.IGNORECASE)), None)
+    hint = next((hint for pattern, hint in HINTS.items() if re.search(pattern, cause, re.IGNORECASE)), None)
     return f"{cause.strip().rstrip('.')}. {hint}" if hint else cause

@@ -1,4 +1,4 @@
-"""A few shared bytes through which a library process shows progress. Standard library only."""
+"""Let a library's process show its progress to the host through a few shared bytes."""
 
 import mmap
 import struct

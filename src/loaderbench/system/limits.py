@@ -1,4 +1,4 @@
-"""The cores and memory that this process may use, within its affinity and cgroups. Standard library only."""
+"""Find the cores and memory that this process may use, within its affinity and its cgroups."""
 
 import math
 import os
@@ -19,7 +19,8 @@ MEMORY_FILES = (
 def usable_cores(proc: Path = PROC) -> int:
     cores = [len(os.sched_getaffinity(0))]
     for group in _cgroups("cpu", proc):
-        words = _words(group / "cpu.max") or _words(group / "cpu.cfs_quota_us", group / "cpu.cfs_period_us")
+        version1_files = group / "cpu.cfs_quota_us", group / "cpu.cfs_period_us"
+        words = _read_words(group / "cpu.max") or _read_words(*version1_files)
         if words and words[0].isdigit():
             cores.append(math.ceil(int(words[0]) / int(words[1])))
     return min(cores)
@@ -33,23 +34,23 @@ class Memory:
             (int(words[0]), group / use, reclaimable)
             for group in _cgroups("memory", proc)
             for limit, use, reclaimable in MEMORY_FILES
-            if (words := _words(group / limit)) and words[0].isdigit() and int(words[0]) < installed
+            if (words := _read_words(group / limit)) and words[0].isdigit() and int(words[0]) < installed
         ]
         self.total = min([installed, *(limit for limit, _, _ in self._limits)])
 
     def available(self) -> int:
-        left = [read_kilobyte_fields(self._meminfo, "MemAvailable")]
+        free_bytes = [read_kilobyte_fields(self._meminfo, "MemAvailable")]
         for limit, use, reclaimable in self._limits:
-            words = _words(use.with_name("memory.stat"))
+            words = _read_words(use.with_name("memory.stat"))
             parts = dict(zip(words[::2], words[1::2], strict=False))
             cached = sum(int(parts.get(name, 0)) for name in reclaimable)
-            left.append(limit - sum(map(int, _words(use))) + cached)
-        return min(left)
+            free_bytes.append(limit - sum(map(int, _read_words(use))) + cached)
+        return min(free_bytes)
 
 
 def out_of_memory_kills() -> int:
-    """How many processes the kernel has killed for memory since it started."""
-    words = _words(PROC / "vmstat")
+    """Return how many processes the kernel has killed for lack of memory since it started."""
+    words = _read_words(PROC / "vmstat")
     return int(words[words.index("oom_kill") + 1]) if "oom_kill" in words else 0
 
 
@@ -59,28 +60,28 @@ def unescape_mount(field: str) -> Path:
 
 @cache
 def _cgroups(controller: str, proc: Path) -> list[Path]:
-    """This process's groups and those above them, since each one's limit holds."""
-    memberships = [line.split(":", 2) for line in _text(proc / "self" / "cgroup").splitlines()]
+    """Return this process's cgroups and those above them, since the limit of each one holds."""
+    memberships = [line.split(":", 2) for line in _read_text(proc / "self" / "cgroup").splitlines()]
     groups = []
-    for line in _text(proc / "self" / "mountinfo").splitlines():
-        place, _, source = (part.split(" ") for part in line.partition(" - "))
+    for line in _read_text(proc / "self" / "mountinfo").splitlines():
+        mount_fields, _, source = (part.split(" ") for part in line.partition(" - "))
         if source[0] == "cgroup2" or (source[0] == "cgroup" and controller in source[-1].split(",")):
             wanted = "" if source[0] == "cgroup2" else controller
-            root, mount = map(unescape_mount, place[3:5])
+            root, mount = map(unescape_mount, mount_fields[3:5])
             for _, controllers, path in memberships:
                 if wanted in controllers.split(","):
-                    # A container's mount shows its own group as the root.
+                    # A container's mount shows the container's group as the root.
                     below = Path(path).relative_to(root) if Path(path).is_relative_to(root) else Path()
                     groups += [mount / part for part in (below, *below.parents)]
     return groups
 
 
-def _text(path: Path) -> str:
+def _read_text(path: Path) -> str:
     try:
         return path.read_text(errors="replace")
     except OSError:
         return ""
 
 
-def _words(*paths: Path) -> list[str]:
-    return [word for path in paths for word in _text(path).split()]
+def _read_words(*paths: Path) -> list[str]:
+    return [word for path in paths for word in _read_text(path).split()]

@@ -1,4 +1,4 @@
-"""What a record says about where it was made. Standard library only."""
+"""Describe the machine on which a record is made."""
 
 import os
 import platform
@@ -25,11 +25,11 @@ def file_system_of(path: Path) -> str:
     mounts = (line.split() for line in Path("/proc/self/mounts").read_text().splitlines())
     kinds = {unescape_mount(fields[1]): fields[2] for fields in mounts}
     real = path.resolve()
-    return next((kinds[place] for place in (real, *real.parents) if place in kinds), "unknown")
+    return next((kinds[folder] for folder in (real, *real.parents) if folder in kinds), "unknown")
 
 
 def visible_gpus() -> int:
-    """Those that the driver shows and the user has not hidden, whatever torch makes of them."""
+    """Count the GPUs that the driver shows and the user has not hidden, even if torch cannot use them."""
     chosen = os.environ.get("CUDA_VISIBLE_DEVICES")
     if chosen in ("", "-1") or not shutil.which("nvidia-smi"):
         return 0

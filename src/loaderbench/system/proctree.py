@@ -1,4 +1,4 @@
-"""A process tree through /proc: its CPU time, its memory and its end. Standard library only."""
+"""Measure a process tree's CPU time and memory through /proc, and end the tree."""
 
 import contextlib
 import ctypes
@@ -8,7 +8,7 @@ import time
 from pathlib import Path
 
 PR_SET_PDEATHSIG, PR_SET_CHILD_SUBREAPER = 1, 36
-LONGEST_DEATH_S = 10
+KILL_TIMEOUT_S = 10
 TICK_S = 1 / os.sysconf("SC_CLK_TCK")
 _STATE, _PARENT, _SESSION, _CPU_TIMES = 0, 1, 3, slice(11, 15)  # in /proc/PID/stat, after the name
 
@@ -26,10 +26,10 @@ def _all_stats() -> dict[int, list[bytes]]:
 
 
 def _tree(root: int) -> dict[int, list[bytes]]:
-    stats, family = _all_stats(), [root]
-    for member in family:
-        family += [pid for pid, fields in stats.items() if int(fields[_PARENT]) == member]
-    return {pid: stats[pid] for pid in family if pid in stats}
+    stats, members = _all_stats(), [root]
+    for member in members:
+        members += [pid for pid, fields in stats.items() if int(fields[_PARENT]) == member]
+    return {pid: stats[pid] for pid in members if pid in stats}
 
 
 def adopt_orphans() -> None:
@@ -46,7 +46,7 @@ def is_alive(pid: int) -> bool:
 
 
 def descendants(root: int) -> list[int]:
-    """The live processes below `root` or in the session that it leads."""
+    """Return the live processes below `root` or in the session that it leads."""
     session = [pid for pid, fields in _all_stats().items() if int(fields[_SESSION]) == root]
     return [pid for pid in {*_tree(root), *session} if pid != root and is_alive(pid)]
 
@@ -58,8 +58,8 @@ def send(pids: list[int], number: int) -> None:
 
 
 def kill_descendants(root: int) -> set[int]:
-    """Again and again, since one may fork meanwhile. Returns those that it found."""
-    killed, deadline = set(), time.monotonic() + LONGEST_DEATH_S
+    """Kill the descendants until none is left, since one may fork meanwhile, and return their pids."""
+    killed, deadline = set(), time.monotonic() + KILL_TIMEOUT_S
     while (pids := descendants(root)) and time.monotonic() < deadline:
         send(pids, signal.SIGKILL)
         killed.update(pids)
@@ -68,7 +68,7 @@ def kill_descendants(root: int) -> set[int]:
 
 
 def wait_for_pending_signal() -> None:
-    """Call before blaming a process for its death: what ended it may be about to end this one too."""
+    """Pause before blaming a child for its death: what ended it may be about to end this process too."""
     time.sleep(0.5)
 
 
@@ -77,17 +77,17 @@ def waits_for_disk(root: int) -> bool:
 
 
 def cpu_seconds(root: int) -> float:
-    """User and system time of the live processes, and of the children that they have reaped."""
+    """Return the user and system time of a tree's live processes, and of the children that they reaped."""
     return TICK_S * sum(int(ticks) for fields in _tree(root).values() for ticks in fields[_CPU_TIMES])
 
 
 def process_cpu_seconds(pid: str) -> float:
-    """Of one process, or as `PID/task/TID` of one thread."""
+    """Return the CPU time of one process, or of one thread given as `PID/task/TID`."""
     return TICK_S * sum(map(int, _stat(pid)[_CPU_TIMES]))
 
 
 def machine_cpu_seconds() -> float:
-    """Busy time of the cores that this process may use, with what a hypervisor gave to other guests."""
+    """Return the busy time of this process's cores, including what a hypervisor gave to other guests."""
     cores = {f"cpu{core}" for core in os.sched_getaffinity(0)}
     rows = (line.split() for line in Path("/proc/stat").read_text().splitlines())
     return TICK_S * sum(int(ticks) for row in rows if row[0] in cores for ticks in (*row[1:4], row[8]))
@@ -98,7 +98,7 @@ def pss_bytes(root: int) -> int:
 
 
 def read_kilobyte_fields(path: Path, *names: str) -> int:
-    """The sum of `name: N kB` lines in bytes; 0 if the process is gone."""
+    """Return the sum of the named `name: N kB` lines in bytes, or 0 if the process is gone."""
     try:
         lines = path.read_text().splitlines()
     except OSError:

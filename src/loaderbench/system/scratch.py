@@ -1,4 +1,4 @@
-"""A job's temporary folder and shared memory, which go even if it is killed. Standard library only."""
+"""Give a job a temporary folder and track its shared memory, so that both go even if it is killed."""
 
 import contextlib
 import fcntl
@@ -20,9 +20,9 @@ JOURNAL = "shared-memory"
 
 @contextlib.contextmanager
 def scratch_folder(parent: Path | None = None) -> Iterator[Path]:
-    """Its lock ends with the process, so the next job can tell an abandoned folder from one in use."""
+    """Yield a temporary folder. Its lock ends with the process, so the next job can tell it is abandoned."""
     parent = parent or Path(tempfile.gettempdir())
-    # A shared file system may not carry locks between nodes, so each node sweeps only its own.
+    # A shared file system may not carry locks between nodes, so each node sweeps only what it made.
     prefix = f"loaderbench-{digest(os.uname().nodename)[:6]}-"
     for lock in parent.glob(f"{prefix}*.lock"):
         with contextlib.suppress(OSError), lock.open("r+") as file:
@@ -51,44 +51,45 @@ def remove_scratch(scratch: Path) -> None:
 
 
 def track_shared_memory(scratch: Path) -> None:
-    """From now on, note whatever marks a file in /dev/shm as this job's, here and in forked processes."""
+    """Record from now on which files in /dev/shm are this job's, here and in forked processes."""
     posix: Any = importlib.import_module("_posixshmem")
     shm_open = posix.shm_open
 
-    def noting_open(path: str, flags: int, mode: int = 0o777) -> Any:
+    def journaling_open(path: str, flags: int, mode: int = 0o777) -> Any:
         handle = shm_open(path, flags, mode)
         if flags & os.O_CREAT:
-            _note(scratch, f"{os.fstat(handle).st_ino} {path.lstrip('/')}")
+            _append_to_journal(scratch, f"{os.fstat(handle).st_ino} {path.lstrip('/')}")
         return handle
 
-    posix.shm_open = noting_open
+    posix.shm_open = journaling_open
     vars(multiprocessing.current_process())["_config"]["semprefix"] = f"/{scratch.name}"
     journal_processes(scratch, [os.getpid()])
     os.register_at_fork(after_in_child=lambda: journal_processes(scratch, [os.getpid()]))
 
 
 def journal_processes(scratch: Path, pids: Iterable[int]) -> None:
-    """Torch names its shared memory after the process."""
-    _note(scratch, *map(str, pids))
+    """Record the job's processes, since torch names its shared memory after the process."""
+    _append_to_journal(scratch, *map(str, pids))
 
 
-def _note(scratch: Path, *lines: str) -> None:
+def _append_to_journal(scratch: Path, *lines: str) -> None:
     with contextlib.suppress(OSError), (scratch / JOURNAL).open("a") as journal:
         journal.writelines(f"{line}\n" for line in lines)
 
 
 def _remove_shared_memory(scratch: Path) -> None:
-    """Only what the journal proves to be this job's: other programs keep their data there too."""
+    """Remove only what the journal proves to be this job's: other programs keep data in /dev/shm too."""
     try:
-        noted, entries = set((scratch / JOURNAL).read_text().splitlines()), list(os.scandir(SHARED_MEMORY))
+        journaled = set((scratch / JOURNAL).read_text().splitlines())
+        entries = list(os.scandir(SHARED_MEMORY))
     except OSError:
         return
     for entry in entries:
         pid = entry.name.split("_")[1] if entry.name.startswith("torch_") else None
         if (
-            f"{entry.inode()} {entry.name}" in noted
+            f"{entry.inode()} {entry.name}" in journaled
             or entry.name.startswith(f"sem.{scratch.name}-")
-            or (pid and pid in noted and not proctree.is_alive(int(pid)))
+            or (pid and pid in journaled and not proctree.is_alive(int(pid)))
         ):
             with contextlib.suppress(OSError):
                 Path(entry.path).unlink()

@@ -1,1 +1,1 @@
-"""What runs in a library's environment: the timed loop, conversions and questions to a plugin."""
+"""Run the timed loop, conversions and questions to a plugin, inside a library's environment."""

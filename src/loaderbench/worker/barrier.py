@@ -1,4 +1,4 @@
-"""Where ranks wait for each other. A gloo all-reduce at each step would cost a fast loader a third."""
+"""Make ranks wait for each other. A gloo all-reduce at each step would slow a fast loader by a third."""
 
 import multiprocessing
 
@@ -8,7 +8,7 @@ class RankBarrier:
         context = multiprocessing.get_context("fork")
         self._ranks = ranks
         self._barrier = context.Barrier(ranks)
-        # Two rounds of flags, since one rank may reach the next meeting while another still reads.
+        # Two rounds of flags, since one rank may reach the next wait while another still reads.
         self._flags = context.RawArray("b", 2 * ranks)
         self._round = 0
 

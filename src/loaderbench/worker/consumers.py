@@ -1,4 +1,4 @@
-"""What takes each batch: nothing, an emulated accelerator or the paper's model."""
+"""Consume each batch by doing nothing, by emulating an accelerator, or by training the paper's model."""
 
 import contextlib
 import time
@@ -28,7 +28,7 @@ class Consumer:
             self.work(batch.images, batch.targets)
         else:
             self.work(self._to_device(batch.images), self._to_device(batch.targets))
-            # Only the training stream: a loader may be copying later batches on its own.
+            # Wait only for the training stream: a loader may be copying later batches on another.
             torch.cuda.current_stream().synchronize()
 
     def work(self, images: Any, targets: Any) -> None:
@@ -41,30 +41,30 @@ class Consumer:
 
 
 class EmulatedAccelerator(Consumer):
-    """Sleeps, as MLPerf Storage does."""
+    """Sleeps for as long as an accelerator would compute, as MLPerf Storage does."""
 
-    def __init__(self, device: str, milliseconds_a_sample: float) -> None:
+    def __init__(self, device: str, ms_per_sample: float) -> None:
         super().__init__(device)
-        self._seconds_a_sample = milliseconds_a_sample / 1000
+        self._seconds_per_sample = ms_per_sample / 1000
         self._overslept = 0.0
 
     def work(self, images: Any, targets: Any) -> None:
         # Each overshoot comes off the next sleep; it would add 15% at batch size 1.
-        due = len(images) * self._seconds_a_sample - self._overslept
+        due = len(images) * self._seconds_per_sample - self._overslept
         start = time.monotonic()
         time.sleep(max(due, 0))
         self._overslept = time.monotonic() - start - due
 
 
 class Model(Consumer):
-    """Forward, backward and an optimiser step, from random weights."""
+    """Trains from random weights, with a forward pass, a backward pass and an optimiser step."""
 
     def __init__(self, device: str, task: MeasureTask) -> None:
         from torchvision import models
 
         super().__init__(device)
-        self._detects = task.task == "detection"
-        if self._detects:
+        self._has_boxes = task.task == "detection"
+        if self._has_boxes:
             classes = max(91, task.classes + 1)
             network = models.detection.fasterrcnn_resnet50_fpn(weights_backbone=None, num_classes=classes)
         else:
@@ -73,7 +73,7 @@ class Model(Consumer):
         self.synchronises_ranks = task.ranks > 1
         if self.synchronises_ranks:
             self.network = torch.nn.parallel.DistributedDataParallel(self.network)
-        optimiser = torch.optim.SGD if self._detects else torch.optim.Adam
+        optimiser = torch.optim.SGD if self._has_boxes else torch.optim.Adam
         self._optimiser = optimiser(self.network.parameters(), lr=LEARNING_RATE)
 
     def epoch(self) -> contextlib.AbstractContextManager[Any]:
@@ -84,7 +84,7 @@ class Model(Consumer):
         if torch.get_num_threads() != 1:  # a loader may raise it, and so speed up the model
             torch.set_num_threads(1)
         self._optimiser.zero_grad()
-        loss = self._detection_loss(images, targets) if self._detects else self._class_loss(images, targets)
+        loss = self._detection_loss(images, targets) if self._has_boxes else self._class_loss(images, targets)
         loss.backward()
         self._optimiser.step()
 

@@ -1,4 +1,4 @@
-"""The library process of the decoding ceiling: the transform alone, from memory, on every core."""
+"""Measure the decoding ceiling in a library's process: the transform alone, from memory, on every core."""
 
 import itertools
 import time
@@ -11,24 +11,24 @@ from loaderbench.system.limits import usable_cores
 from loaderbench.worker.barrier import RankBarrier
 from loaderbench.worker.child import receive, supervise
 
-SECONDS = 2
-SAMPLES_A_CORE, WARMUP_SAMPLES = 500, 10
+DURATION_S = 2
+SAMPLES_PER_CORE, WARMUP_SAMPLES = 500, 10
 
 
 def decode(
     scratch: Path, folder: Path, task: Task, steps: tuple[Step, ...], barrier: RankBarrier, core: int
 ) -> float:
-    """Returns this core's samples a second."""
+    """Decode for a fixed time, and return this core's samples per second."""
     from loaderbench.libraries.shared.transform import SharedTransform
 
     heartbeat, stored, transform = Heartbeat(scratch), StoredSamples(folder, task), SharedTransform(steps)
-    ids = range(core % len(stored), len(stored), usable_cores())[:SAMPLES_A_CORE]
+    ids = range(core % len(stored), len(stored), usable_cores())[:SAMPLES_PER_CORE]
     samples = itertools.cycle([stored[id] for id in ids])
     for sample in itertools.islice(samples, WARMUP_SAMPLES):
         transform(sample.image, sample.target)
     barrier.wait(core)
     count, start = 0, time.monotonic()
-    while (seconds := time.monotonic() - start) < SECONDS:
+    while (seconds := time.monotonic() - start) < DURATION_S:
         sample = next(samples)
         transform(sample.image, sample.target)
         heartbeat.beat(Phase.TIMED)

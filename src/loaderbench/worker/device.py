@@ -1,4 +1,4 @@
-"""Choosing the device. Run as a module, it tries the choice in a library's environment."""
+"""Choose the device. Run as a module, this tries the choice in a library's environment."""
 
 from loaderbench.errors import UserError
 from loaderbench.system.machine import visible_gpus

@@ -1,4 +1,4 @@
-"""The timed loop of one rank."""
+"""Run the timed loop of one rank."""
 
 import math
 import time
@@ -14,7 +14,7 @@ from loaderbench.worker.recorder import BatchRecorder
 from loaderbench.worker.task import WARMUP_BATCHES, MeasureTask
 
 # A pass is not cut while the wait for its first batch is more than this share of it.
-LARGEST_FIRST_WAIT = 0.1
+MAX_FIRST_WAIT_SHARE = 0.1
 
 
 @dataclass
@@ -45,14 +45,14 @@ class Loop:
         return Pass(start=time.monotonic(), epoch=[], size=[], requested=[], arrived=[], ended=[])
 
     def _run_epoch(self, epoch: int, timings: Pass) -> bool:
-        """Returns whether time ran out."""
+        """Run one epoch, and return whether time ran out."""
         delivery = self.recorder.deliveries[epoch]
-        most_batches = WARMUP_BATCHES if epoch == 0 else math.inf
+        max_batches = WARMUP_BATCHES if epoch == 0 else math.inf
         steps, out_of_time = 0, False
         requested = time.monotonic()
         batches = iter(self.open_epoch(epoch))
         with self.consumer.epoch():
-            while steps < most_batches and not out_of_time:
+            while steps < max_batches and not out_of_time:
                 # A loader that never ends has by now repeated itself, which the checks will say.
                 busy = not delivery.finished and len(delivery.ids) <= 2 * self.task.count
                 busy = busy and self._step(epoch, batches, requested, timings)
@@ -70,7 +70,7 @@ class Loop:
         return self.barrier.wait(self.rank, busy=out_of_time)[0]
 
     def _step(self, epoch: int, batches: Iterator[Batch], requested: float, timings: Pass) -> bool:
-        """Returns whether there was a batch."""
+        """Fetch, record and consume one batch, and return whether there was one."""
         try:
             batch = next(batches)
         except StopIteration:
@@ -91,4 +91,4 @@ class Loop:
             return False
         first_wait = timings["arrived"][0] - timings["start"] if timings["arrived"] else 0
         elapsed = time.monotonic() - timings["start"]
-        return elapsed >= max(self.task.max_seconds, first_wait / LARGEST_FIRST_WAIT)
+        return elapsed >= max(self.task.max_seconds, first_wait / MAX_FIRST_WAIT_SHARE)

@@ -1,4 +1,4 @@
-"""Keeps what a rank received, as cheaply as it can, for the checks that follow the run."""
+"""Keep what a rank received, as cheaply as possible, for the checks that follow the run."""
 
 from collections import defaultdict
 from typing import Any
@@ -9,24 +9,24 @@ from loaderbench.api import Function
 from loaderbench.records import CellError
 from loaderbench.worker.task import Delivery, Image, MeasureTask
 
-IMAGES_WANTED, IMAGES_A_BATCH = 40, 4
+IMAGES_WANTED, IMAGES_PER_BATCH = 40, 4
 
 
-def malformed(reason: str) -> CellError:
+def _invalid_batch(reason: str) -> CellError:
     return CellError("invalid", reason)
 
 
 class BatchRecorder:
-    def __init__(self, task: MeasureTask, images_a_batch: int = IMAGES_A_BATCH) -> None:
+    def __init__(self, task: MeasureTask, images_a_batch: int = IMAGES_PER_BATCH) -> None:
         self.deliveries: dict[int, Delivery] = defaultdict(Delivery)
         self.images: list[Image] = []
         self.shapes: set[tuple[int, ...]] = set()
         self._task = task
-        self._images_a_batch = images_a_batch
+        self._images_per_batch = images_a_batch
         self._batches = 0
 
     def add(self, epoch: int, batch: Any) -> int:
-        """Copy from a batch, whose buffers the library may reuse. Returns its size."""
+        """Copy what the checks need from a batch, whose buffers may be reused, and return its size."""
         try:
             images, targets, ids = batch
             ids = ids.tolist()
@@ -37,14 +37,14 @@ class BatchRecorder:
             sizes = len(images), len(targets), len(ids)
             is_float = images.dtype == torch.float32
         except (AttributeError, IndexError, KeyError, TypeError, ValueError) as error:
-            raise malformed(f"a batch is not (images, targets, ids) of tensors: {error}") from None
+            raise _invalid_batch(f"a batch is not (images, targets, ids) of tensors: {error}") from None
         if not is_float and not self._task.has_step(Function):
-            raise malformed(f"the images have the wrong type: {images.dtype}, not torch.float32")
+            raise _invalid_batch(f"the images have the wrong type: {images.dtype}, not torch.float32")
         if len(set(sizes)) > 1 or not 0 < len(ids) <= self._task.batch_size:
             counts = "{} images, {} targets and {} ids".format(*sizes)
-            raise malformed(f"a batch has {counts} at batch size {self._task.batch_size}")
+            raise _invalid_batch(f"a batch has {counts} at batch size {self._task.batch_size}")
         if not isinstance(ids[0], int):
-            raise malformed(f"the ids have the wrong type or shape, such as {ids[0]}")
+            raise _invalid_batch(f"the ids have the wrong type or shape, such as {ids[0]}")
 
         self.shapes.add(tuple(images.shape[1:]))
         self.deliveries[epoch].ids += ids
@@ -56,9 +56,9 @@ class BatchRecorder:
         return len(ids)
 
     def _rows_to_keep(self, size: int) -> set[int]:
-        """A few rows of each early batch, then one at ever longer intervals."""
+        """Choose a few rows of each early batch, and then one row at ever longer intervals."""
         self._batches += 1
         if len(self.images) < IMAGES_WANTED:
-            parts = self._images_a_batch
+            parts = self._images_per_batch
             return {(self._batches + part * size // parts) % size for part in range(parts)}
         return {self._batches // 3 % size} if self._batches.bit_count() <= 1 else set()

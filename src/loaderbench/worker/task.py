@@ -1,4 +1,4 @@
-"""What the host asks of the ranks, and what each answers. Standard library only."""
+"""Define what the host asks of the ranks and what each answers, with the standard library only."""
 
 from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple, Self
@@ -8,7 +8,7 @@ from loaderbench.records import Pass, RankFacts
 from loaderbench.worker.child import AdapterCode
 
 WARMUP_BATCHES = 11
-# Milliseconds a sample: ResNet-50 in MLPerf Storage, scaled linearly from its batches of 400.
+# Milliseconds per sample: ResNet-50 in MLPerf Storage, scaled linearly from its batches of 400.
 ACCELERATORS = {"a100": 1.0875, "h100": 0.56}
 
 
@@ -37,7 +37,7 @@ class MeasureTask:
         return any(isinstance(step, kind) for step in self.steps)
 
     def without_crop(self) -> Self:
-        """A random crop hides which picture an image was, so the pixels are checked on the whole one."""
+        """Replace a random crop by a resize: a crop hides which picture it was, so it cannot be checked."""
         steps = (Resize(step.size) if isinstance(step, RandomResizedCrop) else step for step in self.steps)
         return replace(self, steps=tuple(steps))
 
@@ -51,7 +51,7 @@ class Image(NamedTuple):
 
 @dataclass
 class Delivery:
-    """What one rank received in one epoch."""
+    """Holds what one rank received in one epoch."""
 
     ids: list[int] = field(default_factory=list)
     targets: list[Any] = field(default_factory=list)
@@ -76,7 +76,7 @@ class RankReport:
 
 
 def resolve_consumer(consumer: str, device: str) -> str:
-    """On a CPU the model is 100 times slower than any loader, and would hide them all."""
+    """Resolve `auto`. On a CPU the model is 100 times slower than any loader, so there it is `none`."""
     if consumer != "auto" or device == "auto":
         return consumer
     return "model" if device == "cuda" else "none"

@@ -1,4 +1,4 @@
-"""The library process of a conversion."""
+"""Convert samples to a library's format, in that library's process."""
 
 import time
 from pathlib import Path
@@ -22,7 +22,7 @@ class WatchedSamples(StoredSamples):
 
 
 def write_format(scratch: Path, code: AdapterCode, source: Path, task: Task, folder: Path) -> float:
-    """Returns the seconds that writing took."""
+    """Write the format into `folder`, and return the seconds that it took."""
     heartbeat = Heartbeat(scratch)
     library, samples = code.load(), WatchedSamples(source, task, heartbeat)
     heartbeat.beat(Phase.CONVERSION)

@@ -1,4 +1,4 @@
-"""Detection data in COCO's format: any export, and the official set with its stand-in."""
+"""Read detection data in COCO's format, from any export or the official set, and write its stand-in."""
 
 import json
 from pathlib import Path
@@ -18,8 +18,9 @@ from loaderbench.errors import UserError
 LAYOUT = "a JSON file in COCO's format, with `images` and `annotations`, and those images"
 CLASSES = Path(__file__).with_name("classes.txt").read_text().splitlines()
 OFFICIAL_COUNTS = {"train": 118_287, "val": 5_000}
-DEFAULT_SPLIT = "val"  # 0.8 GB against 19
+DEFAULT_SPLIT = "val"  # its download is 0.8 GB, and that of train 19 GB
 RAW_BYTES, JPEG_BYTES = 170_000, 163_000
+SERVER = "http://images.cocodataset.org"
 ANNOTATIONS = "annotations/annotations_trainval2017"
 CHECKSUMS = {
     "zips/train2017": "69a8bb58ea5f8f99d24875f21416de2e9ded3178e903f1f7603e283b9e06d929",
@@ -34,9 +35,7 @@ STANDIN_PATCH, STANDIN_GRAIN, STANDIN_QUALITY, STANDIN_BOXES = 40, 21, 95, 7
 
 def archives(split: str) -> list[Archive]:
     names = [ANNOTATIONS, f"zips/{split}{YEAR}"]
-    return [
-        Archive(url=f"http://images.cocodataset.org/{name}.zip", sha256=CHECKSUMS[name]) for name in names
-    ]
+    return [Archive(url=f"{SERVER}/{name}.zip", sha256=CHECKSUMS[name]) for name in names]
 
 
 def splits(tree: Tree) -> list[str]:
@@ -53,16 +52,15 @@ def read(tree: Tree, split: str) -> Listing:
         parsed = annotations.parse(annotations.load(tree.read(name)))
     except (ValueError, KeyError, TypeError, AttributeError, RecursionError) as error:
         cause = f"the key {error} is missing" if isinstance(error, KeyError) else error
-        raise UserError(f"{tree.place(name)} is damaged: {cause}. Mend it, or export it again.") from None
+        raise UserError(f"{tree.full_path(name)} is damaged: {cause}. Mend it, or export it again.") from None
     entries, skipped = [], []
     found = layout.find_images(parsed.file_names, name, images)
-    for written, image, target, size in zip(
-        parsed.file_names, found, parsed.targets, parsed.sizes, strict=True
-    ):
+    rows = zip(parsed.file_names, found, parsed.targets, parsed.sizes, strict=True)
+    for file_name, image, target, size in rows:
         if isinstance(image, str):
             entries.append(Entry(image, target, size))
         else:
-            skipped.append(Skipped(as_text(written), str(image)))
+            skipped.append(Skipped(as_text(file_name), str(image)))
     skipped += [
         Skipped(name, f"it lists no image with the id {id}, which {count} of its boxes name")
         for id, count in parsed.orphans.items()

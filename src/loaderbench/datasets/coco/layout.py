@@ -1,14 +1,15 @@
-"""Where a COCO export keeps its JSON files and its images."""
+"""Find a COCO export's JSON files and its images."""
 
 import re
 from collections import defaultdict
 from contextlib import suppress
+from itertools import takewhile
 from pathlib import PurePosixPath
 from urllib.parse import unquote
 
 from loaderbench.datasets.listing import as_text
 from loaderbench.datasets.pictures import images_among
-from loaderbench.datasets.splits import role_of
+from loaderbench.datasets.splits import split_role
 from loaderbench.datasets.trees import Tree
 
 YEAR = "2017"
@@ -16,9 +17,9 @@ OTHER_TASKS = ("captions_", "person_keypoints_", "panoptic_", "stuff_", "image_i
 
 
 def annotation_files(tree: Tree) -> dict[str, str]:
-    """Each split's JSON file. The only one, if nothing in its path names a split, is that of ""."""
+    """Return each split's JSON file. A single file whose path names no split belongs to the split ""."""
     names = [name for name in tree.names if name.lower().endswith(".json")]
-    if names:  # one beside each image is another tool's own format
+    if names:  # a JSON file beside each image is another tool's format
         stems = {name.rpartition(".")[0] for name in tree.names if not name.lower().endswith(".json")}
         names = [name for name in names if name[: -len(".json")] not in stems and _is_coco(tree, name)]
     splits = [_split_of(name) or ("" if len(names) == 1 else name[: -len(".json")]) for name in names]
@@ -33,38 +34,35 @@ def annotation_files(tree: Tree) -> dict[str, str]:
 
 
 def images_of(tree: Tree, split: str) -> list[str]:
-    """Where each split has a folder, those outside the other splits' folders."""
+    """Return a split's images: all of them, less those in other splits' folders if this one has a folder."""
     images = images_among(tree, tree.names)
-    own = {split.lower(), f"{split}{YEAR}".lower()}
-    if own.isdisjoint(folders := _folders(tree)):
+    split_folders = {split.lower(), f"{split}{YEAR}".lower()}
+    if split_folders.isdisjoint(folders := _folders(tree)):
         return images
-    others = {folder for folder in folders - own if role_of(folder)}
-    return [name for name in images if others.isdisjoint(name.lower().split("/")[:-1])]
+    other_folders = {folder for folder in folders - split_folders if split_role(folder)}
+    return [name for name in images if other_folders.isdisjoint(name.lower().split("/")[:-1])]
 
 
-def find_images(written: list[str], annotations: str, images: list[str]) -> list[str | LookupError]:
-    """The file that each `file_name` means. Exports hold paths from other machines, so the end counts."""
+def find_images(file_names: list[str], annotations: str, images: list[str]) -> list[str | LookupError]:
+    """Match each `file_name` to a file by the end of its path, since exports hold other machines' paths."""
     by_name = defaultdict(list)
     for image in images:
         by_name[as_text(image.rpartition("/")[2]).lower()].append(image)
-    home = PurePosixPath(annotations).parent.parts
+    json_folder = PurePosixPath(annotations).parent.parts
 
-    def rank(parts: list[str], image: str) -> tuple[int, bool, bool, bool]:
-        own = as_text(image).split("/")
-        pairs = zip(reversed(parts), reversed(own), strict=False)
-        shared = next(
-            (n for n, (a, b) in enumerate(pairs) if a.lower() != b.lower()), min(len(parts), len(own))
-        )
-        return shared, own[-1] == parts[-1], own == [*home, *parts], own[-2:-1] == ["images"]
+    def match_quality(parts: list[str], image: str) -> tuple[int, bool, bool, bool]:
+        actual = as_text(image).split("/")
+        pairs = zip(reversed(parts), reversed(actual), strict=False)
+        depth = sum(takewhile(bool, (a.lower() == b.lower() for a, b in pairs)))
+        return depth, actual[-1] == parts[-1], actual == [*json_folder, *parts], actual[-2:-1] == ["images"]
 
     found: list[str | LookupError] = []
     depths, deepest = [], defaultdict[str, int](int)
-    for text in written:
-        spellings = [re.split(r"[\\/]+|\?d=", as_text(own)) for own in (text, unquote(text))]
-        parts = next((own for own in spellings if own[-1].lower() in by_name), spellings[0])
-        ranked = sorted(
-            ((rank(parts, image), image) for image in by_name.get(parts[-1].lower(), ())), reverse=True
-        )
+    for text in file_names:
+        spellings = [re.split(r"[\\/]+|\?d=", as_text(form)) for form in (text, unquote(text))]
+        parts = next((spelling for spelling in spellings if spelling[-1].lower() in by_name), spellings[0])
+        candidates = by_name.get(parts[-1].lower(), ())
+        ranked = sorted(((match_quality(parts, image), image) for image in candidates), reverse=True)
         depths.append(ranked[0][0][0] if ranked else 0)
         if not ranked:
             found.append(LookupError("it is missing"))
@@ -82,10 +80,10 @@ def find_images(written: list[str], annotations: str, images: list[str]) -> list
 
 def _is_coco(tree: Tree, name: str) -> bool:
     base = name.rpartition("/")[2]
-    if base.startswith(("instances_", *OTHER_TASKS)):  # too large to look into
+    if base.startswith(("instances_", *OTHER_TASKS)):  # the official files are too large to look into
         return base.startswith("instances_")
     with suppress(OSError):
-        content = tree.read(name).replace(b"\0", b"")  # as UTF-16 has
+        content = tree.read(name).replace(b"\0", b"")  # UTF-16 has zero bytes between its letters
         return b'"images"' in content and b'"file_name"' in content
     return False
 
@@ -94,7 +92,7 @@ def _split_of(name: str) -> str | None:
     *folders, base = name[: -len(".json")].split("/")
     if base.startswith("instances_"):
         return base.removeprefix("instances_").removesuffix(YEAR)
-    return next((part for part in (base, *reversed(folders)) if role_of(part)), None)
+    return next((part for part in (base, *reversed(folders)) if split_role(part)), None)
 
 
 def _folders(tree: Tree) -> set[str]:

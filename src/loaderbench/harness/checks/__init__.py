@@ -1,4 +1,4 @@
-"""Whether the right samples arrived. It runs in the host, after the library's processes have ended."""
+"""Check that the right samples arrived. This runs in the host, after the library's processes have ended."""
 
 from dataclasses import dataclass
 
@@ -8,7 +8,7 @@ from loaderbench.records import Checks
 from loaderbench.samples import StoredSamples
 from loaderbench.worker.task import MeasureTask, RankReport
 
-# Under the user's function, there is nothing to hold these against.
+# Under the user's function, there is no reference to compare these with.
 UNCHECKED = {"classification": "pixels, shape and type", "detection": "pixels, shape, type and boxes"}
 
 

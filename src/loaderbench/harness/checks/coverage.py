@@ -1,4 +1,4 @@
-"""Each wanted id arrives once an epoch, over all workers and ranks."""
+"""Check that each wanted id arrives once an epoch, over all workers and ranks."""
 
 from dataclasses import dataclass, field
 
@@ -9,7 +9,7 @@ from loaderbench.worker.task import MeasureTask, RankReport
 
 @dataclass
 class Coverage:
-    wanted: int  # samples an epoch
+    wanted: int  # samples in each epoch
     faults: list[str] = field(default_factory=list)
     whole_epochs: list[int] = field(default_factory=list)
     repeated: int = 0  # in the timed pass
@@ -17,10 +17,9 @@ class Coverage:
 
 
 def check(task: MeasureTask, samples: StoredSamples, reports: list[RankReport]) -> Coverage:
-    stored = set(range(len(samples)))
-    wanted = (
-        stored if task.keep is None else {id for id in stored if is_kept(samples.describe(id)[2], task.keep)}
-    )
+    wanted = stored = set(range(len(samples)))
+    if task.keep is not None:
+        wanted = {id for id in stored if is_kept(samples.describe(id)[2], task.keep)}
     coverage = Coverage(len(wanted))
     for epoch in sorted(reports[0].deliveries, key=lambda epoch: (epoch == 0, epoch)):
         deliveries = [report.deliveries[epoch] for report in reports]

@@ -1,4 +1,4 @@
-"""The order is shuffled, anew each epoch, and how well."""
+"""Check that each epoch is shuffled anew, and score how well."""
 
 import statistics
 from bisect import bisect_left
@@ -10,7 +10,7 @@ import numpy as np
 from loaderbench.worker.task import MeasureTask, RankReport
 
 # Two honest shuffles of so many samples agree less than once in 10^9 tries.
-FEWEST_TO_COMPARE = 13
+MIN_SAMPLES_TO_COMPARE = 13
 
 
 def check(task: MeasureTask, reports: list[RankReport]) -> list[str]:
@@ -18,21 +18,18 @@ def check(task: MeasureTask, reports: list[RankReport]) -> list[str]:
         epochs = [(epoch, report.deliveries[epoch].ids) for epoch in sorted(report.deliveries)]
         for epoch, ids in epochs:
             if epoch and is_unshuffled(ids, streams=max(1, task.workers)):
-                return [
-                    f"not shuffled: rank {rank} got {len(ids):,} samples in stored order in epoch {epoch}"
-                ]
+                detail = f"rank {rank} got {len(ids):,} samples in stored order in epoch {epoch}"
+                return [f"not shuffled: {detail}"]
         for (_, earlier), (epoch, later) in pairwise(epochs):
             shared = min(len(earlier), len(later))
-            if len(set(later[:shared])) >= FEWEST_TO_COMPARE and earlier[:shared] == later[:shared]:
-                return [
-                    f"the same order in every epoch: rank {rank} began epoch {epoch} "
-                    f"with the same {shared:,} samples as the one before"
-                ]
+            if len(set(later[:shared])) >= MIN_SAMPLES_TO_COMPARE and earlier[:shared] == later[:shared]:
+                detail = f"rank {rank} began epoch {epoch} with the same {shared:,} samples as the one before"
+                return [f"the same order in every epoch: {detail}"]
     return []
 
 
 def is_unshuffled(ids: Sequence[int], streams: int) -> bool:
-    """Whether the ids are a merge of `streams` rising runs. Too few ids to tell count as shuffled."""
+    """Return whether the ids are a merge of `streams` rising runs. Too few to tell count as shuffled."""
     if len(set(ids)) < 3 * streams**2 + 12:
         return False
     # Patience sorting: the piles are as many as the longest falling subsequence is long.
@@ -46,9 +43,9 @@ def is_unshuffled(ids: Sequence[int], streams: int) -> bool:
 
 
 def shuffle_score(ids: Sequence[int]) -> float:
-    """From 0 (stored order) to 1 (a uniform shuffle).
+    """Score an order from 0 (stored order) to 1 (a uniform shuffle).
 
-    The mean jump between neighbours, in the order and in its inverse: either alone takes some
+    The score is the mean jump between neighbours, in the order and in its inverse: either alone takes some
     unshuffled order for a good one.
     """
     inverse = np.argsort(ids, kind="stable")
@@ -58,7 +55,7 @@ def shuffle_score(ids: Sequence[int]) -> float:
 
 
 def mean_score(reports: list[RankReport], whole_epochs: list[int]) -> float | None:
-    """Part of an epoch would flatter a small shuffle buffer, so it gets no score."""
+    """Return the mean score of the whole epochs. Part of an epoch would flatter a small shuffle buffer."""
     orders = [report.deliveries[epoch].ids for report in reports for epoch in whole_epochs]
-    scores = [shuffle_score(ids) for ids in orders if len(ids) >= FEWEST_TO_COMPARE]
+    scores = [shuffle_score(ids) for ids in orders if len(ids) >= MIN_SAMPLES_TO_COMPARE]
     return statistics.fmean(scores) if scores else None

@@ -1,12 +1,13 @@
-"""Sampled images are the right picture after the right transform.
+"""Check that sampled images are the right picture after the right transform.
 
 Honest decoders and resizers differ, by more on noise than another sample does after a resize. So an
-image is held against several references, with a limit that grows with its own contrast.
+image is compared with several references, with a limit that grows with its contrast.
 """
 
 import io
 from collections import Counter
 from dataclasses import dataclass, field
+from itertools import product
 from typing import Any
 
 import numpy as np
@@ -23,8 +24,8 @@ CONTRAST_SHARE = 0.5
 SWAPPED_MARGIN = 1.5
 FLIP_MARGIN = 2
 # Of so many images, all are flipped alike once in 10^9 tries.
-FEWEST_FOR_FLIPS = 31
-FEWEST_FOR_CROPS, VARIED_LEVELS = 16, 10
+MIN_IMAGES_FOR_FLIPS = 31
+MIN_IMAGES_FOR_CROPS, VARIED_LEVELS = 16, 10
 
 
 @dataclass
@@ -45,41 +46,41 @@ def check(task: MeasureTask, samples: StoredSamples, reports: list[RankReport]) 
         return [f"the images have the wrong shape: {wrong.pop()}, not {(3, height, width)}"]
 
     if not task.has_step(RandomResizedCrop):
-        return _check_whole(task, samples, images)
+        return _check_uncropped(task, samples, images)
     uncropped = [image for report in reports for image in report.uncropped if 0 <= image.id < len(samples)]
     if not uncropped:
         return ["the pass without the crop gave no images"]
-    return _check_whole(whole, samples, uncropped) or _check_cropped(task, samples, images)
+    return _check_uncropped(whole, samples, uncropped) or _check_cropped(task, samples, images)
 
 
 def _check_cropped(task: MeasureTask, samples: StoredSamples, images: list[Image]) -> list[str]:
-    """What can be said without knowing which part each image shows."""
+    """Check what can be checked without knowing which part of its picture each image shows."""
     levels = [_levels(task, image) for image in images]
-    if wrong := sum(not (np.abs(own - 127.5) <= 127.5 + SLACK_LEVELS).all() for own in levels):
+    if wrong := sum(not (np.abs(array - 127.5) <= 127.5 + SLACK_LEVELS).all() for array in levels):
         return [f"{wrong} of {len(images)} sampled images have levels that no normalised picture has"]
-    varied = [
-        pair for pair in zip(images, levels, strict=True) if pair[1].std(axis=(1, 2)).mean() > VARIED_LEVELS
-    ]
+    both = zip(images, levels, strict=True)
+    varied = [(image, array) for image, array in both if array.std(axis=(1, 2)).mean() > VARIED_LEVELS]
 
-    def is_whole(image: Image, own: Levels) -> bool:
+    def is_uncropped(image: Image, delivered: Levels) -> bool:
         references = _references(samples[image.id].image, (image.shape[2], image.shape[1]))
-        return any(_distance(one, r, 0) <= SLACK_LEVELS for one in (own, own[..., ::-1]) for r in references)
+        pairs = product((delivered, delivered[..., ::-1]), references)
+        return any(_distance(candidate, reference, 0) <= SLACK_LEVELS for candidate, reference in pairs)
 
-    if len(varied) >= FEWEST_FOR_CROPS and all(is_whole(*pair) for pair in varied):
+    if len(varied) >= MIN_IMAGES_FOR_CROPS and all(is_uncropped(*pair) for pair in varied):
         return [f"none of {len(varied)} sampled images is cropped"]
     return []
 
 
-def _check_whole(task: MeasureTask, samples: StoredSamples, images: list[Image]) -> list[str]:
+def _check_uncropped(task: MeasureTask, samples: StoredSamples, images: list[Image]) -> list[str]:
     findings = [_examine(task, samples, image) for image in images]
     if faults := Counter(finding.fault for finding in findings if finding.fault):
         return [f"{count} of {len(images)} sampled images {fault}" for fault, count in faults.most_common(2)]
 
     flips = [next(iter(finding.flips)) for finding in findings if len(finding.flips) == 1]
-    if len(possible_flips(task)) > 1 and len(flips) >= FEWEST_FOR_FLIPS and len(set(flips)) == 1:
+    if len(possible_flips(task)) > 1 and len(flips) >= MIN_IMAGES_FOR_FLIPS and len(set(flips)) == 1:
         return [f"{'all' if flips[0] else 'none'} of {len(flips)} sampled images are flipped"]
     for step in task.steps:
-        if isinstance(step, Cutout) and 2 * sum(_has_hole(image, step) for image in images) < len(images):
+        if isinstance(step, Cutout) and 2 * sum(_has_cutout(image, step) for image in images) < len(images):
             return [f"most of {len(images)} sampled images have no cutout"]
     return []
 
@@ -103,12 +104,8 @@ def _examine(task: MeasureTask, samples: StoredSamples, image: Image) -> _Findin
     hole = sum(step.size**2 for step in task.steps if isinstance(step, Cutout))
 
     def errors(candidate: Levels) -> dict[bool, float]:
-        return {
-            flipped: min(
-                _distance(candidate[..., ::-1] if flipped else candidate, r, hole) for r in references
-            )
-            for flipped in possible_flips(task)
-        }
+        views = {flipped: candidate[..., ::-1] if flipped else candidate for flipped in possible_flips(task)}
+        return {flipped: min(_distance(view, r, hole) for r in references) for flipped, view in views.items()}
 
     def contrast(candidate: Levels) -> float:
         return _distance(candidate, np.median(candidate, axis=(1, 2), keepdims=True), hole)
@@ -130,7 +127,7 @@ def _examine(task: MeasureTask, samples: StoredSamples, image: Image) -> _Findin
                 return _Finding("were not normalised")
             return _Finding("have the wrong pixels for their id")
 
-    flips = {flipped for flipped, own in by_flip.items() if own <= SLACK_LEVELS + FLIP_MARGIN * error}
+    flips = {flipped for flipped in by_flip if by_flip[flipped] <= SLACK_LEVELS + FLIP_MARGIN * error}
     # Boxes that fit neither flip are reported as wrong targets.
     if task.task == "detection" and (boxes := box_flips(task, samples, image.id, image.target)):
         return _Finding(None if boxes & flips else "have boxes that do not follow their flip", flips)
@@ -151,14 +148,14 @@ def _references(jpeg: bytes, size: tuple[int, int]) -> list[Levels]:
 
 
 def _distance(levels: Levels, reference: Levels, hole: int) -> float:
-    """The mean absolute difference, without as many of the worst pixels as the cutout hides."""
+    """Return the mean absolute difference, leaving out as many of the worst pixels as the cutout hides."""
     by_pixel = np.abs(levels - reference).mean(axis=0).ravel()
     kept = len(by_pixel) - hole
     return float(np.partition(by_pixel, kept - 1)[:kept].mean())
 
 
-def _has_hole(image: Image, cutout: Cutout) -> bool:
-    """A square of zeros, of which a quarter remains in a corner."""
+def _has_cutout(image: Image, cutout: Cutout) -> bool:
+    """Return whether the image has a square of zeros. In a corner, only a quarter of it remains."""
     zero = (np.abs(_pixels(image)) < 0.02).all(axis=0)
     side = cutout.size // 2
     for _ in range(side - 1):

@@ -1,4 +1,4 @@
-"""Each label, and each box, belongs to its id."""
+"""Check that each label, and each box, belongs to its id."""
 
 from typing import Any
 
@@ -29,9 +29,8 @@ def check(task: MeasureTask, samples: StoredSamples, reports: list[RankReport]) 
     if not wrong:
         return []
     what = "boxes or labels" if task.task == "detection" else "label"
-    return [
-        f"{len(wrong):,} of {len(pairs):,} targets have the wrong {what} for their id, such as {wrong[0]}"
-    ]
+    share = f"{len(wrong):,} of {len(pairs):,}"
+    return [f"{share} targets have the wrong {what} for their id, such as {wrong[0]}"]
 
 
 def output_size(task: MeasureTask, width: int, height: int) -> tuple[int, int]:
@@ -43,7 +42,7 @@ def possible_flips(task: MeasureTask) -> list[bool]:
 
 
 def box_flips(task: MeasureTask, samples: StoredSamples, id: int, target: Any) -> set[bool]:
-    """The flips under which the delivered boxes are this sample's."""
+    """Return the flips under which the delivered boxes match this sample's."""
     width, height, stored = samples.describe(id)
     boxes, labels = target
     if labels != stored["labels"].tolist() or np.size(boxes) != stored["boxes"].size:

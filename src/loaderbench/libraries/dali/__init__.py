@@ -1,4 +1,4 @@
-"""NVIDIA DALI over loose files, with its own operators. It decodes on the GPU where there is one."""
+"""Load loose files with NVIDIA DALI and its native operators. It decodes on the GPU where there is one."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass

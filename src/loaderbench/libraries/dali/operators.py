@@ -1,4 +1,4 @@
-"""The shared transform's steps in DALI's operators."""
+"""Express the shared transform's steps in DALI's operators."""
 
 from typing import Any
 
@@ -49,7 +49,7 @@ def _transformed(request: Request, jpegs: Any, device: str) -> dict[str, Any]:
         [255 * value for value in values] for values in (steps[Normalize].mean, steps[Normalize].std)
     )
     if cutout := steps.get(Cutout):
-        # On bytes, so it fills with the colour that normalises to 0.
+        # It works on bytes, so it fills with the colour that normalises to 0.
         square = {"shape": [cutout.size] * 2, "fill_value": [float(round(level)) for level in mean]}
         centre = fn.random.uniform(range=[0, 1], shape=[2])
         images = fn.erase(images, anchor=centre, normalized_anchor=True, centered_anchor=True, **square)

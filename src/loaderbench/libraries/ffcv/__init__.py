@@ -1,4 +1,4 @@
-"""FFCV over one beton file, with its own compiled operators."""
+"""Load one beton file with FFCV and its compiled operators."""
 
 import ctypes
 import sys
@@ -57,7 +57,7 @@ class FFCV(Library):
         loader = Loader(
             path,
             batch_size=request.batch_size,
-            # FFCV's own count of cores ignores affinity and cgroups.
+            # FFCV's default count of cores ignores affinity and cgroups.
             num_workers=request.workers or usable_cores(),
             order=OrderOption.RANDOM,
             os_cache=True,

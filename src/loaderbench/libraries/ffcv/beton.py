@@ -1,4 +1,4 @@
-"""Writing a beton file that keeps the JPEG bytes, and reading its labels alone."""
+"""Write a beton file that keeps the JPEG bytes, and read its labels alone."""
 
 from pathlib import Path
 from typing import Any
@@ -24,7 +24,7 @@ def store_jpeg(destination: Any, sample: Sample, malloc: Any) -> None:
 
 
 class Rows:
-    """Samples as the writer's tuples of fields."""
+    """Presents samples as the tuples of fields that the writer takes."""
 
     def __init__(self, samples: Samples) -> None:
         self.samples = samples
@@ -59,11 +59,11 @@ def write(samples: Samples, path: Path) -> None:
 
 
 def matching_ids(path: str, task: Task, keep: frozenset[int]) -> Any:
-    """For `indices=`. Loader.filter would compile a pipeline first, and is not safe with several ranks."""
+    """Return the ids for `indices=`. Loader.filter compiles a pipeline, and is unsafe with several ranks."""
     metadata = Reader(path).metadata
     if task == "classification":
         return np.flatnonzero(np.isin(metadata["f2"], list(keep)))
     file = np.memmap(path, np.uint8, "r")
     places = zip(metadata["f2"]["ptr"].tolist(), metadata["f3"].tolist(), strict=True)
-    labels = (np.frombuffer(file, BOX, count, start)["label"].tolist() for start, count in places)
-    return np.flatnonzero([not keep.isdisjoint(own) for own in labels])
+    labels_by_image = (np.frombuffer(file, BOX, count, start)["label"].tolist() for start, count in places)
+    return np.flatnonzero([not keep.isdisjoint(labels) for labels in labels_by_image])

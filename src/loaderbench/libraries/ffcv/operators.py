@@ -1,4 +1,4 @@
-"""The shared transform's steps in FFCV's operators."""
+"""Express the shared transform's steps in FFCV's operators."""
 
 import random
 from typing import Any
@@ -62,7 +62,7 @@ def image_pipeline(request: Request) -> list[Any]:
 
 
 def detection_batch(request: Request, images: Tensor, ids: Tensor, *fields: Any) -> Batch:
-    """FFCV's flip cannot tell the boxes what it did, so images and boxes are flipped here."""
+    """Make a batch, flipping images and boxes here, since FFCV's flip cannot tell the boxes what it did."""
     packed, counts, widths, heights = fields
     probability = sum(step.probability for step in request.transform.steps if isinstance(step, Flip))
     output = (images.shape[3], images.shape[2])

@@ -1,1 +1,1 @@
-"""What adapters have in common."""
+"""Adapters share the code in this folder."""

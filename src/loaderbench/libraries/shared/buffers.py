@@ -1,4 +1,4 @@
-"""Arrays in memory that is used again, since fresh pages cost about as much as decoding does."""
+"""Reuse the memory of arrays, since fresh pages cost about as much as decoding does."""
 
 import math
 import weakref
@@ -9,7 +9,7 @@ _spare: dict[int, list[Any]] = defaultdict(list)
 
 
 def float_array(*shape: int) -> Any:
-    """Uninitialised. Its memory is handed out again only when nothing refers to it any more."""
+    """Return an uninitialised array. Its memory is reused only once nothing refers to it any more."""
     import numpy as np
 
     spare = _spare[count := math.prod(shape)]

@@ -1,4 +1,4 @@
-"""Filtering, collation and the settings of torch's DataLoader."""
+"""Filter and collate samples, and set up torch's DataLoader."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -38,7 +38,7 @@ def collate(items: Sequence[Item]) -> Batch:
 
 
 def loader_arguments(request: Request, options: LoaderOptions) -> dict[str, Any]:
-    """Keyword arguments for a DataLoader over items."""
+    """Return the keyword arguments for a DataLoader over items."""
     return {
         "batch_size": request.batch_size,
         "collate_fn": collate,
@@ -50,7 +50,7 @@ def loader_arguments(request: Request, options: LoaderOptions) -> dict[str, Any]
 
 
 def rank_order(count: int, request: Request, epoch: int) -> list[int]:
-    """This rank's share of an epoch's shuffled indexes."""
+    """Return this rank's share of an epoch's shuffled indexes."""
     from torch.utils.data import DistributedSampler
 
     sampler = DistributedSampler(range(count), request.ranks, request.rank, seed=request.seed)
@@ -59,7 +59,7 @@ def rank_order(count: int, request: Request, epoch: int) -> list[int]:
 
 
 def sampled_epochs(dataset: Any, request: Request, options: LoaderOptions, **arguments: Any) -> Epochs:
-    """Shuffled epochs of this rank's share of a map-style data set of items."""
+    """Return shuffled epochs of this rank's share of a map-style data set of items."""
     from torch.utils.data import DataLoader, DistributedSampler
 
     sampler = DistributedSampler(dataset, request.ranks, request.rank, shuffle=True, seed=request.seed)

@@ -1,4 +1,4 @@
-"""Reading from a folder or from S3, and credentials in the forms that libraries want."""
+"""Read from a folder or from S3, and give credentials the forms that libraries want."""
 
 import io
 import os
@@ -10,7 +10,7 @@ from loaderbench.api import S3Access
 
 
 def open_stream(path: str, s3: S3Access | None) -> BinaryIO:
-    """A file, or an object through one streamed GET."""
+    """Open a file, or an object through one streamed GET."""
     if s3 is None:
         return Path(path).open("rb")
     bucket, _, key = path.removeprefix("s3://").partition("/")
@@ -26,7 +26,7 @@ def read_bytes(path: str, s3: S3Access | None) -> bytes:
 
 @cache
 def _client(s3: S3Access, pid: int) -> Any:
-    """One client a process: forked workers must not share their parent's sockets."""
+    """Return this process's client: forked workers must not share their parent's sockets."""
     import boto3
 
     return boto3.client("s3", region_name=s3.region, **aws_arguments(s3))
@@ -43,7 +43,7 @@ def aws_arguments(s3: S3Access) -> dict[str, str]:
 
 
 def export_credentials(s3: S3Access) -> None:
-    """For a library that takes them from nowhere else."""
+    """Put the credentials into environment variables, for a library that takes them from nowhere else."""
     variables = {name.upper(): value for name, value in aws_arguments(s3).items()}
     if endpoint := variables.pop("ENDPOINT_URL", None):
         variables |= dict.fromkeys(("AWS_ENDPOINT_URL", "S3_ENDPOINT_URL"), endpoint)

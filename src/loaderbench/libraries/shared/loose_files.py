@@ -1,4 +1,4 @@
-"""The format of libraries that have none: a JPEG file a sample, and one file of targets."""
+"""Store a JPEG file for each sample and one file of targets, for libraries that have no format."""
 
 import json
 from pathlib import Path
@@ -20,7 +20,7 @@ def id_in(path: str) -> int:
 
 
 class ImageFiles:
-    """A map-style data set of the samples that pass the filter."""
+    """Gives the samples that pass the filter as a map-style data set."""
 
     def __init__(self, request: Request) -> None:
         self.request = request

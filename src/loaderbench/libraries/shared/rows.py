@@ -1,4 +1,4 @@
-"""A sample as a flat row, which any format with bytes and text can hold."""
+"""Represent a sample as a flat row, which any format with bytes and text can hold."""
 
 import json
 from collections.abc import Sequence
@@ -24,5 +24,5 @@ def decode_row(request: Request, row: Row) -> Item:
 
 
 def collate_rows(request: Request, rows: Sequence[Row]) -> Batch:
-    """For a library that fetches a whole batch's rows at once."""
+    """Decode rows into a batch, for a library that fetches a whole batch's rows at once."""
     return collate([decode_row(request, row) for row in rows])

@@ -1,4 +1,4 @@
-"""How sharded formats are cut."""
+"""Divide samples into shards."""
 
 import math
 from dataclasses import dataclass
@@ -18,7 +18,7 @@ class ShardOptions(LoaderOptions):
 
 
 def shard_ranges(samples: Samples, shard_mb: float | None) -> list[range]:
-    """The ids of each shard. Left open, the count divides evenly among ranks and workers."""
+    """Return the ids of each shard. Without `shard_mb`, the count divides evenly among ranks and workers."""
     megabytes = samples.image_bytes / 1e6
     if shard_mb is None:
         count = SHARD_MULTIPLE * math.ceil(megabytes / LARGEST_SHARD_MB / SHARD_MULTIPLE)

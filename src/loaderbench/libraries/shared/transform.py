@@ -1,4 +1,4 @@
-"""The transform that every library without operators of its own calls."""
+"""Decode and augment a sample, for every library that has no native operators."""
 
 import io
 import math
@@ -76,22 +76,23 @@ class SharedTransform:
 def random_part(
     crop: RandomResizedCrop, width: int, height: int, rng: random.Random
 ) -> tuple[int, int, int, int]:
-    """Its corners. After ten draws that do not fit, the largest central part of an allowed shape."""
+    """Return a random crop's corners, or after ten misfits those of the largest allowed central crop."""
     for _ in range(10):
         area = width * height * rng.uniform(*crop.scale)
         ratio = math.exp(rng.uniform(*map(math.log, crop.ratio)))
-        across, down = round(math.sqrt(area * ratio)), round(math.sqrt(area / ratio))
-        if 0 < across <= width and 0 < down <= height:
-            left, top = rng.randint(0, width - across), rng.randint(0, height - down)
+        crop_width, crop_height = round(math.sqrt(area * ratio)), round(math.sqrt(area / ratio))
+        if 0 < crop_width <= width and 0 < crop_height <= height:
+            left, top = rng.randint(0, width - crop_width), rng.randint(0, height - crop_height)
             break
     else:
-        across, down = min(width, round(height * crop.ratio[1])), min(height, round(width / crop.ratio[0]))
-        left, top = (width - across) // 2, (height - down) // 2
-    return left, top, left + across, top + down
+        crop_width = min(width, round(height * crop.ratio[1]))
+        crop_height = min(height, round(width / crop.ratio[0]))
+        left, top = (width - crop_width) // 2, (height - crop_height) // 2
+    return left, top, left + crop_width, top + crop_height
 
 
 def move_boxes(target: Target, original: tuple[int, int], output: tuple[int, int], flipped: bool) -> Target:
-    """A detection target, as tensors, after its image was resized and perhaps flipped."""
+    """Return a detection target as tensors, moved to follow its image's resize and flip."""
     scale = np.array([output[0] / original[0], output[1] / original[1]] * 2, np.float32)
     boxes = np.asarray(target["boxes"], np.float32).reshape(-1, 4) * scale
     if flipped:

@@ -1,4 +1,4 @@
-"""A transform that the user wrote, called as the shared one is."""
+"""Call a transform that the user wrote in the same way as the shared one."""
 
 import importlib.util
 import inspect
@@ -18,7 +18,7 @@ MODULE = "loaderbench_transform"
 
 
 class UsersFunction:
-    """It takes a Pillow image and gives a tensor, or takes `(image_bytes, target)` and gives both."""
+    """Wraps a function from a Pillow image to a tensor, or from `(image_bytes, target)` to both."""
 
     def __init__(self, step: Function) -> None:
         self._step = step
@@ -57,5 +57,5 @@ def _load(step: Function) -> tuple[Any, bool]:
     spec.loader.exec_module(module)
     function = getattr(module, step.name)
     parameters = inspect.signature(function).parameters.values()
-    needed = [own for own in parameters if own.default is own.empty and own.kind < own.VAR_POSITIONAL]
-    return function, len(needed) > 1
+    required = [arg for arg in parameters if arg.default is arg.empty and arg.kind < arg.VAR_POSITIONAL]
+    return function, len(required) > 1
