@@ -20,10 +20,10 @@ def test_downloads_replace_the_stand_ins_and_are_made_once(folder):
 
         # A run downloads what it lacks, and then has nothing to do.
         datasets["lacking"] = datasets["coco"] | {"kind": "coco", "path": "lacking", "if_missing": "download"}
-        configure().run()
+        configure().run("summarise")
         rows = [(row["provenance"], row["samples"], row["status"]) for row in folder.table()]
         assert rows == [("real", "10", "ok")] * 3
-        assert "Nothing to be done" in folder.run()
+        assert "Nothing to be done" in folder.run("summarise")
 
         folder.run("download")
         assert (server.starts, len(folder.table())) == ([0, 0, 0], 3)
