@@ -1,4 +1,4 @@
-"""Local storage for one job: the converted copy itself, or a copy of it on another file system."""
+"""Serve one job the converted copy itself, or a copy of it on another local file system."""
 
 import contextlib
 import os
@@ -18,9 +18,8 @@ def serve(settings: LocalSettings, files: Path) -> Iterator[DataLocation]:
         yield DataLocation(str(files.absolute()), files)
         return
     if not (parent := settings.folder()):
-        raise CellError(
-            "failed", f"the storage path {settings.path} names a variable that is not set in the job"
-        )
+        reason = f"the storage path {settings.path} names a variable that is not set in the job"
+        raise CellError("failed", reason)
     with contextlib.ExitStack() as stack:
         try:
             parent.mkdir(parents=True, exist_ok=True)
