@@ -1,4 +1,4 @@
-"""The `loaderbench` command."""
+"""Parse the `loaderbench` command's arguments, and run the subcommand."""
 
 import argparse
 import contextlib
@@ -8,8 +8,9 @@ import os
 import signal
 import sys
 import time
+from io import TextIOWrapper
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, cast
 
 from loaderbench.errors import UserError, exit_on_user_error
 from loaderbench.files import PROJECT
@@ -22,11 +23,14 @@ It exits 0 when the workflow has finished, whatever the cells' statuses.
 
   loaderbench run                                  every figure at a small size
   loaderbench run fig7                             one experiment
-  loaderbench run --configfile mine.yaml           your own config
+  loaderbench run --configfile mine.yaml           a config of yours
   loaderbench run --configfile config/paper.yaml   one that the package carries
   loaderbench run --config retry=true              measure again what did not finish
+  loaderbench run --config refresh=true            measure outdated cells again
+  loaderbench run --forcerun measure               measure all again, keeping the old records
   loaderbench run --profile profiles/slurm         on a cluster
-  loaderbench run --dry-run                        list the jobs
+  loaderbench run -n                               name the cells, and estimate time and disk
+  loaderbench run --list-target-rules              describe the targets
   loaderbench run envs download                    prepare for work without a network
 
 The package's configs, profiles and batch script are in {PROJECT}"""
@@ -38,6 +42,10 @@ COMPARE_HELP = """\
 With --fail-slower it also exits 1 if a cell that was ok no longer is. It exits 2 if it cannot compare.
 
   loaderbench compare results/before results/after --fail-slower 10"""
+CLEAN_HELP = """\
+With no option it removes nothing. It never touches records, results or your data, and a run makes
+again what it needs. All working folders share the cache, but only this folder's plans count as using it.
+Objects in real buckets are removed by `loaderbench run clean_remote`."""
 
 
 class Outcome(NamedTuple):
@@ -51,8 +59,8 @@ def build_parser() -> argparse.ArgumentParser:
     parser.add_argument("--version", action="version", version=version)
     commands = parser.add_subparsers(dest="command", required=True, metavar="COMMAND")
 
-    def command(name: str, summary: str, epilog: str | None = None) -> argparse.ArgumentParser:
-        own = commands.add_parser(
+    def add_command(name: str, summary: str, epilog: str | None = None) -> argparse.ArgumentParser:
+        subparser = commands.add_parser(
             name,
             help=summary,
             description=f"{summary[0].upper()}{summary[1:]}.",
@@ -60,58 +68,55 @@ def build_parser() -> argparse.ArgumentParser:
             formatter_class=argparse.RawDescriptionHelpFormatter,
             allow_abbrev=False,
         )
-        own.add_argument("--version", action="version", version=version)
-        return own
+        subparser.add_argument("--version", action="version", version=version)
+        return subparser
 
-    run = command("run", "run the workflow in the current folder", RUN_HELP)
+    run = add_command("run", "run the workflow in the current folder", RUN_HELP)
     run.usage = "loaderbench run [-h] [--version] [TARGET ...] [SNAKEMAKE OPTION ...]"
 
-    inspect = command("inspect", "say what a run would read from a folder or a bucket")
+    inspect = add_command("inspect", "say what a run would read from a folder or a bucket")
     _add_data_arguments(inspect)
-    inspect.add_argument(
-        "--limit", type=int, metavar="N", help="take a sample of N images, as a config's would"
-    )
-    inspect.add_argument("--all", action="store_true", help="open every image, however long it takes")
-    inspect.add_argument("--json", action="store_true", help="print JSON")
-    inspect.set_defaults(act=_inspect)
+    add = inspect.add_argument
+    add("--limit", type=int, metavar="N", help="take a sample of N images, as a config's would")
+    add("--all", action="store_true", help="open every image, however long it takes")
+    add("--json", action="store_true", help="print JSON")
+    inspect.set_defaults(handler=_inspect)
 
-    advise = command("advise", "measure loaders on your data, and recommend one", ADVISE_HELP)
+    advise = add_command("advise", "measure loaders on your data, and recommend one", ADVISE_HELP)
     _add_data_arguments(advise)
     add = advise.add_argument
-    add(
-        "--consumer",
-        default="auto",
-        help="none, model, a100, h100, or ms a sample (model on a GPU, else none)",
-    )
+    add("--consumer", default="auto", help="none, model, a100, h100 or ms a sample (model on GPU, else none)")
     add("--batch-size", type=int, default=64, metavar="N", help="on each rank (%(default)s)")
     add("--size", type=int, metavar="PIXELS", help="of the images after the transform (224; 64 for COCO)")
     add("--transform", help="imagenet, paper or file.py:function (imagenet; paper for COCO)")
     add("--ranks", type=int, metavar="N", help="training processes (the visible GPUs, or 1)")
-    add(
-        "--storage", default="local", help="a folder, s3://bucket/prefix, or the emulated s3 or minio (local)"
-    )
+    add("--storage", default="local", help="a folder, s3://bucket/prefix, or emulated: s3, minio (local)")
     add("--libraries", nargs="+", metavar="NAME", help="those to try beside pytorch (all maintained ones)")
     add("--name", default="advice", help="results go to results/NAME/ (%(default)s)")
-    add(
-        "--minutes", type=float, default=10, help="the budget, apart from building environments (%(default)s)"
-    )
-    advise.set_defaults(act=_advise)
+    add("--minutes", type=float, default=10, help="the budget, apart from building environments (10)")
+    advise.set_defaults(handler=_advise)
 
-    libraries = command("libraries", "list the built-in libraries, and what each can do")
+    libraries = add_command("libraries", "list the built-in libraries, and what each can do")
     libraries.add_argument("--json", action="store_true", help="print JSON, with options and reasons")
-    libraries.set_defaults(act=_libraries)
+    libraries.set_defaults(handler=_libraries)
 
-    report = command("report", "redraw the tables, figures and report of a results folder, measuring nothing")
+    report = add_command("report", "redraw a results folder's tables, figures and report, measuring nothing")
     report.add_argument("folder", type=Path, metavar="FOLDER", help="such as results/quick")
-    report.set_defaults(act=_report)
+    report.set_defaults(handler=_report)
 
-    compare = command("compare", "compare the cells that two results folders share", COMPARE_HELP)
+    compare = add_command("compare", "compare the cells that two results folders share", COMPARE_HELP)
     add = compare.add_argument
     add("before", type=Path, metavar="A", help="the results folder to compare with")
     add("after", type=Path, metavar="B", help="the one to judge")
     add("--fail-slower", type=_percent, metavar="PERCENT", help="exit 1 if a cell is slower in B by more")
     add("--csv", type=Path, metavar="FILE", help="also write each cell's comparison there")
-    compare.set_defaults(act=_compare)
+    compare.set_defaults(handler=_compare)
+
+    clean = add_command("clean", "list what takes disk in the cache and in data/, or remove it", CLEAN_HELP)
+    add = clean.add_mutually_exclusive_group().add_argument
+    add("--unused", action="store_true", help="remove what no plan in this folder's results/ uses")
+    add("--all", action="store_true", help="remove all that a run can make again")
+    clean.set_defaults(handler=_clean)
     return parser
 
 
@@ -130,8 +135,8 @@ def _add_data_arguments(parser: argparse.ArgumentParser) -> None:
     add("--endpoint-url", metavar="URL", help="for an S3 service other than AWS (AWS_ENDPOINT_URL)")
 
 
-def _data(arguments: argparse.Namespace) -> dict[str, Any]:
-    """As an entry of the config's `datasets`."""
+def _dataset_entry(arguments: argparse.Namespace) -> dict[str, Any]:
+    """Return the arguments that describe the data, as an entry of the config's `datasets`."""
     keys = ("path", "kind", "split", "endpoint_url", "limit", "size", "transform")
     return {key: value for key in keys if (value := getattr(arguments, key, None)) is not None}
 
@@ -140,7 +145,7 @@ def _data(arguments: argparse.Namespace) -> dict[str, Any]:
 def _inspect(arguments: argparse.Namespace) -> Outcome:
     from loaderbench.datasets import inspection
 
-    findings = inspection.inspect(inspection.find(_data(arguments)), opens_all=arguments.all)
+    findings = inspection.inspect(inspection.find(_dataset_entry(arguments)), opens_all=arguments.all)
     return Outcome(json.dumps(findings, indent=2) if arguments.json else inspection.describe(findings))
 
 
@@ -150,7 +155,8 @@ def _advise(arguments: argparse.Namespace) -> Outcome:
     from loaderbench.advise.question import ask
 
     keys = ("name", "libraries", "storage", "consumer", "batch_size", "ranks", "minutes")
-    return Outcome(advise(ask(_data(arguments), **{key: getattr(arguments, key) for key in keys}), started))
+    question = ask(_dataset_entry(arguments), **{key: getattr(arguments, key) for key in keys})
+    return Outcome(advise(question, started))
 
 
 def _libraries(arguments: argparse.Namespace) -> Outcome:
@@ -182,6 +188,13 @@ def _compare(arguments: argparse.Namespace) -> Outcome:
     return Outcome(f"{comparison.as_text()}\n\n{verdict}", int(bool(failures)))
 
 
+def _clean(arguments: argparse.Namespace) -> Outcome:
+    from loaderbench.jobs.cleaning import clean, list_disk_use
+
+    removes = arguments.unused or arguments.all
+    return Outcome(clean(only_unused=arguments.unused) if removes else list_disk_use())
+
+
 def main() -> None:
     words = sys.argv[1:]
     if words[:1] == ["run"] and {"-h", "--help", "--version"}.isdisjoint(words):
@@ -192,12 +205,13 @@ def main() -> None:
     # As with diff, 1 is an answer of `compare`.
     with exit_on_user_error(2 if arguments.command == "compare" else 1):
         try:
-            text, status = arguments.act(arguments)
+            text, status = arguments.handler(arguments)
         except OSError as error:
             raise UserError(str(error)) from None
         except KeyboardInterrupt:
             print("\nInterrupted. The same command carries on.", file=sys.stderr)
             sys.exit(128 + signal.SIGINT)
     signal.signal(signal.SIGPIPE, signal.SIG_DFL)  # as when piped into `head`
-    print(text.encode(sys.stdout.encoding, "backslashreplace").decode(sys.stdout.encoding))
+    cast(TextIOWrapper, sys.stdout).reconfigure(errors="backslashreplace")  # names need not fit the locale
+    print(text)
     sys.exit(status)

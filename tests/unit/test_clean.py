@@ -1,0 +1,187 @@
+"""These tests run `loaderbench clean` in a working folder of the first release, beside a made-up cache."""
+
+import fcntl
+import json
+import os
+import re
+import shutil
+import subprocess
+import tarfile
+from concurrent.futures import ThreadPoolExecutor, wait
+from pathlib import Path
+
+import pytest
+
+from loaderbench import cli
+from loaderbench.errors import UserError
+from loaderbench.files import PROJECT, files_in, locked
+from loaderbench.jobs import cleaning
+from loaderbench.jobs.run_lock import RUN_LOCK, RUN_VARIABLE
+
+PLAN = Path("results/stored/plan.json")
+SAMPLES = "cifar10-be6c2e9bdb9f"
+SHARDS = f"{SAMPLES}-6aa9dd9890af"
+USED, OLD = "envs/pytorch-d271b07033e0", "envs/ffcv-000000000000"
+OLD_COPY = f"data/copies/{SAMPLES}-000000000000"
+
+
+def write(path, megabytes=0):
+    (path := Path(path)).parent.mkdir(parents=True, exist_ok=True)
+    path.write_bytes(os.urandom(megabytes * 1_000_000))
+    return path
+
+
+@pytest.fixture(scope="module")
+def released_folder(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("released")
+    with tarfile.open(PROJECT / "tests" / "version1_working_folder.tar.xz") as archive:
+        members = [member for member in archive if not re.search(r"/(logs|figures|minio)/", member.name)]
+        archive.extractall(folder, members)
+    return folder
+
+
+@pytest.fixture(autouse=True)
+def cache(released_folder, tmp_path, monkeypatch):
+    """Change to the working folder, and return a cache whose two environments both link to torch."""
+    monkeypatch.chdir(shutil.copytree(released_folder, tmp_path / "work"))
+    monkeypatch.setenv("LOADERBENCH_CACHE", str(cache := tmp_path / "cache"))
+    monkeypatch.setenv(RUN_VARIABLE, "")  # so that what `clean` puts there is undone
+    for package, megabytes, environments in (("torch", 2, [USED, OLD]), ("ffcv", 1, [OLD])):
+        unpacked = write(cache / "uv" / "archive-v0" / package / "code", megabytes)
+        for environment in environments:
+            write(cache / environment / "ready").with_name(package).hardlink_to(unpacked)
+    write(cache / "programs" / "minio-000000000000" / "ready")
+    write(f"{OLD_COPY}/copy.json")
+    return cache
+
+
+def clean(*options):
+    arguments = cli.build_parser().parse_args(["clean", *options])
+    return arguments.handler(arguments).text
+
+
+def rows(text):
+    return [re.split("  +", line) for line in text.splitlines() if "  " in line]
+
+
+def contents(*folders):
+    return {path: path.read_bytes() for folder in folders for path in files_in(Path(folder))}
+
+
+def change_plan(change):
+    change(plan := json.loads(PLAN.read_text()))
+    PLAN.write_text(json.dumps(plan))
+
+
+def test_the_list_counts_hard_links_once_names_the_plans_and_removes_nothing(cache):
+    before, listed = contents(".", cache), clean()
+    assert [USED, "environment", "2.0 MB", "0.0 MB", "stored"] in rows(listed)
+    assert [OLD, "environment", "3.0 MB", "0.0 MB", "no plan"] in rows(listed)
+    by_folder = {row[0]: (row[1], row[-1]) for row in rows(listed)}
+    assert by_folder["programs/minio-000000000000"] == ("program", "stored")
+    assert by_folder[f"samples/{SAMPLES}"] == ("samples of cifar10", "stored")
+    assert by_folder[f"uploads/{SHARDS}-minio"] == ("upload of cifar10 as tar", "stored")
+    assert re.search(r"In all: 3\.\d MB", listed)
+    assert "--unused` would free 1.0 MB" in listed
+    assert contents(".", cache) == before
+
+
+def test_unused_removes_what_no_plan_uses_and_what_killed_jobs_left(cache):
+    before = contents(".", cache)
+    write(f"data/samples/.{SAMPLES}.partial/images.bin")
+    write(cache / "envs" / "hub-000000000000" / "half")
+    assert "which freed 1.0 MB" in clean("--unused")
+    after = {path: content for path, content in contents(".", cache).items() if path.suffix != ".lock"}
+    del after[RUN_LOCK]
+    gone = {cache / OLD, cache / "uv" / "archive-v0" / "ffcv", Path(OLD_COPY)}
+    assert after == {path: content for path, content in before.items() if path.parent not in gone}
+
+
+def test_all_leaves_only_the_results_and_what_is_the_users(cache, tmp_path):
+    outside = write(tmp_path / "pets" / "cat.jpg")
+    mine = ["data/raw/cifar10/batch.bin", "data/pets/1.jpg", "data/samples/mine/1.jpg", cache / "envs/mine/a"]
+    mine = [outside, *map(write, mine)]
+    Path(OLD_COPY, "files").symlink_to(outside.parent)
+    (link := Path("data/samples/coco-000000000000")).symlink_to(outside.parent)
+    results = contents("results/stored")
+    output = clean("--all")
+    assert f"Kept {link}: it lies behind a symbolic link.\nKept data/raw: it is your data." in output
+    assert set(contents("data", cache, outside.parent)) == set(mine)
+    assert (contents("results/stored"), link.is_dir()) == (results, True)
+
+
+def test_a_data_set_or_a_python_inside_one_of_our_folders_keeps_it(cache):
+    (python := cache / OLD / "bin" / "python").parent.mkdir()
+    python.symlink_to(program := write(cache / "programs" / "python-000000000000" / "bin" / "python"))
+    change_plan(lambda plan: plan["config"]["datasets"]["coco"].update(path=f"{OLD_COPY}/files"))
+    change_plan(lambda plan: plan["config"]["adapters"]["threads"].update(python=str(python)))
+    assert clean("--all").count("your data or your `python` lies in it") == 3
+    assert (Path(OLD_COPY).exists(), python.exists(), program.exists()) == (True, True, True)
+    assert not (cache / USED).exists()
+
+
+def test_the_python_of_a_used_environment_is_used(cache):
+    program = write(cache / "programs" / "python-000000000000" / "ready")
+    (cache / USED / "bin").mkdir()
+    (cache / USED / "bin" / "python").symlink_to(program)
+    clean("--unused")
+    assert (program.exists(), (cache / OLD).exists()) == (True, False)
+
+
+def test_an_environment_that_another_folders_job_runs_in_is_kept(cache):
+    with subprocess.Popen([shutil.copy(shutil.which("cat"), cache / OLD / "cat")], stdin=subprocess.PIPE):
+        assert f"Kept {cache / OLD}: a running process uses it." in clean("--all")
+    assert [path.name for path in (cache / "envs").iterdir()] == [Path(OLD).name]
+
+
+def test_what_the_envs_target_prepared_is_used(cache):
+    change_plan(lambda plan: plan.update(requested=[], adapters={}, cells=[]))
+    PLAN.replace(PLAN.with_name(".running.json"))
+    clean("--unused")
+    assert [path.parent.name for path in sorted(cache.glob("*/*/ready"))] == [USED[5:], "minio-000000000000"]
+
+
+@pytest.mark.parametrize(
+    ("damage", "message"),
+    [
+        (lambda: shutil.rmtree("results"), "has no plan in results/. Change to the folder"),
+        (lambda: PLAN.write_text("{"), f"{PLAN} cannot be read"),
+        (lambda: change_plan(lambda plan: plan.update(format_version=99)), "upgrade loaderbench"),
+    ],
+    ids=["none", "damaged", "newer"],
+)
+def test_unused_is_refused_without_readable_plans(cache, damage, message):
+    damage()
+    before = contents("data", cache)
+    with pytest.raises(UserError, match=f"nothing was removed: .*{message}"):
+        clean("--unused")
+    assert re.search(f"--unused` would refuse: .*{message}", clean())
+    assert contents("data", cache) == before
+
+
+def test_nothing_is_removed_during_a_run(cache):
+    with locked(RUN_LOCK), pytest.raises(UserError, match="another run is using"):
+        clean("--all")
+    assert (cache / OLD).exists()
+
+
+@pytest.mark.parametrize("lock", ["envs/lock", "programs/minio-000000000000.lock", "uv/.lock"])
+def test_it_waits_for_a_build(cache, lock):
+    with ThreadPoolExecutor() as pool, (cache / lock).open("w") as file:
+        fcntl.flock(file, fcntl.LOCK_SH)
+        assert not wait([removal := pool.submit(clean, "--all")], timeout=0.3).done
+        assert (cache / OLD).exists()
+    assert OLD in removal.result()
+    assert ((cache / OLD).exists(), (cache / lock).exists()) == (False, True)
+
+
+def test_a_folder_that_cannot_be_removed_is_named_and_no_longer_looks_whole(cache, monkeypatch):
+    def refuse_folders(path):
+        if path.exists():
+            raise PermissionError(13, "Permission denied")
+
+    monkeypatch.setattr(cleaning, "remove", refuse_folders)
+    with pytest.raises(UserError, match=f"check their permissions:(?s:.*){OLD}: Permission denied"):
+        clean("--unused")
+    assert not (cache / OLD / "ready").exists()
+    assert not (cache / "uv" / "archive-v0" / "ffcv").exists()
