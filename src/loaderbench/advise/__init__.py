@@ -1,1 +1,1 @@
-"""Plans rounds of the workflow on a user's data, and picks a loader."""
+"""`loaderbench advise` runs rounds of the workflow on a user's data, and recommends a loader."""

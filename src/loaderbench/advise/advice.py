@@ -1,4 +1,4 @@
-"""From a question to the advice on the screen and on disk."""
+"""Turn a question into advice, on the screen and on disk."""
 
 import json
 import logging
@@ -19,23 +19,24 @@ logger = logging.getLogger(__name__)
 
 
 def advise(question: Question, started: float) -> str:
+    """Measure the rounds, write advice.json and use_loader.py, and return the text to print."""
     rounds = Rounds(question)
     sizing, results = rounds.sizing, rounds.results
-    warnings = list(filter(None, [sizing.warning(question)]))
+    warnings = list(filter(None, [sizing.small_sample_warning(question)]))
     logger.info(
-        f"Measuring {', '.join(question.libraries)} on {sizing.samples:,} of {question.count:,} images"
+        f"Measuring {', '.join(question.libraries)} on {sizing.samples:,} of {question.image_count:,} images"
         + ", from a cold start since all of them exceed the memory" * (sizing.start == "cold")
         + "".join(f".\n{warning}" for warning in warnings).rstrip(".")
         + "."
     )
-    before = time.monotonic()
+    build_started = time.monotonic()
     rounds.build_environments()
-    outcome = Search(rounds, started + time.monotonic() - before).run()
+    outcome = Search(rounds, started + time.monotonic() - build_started).run()  # building is not budgeted
 
-    choice, baseline = outcome.choice, wording.baseline_of(outcome)
+    choice, baseline = outcome.choice, outcome.baseline
     formats = pd.read_csv(results.folder / "formats.csv")
     copy = formats[formats["libraries"].str.split().map(lambda names: choice.library in names)].iloc[0]
-    ties = [own.library for own in wording.ties_of(outcome) if own.library != choice.library]
+    ties = [tied.library for tied in outcome.ties if tied.library != choice.library]
     advice = {
         "library": choice.library,
         "options": asdict(built_in(choice.library).Options()),
@@ -46,15 +47,16 @@ def advise(question: Question, started: float) -> str:
         "baseline_samples_per_s": baseline and baseline.speed.median,
         "ties": list(dict.fromkeys(ties)),
     }
-    with atomic_path(results.advice[0]) as partial:
+    advice_path, script_path = results.advice
+    with atomic_path(advice_path) as partial:
         partial.write_text(json.dumps(advice, indent=2) + "\n")
     notes = write_script(question, choice, results)
     lines = [
-        *("", wording.finalists(outcome), ""),
-        *wording.verdict(question, outcome),
-        wording.conversion(question, copy, sizing.samples),
-        " ".join([f"Code:        {results.advice[1]}.", *notes]),
-        f"Results:     {results.advice[0]}, beside the tables and each round's config",
+        *("", wording.finalists_table(outcome), ""),
+        *wording.verdict_lines(question, outcome),
+        wording.conversion_line(question, copy, sizing.samples),
+        " ".join([f"Code:        {script_path}.", *notes]),
+        f"Results:     {advice_path}, beside the tables and each round's config",
     ]
-    remarks = wording.caveats(question, outcome) + warnings
+    remarks = wording.caveat_lines(question, outcome) + warnings
     return "\n".join([*lines, *[""] * bool(remarks), *remarks])

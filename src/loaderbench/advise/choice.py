@@ -1,4 +1,4 @@
-"""The rule that picks a loader among measured cells."""
+"""Pick a loader among the measured cells."""
 
 from dataclasses import dataclass
 from typing import Self
@@ -9,12 +9,14 @@ from loaderbench.advise.question import BASELINE
 from loaderbench.analysis.spread import SMALLEST_DIFFERENCE, Spread
 from loaderbench.analysis.tables import status_of
 
-LEAST_UTILISATION = 0.9  # MLPerf Storage's, for ResNet-50
-CLOSE_TO_THE_FASTEST = 0.9
+MIN_UTILISATION = 0.9  # MLPerf Storage's, for ResNet-50
+NEAR_FASTEST = 0.9  # as a share of its speed
 
 
 @dataclass(frozen=True)
 class Candidate:
+    """A candidate is a library at one worker count, with the medians of its measurements."""
+
     library: str
     workers: int
     speed: Spread
@@ -24,7 +26,7 @@ class Candidate:
     shuffle_score: float
 
     @classmethod
-    def of(cls, rows: pd.DataFrame) -> Self:
+    def from_rows(cls, rows: pd.DataFrame) -> Self:
         first = rows.iloc[0]
         columns = ["utilisation", "cpu_s_per_1k", "peak_pss_bytes", "peak_shm_bytes", "shuffle_score"]
         medians = rows[columns].astype(float).median()
@@ -39,56 +41,56 @@ class Candidate:
         )
 
     @property
-    def feeds_the_accelerator(self) -> bool:
-        return (self.utilisation or 0) >= LEAST_UTILISATION
+    def keeps_accelerator_busy(self) -> bool:
+        return (self.utilisation or 0) >= MIN_UTILISATION
 
     def ties_with(self, other: Self) -> bool:
         return not (self.speed.is_slower_than(other.speed) or other.speed.is_slower_than(self.speed))
 
 
 def candidates_of(rows: pd.DataFrame) -> list[Candidate]:
-    """The `ok` cells, fastest first. A library that once delivered wrong samples has none."""
+    """Return the `ok` cells, fastest first, less those of a library that once delivered wrong samples."""
     trusted = rows[~rows["library"].isin(rows.loc[rows["status"] == "invalid", "library"])]
-    cells = (group for _, group in trusted.groupby(["library", "workers"]))
-    found = [
-        Candidate.of(own[own["status"] == "ok"]) for own in cells if status_of(list(own["status"])) == "ok"
-    ]
-    return sorted(found, key=lambda candidate: -candidate.speed.median)
+    cells = (cell for _, cell in trusted.groupby(["library", "workers"]))
+    ok_rows = (cell[cell["status"] == "ok"] for cell in cells if status_of(list(cell["status"])) == "ok")
+    return sorted(map(Candidate.from_rows, ok_rows), key=lambda candidate: -candidate.speed.median)
 
 
 def good_enough(candidates: list[Candidate]) -> list[Candidate]:
-    """Those that keep the accelerator busy. If none does, or there is none, those near the fastest."""
+    """Return the candidates that keep the accelerator busy, or failing that those near the fastest."""
     fastest = max(candidate.speed.median for candidate in candidates)
-    near = [own for own in candidates if own.speed.median >= CLOSE_TO_THE_FASTEST * fastest]
-    return [own for own in candidates if own.feeds_the_accelerator] or near
+    near = [candidate for candidate in candidates if candidate.speed.median >= NEAR_FASTEST * fastest]
+    return [candidate for candidate in candidates if candidate.keeps_accelerator_busy] or near
 
 
 def cheapest(candidates: list[Candidate]) -> Candidate:
-    """By CPU time, and where that is alike by memory."""
-    least = min(candidate.cpu_s_per_1k for candidate in candidates)
-    frugal = [own for own in candidates if own.cpu_s_per_1k <= (1 + SMALLEST_DIFFERENCE) * least]
-    return min(frugal, key=lambda own: own.memory_bytes)
+    """Return the candidate that takes the least CPU time, and where that is alike the least memory."""
+    cpu_limit = (1 + SMALLEST_DIFFERENCE) * min(candidate.cpu_s_per_1k for candidate in candidates)
+    within_limit = [candidate for candidate in candidates if candidate.cpu_s_per_1k <= cpu_limit]
+    return min(within_limit, key=lambda candidate: candidate.memory_bytes)
 
 
 def rank_candidates(candidates: list[Candidate]) -> list[Candidate]:
-    """The rule's choice, then what it would choose without that one, and so on."""
-    left, ordered = list(candidates), []
-    while left:
-        ordered.append(cheapest(good_enough(left)))
-        left.remove(ordered[-1])
+    """Return the cheapest that is good enough, then the one that would be without it, and so on."""
+    remaining, ordered = list(candidates), []
+    while remaining:
+        ordered.append(cheapest(good_enough(remaining)))
+        remaining.remove(ordered[-1])
     return ordered
 
 
-def fairest_baseline(candidates: list[Candidate]) -> Candidate | None:
-    """The DataLoader at its best. Fewer workers must be clearly faster, or noise would flatter its rivals."""
-    plain = [own for own in candidates if own.library == BASELINE]
-    if feeding := [own for own in plain if own.feeds_the_accelerator]:
-        return cheapest(feeding)
-    return max(good_enough(plain), key=lambda own: own.workers) if plain else None
+def best_baseline(candidates: list[Candidate]) -> Candidate | None:
+    """Return the DataLoader at its best worker count, or None if it has no `ok` cell."""
+    baselines = [candidate for candidate in candidates if candidate.library == BASELINE]
+    if fast_enough := [candidate for candidate in baselines if candidate.keeps_accelerator_busy]:
+        return cheapest(fast_enough)
+    # Fewer workers must be clearly faster, or noise would flatter the DataLoader's rivals.
+    return max(good_enough(baselines), key=lambda candidate: candidate.workers) if baselines else None
 
 
 def choose(candidates: list[Candidate]) -> Candidate:
-    """The cheapest that is good enough, unless it gains nothing over a DataLoader that is too."""
+    """Return the cheapest that is good enough, unless it gains nothing over a DataLoader that is too."""
     best = cheapest(good := good_enough(candidates))
-    plain = [own for own in good if own.library == BASELINE and not own.speed.is_slower_than(best.speed)]
-    return cheapest(plain) if plain else best
+    baselines = [candidate for candidate in good if candidate.library == BASELINE]
+    as_fast = [baseline for baseline in baselines if not baseline.speed.is_slower_than(best.speed)]
+    return cheapest(as_fast or [best])

@@ -1,4 +1,4 @@
-"""What the user asks, as the part of a config that every round shares."""
+"""Check what the user asks, and turn it into the part of a config that every round shares."""
 
 from dataclasses import dataclass
 from pathlib import Path
@@ -21,7 +21,7 @@ STORAGE = "chosen"
 @dataclass(frozen=True)
 class Question:
     found: FoundDataset
-    shared: dict[str, Any]  # config keys
+    shared: dict[str, Any]  # the config keys that every round has
     grid: dict[str, Any]  # the axes that no round varies
     config: Config
     budget_s: float
@@ -31,11 +31,11 @@ class Question:
         return self.config.libraries
 
     @property
-    def count(self) -> int:
+    def image_count(self) -> int:
         return len(self.found.listing.entries)
 
     @property
-    def cores_a_rank(self) -> int:
+    def cores_per_rank(self) -> int:
         return max(1, usable_cores() // int(self.grid["ranks"]))
 
     @property
@@ -54,7 +54,7 @@ def ask(
     ranks: int | None,
     minutes: float,
 ) -> Question:
-    """`data` is an entry of the config's `datasets`, which may lack its `kind`."""
+    """Return the checked question. `data` is an entry of the config's `datasets`, and may lack its `kind`."""
     if not 0 < minutes < 1e6:
         raise UserError(f"--minutes must be above 0, not {minutes:g}.")
     names = [match_library_name(given, built_in_names()) for given in libraries or ()]
@@ -67,17 +67,17 @@ def ask(
     transform_identity(found.settings)
     dataset = found.settings.model_dump(exclude_unset=True)
     with error_context("--storage"):
-        place = _storage(storage, found)
+        storage_entry = _storage_entry(storage, found)
     shared = {
         "name": name,
         "libraries": list(dict.fromkeys([BASELINE, *names])),
         "ceilings": False,
         "datasets": {DATASET: dataset},
-        **({"storage": {STORAGE: place}} if place else {}),
+        **({"storage": {STORAGE: storage_entry}} if storage_entry else {}),
     }
     grid = {
         "dataset": DATASET,
-        "storage": STORAGE if place else storage,
+        "storage": STORAGE if storage_entry else storage,
         "batch_size": batch_size,
         "ranks": max(1, visible_gpus()) if ranks is None else ranks,
         "consumer": consumer,
@@ -87,19 +87,19 @@ def ask(
     return Question(found, shared, grid, config, 60 * minutes)
 
 
-def _storage(given: str, found: FoundDataset) -> dict[str, Any] | None:
-    """None for one that the default config names."""
-    if given in (named := load_config()[0].storage):
+def _storage_entry(given: str, found: FoundDataset) -> dict[str, Any] | None:
+    """Return `--storage` as an entry of the config's `storage`, or None if the default config has it."""
+    if given in (known := load_config()[0].storage):
         return None
     if given.startswith("s3://"):
         if found.settings.is_remote and f"{given}/".startswith(f"{found.settings.path.rstrip('/')}/"):
             raise UserError("it lies inside the data, which is only read. Choose another prefix.")
         bucket, _, prefix = given.removeprefix("s3://").partition("/")
         service = {"endpoint_url": found.settings.endpoint, "profile": found.settings.profile}
-        place = {"kind": "s3", "bucket": bucket, "prefix": prefix, **service}
-        return {key: value for key, value in place.items() if value}
+        entry = {"kind": "s3", "bucket": bucket, "prefix": prefix, **service}
+        return {key: value for key, value in entry.items() if value}
     if not (folder := Path(given).expanduser()).is_dir():
-        raise UserError(f"{did_you_mean('storage', given, named)} Or give a folder, or s3://bucket/prefix.")
+        raise UserError(f"{did_you_mean('storage', given, known)} Or give a folder, or s3://bucket/prefix.")
     if folder.resolve().is_relative_to(found.settings.folder.resolve()):
         raise UserError("it lies inside the data, which is only read. Choose another folder.")
     return {"kind": "local", "path": given}

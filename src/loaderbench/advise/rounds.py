@@ -2,11 +2,11 @@
 
 import contextlib
 import logging
+import math
 import signal
 import subprocess
 import time
 from dataclasses import asdict
-from datetime import datetime
 from pathlib import Path
 from typing import Any
 
@@ -22,19 +22,18 @@ from loaderbench.datasets.sources import locate
 from loaderbench.errors import UserError
 from loaderbench.files import atomic_path, digest, read_json, remove, write_json
 from loaderbench.jobs.launch import workflow_command, workflow_variables
+from loaderbench.logs import EventReader
 from loaderbench.plan.layout import Results
 from loaderbench.plan.plan import Plan
 from loaderbench.plan.planner import Planner
-from loaderbench.system import proctree
+from loaderbench.system.proctree import die_with_parent
 
 logger = logging.getLogger(__name__)
-
-JOB_OVERHEAD_S = 1.0  # around a record's own start and end
 
 
 class Rounds:
     def __init__(self, question: Question) -> None:
-        """Carries on with earlier rounds if they were for the same question and the same data."""
+        """Carry on with the earlier rounds if they were for the same question and data, or start anew."""
         self.question, self.results = question, Results.named(question.config.name)
         self._folder = self.results.folder / "rounds"
         self._experiments: dict[str, Any] = {}
@@ -45,66 +44,65 @@ class Rounds:
                 raise UserError(
                     f"{self.results.folder} holds the results of another run. Choose another --name."
                 )
-            sizing = Sizing.of(question)
+            sizing = Sizing.for_question(question)
             for stale in [*self._folder.glob("*.yaml"), *self.results.advice]:
                 remove(stale)
             write_json(state, {"key": key, "sizing": asdict(sizing)})
         self.sizing = Sizing(**read_json(state)["sizing"])
 
     def build_environments(self) -> None:
-        path = self._write("environments", [{}], repetitions=1)
+        path = self._write_config("environments", [{}], repetitions=1)
         del self._experiments["environments"]
         if not all(adapter.environment.is_ready() for adapter in self._plan(path).adapters.values()):
-            self._start("envs", path, deadline=None, must_succeed=False)  # the cells will say which failed
+            self._run_workflow("envs", path, must_succeed=False)  # the cells will say which failed
         path.unlink()
 
     def measure(
         self, name: str, grids: list[dict[str, Any]], deadline: float, repetitions: int = 1
     ) -> pd.DataFrame:
-        """The round's rows. At the deadline it is cut down to what is measured, if anything is."""
+        """Run a round and return its rows. At the deadline, the round shrinks to what it has measured."""
         path = self._folder / f"{name}.yaml"
         if path.exists():
             earlier = yaml.safe_load(path.read_text("utf-8"))
             grids, repetitions = earlier["experiments"][name], earlier["repetitions"]
         elif not grids:
             return pd.DataFrame(columns=tables.COLUMNS)
-        self._write(name, grids, repetitions)
-        plan = self._plan(path)
+        plan = self._plan(self._write_config(name, grids, repetitions))
         keys = (key for planned in plan.cells_in(name) for key in planned.records)
-        missing = [key for key in keys if not self.results.record(key).exists()]
-        if missing:
+        if missing := [key for key in keys if not self.results.record(key).exists()]:
             logger.info(f"\nRound {len(self._experiments)}, {name}: {len(missing)} jobs ({path})")
-            if not self._start("summarise", path, deadline):
+            if not self._run_workflow("summarise", path, deadline):
                 logger.info("The round's time is up.")
-                plan = self._cut_down(name, path, plan)
+                plan = self._keep_only_measured(name, path, plan)
         return tables.measurements(plan, plan.cells_in(name))
 
     def publish(self, name: str) -> None:
-        """Draw a round's figure, and the tables of all."""
+        """Draw one round's figure, and write the tables of all rounds."""
         path = self._folder / f"{name}.yaml"
-        self._write(name, self._experiments[name], yaml.safe_load(path.read_text("utf-8"))["repetitions"])
-        self._start(name, path, deadline=None)
+        repetitions = yaml.safe_load(path.read_text("utf-8"))["repetitions"]
+        self._run_workflow(name, self._write_config(name, self._experiments[name], repetitions))
 
-    def _cut_down(self, name: str, path: Path, plan: Plan) -> Plan:
+    def _keep_only_measured(self, name: str, path: Path, plan: Plan) -> Plan:
+        """Rewrite a round's config to hold only what has records, and return its plan."""
         done = {
             planned.cell: sum(self.results.record(key).exists() for key in planned.records)
             for planned in plan.cells_in(name)
         }
         if grids := [cell.model_dump(exclude_none=True) for cell, count in done.items() if count]:
-            return self._plan(self._write(name, grids, min(filter(None, done.values()))))
+            return self._plan(self._write_config(name, grids, min(filter(None, done.values()))))
         del self._experiments[name]
         path.unlink()
         return plan
 
-    def _write(self, name: str, grids: list[dict[str, Any]], repetitions: int) -> Path:
+    def _write_config(self, name: str, grids: list[dict[str, Any]], repetitions: int) -> Path:
         self._experiments[name] = [self.question.grid | grid for grid in grids]
         dataset = self.question.shared["datasets"][DATASET] | {"limit": self.sizing.samples}
-        own = {"datasets": {DATASET: dataset}, "repetitions": repetitions, "experiments": self._experiments}
-        # A hang must not take the whole budget.
-        own |= {"timeout_s": round(max(60, self.question.budget_s / 10)), "run": [name]}
-        text = yaml.safe_dump(self.question.shared | own, sort_keys=False, default_flow_style=None)
+        config = self.question.shared | {"datasets": {DATASET: dataset}, "repetitions": repetitions}
+        config |= {"experiments": self._experiments, "run": [name]}
+        config["timeout_s"] = round(max(60, self.question.budget_s / 10))  # a hang must not use up the budget
+        config["refresh"] = True  # not in `shared`, whose digest says whether earlier rounds are kept
         with atomic_path(path := self._folder / f"{name}.yaml") as partial:
-            partial.write_text(text, "utf-8")
+            partial.write_text(yaml.safe_dump(config, sort_keys=False, default_flow_style=None), "utf-8")
         return path
 
     def _plan(self, path: Path) -> Plan:
@@ -112,43 +110,31 @@ class Rounds:
         experiments = Experiments(config, defined)
         return Planner(config, experiments).plan(experiments.run)
 
-    def _start(self, target: str, config: Path, deadline: float | None, *, must_succeed: bool = True) -> bool:
-        """Returns whether it finished. Only progress is shown, and the rest goes to a log."""
+    def _run_workflow(
+        self, target: str, config: Path, deadline: float = math.inf, *, must_succeed: bool = True
+    ) -> bool:
+        """Run the workflow, showing only its progress, and return whether it ended before the deadline."""
         log = self.results.log("rounds", config.stem)
         log.parent.mkdir(parents=True, exist_ok=True)
         command = workflow_command([target, "--configfile", str(config)])
-        with log.open("w") as output, log.open(errors="replace") as printed:
+        events, errors = EventReader(self.results.events), []
+        with log.open("w") as output:
             process = subprocess.Popen(
-                command,
-                env=workflow_variables(),
-                stdout=output,
-                stderr=output,
-                preexec_fn=proctree.die_with_parent,
+                command, env=workflow_variables(), stdout=output, stderr=output, preexec_fn=die_with_parent
             )
-            try:
-                while process.poll() is None and (deadline is None or time.monotonic() < deadline):
-                    with contextlib.suppress(subprocess.TimeoutExpired):
-                        process.wait(0.5)
-                    _show_progress(printed.readlines())
-            finally:
-                # Its jobs end with it, and keep what they have finished.
-                process.kill()
-                process.wait()
+        try:
+            # Only `wait` sets the return code, so the events are read once more after the end.
+            while process.returncode is None and time.monotonic() < deadline:
+                with contextlib.suppress(subprocess.TimeoutExpired):
+                    process.wait(0.5)
+                for event in events.new_events():
+                    if event["kind"] == "error":
+                        errors.append(event["message"])
+                    else:  # every cell has the same data set, whose name the user never chose
+                        logger.info(event["message"].replace(f"] {DATASET}, ", "] "))
+        finally:
+            process.kill()  # its jobs end with it, and keep what they have finished
+            process.wait()
         if process.returncode > 0 and must_succeed:
-            cause = log.read_text(errors="replace").partition("loaderbench: ")[2].partition("\n\n")[0]
-            raise UserError(f"{cause.strip() or 'the workflow failed.'}\nThe round's log is {log}.")
+            raise UserError(f"{errors[0] if errors else 'the workflow failed.'}\nThe round's log is {log}.")
         return process.returncode != -signal.SIGKILL
-
-
-def _show_progress(lines: list[str]) -> None:
-    for line in lines:
-        if line.startswith(("Building the", "Ingested", "Skipped", "Uploading")) or " done, " in line:
-            logger.info(line.rstrip().replace(f"] {DATASET}, ", "] "))
-
-
-def job_seconds(rows: pd.DataFrame) -> Any:
-    spans = zip(rows["started_at"], rows["ended_at"], strict=True)
-    seconds = [
-        (datetime.fromisoformat(end) - datetime.fromisoformat(start)).total_seconds() for start, end in spans
-    ]
-    return pd.Series(seconds, rows.index, float) + JOB_OVERHEAD_S

@@ -1,4 +1,4 @@
-"""How large a sample the budget allows, from the cost of a few of the user's images."""
+"""Work out how large a sample the budget allows, from the cost of a few of the user's images."""
 
 import io
 import time
@@ -12,12 +12,12 @@ from loaderbench.datasets.ingest import Prepared, no_readable_images_error, prep
 from loaderbench.system.limits import Memory, usable_cores
 from loaderbench.worker.task import ACCELERATORS
 
-IMAGES_TRIED, LONGEST_TRIAL_S = 32, 2
-# Of the budget: one epoch of the plain DataLoader, the ingest, and all conversions.
+TRIAL_IMAGES, MAX_TRIAL_S = 32, 2
+# These shares of the budget go to one epoch of the plain DataLoader, to the ingest, and to all conversions.
 EPOCH_SHARE, INGEST_SHARE, CONVERSION_SHARE = 0.008, 0.05, 0.12
-SHORTEST_EPOCH_S, LONGEST_EPOCH_S, MOST_EPOCHS = 1.5, 60, 5
-# Rough, and only for sizing: later rounds are planned from what the earlier ones took.
-COPIED_BYTES_A_S, COPIED_SAMPLES_A_S = 60e6, 3000
+MIN_EPOCH_S, MAX_EPOCH_S, MAX_EPOCHS = 1.5, 60, 5
+# These may be rough, since later rounds are planned from what the earlier ones took.
+COPY_BYTES_PER_S, COPY_SAMPLES_PER_S = 60e6, 3000
 AUGMENTATION_S, REQUEST_S, MODEL_S = 0.0005, 0.03, 0.001
 PREFETCHED_BATCHES, PREFETCH_MULTIPLE = 2, 10
 
@@ -27,52 +27,52 @@ class Sizing:
     samples: int
     epochs: int
     pass_s: float  # what the plain DataLoader should take
-    start: str  # of the finals
+    start: str  # `cold` if the whole data set exceeds the memory
 
     @classmethod
-    def of(cls, question: Question) -> Self:
-        ingest_s, decode_s, jpeg_bytes = _cost_of_an_image(question)
+    def for_question(cls, question: Question) -> Self:
+        ingest_s, decode_s, jpeg_bytes = _time_sample_images(question)
         ranks, storage, budget_s = question.grid["ranks"], question.storage, question.budget_s
         request_s = 0 if storage.kind == "local" else getattr(storage, "rtt_ms", 0) / 1000 + REQUEST_S
-        sample_s = max((decode_s + request_s) / question.cores_a_rank, _step_s(question)) / ranks
-        pass_s = min(max(EPOCH_SHARE * budget_s, SHORTEST_EPOCH_S), LONGEST_EPOCH_S)
+        sample_s = max((decode_s + request_s) / question.cores_per_rank, _consumer_s(question)) / ranks
+        pass_s = min(max(EPOCH_SHARE * budget_s, MIN_EPOCH_S), MAX_EPOCH_S)
         copies = len(question.libraries) * (1 if storage.kind == "local" else 2)
         affordable = min(
             pass_s / sample_s,
             INGEST_SHARE * budget_s * max(usable_cores(), question.found.listing.readers / 4) / ingest_s,
-            CONVERSION_SHARE * budget_s / copies / (jpeg_bytes / COPIED_BYTES_A_S + 1 / COPIED_SAMPLES_A_S),
+            CONVERSION_SHARE * budget_s / copies / (jpeg_bytes / COPY_BYTES_PER_S + 1 / COPY_SAMPLES_PER_S),
         )
-        samples = min(question.count, max(int(affordable), ranks * question.grid["batch_size"]))
-        epochs = min(max(round(pass_s / sample_s / samples), 1), MOST_EPOCHS)
-        start = "cold" if question.count * jpeg_bytes > Memory().total else "warm"
+        samples = min(question.image_count, max(int(affordable), ranks * question.grid["batch_size"]))
+        epochs = min(max(round(pass_s / sample_s / samples), 1), MAX_EPOCHS)
+        start = "cold" if question.image_count * jpeg_bytes > Memory().total else "warm"
         # A second epoch would read from memory, as the whole set never can.
         return cls(samples, 1 if start == "cold" else epochs, pass_s, start)
 
-    def warning(self, question: Question) -> str | None:
-        workers = question.grid["ranks"] * question.cores_a_rank
+    def small_sample_warning(self, question: Question) -> str | None:
+        workers = question.grid["ranks"] * question.cores_per_rank
         prefetched = workers * PREFETCHED_BATCHES * question.grid["batch_size"]
         if self.samples >= PREFETCH_MULTIPLE * prefetched:
             return None
-        hint = "Raise --minutes" if self.samples < question.count else "Your data has no more"
+        hint = "Raise --minutes" if self.samples < question.image_count else "Your data has no more"
         return (
             f"Warning: {self.samples:,} samples are under ten times the {prefetched:,} that all workers "
             f"prefetch, so starting an epoch weighs more than it would on a large set. {hint}."
         )
 
 
-def _step_s(question: Question) -> float:
-    """The consumer's time for a sample."""
+def _consumer_s(question: Question) -> float:
+    """Return the seconds that the consumer spends on one sample."""
     consumer = question.grid["consumer"]
     if consumer in ("none", "auto", "model"):
         return MODEL_S if consumer == "model" else 0
     return (ACCELERATORS.get(consumer) or float(consumer)) / 1000
 
 
-def _cost_of_an_image(question: Question) -> tuple[float, float, float]:
-    """The seconds to ingest it and to decode it, and its bytes."""
+def _time_sample_images(question: Question) -> tuple[float, float, float]:
+    """Return an image's mean seconds to ingest, its mean seconds to decode, and its mean size in bytes."""
     listing, side = question.found.listing, question.found.settings.size
-    costs, skipped, deadline = [], [], time.monotonic() + LONGEST_TRIAL_S
-    for entry in listing.sample(10 * IMAGES_TRIED, seed=0):
+    costs, skipped, deadline = [], [], time.monotonic() + MAX_TRIAL_S
+    for entry in listing.sample(10 * TRIAL_IMAGES, seed=0):
         start = time.monotonic()
         outcome = prepare(listing, entry)
         ingested = time.monotonic()
@@ -83,7 +83,7 @@ def _cost_of_an_image(question: Question) -> tuple[float, float, float]:
             costs.append((ingested - start, decode_s, len(outcome.sample.image)))
         else:
             skipped.append(outcome)
-        if len(costs) >= IMAGES_TRIED or (costs and time.monotonic() > deadline):
+        if len(costs) >= TRIAL_IMAGES or (costs and time.monotonic() > deadline):
             break
     if not costs:
         raise no_readable_images_error(skipped[0])

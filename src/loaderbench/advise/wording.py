@@ -1,68 +1,61 @@
-"""The advice in sentences."""
+"""Put the advice into words."""
 
 import math
 
 import pandas as pd
 
 from loaderbench.advise.choice import Candidate, cheapest, good_enough
-from loaderbench.advise.question import BASELINE, Question
+from loaderbench.advise.question import Question
 from loaderbench.advise.search import Outcome
 from loaderbench.analysis import run_warnings
 from loaderbench.analysis.spread import FEWEST_TO_DIFFER
 from loaderbench.analysis.tables import format_speed
 from loaderbench.config.cells import describe_setting
 from loaderbench.libraries import built_in
-from loaderbench.terminal import format_duration
+from loaderbench.terminal import format_bytes, format_duration, text_table
 from loaderbench.worker.task import ACCELERATORS
 
-NOTICEABLE_WAIT = 0.1
+NOTICEABLE_SHARE = 0.1
 POOR_SHUFFLE = 0.5
 
 
-def name_of(candidate: Candidate) -> str:
+def describe_candidate(candidate: Candidate) -> str:
     return f"{built_in(candidate.library).label} with {describe_setting('workers', candidate.workers)}"
 
 
-def baseline_of(outcome: Outcome) -> Candidate | None:
-    plain = [own for own in outcome.finalists if own.library == BASELINE]
-    return outcome.choice if outcome.choice in plain else next(iter(plain), None)
-
-
-def ties_of(outcome: Outcome) -> list[Candidate]:
-    return [own for own in outcome.finalists if own != outcome.choice and own.ties_with(outcome.choice)]
-
-
-def verdict(question: Question, outcome: Outcome) -> list[str]:
-    choice, baseline = outcome.choice, baseline_of(outcome)
+def verdict_lines(question: Question, outcome: Outcome) -> list[str]:
+    """Return the lines that name the choice, its ties, its gain and the accelerator's wait."""
+    choice, baseline = outcome.choice, outcome.baseline
     settings = ", ".join(describe_setting(axis, question.grid[axis]) for axis in ("batch_size", "ranks"))
     lines = [
-        f"Choice:      {name_of(choice)}, {settings}: {_speed(choice)}",
-        f"Ties:        {', '.join(map(name_of, ties_of(outcome))) or 'none of the finalists'}",
+        f"Choice:      {describe_candidate(choice)}, {settings}: {_describe_speed(choice)}",
+        f"Ties:        {', '.join(map(describe_candidate, outcome.ties)) or 'none of the finalists'}",
     ]
     if baseline is None:
         lines.append("Gain:        unknown, since the plain PyTorch DataLoader has no `ok` result.")
     elif choice == baseline:
-        frugal = cheapest(good_enough(outcome.finalists))
-        saving = 1 - frugal.cpu_s_per_1k / choice.cpu_s_per_1k if choice.cpu_s_per_1k else 0
-        aside = f" {name_of(frugal)} takes {saving:.0%} less CPU." if saving > NOTICEABLE_WAIT else ""
+        rival = cheapest(good_enough(outcome.finalists))
+        saving = 1 - rival.cpu_s_per_1k / choice.cpu_s_per_1k if choice.cpu_s_per_1k else 0
+        aside = f" {describe_candidate(rival)} takes {saving:.0%} less CPU." * (saving > NOTICEABLE_SHARE)
         lines.append(f"Gain:        none that can be told from noise, so keep the PyTorch DataLoader.{aside}")
     else:
         low, high = choice.speed.low / baseline.speed.high, choice.speed.high / baseline.speed.low
         doubt = "" if baseline.speed.is_slower_than(choice.speed) else " That is within the noise."
         lines.append(
             f"Gain:        {choice.speed.median / baseline.speed.median:.2f} times ({low:.2f} to {high:.2f}) "
-            f"the plain DataLoader, {name_of(baseline)}: {_speed(baseline)}.{doubt}"
+            f"the plain DataLoader, {describe_candidate(baseline)}: {_describe_speed(baseline)}.{doubt}"
         )
-    return [*lines, f"Accelerator: {_waiting(question, outcome)}"]
+    return [*lines, f"Accelerator: {_describe_wait(question, outcome)}"]
 
 
-def _speed(candidate: Candidate) -> str:
+def _describe_speed(candidate: Candidate) -> str:
     speed = candidate.speed
     spread = f"{format_speed(speed.low)} to {format_speed(speed.high)} in {speed.repetitions} runs"
     return f"{format_speed(speed.median)} samples/s ({spread if speed.repetitions > 1 else 'one run'})"
 
 
-def _waiting(question: Question, outcome: Outcome) -> str:
+def _describe_wait(question: Question, outcome: Outcome) -> str:
+    """Say how much of its time the accelerator would wait, and whether on storage or on decoding."""
     choice, ranks = outcome.choice, question.grid["ranks"]
     if choice.utilisation is None:
         demand = ranks * 1000 / ACCELERATORS["h100"]
@@ -72,51 +65,53 @@ def _waiting(question: Question, outcome: Outcome) -> str:
         consumer = outcome.screened["consumer"].iloc[0]
         emulated = consumer.upper() if consumer in ACCELERATORS else f"accelerator of {consumer} ms a sample"
         who, wait = "the model" if consumer == "model" else f"the emulated {emulated}", 1 - choice.utilisation
-    if wait <= NOTICEABLE_WAIT:
+    if wait <= NOTICEABLE_SHARE:
         return f"{who} would not wait to speak of ({max(wait, 0):.0%} of the time)."
     waits = f"{who} would wait {wait:.0%} of the time"
     if question.storage.kind == "local" and outcome.screened["start"].iloc[0] == "warm":
         return f"{waits}, on decoding: the data fits in memory. Add cores, or store smaller images."
-    if outcome.from_memory is None:
+    if outcome.cached_speed is None:
         return f"{waits}. There was no time left to tell storage from decoding."
-    on_storage = min(max(1 - choice.speed.median / outcome.from_memory, 0), wait)
+    on_storage = min(max(1 - choice.speed.median / outcome.cached_speed, 0), wait)
     return (
         f"{waits}, mostly on {'storage' if on_storage > wait / 2 else 'decoding'}: from memory, the same "
-        f"loader gives {format_speed(outcome.from_memory)} samples/s."
+        f"loader gives {format_speed(outcome.cached_speed)} samples/s."
     )
 
 
-def conversion(question: Question, copy: pd.Series, sampled: int) -> str:
-    scale = question.count / sampled
-    size = copy["stored_bytes"] * scale
-    disk = f"{size / 1e9:,.1f} GB" if size >= 1e9 else f"{size / 1e6:,.1f} MB"
+def conversion_line(question: Question, copy: pd.Series, sampled: int) -> str:
+    """Estimate the time and disk to convert all images, from the sample's row of formats.csv."""
+    scale = question.image_count / sampled
+    disk = format_bytes(copy["stored_bytes"] * scale)
     seconds = format_duration(math.ceil(copy["convert_s"] * scale))
     return (
-        f"Conversion:  about {seconds} and {disk} for all {question.count:,} images, "
+        f"Conversion:  about {seconds} and {disk} for all {question.image_count:,} images, "
         f"extrapolated from {sampled:,}. Reading your files comes on top."
     )
 
 
-def finalists(outcome: Outcome) -> str:
-    rows = {
-        name_of(own): {
-            "samples/s": format_speed(own.speed.median),
-            "low": format_speed(own.speed.low),
-            "high": format_speed(own.speed.high),
-            **({} if own.utilisation is None else {"utilisation": f"{own.utilisation:.0%}"}),
-            "CPU s/1,000": f"{own.cpu_s_per_1k:.2f}",
-            "memory, MB": f"{own.memory_bytes / 1e6:,.0f}" if own.memory_bytes else "-",
-            "shuffle": "-" if math.isnan(own.shuffle_score) else f"{own.shuffle_score:.2f}",
+def finalists_table(outcome: Outcome) -> str:
+    rows = [
+        {
+            "Finalist": describe_candidate(finalist),
+            "samples/s": format_speed(finalist.speed.median),
+            "low": format_speed(finalist.speed.low),
+            "high": format_speed(finalist.speed.high),
+            **({} if finalist.utilisation is None else {"utilisation": f"{finalist.utilisation:.0%}"}),
+            "CPU s/1,000": f"{finalist.cpu_s_per_1k:.2f}",
+            "memory, MB": f"{finalist.memory_bytes / 1e6:,.0f}" if finalist.memory_bytes else "-",
+            "shuffle": "-" if math.isnan(finalist.shuffle_score) else f"{finalist.shuffle_score:.2f}",
         }
-        for own in outcome.finalists
-    }
-    return str(pd.DataFrame.from_dict(rows, orient="index").to_string())
+        for finalist in outcome.finalists
+    ]
+    return text_table(list(rows[0]), [list(row.values()) for row in rows], numeric=range(1, len(rows[0])))
 
 
-def caveats(question: Question, outcome: Outcome) -> list[str]:
+def caveat_lines(question: Question, outcome: Outcome) -> list[str]:
+    """Return the libraries that were left out, and the reasons to doubt the advice."""
     rows, choice = outcome.screened, outcome.choice
-    troubled = rows[rows["status"] != "ok"].drop_duplicates(["library", "status"])
-    lines = [f"Left out: {row.library} is {row.status}: {row.reason}" for row in troubled.itertuples()]
+    not_ok = rows[rows["status"] != "ok"].drop_duplicates(["library", "status"])
+    lines = [f"Left out: {row.library} is {row.status}: {row.reason}" for row in not_ok.itertuples()]
     if unscreened := [library for library in question.libraries if library not in set(rows["library"])]:
         lines.append(f"Warning: there was no time for {', '.join(unscreened)}. Raise --minutes.")
     if choice.speed.repetitions < FEWEST_TO_DIFFER:
