@@ -1,4 +1,4 @@
-"""What the config's typed models share."""
+"""Define what the config's typed models share, and explain their errors."""
 
 import re
 from typing import Annotated, Any, TypeVar
@@ -19,7 +19,7 @@ from pydantic_core import ErrorDetails
 from loaderbench.errors import UserError, did_you_mean
 
 T = TypeVar("T")
-KEEP_SECRETS_OUT = (
+SECRETS_HINT = (
     "The config is copied into the results, so leave it out. For S3, give credentials in AWS_ACCESS_KEY_ID "
     "and AWS_SECRET_ACCESS_KEY, or name a `profile`."
 )
@@ -36,9 +36,9 @@ class Settings(BaseModel):
         if isinstance(given, dict):
             for key, value in given.items():
                 if any(isinstance(item, str) and URL_PASSWORD.search(item) for item in as_list(value)):
-                    raise ValueError(f"`{key}` has a password in its URL. {KEEP_SECRETS_OUT}")
+                    raise ValueError(f"`{key}` has a password in its URL. {SECRETS_HINT}")
                 if key not in cls.model_fields and SECRET_KEY.search(str(key)):
-                    raise ValueError(f"`{key}` would hold a secret. {KEEP_SECRETS_OUT}")
+                    raise ValueError(f"`{key}` would hold a secret. {SECRETS_HINT}")
                 if key not in cls.model_fields:
                     raise ValueError(did_you_mean("key", key, cls.model_fields))
         return given
@@ -60,7 +60,7 @@ def check_name(name: str) -> str:
 
 def check_endpoint(url: str) -> str:
     if "@" in url or "?" in url:
-        raise ValueError(f"it may hold no user, password or query. {KEEP_SECRETS_OUT}")
+        raise ValueError(f"it may hold no user, password or query. {SECRETS_HINT}")
     if not re.fullmatch(r"https?://[a-z0-9.:\[\]-]+(/\S*)?", url, re.IGNORECASE) or urlsplit(url).port == 0:
         raise ValueError(f"{url!r} is not a URL such as https://host:9000.")
     return url.rstrip("/")
@@ -73,11 +73,11 @@ OneOrMore = Annotated[list[T], Field(min_length=1), BeforeValidator(as_list)]
 
 
 def validate(model: Any, given: Any, heading: str = "") -> Any:
-    """`given` as that type, or an error that names each bad key."""
+    """Return `given` as the model's type, or raise an error that names each bad key."""
     try:
         return TypeAdapter(model).validate_python(given)
     except ValidationError as error:
-        lines = [heading] * bool(heading) + [_explain(own) for own in error.errors()]
+        lines = [heading] * bool(heading) + [_explain(detail) for detail in error.errors()]
         raise UserError("\n  ".join(lines)) from None
 
 
@@ -90,11 +90,11 @@ def _explain(error: ErrorDetails) -> str:
         case "value_error":
             message = str(context["error"])
         case "union_tag_invalid":
-            message = did_you_mean("kind", context["tag"], _quoted(context["expected_tags"]))
+            message = did_you_mean("kind", context["tag"], _quoted_words(context["expected_tags"]))
         case "union_tag_not_found":
             message = "`kind` is missing. Add it, or correct the entry's name to change a default one."
         case "literal_error":
-            message = did_you_mean("value", error["input"], _quoted(context["expected"]))
+            message = did_you_mean("value", error["input"], _quoted_words(context["expected"]))
         case "missing":
             message = "this key is needed."
         case "too_short":
@@ -106,5 +106,5 @@ def _explain(error: ErrorDetails) -> str:
     return f"{'.'.join(path)}: {message}" if path else message
 
 
-def _quoted(text: str) -> list[str]:
+def _quoted_words(text: str) -> list[str]:
     return text.split("'")[1::2]

@@ -1,4 +1,4 @@
-"""Grids, and the cells that they hold."""
+"""Define grids and the cells that they hold, and describe a cell in words."""
 
 import itertools
 import math
@@ -62,11 +62,13 @@ class Grid(Settings):
 
 
 AXES = tuple(Grid.model_fields)
-# What goes without saying.
+# A description leaves out the settings that have these values.
 USUAL = {"storage": "local", "ranks": 1, "filtered": False, "start": "warm", "epochs": 1}
 
 
 class Cell(BaseModel):
+    """A cell has one value for each axis, and is measured once in each repetition."""
+
     model_config = ConfigDict(frozen=True)
 
     dataset: str
@@ -82,19 +84,14 @@ class Cell(BaseModel):
     max_seconds: float | None
 
     def conditions(self, task: Task, *, is_remote: bool, has_function: bool) -> set[str]:
-        """What an adapter's `unsupported` can name."""
-        flags = {
-            "remote": is_remote,
-            "local": not is_remote,
-            "filtered": self.filtered,
-            "distributed": self.ranks > 1,
-        }
-        flags["custom_transform"] = has_function
+        """Return the conditions that hold for this cell, as an adapter's `unsupported` names them."""
+        flags = {"filtered": self.filtered, "distributed": self.ranks > 1, "custom_transform": has_function}
         values = {f"{axis}={str(value).lower()}" for axis, value in self}
-        return {task, *values, *(flag for flag, holds in flags.items() if holds)}
+        return {task, "remote" if is_remote else "local", *values, *(flag for flag in flags if flags[flag])}
 
 
 def cells_of(grids: list[Grid], libraries: list[str], device: str) -> list[Cell]:
+    """Return every combination of each grid's values, without duplicates."""
     cells = []
     for grid in grids:
         axes: dict[str, Any] = dict(grid)
@@ -126,7 +123,7 @@ def describe_setting(axis: str, value: Any) -> str:
 
 
 def describe_cell(cell: Mapping[str, Any]) -> str:
-    """The settings that tell it from a plain local run."""
+    """Name the settings that tell a cell from a plain local run."""
     usual = USUAL | {"consumer": "auto"}
     shown = (
         axis for axis in AXES if axis in cell and axis != "max_seconds" and cell[axis] != usual.get(axis)

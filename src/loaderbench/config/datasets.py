@@ -1,4 +1,4 @@
-"""The config's `datasets`."""
+"""Define the entries of the config's `datasets`."""
 
 import os
 import re
@@ -13,8 +13,8 @@ from loaderbench.errors import did_you_mean
 
 Size = Annotated[int, Field(ge=16, le=4096)]
 NAMED_TRANSFORMS = ("paper", "imagenet")
-FUNCTION = re.compile(r"(.+\.py):(\w+)")
-IMAGENET, IMAGENET_SIZE = Normalize((0.485, 0.456, 0.406), (0.229, 0.224, 0.225)), 224
+FUNCTION_PATTERN = re.compile(r"(.+\.py):(\w+)")
+IMAGENET_NORMALIZE, IMAGENET_SIZE = Normalize((0.485, 0.456, 0.406), (0.229, 0.224, 0.225)), 224
 
 
 class Archive(Settings):
@@ -24,7 +24,7 @@ class Archive(Settings):
 
 class DatasetSettings(Settings):
     task: ClassVar[Task] = "classification"
-    normalize: ClassVar[Normalize] = IMAGENET
+    normalize: ClassVar[Normalize] = IMAGENET_NORMALIZE
     usual_transform: ClassVar[str] = "paper"
 
     kind: str
@@ -42,8 +42,8 @@ class DatasetSettings(Settings):
 
     @field_validator("transform")
     @classmethod
-    def is_a_transform(cls, given: str | None) -> str | None:
-        if given is None or FUNCTION.fullmatch(given):
+    def check_transform(cls, given: str | None) -> str | None:
+        if given is None or FUNCTION_PATTERN.fullmatch(given):
             return given
         if given.lower() not in NAMED_TRANSFORMS:
             refusal = did_you_mean("transform", given, NAMED_TRANSFORMS)
@@ -56,21 +56,22 @@ class DatasetSettings(Settings):
 
     @property
     def function(self) -> Function | None:
-        match = FUNCTION.fullmatch(self.transform or "")
+        match = FUNCTION_PATTERN.fullmatch(self.transform or "")
         return Function(*match.groups()) if match else None
 
     def steps(self) -> tuple[Step, ...]:
+        """Return the steps of the data set's transform, in order."""
         if self.function:
             return (self.function,)
         if (self.transform or self.usual_transform) == "imagenet":
-            return RandomResizedCrop(self.size or IMAGENET_SIZE), Flip(), IMAGENET
+            return RandomResizedCrop(self.size or IMAGENET_SIZE), Flip(), IMAGENET_NORMALIZE
         resize = [Resize(self.size)] if self.size else []
         cutout = [Cutout()] if self.task == "classification" else []
         return (*resize, Flip(), self.normalize, *cutout)
 
 
 class RandomSettings(DatasetSettings):
-    """Uniform noise of 250 × 250 pixels, in classes named `0` to `19`."""
+    """The images are uniform noise of 250 × 250 pixels, in classes named `0` to `19`."""
 
     normalize = Normalize((0.5, 0.5, 0.5), (0.2, 0.2, 0.2))
 
@@ -92,9 +93,7 @@ class FileSettings(DatasetSettings):
 
     @property
     def endpoint(self) -> str | None:
-        return (
-            self.endpoint_url or os.environ.get("AWS_ENDPOINT_URL_S3") or os.environ.get("AWS_ENDPOINT_URL")
-        )
+        return self.endpoint_url or os.getenv("AWS_ENDPOINT_URL_S3") or os.getenv("AWS_ENDPOINT_URL")
 
     @property
     def folder(self) -> Path:
@@ -102,7 +101,7 @@ class FileSettings(DatasetSettings):
 
 
 class ImageFolderSettings(FileSettings):
-    """A folder of images for each class, with or without a level of splits above."""
+    """Each class has a folder of images, with or without a level of splits above."""
 
     usual_transform = "imagenet"
 
@@ -123,7 +122,7 @@ class OfficialSettings(FileSettings):
 
 
 class Cifar10Settings(OfficialSettings):
-    """CIFAR-10 in its binary or its Python layout. The splits are `train` and `test`."""
+    """This reads CIFAR-10 in its binary or its Python layout. The splits are `train` and `test`."""
 
     normalize = Normalize((0.4914, 0.4822, 0.4465), (0.2470, 0.2435, 0.2616))
 
@@ -131,7 +130,7 @@ class Cifar10Settings(OfficialSettings):
 
 
 class CocoSettings(OfficialSettings):
-    """Detection data in COCO's format: the official set, or any tool's export."""
+    """This reads detection data in COCO's format: the official set, or any tool's export."""
 
     task = "detection"
 

@@ -1,4 +1,4 @@
-"""Which figures an experiment has."""
+"""Decide which figures an experiment has."""
 
 from dataclasses import dataclass, field
 from typing import Any
@@ -36,19 +36,18 @@ class Figure:
     name: str
     experiment: str
     only: dict[str, Any] = field(default_factory=dict)  # axis -> value, where it shows part of the experiment
-    against: str | None = None
+    against: str | None = None  # the setting on its x axis, where that is fixed
 
     def shows(self, cell: Cell) -> bool:
         return all(getattr(cell, axis) == value for axis, value in self.only.items())
 
 
 def figures_of(experiment: str, cells: list[Cell]) -> list[Figure]:
+    """Return an experiment's one figure, or for the appendix one for each data set, mode and varied axis."""
     if experiment != APPENDIX:
         return [Figure(PAPER_FIGURES.get(experiment, experiment), experiment)]
-    figures = []
-    for dataset, ranks, filtered in dict.fromkeys(
-        (cell.dataset, cell.ranks, cell.filtered) for cell in cells
-    ):
+    figures, parts = [], dict.fromkeys((cell.dataset, cell.ranks, cell.filtered) for cell in cells)
+    for dataset, ranks, filtered in parts:
         part = Figure(APPENDIX, APPENDIX, {"dataset": dataset, "ranks": ranks, "filtered": filtered})
         mode = "_".join([f"{ranks}ranks"] * (ranks > 1) + ["filtered"] * filtered) or "default"
         shown = [cell for cell in cells if part.shows(cell)]

@@ -1,4 +1,4 @@
-"""The config's `storage`."""
+"""Define the entries of the config's `storage`."""
 
 import os
 import re
@@ -12,7 +12,7 @@ from loaderbench.files import digest
 
 
 class LocalSettings(Settings):
-    """A disk or a shared file system."""
+    """The data lies on a disk or a shared file system."""
 
     kind: Literal["local"]
     path: str | None = Field(
@@ -20,13 +20,13 @@ class LocalSettings(Settings):
     )
 
     def folder(self) -> Path | None:
-        """None without a `path`, or if it names a variable that this process lacks."""
+        """Return the expanded `path`, or None if it is unset or names a variable that this process lacks."""
         path = os.path.expandvars(self.path or "")
         return Path(path).expanduser().absolute() if path and "$" not in path else None
 
 
 class MinioSettings(Settings):
-    """A real MinIO that each job starts on loopback, behind an emulated link."""
+    """Each job starts a real MinIO on loopback, behind an emulated link."""
 
     kind: Literal["minio"]
     rtt_ms: float = Field(0, ge=0, le=10_000, description="The mean round trip.")
@@ -34,14 +34,14 @@ class MinioSettings(Settings):
     mbit_per_s: float | None = Field(None, gt=0, description="The download bandwidth; unlimited if unset.")
 
     @model_validator(mode="after")
-    def jitter_needs_a_round_trip(self) -> Self:
+    def check_jitter(self) -> Self:
         if self.jitter_ms and not self.rtt_ms:
             raise ValueError("`jitter_ms` needs an `rtt_ms` above 0.")
         return self
 
     @property
     def destination(self) -> str:
-        """All links share one upload."""
+        """Return the end of an upload's key. All links have the same, and so share one upload."""
         return "minio"
 
     def describe(self) -> str:
@@ -51,13 +51,13 @@ class MinioSettings(Settings):
 
 
 class S3Settings(Settings):
-    """A bucket on AWS or any other S3 service. Credentials come from boto3's usual chain."""
+    """The data lies in a bucket on AWS or any other S3 service. Credentials come from boto3's usual chain."""
 
     kind: Literal["s3"]
     bucket: str = Field(description="Its name. It must exist.")
     prefix: str = Field("loaderbench", description="Nothing is written outside this folder.")
     region: str | None = Field(
-        None, pattern=r"^[\w-]+$", description="By default the bucket's own, else the profile's."
+        None, pattern=r"^[\w-]+$", description="By default the bucket's region, else the profile's."
     )
     profile: str | None = Field(None, description="A profile in your AWS files.")
     endpoint_url: Endpoint | None = Field(
@@ -66,15 +66,15 @@ class S3Settings(Settings):
 
     @field_validator("bucket")
     @classmethod
-    def is_a_name(cls, bucket: str) -> str:
+    def check_bucket(cls, bucket: str) -> str:
         if not re.fullmatch(r"[\w.-]{1,255}", bucket, re.ASCII):
             raise ValueError("give the bucket's name alone, without `s3://`. A folder goes in `prefix`.")
         return bucket
 
     @field_validator("prefix")
     @classmethod
-    def is_a_plain_folder(cls, prefix: str) -> str:
-        # Libraries take a location for a URL or a pattern, each in its own way.
+    def check_prefix(cls, prefix: str) -> str:
+        # Libraries read a location as a URL or as a pattern, so other characters would mean different things.
         parts = [part for part in prefix.split("/") if part]
         if not all(re.fullmatch(r"[\w.-]+", part, re.ASCII) and part.strip(".") for part in parts):
             raise ValueError(

@@ -1,4 +1,4 @@
-"""What the built-in adapters declare, for `loaderbench libraries` and for docs/libraries.md."""
+"""List what the built-in adapters declare, for `loaderbench libraries` and for docs/libraries.md."""
 
 import dataclasses
 import re
@@ -6,8 +6,9 @@ from typing import Any
 
 from loaderbench.harness.environments import LOCKS
 from loaderbench.libraries import built_in, built_in_names
+from loaderbench.terminal import text_table
 
-# An ability's heading, and the condition that an adapter names if it lacks it.
+# Each ability's heading maps to the condition that an adapter names in `unsupported` if it lacks it.
 ABILITIES = {
     **{"Disk": "local", "S3": "remote", "Detection": "detection", "Filter": "filtered"},
     **{"Ranks": "distributed", "0 workers": "workers=0", "Your transform": "custom_transform"},
@@ -15,6 +16,7 @@ ABILITIES = {
 
 
 def catalogue() -> list[dict[str, Any]]:
+    """Return each built-in library's locked version, declarations and default options."""
     adapters = {name: built_in(name) for name in built_in_names()}
     return [
         {
@@ -29,40 +31,37 @@ def catalogue() -> list[dict[str, Any]]:
 
 
 def as_text() -> str:
-    rows = _abilities()
-    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
-    return "\n".join("  ".join(map(str.ljust, row, widths)).rstrip() for row in rows)
+    header, *rows = _ability_rows()
+    return text_table(header, rows)
 
 
 def as_markdown() -> str:
     entries = catalogue()
 
     def pairs(key: str) -> list[list[str]]:
-        return [[own["name"], *pair] for own in entries for pair in own[key].items()]
+        return [[entry["name"], *pair] for entry in entries for pair in entry[key].items()]
 
-    uses = [[own[key] for key in ("name", "workers_mean", "shuffles", "filters")] for own in entries]
+    uses = [[entry[key] for key in ("name", "workers_mean", "shuffles", "filters")] for entry in entries]
     refusals = [[name, f"`{condition}`", reason] for name, condition, reason in pairs("unsupported")]
     sections = {
-        "What each can do": _abilities(),
+        "What each can do": _ability_rows(),
         "What each cannot do, and why": [["Name", "Condition", "Reason"], *refusals],
         "How each is used": [["Name", "`workers` are", "Shuffles", "Filters"], *uses],
         "Where we depart from a library's defaults": [["Name", "Setting", "Because"], *pairs("departures")],
     }
-    return "".join(f"\n## {heading}\n\n{_table(*rows)}\n" for heading, rows in sections.items())
+    return "".join(f"\n## {heading}\n\n{_markdown_table(*rows)}\n" for heading, rows in sections.items())
 
 
-def _abilities() -> list[list[str]]:
+def _ability_rows() -> list[list[str]]:
     rows = [["Name", "Version", "Format", "Maintained", *ABILITIES]]
-    for own in catalogue():
-        answers = [
-            own["maintained"],
-            *(condition not in own["unsupported"] for condition in ABILITIES.values()),
-        ]
-        rows.append([own["name"], own["version"], own["format"], *("yes" if it else "no" for it in answers)])
+    for entry in catalogue():
+        supported = [condition not in entry["unsupported"] for condition in ABILITIES.values()]
+        answers = ["yes" if answer else "no" for answer in (entry["maintained"], *supported)]
+        rows.append([entry["name"], entry["version"], entry["format"], *answers])
     return rows
 
 
-def _table(header: list[str], *rows: list[str]) -> str:
+def _markdown_table(header: list[str], *rows: list[str]) -> str:
     lines = [" | ".join(header), *(" | ".join([f"`{name}`", *rest]) for name, *rest in rows)]
     return "\n".join([f"| {lines[0]} |", "|---" * len(header) + "|", *(f"| {line} |" for line in lines[1:])])
 
