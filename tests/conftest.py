@@ -1,4 +1,7 @@
+"""What all tests share: a sealed environment, the order of the files, and the rule for unit tests."""
+
 import os
+from pathlib import Path
 
 import pytest
 from hypothesis import settings
@@ -14,9 +17,75 @@ pytest.register_assert_rewrite("support", "kills", "stored", "browser")
 settings.register_profile("seeded", derandomize=True, max_examples=50, deadline=None, database=None)
 settings.load_profile("seeded")
 
+TESTS = Path(__file__).parent
+# A worker that is free takes the next file. The first ones run while scripts/test.sh builds the environments,
+# so they need none or only PyTorch's. Then come the longest, so that the workers end together.
+# Files that are not named here are short, and go last.
+ORDER = [
+    "unit",
+    "workflow/test_stopping_early.py",
+    "workflow/test_cluster.py",
+    "workflow/test_faults.py",
+    "workflow/test_misbehaving.py",
+    "workflow/test_smoke.py",
+    "libraries/test_contract.py",
+    "workflow/test_advice.py",
+    "libraries/test_recipes.py",
+    "workflow/test_outside_bucket.py",
+    "workflow/test_reruns.py",
+    "workflow/test_adapters.py",
+    "workflow/test_bucket_faults.py",
+    "workflow/test_package.py",
+]
+NO_BUILDING = "A unit test may install no environment and no program. Move it to tests/workflow."
+
+
+def pytest_collection_modifyitems(items):
+    """Sort the files by ORDER, and keep each file's tests in their order."""
+
+    def place(item):
+        matches = (number for number, name in enumerate(ORDER) if item.path.is_relative_to(TESTS / name))
+        return next(matches, len(ORDER))
+
+    items.sort(key=place)
+
+
+@pytest.fixture(scope="module", autouse=True)
+def cache_of_unit_tests(request, tmp_path_factory):
+    """Give a file of unit tests an empty cache, so that a full one cannot hide what it would build."""
+    if not request.path.is_relative_to(TESTS / "unit"):
+        yield None
+        return
+    from loaderbench.harness import conda_forge, environments
+
+    def refuse(*_, **__):
+        pytest.fail(NO_BUILDING)
+
+    cache = tmp_path_factory.mktemp("cache")
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("LOADERBENCH_CACHE", str(cache))
+        patch.setenv("UV_OFFLINE", "1")  # so that a subprocess that tries gives up at once
+        for module in (conda_forge, environments):
+            patch.setattr(module, "run_installer", refuse)
+        yield cache
+
+
+@pytest.fixture(autouse=True)
+def unit_tests_build_nothing(cache_of_unit_tests):
+    """Fail a unit test that began to install something, even in a subprocess."""
+
+    def begun():
+        folders = ("envs", "programs") if cache_of_unit_tests else ()
+        return {path for name in folders for path in cache_of_unit_tests.glob(f"{name}/*/")}
+
+    before = begun()
+    yield
+    assert begun() <= before, NO_BUILDING
+
 
 @pytest.fixture
 def folder(tmp_path):
+    """Give the test an empty working folder."""
     from support import Folder
 
     return Folder(tmp_path)

@@ -90,12 +90,6 @@ def test_dockers_default_shared_memory_is_too_small(plan_with_free):
         machine.check_shared_memory(*plan_with_free(64e6, "config.yaml"))
 
 
-def test_a_low_limit_on_open_files_stops_the_run(folder):
-    folder.configure(libraries=["pytorch"])
-    assert "ulimit -Hn" in folder.run("fig6", succeeds=False, wrapper=["prlimit", "--nofile=256:256"])
-    assert not (folder.path / "data").exists()
-
-
 def test_a_missing_compiler_is_named_only_where_one_is_needed(tmp_path, monkeypatch):
     monkeypatch.setenv("LOADERBENCH_CACHE", str(tmp_path))
     environments = [Environment.from_lock(name) for name in ("ffcv", "pytorch")]

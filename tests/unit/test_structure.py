@@ -33,11 +33,11 @@ def test_the_generated_docs_are_current(page):
 def test_a_library_is_an_adapter_a_lock_and_a_recipe():
     entries = json.loads(subprocess.check_output([*Folder.COMMAND, "libraries", "--json"]))
     today = load_config([PROJECT / "config" / "today.yaml"])[0].libraries
-    assert {own["name"] for own in entries} >= set(today)
-    assert len({built_in(own["name"]).colour for own in entries}) == len(entries) >= 16
-    for own in entries:
-        assert all(own[key] for key in ("version", "label", "format", "shuffles", "filters")), own
-        assert recipe_of(own["name"]).exists()
+    assert {entry["name"] for entry in entries} >= set(today)
+    assert len({built_in(entry["name"]).colour for entry in entries}) == len(entries) >= 16
+    for entry in entries:
+        assert all(entry[key] for key in ("version", "label", "format", "shuffles", "filters")), entry
+        assert recipe_of(entry["name"]).exists()
 
 
 def test_only_the_adapters_the_claims_and_the_advices_baseline_name_a_library():

@@ -27,6 +27,12 @@ def test_a_bad_config_stops_the_run(folder, config, arguments, message):
     assert not (folder.path / "data").exists()
 
 
+def test_a_low_limit_on_open_files_stops_the_run(folder):
+    folder.configure(libraries=["pytorch"])
+    assert "ulimit -Hn" in folder.run("fig6", succeeds=False, wrapper=["prlimit", "--nofile=256:256"])
+    assert not (folder.path / "data").exists()
+
+
 def test_data_without_a_sound_image_stops_the_cells_of_other_data_too(folder):
     coco.write_standin(folder.path / "coco", "val", 1, seed=0)
     image = folder.path / "coco" / "val2017" / "000000000000.jpg"
