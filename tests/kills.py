@@ -22,7 +22,7 @@ WAYS = {
 
 
 def processes_in(*folders):
-    """Jobs and their servers work in the working folder, and libraries below TMPDIR."""
+    """Find the processes that work below the folders: jobs in the working folder, libraries in TMPDIR."""
     found = {}
     for path in Path("/proc").glob("[0-9]*"):
         with contextlib.suppress(OSError):
@@ -32,7 +32,7 @@ def processes_in(*folders):
 
 
 def soon_none(find, seconds=10):
-    """What `find` still finds after a wait."""
+    """Wait until `find` finds nothing, and return what it still finds when the time is up."""
     deadline = time.monotonic() + seconds
     while (found := find()) and time.monotonic() < deadline:
         time.sleep(0.1)
@@ -40,7 +40,7 @@ def soon_none(find, seconds=10):
 
 
 def interrupt(folder, way, *, wait):
-    """Start the run, and end it when `wait(process)` returns. Returns what it printed."""
+    """Start the run, end it when `wait(process)` returns, and return what it printed."""
     log = folder.path / "killed.log"
     with log.open("w") as output:
         process = folder.start(stdout=output, start_new_session=True, preexec_fn=_heed_interrupts)
@@ -54,12 +54,12 @@ def interrupt(folder, way, *, wait):
 
 
 def kill_repeatedly(folder, count, jobs):
-    """Each kill comes a random time after a random one of the first `jobs`. Returns the finished records."""
+    """Kill the run `count` times, each soon after a random one of its first `jobs`. Return the records."""
     rng, finished = random.Random(0), {}
     outputs = ("data/*/*/samples.json", "data/*/*/copy.json", "results/*/records/*.json", "results/*/*/*.png")
 
     def wait(process, done):
-        while process.poll() is None and sum(len(list(folder.path.glob(own))) for own in outputs) < done:
+        while process.poll() is None and sum(len(list(folder.path.glob(kind))) for kind in outputs) < done:
             time.sleep(0.1)
         process.wait(rng.uniform(0, 5))
 
@@ -73,4 +73,5 @@ def kill_repeatedly(folder, count, jobs):
 
 
 def _heed_interrupts():
-    signal.signal(signal.SIGINT, signal.SIG_DFL)  # a shell's background jobs ignore it
+    """Let Ctrl-C end the run, which a shell's background jobs would ignore."""
+    signal.signal(signal.SIGINT, signal.SIG_DFL)

@@ -16,15 +16,17 @@ SIOCSIFFLAGS, UP_AND_RUNNING = 0x8914, 0x41
 
 
 def wrapper(report):
+    """Return the words that run a command in the namespace, and write its count of tries to `report`."""
     return [*UNSHARE, sys.executable, __file__, report]
 
 
 def is_possible():
+    """Say whether this system lets a user make a network namespace."""
     return subprocess.run([*UNSHARE, "true"], capture_output=True).returncode == 0
 
 
 def tries():
-    """An address without a route, or a question to a name server on loopback that is not there."""
+    """Count packets to an address without a route, and questions to a name server that is not there."""
     rows = [line.split() for line in Path("/proc/net/snmp").read_text().splitlines()]
     counts = {
         names[0][:-1] + name: value

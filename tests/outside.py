@@ -20,12 +20,14 @@ BUCKET, REGION = "theirs", "eu-test-1"
 
 
 class Outside:
-    def __init__(self, folder, *, secure):
+    """A MinIO on loopback with one bucket. With `secure` it speaks HTTPS, under a private authority."""
+
+    def __init__(self, folder, *, secure, password=None):
         with socket.create_server(("127.0.0.1", 0)) as probe:
             self.address = f"127.0.0.1:{probe.getsockname()[1]}"
         self.folder, self.secure, self.ca_bundle = folder, secure, None
         self.url = f"{'https' if secure else 'http'}://{self.address}"
-        self.user, self.password = "root", secrets.token_hex(20)
+        self.user, self.password = "root", password or secrets.token_hex(20)
         (folder / "certs").mkdir(parents=True)
         if secure:
             authority, self.ca_bundle = trustme.CA(), str(folder / "ca.pem")
@@ -36,6 +38,7 @@ class Outside:
         self.s3 = self.client("s3", self.user, self.password)
 
     def client(self, service, user, password):
+        """Make a boto3 client that talks to this server as the given user."""
         return boto3.client(
             service,
             REGION,
@@ -48,6 +51,7 @@ class Outside:
 
     @contextlib.contextmanager
     def running(self):
+        """Start the server, make its bucket, and end it afterwards."""
         variables = {
             **{"MINIO_ROOT_USER": self.user, "MINIO_ROOT_PASSWORD": self.password, "HOME": str(self.folder)},
             **{"MINIO_UPDATE": "off", "MINIO_BROWSER": "off", "MINIO_SITE_REGION": REGION},
@@ -62,6 +66,7 @@ class Outside:
                 self.process.kill()
 
     def _make_bucket(self):
+        """Make the bucket as soon as the server answers."""
         for _ in range(300):
             with contextlib.suppress(botocore.exceptions.BotoCoreError, botocore.exceptions.ClientError):
                 return self.s3.create_bucket(Bucket=BUCKET)
@@ -69,9 +74,11 @@ class Outside:
         raise TimeoutError("MinIO did not start")
 
     def storage(self, **changes):
+        """Return an entry for the config's `storage` that names this server."""
         return {"kind": "s3", "bucket": BUCKET, "prefix": "team/bench", "endpoint_url": self.url, **changes}
 
     def add_user(self, policy):
+        """Add a user who may do what the policy allows, and return their name and password."""
         admin = MinioAdmin(
             endpoint=self.address,
             credentials=StaticProvider(self.user, self.password),
@@ -86,12 +93,13 @@ class Outside:
         return user, password
 
     def objects(self):
+        """List all objects in the bucket by their keys."""
         pages = self.s3.get_paginator("list_objects_v2").paginate(Bucket=BUCKET)
         return {entry["Key"]: entry for page in pages for entry in page.get("Contents", ())}
 
 
 def allow(*actions, prefix="team/bench/"):
-    """A policy that lists the prefix alone, and allows `actions` on the objects below it."""
+    """Make a policy that allows listing the prefix alone, and `actions` on the objects below it."""
     listing = {"Action": ["s3:ListBucket"], "Condition": {"StringLike": {"s3:prefix": [f"{prefix}*"]}}}
     return [
         {"Effect": "Allow", "Resource": [f"arn:aws:s3:::{BUCKET}"], **listing},

@@ -17,12 +17,13 @@ CORES = os.cpu_count()
 
 
 def is_possible():
+    """Say whether this user and this machine can start the cluster."""
     return os.geteuid() == 0 and all(map(shutil.which, PROGRAMS))
 
 
 @contextlib.contextmanager
 def running(folder):
-    """Yields the words that run a command on the cluster."""
+    """Start the cluster, and yield the words that run a command on it."""
     command = ["unshare", "--net", "--uts", sys.executable, __file__, folder]
     with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True) as cluster:
         assert cluster.stdout.readline() == "ready\n", (folder / "daemons.log").read_text()
@@ -31,6 +32,7 @@ def running(folder):
 
 
 def configure(folder):
+    """Write slurm.conf, and an `srun` that finds it."""
     settings = {
         **{"ClusterName": "test", "SlurmctldHost": "localhost(127.0.0.1)", "SlurmUser": "root"},
         **{"AuthType": "auth/munge", "AuthInfo": f"socket={folder}/munge"},
@@ -54,6 +56,7 @@ def configure(folder):
 
 
 def wait_for(condition):
+    """Wait up to a minute for the condition to hold."""
     deadline = time.monotonic() + 60
     while not condition():
         assert time.monotonic() < deadline
@@ -61,6 +64,7 @@ def wait_for(condition):
 
 
 def serve(folder):
+    """Run the daemons inside the namespace, until the standard input closes."""
     socket.sethostname("localhost")
     subprocess.run(["ip", "link", "set", "lo", "up"], check=True)
     # Slurm's look-ups fail on a host whose only address is 127.0.0.1.
@@ -74,7 +78,8 @@ def serve(folder):
         def start(*command):
             stack.callback(stack.enter_context(subprocess.Popen(command, stdout=log, stderr=log)).terminate)
 
-        start("munged", "--foreground", "--force", *(f"--{key}={folder / own}" for key, own in files.items()))
+        paths = [f"--{option}={folder / name}" for option, name in files.items()]
+        start("munged", "--foreground", "--force", *paths)
         wait_for((folder / "munge").exists)
         start("slurmctld", "-D")
         start("slurmd", "-D", "-N", "localhost")

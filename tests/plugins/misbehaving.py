@@ -15,7 +15,7 @@ from loaderbench.libraries.shared.loading import LoaderOptions
 
 
 def litter():
-    """What Mosaic, torch's other sharing strategy and a spawned pool leave, and a daemon."""
+    """Leave a daemon and the shared memory that Mosaic, torch and a spawned pool leave, then hang."""
     import multiprocessing
 
     import torch

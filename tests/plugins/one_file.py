@@ -20,9 +20,9 @@ class OneFile(Library):
 
         def epoch(number):
             order = random.Random(request.seed + number).sample(samples, len(samples))
-            own = order[request.rank :: request.ranks]
-            for start in range(0, len(own), request.batch_size):
-                part = own[start : start + request.batch_size]
+            share = order[request.rank :: request.ranks]
+            for start in range(0, len(share), request.batch_size):
+                part = share[start : start + request.batch_size]
                 images, labels = zip(*(request.transform(s.image, s.target) for s in part), strict=True)
                 yield Batch(torch.stack(images), torch.tensor(labels), torch.tensor([s.id for s in part]))
 
