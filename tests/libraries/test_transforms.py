@@ -28,28 +28,31 @@ GRID = {"batch_size": 8, "workers": 0}
 
 @pytest.fixture(scope="module")
 def run(tmp_path_factory):
+    """Measure faults under a random crop, and the user's functions. test_contract.py has the sound crop."""
     folder = Folder(tmp_path_factory.mktemp("transforms"))
     write_image_folder(folder.path / "pets", 60)
     coco.write_standin(folder.path / "signs", "train", 6, seed=0)
-    (folder.path / "my own.py").write_text(FUNCTIONS)
+    (folder.path / "my functions.py").write_text(FUNCTIONS)
     pets = {"kind": "imagefolder", "path": "pets"}
     folder.output = folder.configure(
         libraries=["pytorch", "ffcv", *FAULTS],
-        adapters={name: {"file": str(PLUGINS / "faulty.py"), "options": {"fault": name}} for name in FAULTS},
+        adapters={
+            name: {"file": str(PLUGINS / "faulty.py"), "options": {"faults": [name]}} for name in FAULTS
+        },
         datasets={
             "cropped": pets | {"size": 48},
-            "own": pets | {"transform": "my own.py:as_bytes"},
-            "wrong": pets | {"transform": "my own.py:forgets_the_tensor"},
-            "signs": {"kind": "coco", "path": "signs", "transform": "my own.py:with_boxes"},
+            "resized": pets | {"transform": "my functions.py:as_bytes"},
+            "wrong": pets | {"transform": "my functions.py:forgets_the_tensor"},
+            "signs": {"kind": "coco", "path": "signs", "transform": "my functions.py:with_boxes"},
         },
         experiments={
             "mine": [
-                GRID | {"dataset": "cropped", "library": ["pytorch", *FAULTS]},
-                GRID | {"dataset": ["own", "signs"], "library": ["pytorch", "ffcv"], "workers": 1},
+                GRID | {"dataset": "cropped", "library": list(FAULTS)},
+                GRID | {"dataset": ["resized", "signs"], "library": ["pytorch", "ffcv"], "workers": 1},
                 GRID | {"dataset": "wrong", "library": "pytorch"},
             ]
         },
-    ).run()
+    ).run("summarise")
     return folder
 
 
@@ -59,8 +62,6 @@ def test_ingest_counts_what_it_converts_and_names_what_it_skips(run):
 
 
 def test_under_a_random_crop_the_pixels_are_still_checked(run):
-    [row] = run.rows(dataset="cropped", library="pytorch")
-    assert (row["status"], row["samples"], row["unchecked"]) == ("ok", "60", "")
     for fault, reason in FAULTS.items():
         [row] = run.rows(library=fault)
         assert (row["status"], reason in row["reason"]) == ("invalid", True), row["reason"]
@@ -69,7 +70,7 @@ def test_under_a_random_crop_the_pixels_are_still_checked(run):
 def test_under_the_users_function_the_rows_say_what_was_not_checked(run):
     rows = {row["dataset"]: row for row in run.rows(library="pytorch", workers=1)}
     assert {name: (row["status"], row["samples"], row["unchecked"]) for name, row in rows.items()} == {
-        "own": ("ok", "60", "pixels, shape and type"),
+        "resized": ("ok", "60", "pixels, shape and type"),
         "signs": ("ok", "6", "pixels, shape, type and boxes"),
     }
     assert "could not be checked" in run.output
@@ -82,8 +83,8 @@ def test_a_library_with_its_own_operators_cannot_call_it(run):
 
 def test_a_changed_function_concerns_its_own_cells_alone(run):
     before = run.planned_records()
-    (run.path / "my own.py").write_text(FUNCTIONS + "# changed\n")
-    assert {key.partition("-")[0] for key in run.planned_records() - before} == {"own", "signs", "wrong"}
+    (run.path / "my functions.py").write_text(FUNCTIONS + "# changed\n")
+    assert {key.partition("-")[0] for key in run.planned_records() - before} == {"resized", "signs", "wrong"}
 
 
 @pytest.mark.parametrize(
@@ -91,13 +92,13 @@ def test_a_changed_function_concerns_its_own_cells_alone(run):
     [
         ({"transform": "imagnet"}, "Did you mean 'imagenet'"),
         ({"transform": "no.py:f"}, "no.py cannot be read"),
-        ({"transform": "own.py:with_box"}, "Did you mean 'with_boxes'"),
+        ({"transform": "functions.py:with_box"}, "Did you mean 'with_boxes'"),
         ({"kind": "coco", "transform": "imagenet"}, "would lose boxes"),
         ({"path": "."}, "which is inside the data"),
     ],
 )
 def test_bad_settings_name_their_cause(folder, settings, message):
-    (folder.path / "own.py").write_text(FUNCTIONS)
+    (folder.path / "functions.py").write_text(FUNCTIONS)
     datasets = {"pets": {"kind": "imagefolder", "path": "pets"} | settings}
     with pytest.raises(UserError, match=message):
         folder.configure(datasets=datasets, experiments={"mine": {"dataset": "pets"}}).plan()

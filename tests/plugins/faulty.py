@@ -1,4 +1,4 @@
-"""A loader over loose files that commits the fault named in its options."""
+"""A loader over loose files that commits the faults named in its options."""
 
 import random
 from dataclasses import dataclass
@@ -11,7 +11,7 @@ from loaderbench.libraries.shared.loading import collate
 class Faulty(PyTorch):
     @dataclass(frozen=True)
     class Options:
-        fault: str = "none"
+        faults: tuple[str, ...] = ()
 
     def open(self, request):
         from dataclasses import replace
@@ -19,33 +19,39 @@ class Faulty(PyTorch):
         from loaderbench.api import Cutout, Flip, Resize
         from loaderbench.libraries.shared.transform import SharedTransform
 
-        fault = self.options.fault
-        if left_out := {"no_flip": Flip, "no_cutout": Cutout}.get(fault):
-            steps = tuple(step for step in request.transform.steps if not isinstance(step, left_out))
-            request = replace(request, transform=SharedTransform(steps))
-        if fault == "no_crop":
-            crop, *rest = request.transform.steps
-            request = replace(request, transform=SharedTransform((Resize(crop.size), *rest)))
-        files = ImageFiles(replace(request, keep=None) if fault == "ignores_filter" else request)
+        faults = self.options.faults
+        left_out = tuple(
+            step for fault, step in (("no_flip", Flip), ("no_cutout", Cutout)) if fault in faults
+        )
+        steps = [step for step in request.transform.steps if not isinstance(step, left_out)]
+        if "no_crop" in faults:
+            steps[0] = Resize(steps[0].size)
+        request = replace(request, transform=SharedTransform(tuple(steps)))
+        files = ImageFiles(replace(request, keep=None) if "ignores_filter" in faults else request)
 
         def epoch(number):
             order = list(range(len(files)))
-            if fault != "unshuffled":
-                random.Random(0 if fault == "same_order" else number).shuffle(order)
-            order = order if fault == "ranks_overlap" else order[request.rank :: request.ranks]
-            if number == 2:  # the first epochs are sound
-                order = {"repeats": order + order[:3], "omits": order[:-1]}.get(fault, order)
-            if fault == "uneven_ranks":
-                everything = random.Random(number).sample(range(len(files)), len(files))
-                order = everything[:20] if request.rank else everything[20:]
+            if "unshuffled" not in faults:
+                random.Random(0 if "same_order" in faults else number).shuffle(order)
+            if "uneven_ranks" in faults:
+                order = order[:20] if request.rank else order[20:]
+            elif "ranks_overlap" not in faults:
+                order = order[request.rank :: request.ranks]
+            if number == 2 and "repeats" in faults:  # the first epochs are sound
+                order += order[:3]
+            if number == 2 and "omits" in faults:
+                order.pop()
             for start in range(0, len(order), request.batch_size):
                 batch = collate([files[index] for index in order[start : start + request.batch_size]])
-                yield spoil(batch, fault, request) if request.rank == request.ranks - 1 else batch
+                for fault in faults if request.rank == request.ranks - 1 else ():
+                    batch = spoil(batch, fault, request)
+                yield batch
 
         return epoch
 
 
 def spoil(batch, fault, request):
+    """Commit the fault on the batch, if it is one that concerns images or targets."""
     import torch
 
     images, targets, ids = batch

@@ -31,7 +31,7 @@ class Meddling(PyTorch):
                 s3 = boto3.client("s3", request.s3.region, **aws_arguments(request.s3))
                 s3.put_object(Bucket=bucket, Key=f"{folder}/targets.json", Body=b"[]")
             else:
-                os.kill(int(os.environ["TEST_SERVER_PID"]), signal.SIGKILL)
+                os.kill(int(os.environ[f"TEST_SERVER_OF_{self.options.act}"]), signal.SIGKILL)
             if self.options.act == "waits":
                 time.sleep(600)
             if self.options.act == "overwrites":

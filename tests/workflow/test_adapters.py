@@ -9,11 +9,11 @@ from support import PLUGINS, Folder
 from loaderbench.files import read_json
 from loaderbench.harness.environments import Environment
 
-LIBRARIES = ["webdataset", "pytorch", "mine", "small_buffer", "one_shard", "checkout", "own_python"]
+LIBRARIES = ["mine", "small_buffer", "one_shard", "checkout", "users_python"]
 
 
 def make_checkout(folder):
-    """The installed WebDataset's own source, under another version number."""
+    """Copy the installed WebDataset's source into a project with another version number."""
     python = Environment.from_lock("webdataset").ensure()
     [source] = python.parents[1].glob("lib/*/site-packages/webdataset")
     shutil.copytree(source, folder / "webdataset", ignore=shutil.ignore_patterns("__pycache__"))
@@ -23,34 +23,38 @@ def make_checkout(folder):
 
 @pytest.fixture(scope="module")
 def run(tmp_path_factory):
+    """Measure each form once. The built-in libraries that they vary are measured in test_contract.py."""
     folder = Folder(tmp_path_factory.mktemp("adapters"))
     make_checkout(folder.path / "checkout")
     shutil.copy(PLUGINS / "one_file.py", folder.path / "my loader.py")
     grid = {"dataset": "cifar10", "batch_size": 16, "workers": 0}
     folder.configure(
-        libraries=LIBRARIES,
+        libraries=[*LIBRARIES, "webdataset", "pytorch"],
         datasets={"cifar10": {"limit": 1000}},
         adapters={
             "small_buffer": {"base": "webdataset", "options": {"shuffle_buffer": 20}},
             "one_shard": {"base": "webdataset", "options": {"shard_mb": 256}},
             "checkout": {"base": "webdataset", "requirements": ["./checkout"]},
-            "own_python": {"base": "pytorch", "python": str(Environment.from_lock("pytorch").ensure())},
+            "users_python": {"base": "pytorch", "python": str(Environment.from_lock("pytorch").ensure())},
             "mine": {"file": "my loader.py"},
         },
         experiments={
-            "forms": grid,
-            "more": [
-                grid | {"library": "mine", "storage": "s3"},
+            "forms": [
+                grid | {"library": [name for name in LIBRARIES if name != "one_shard"]},
                 grid | {"library": "one_shard", "workers": 2},
+                grid | {"library": "mine", "storage": "s3"},
             ],
+            "only_planned": grid,
         },
+        run=["forms"],
     )
     folder.output = folder.run()
     return folder
 
 
 def row_of(run, library):
-    [row] = run.rows(library=library, storage="local", workers=0)
+    """Return the library's one measured row."""
+    [row] = run.rows(library=library, storage="local")
     return row
 
 
@@ -58,12 +62,14 @@ def row_of(run, library):
 def test_each_form_is_measured_checked_and_drawn(run, library):
     row = row_of(run, library)
     assert (row["status"], row["checked"], row["samples"]) == ("ok", "full", "1000")
-    [bar] = [bar for bar in run.table("figures/forms.csv") if bar["library"] == library]
+    [bar] = [
+        bar for bar in run.table("figures/forms.csv") if bar["library"] == library and bar["status"] == "ok"
+    ]
     assert bar["median"] == row["samples_per_s"]
 
 
 def test_a_checkout_replaces_the_locked_version(run):
-    assert [row_of(run, name)["version"] for name in ("webdataset", "checkout")] == [
+    assert [row_of(run, name)["version"] for name in ("small_buffer", "checkout")] == [
         "1.0.2",
         "1.0.2+checkout",
     ]
@@ -71,19 +77,21 @@ def test_a_checkout_replaces_the_locked_version(run):
 
 def test_a_small_shuffle_buffer_shows_its_price(run):
     scores = {name: float(row_of(run, name)["shuffle_score"]) for name in LIBRARIES}
-    assert scores["small_buffer"] < 0.2 < 0.8 < scores["pytorch"]
+    assert scores["small_buffer"] < 0.2 < 0.8 < scores["users_python"]
     record = read_json(run.results / "records" / f"{row_of(run, 'small_buffer')['record']}.json")
     assert record["settings"]["options"]["shuffle_buffer"] == 20
 
 
 def test_only_what_changes_the_writing_makes_a_new_copy(run):
     assert {row["libraries"]: (row["format"], row["files"]) for row in run.table("formats.csv")} == {
-        "webdataset small_buffer": ("tar", "17"),
+        "small_buffer": ("tar", "17"),
         "one_shard": ("tar", "2"),
         "checkout": ("tar", "17"),
-        "pytorch own_python": ("files", "1001"),
+        "users_python": ("files", "1001"),
         "mine": ("mine", "1"),
     }
+    copies = {planned.cell.library: planned.copy_key for planned in run.plan("only_planned").cells}
+    assert (copies["small_buffer"], copies["users_python"]) == (copies["webdataset"], copies["pytorch"])
 
 
 def test_a_plugin_declares_what_it_cannot_do(run):

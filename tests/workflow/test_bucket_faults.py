@@ -1,40 +1,58 @@
 """A bucket that refuses, changes or dies."""
 
+import contextlib
 import os
 import socket
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 from outside import BUCKET, Outside, allow
-from support import PLUGINS
+from support import PLUGINS, Folder
 
 from loaderbench.config.storage import S3Settings
+from loaderbench.errors import UserError
 from loaderbench.files import files_in
+from loaderbench.jobs.preflight.inputs import check_buckets
 from loaderbench.storage import remote_copy
-from loaderbench.storage.bucket import Bucket, StorageError
+from loaderbench.storage.bucket import PROBE_CONFIG, Bucket, StorageError
 from loaderbench.storage.remote_copy import RemoteCopy, remove_copies
 
 GRID = {"dataset": "random", "storage": "bucket", "batch_size": 4, "workers": 0, "start": "cold"}
+TROUBLES = {
+    "ends_early": "the storage was lost",
+    "waits": "the storage was lost",
+    "overwrites": "changed during the measurement",
+    "leaks": "cannot log in with [secret]",
+}
 
 
-@pytest.fixture
-def server(tmp_path_factory, monkeypatch):
-    with Outside(tmp_path_factory.mktemp("server"), secure=False).running() as server:
-        monkeypatch.setenv("AWS_ACCESS_KEY_ID", server.user)
-        monkeypatch.setenv("AWS_SECRET_ACCESS_KEY", server.password)
-        monkeypatch.setenv("TEST_SERVER_PID", str(server.process.pid))
+@pytest.fixture(scope="module")
+def shared_server(tmp_path_factory):
+    """Start the server that most tests share, and put its credentials into the environment."""
+    with (
+        Outside(tmp_path_factory.mktemp("server"), secure=False).running() as server,
+        pytest.MonkeyPatch.context() as patch,
+    ):
+        patch.setenv("AWS_ACCESS_KEY_ID", server.user)
+        patch.setenv("AWS_SECRET_ACCESS_KEY", server.password)
         yield server
 
 
-def configure(folder, storage, act=None, **config):
-    adapters = {"mine": {"file": str(PLUGINS / "meddling.py"), "options": {"act": act}}} if act else {}
+@pytest.fixture
+def server(shared_server):
+    """Empty the shared server's bucket."""
+    for key in shared_server.objects():
+        shared_server.s3.delete_object(Bucket=BUCKET, Key=key)
+    return shared_server
+
+
+def configure(folder, storage):
+    """Give the folder one cell, in which PyTorch's loader reads from the storage."""
     return folder.configure(
-        libraries=list(adapters) or ["pytorch"],
-        adapters=adapters,
+        libraries=["pytorch"],
         datasets={"random": {"count": 12}},
         storage={"bucket": storage},
         experiments={"mine": GRID},
-        **config,
     )
 
 
@@ -51,59 +69,86 @@ def configure(folder, storage, act=None, **config):
         ("silent", "the server does not answer"),
     ],
 )
-def test_a_bucket_that_cannot_be_used_stops_the_run_before_any_conversion(server, folder, fault, message):
+def test_the_check_of_a_bucket_names_why_it_cannot_be_used(server, folder, monkeypatch, fault, message):
     user, password = server.add_user(allow("s3:GetObject")) if fault == "read only" else (None, None)
-    folder.variables = {
+    variables = {
         "key": {"AWS_ACCESS_KEY_ID": "stranger"},
         "secret": {"AWS_SECRET_ACCESS_KEY": "wrong"},
         "no key": {"AWS_ACCESS_KEY_ID": ""},
         "read only": {"AWS_ACCESS_KEY_ID": user, "AWS_SECRET_ACCESS_KEY": password},
-    }.get(fault, {})
+    }
+    for name, value in variables.get(fault, {}).items():
+        monkeypatch.setenv(name, value)
     with socket.socket() as other:
         other.bind(("127.0.0.1", 0))
         if fault == "silent":
             other.listen()
+            monkeypatch.setitem(PROBE_CONFIG, "read_timeout", PROBE_CONFIG["read_timeout"] / 20)
         elsewhere = {"endpoint_url": f"http://127.0.0.1:{other.getsockname()[1]}"}
         changes = {"profile": {"profile": "nobody"}, "bucket": {"bucket": "missing"}}
         changes |= {"dead": elsewhere, "silent": elsewhere}
-        output = configure(folder, server.storage(**changes.get(fault, {}))).run(succeeds=False)
+        plan = configure(folder, server.storage(**changes.get(fault, {}))).plan()
+        plan.pending = list(plan.by_record)
+        with pytest.raises(UserError) as raised:
+            check_buckets(plan)
+    assert "storage.bucket: " in str(raised.value)
+    assert message in str(raised.value)
+
+
+def test_a_bucket_that_cannot_be_used_stops_the_run_before_any_conversion(server, folder):
+    output = configure(folder, server.storage(bucket="missing")).run(succeeds=False)
     assert "storage.bucket: " in output
-    assert message in output
+    assert "the bucket does not exist" in output
     assert not (folder.path / "data").exists()
 
 
-def test_a_changed_copy_is_mended_before_it_is_measured(server, folder):
-    configure(folder, server.storage()).run("summarise")
+@pytest.fixture(scope="module")
+def troubled(shared_server, tmp_path_factory):
+    """Measure each trouble in one run, on a server of its own. Two of the loaders kill theirs."""
+    folder, plugin = Folder(tmp_path_factory.mktemp("troubled")), str(PLUGINS / "meddling.py")
+    folder.servers = {}
+    with contextlib.ExitStack() as stack:
+        for act in TROUBLES:
+            server = Outside(tmp_path_factory.mktemp(act), secure=False, password=shared_server.password)
+            folder.servers[act] = stack.enter_context(server.running())
+            folder.variables[f"TEST_SERVER_OF_{act}"] = str(server.process.pid)
+        folder.output = folder.configure(
+            libraries=list(TROUBLES),
+            adapters={act: {"file": plugin, "options": {"act": act}} for act in TROUBLES},
+            datasets={"random": {"count": 12}},
+            storage={act: server.storage() for act, server in folder.servers.items()},
+            experiments={"mine": [GRID | {"library": act, "storage": act} for act in TROUBLES]},
+        ).run("summarise")
+        yield folder
+
+
+@pytest.mark.parametrize("act", TROUBLES)
+def test_trouble_in_mid_epoch_gives_a_failed_cell_and_no_speed(troubled, act):
+    [row] = troubled.rows(library=act)
+    assert (row["status"], row["samples_per_s"]) == ("failed", "")
+    assert TROUBLES[act] in row["reason"]
+
+
+def test_no_trouble_gives_the_secret_away(troubled, shared_server):
+    assert shared_server.password not in troubled.output
+    assert not any(shared_server.password.encode() in path.read_bytes() for path in files_in(troubled.path))
+
+
+def test_a_changed_copy_is_mended_before_it_is_measured(troubled, tmp_path):
+    server = troubled.servers["leaks"]  # whose copy is still whole
     uploaded = server.objects()
     deleted, changed, *_ = (key for key in uploaded if key.endswith(".jpg"))
     server.s3.delete_object(Bucket=BUCKET, Key=deleted)
     server.s3.put_object(Bucket=BUCKET, Key=changed, Body=bytes(uploaded[changed]["Size"]))
-    output = configure(folder, server.storage(), repetitions=2).run("summarise")
-    assert "was changed or deleted. Uploading 2 of its objects again" in output
-    assert [row["status"] for row in folder.table()] == ["ok", "ok"]
+    folder = configure(troubled.copy_to(tmp_path), server.storage())
+    assert "was changed or deleted. Uploading 2 of its objects again" in folder.run("summarise")
+    assert [row["status"] for row in folder.table()] == ["ok"]
     assert {key for key, entry in server.objects().items() if entry != uploaded[key]} == {deleted, changed}
-
-
-@pytest.mark.parametrize(
-    ("act", "reason"),
-    [
-        ("ends_early", "the storage was lost"),
-        ("waits", "the storage was lost"),
-        ("overwrites", "changed during the measurement"),
-        ("leaks", "cannot log in with [secret]"),
-    ],
-)
-def test_trouble_in_mid_epoch_gives_a_failed_cell_and_no_speed(server, folder, act, reason):
-    output = configure(folder, server.storage(), act).run("summarise")
-    [row] = folder.table()
-    assert (row["status"], row["samples_per_s"]) == ("failed", "")
-    assert reason in row["reason"]
-    assert server.password not in output
-    assert not any(server.password.encode() in path.read_bytes() for path in files_in(folder.path))
 
 
 @pytest.fixture
 def copy(server, tmp_path):
+    """Write fifty small files, and return a function that opens their copy in the bucket."""
     (tmp_path / "files").mkdir()
     for number in range(50):
         (tmp_path / "files" / f"{number:02d}").write_bytes(os.urandom(100))
@@ -130,7 +175,7 @@ def test_uploads_of_one_copy_can_begin_at_once(server, copy, tmp_path):
     bucket = Bucket.of(S3Settings(**server.storage()))
     with ThreadPoolExecutor(8) as pool:
         copies = pool.map(lambda _: RemoteCopy(tmp_path / "files", bucket, tmp_path / "etags"), range(8))
-    assert len({own.location for own in copies}) == 1
+    assert len({begun.location for begun in copies}) == 1
 
 
 def test_the_server_refuses_bytes_that_are_not_the_manifests(copy, tmp_path):
@@ -147,7 +192,7 @@ def test_a_large_file_goes_up_in_parts_and_is_known_again(server, copy, tmp_path
     first.upload(first.missing_objects())
     [etag] = [entry["ETag"] for key, entry in server.objects().items() if key.endswith("large")]
     assert (etag.endswith('-2"'), copy().missing_objects()) == (True, [])
-    assert (remove_copies(first.bucket, print), server.objects()) == (1, {})
+    assert (remove_copies(first.bucket), server.objects()) == (1, {})
 
 
 def test_a_strangers_file_inside_a_copy_is_refused(server, copy):

@@ -14,15 +14,19 @@ from loaderbench.files import PROJECT
 from loaderbench.harness.environments import Environment
 from loaderbench.system.limits import usable_cores
 
-CONFIG = {
-    "libraries": ["pytorch"],
-    "datasets": {"noise": {"kind": "random", "count": 40}},
-    "experiments": {"mine": {"dataset": "noise", "batch_size": 8, "workers": [0, 2]}},
-}
+
+def config(workers):
+    """Return a config with one cell for each count of workers."""
+    return {
+        "libraries": ["pytorch"],
+        "datasets": {"noise": {"kind": "random", "count": 40}},
+        "experiments": {"mine": {"dataset": "noise", "batch_size": 8, "workers": workers}},
+    }
 
 
 @pytest.fixture(scope="module")
 def cluster(tmp_path_factory):
+    """Start Slurm, and yield the words that run a command on it."""
     if not (slurm.is_possible() or os.environ.get("CI")):
         pytest.skip(f"it needs root and {', '.join(slurm.PROGRAMS)}")
     Environment.from_lock("pytorch").ensure()  # the cluster has no network
@@ -32,23 +36,25 @@ def cluster(tmp_path_factory):
 
 @pytest.fixture(scope="module")
 def run(cluster, tmp_path_factory):
-    folder = Folder(tmp_path_factory.mktemp("cluster")).configure(**CONFIG)
+    """Send every job of one cell through Slurm. The later tests carry on in this folder, in their order."""
+    folder = Folder(tmp_path_factory.mktemp("cluster")).configure(**config(workers=[2]))
     folder.run("--profile", "profiles/slurm", wrapper=cluster)
     folder.jobs = jobs_of(cluster)
     return folder
 
 
 def jobs_of(cluster):
+    """List the fields of every job that the cluster has been given."""
     listing = subprocess.check_output([*cluster, "scontrol", "--oneliner", "show", "jobs"], text=True)
     return [dict(word.split("=", 1) for word in line.split() if "=" in word) for line in listing.splitlines()]
 
 
 def test_cells_are_measured_and_drawn_through_slurm(run):
-    assert [(row["status"], row["samples"]) for row in run.table()] == [("ok", "40")] * 2
+    assert [(row["status"], row["samples"]) for row in run.table()] == [("ok", "40")]
     assert Image.open(run.results / "figures" / "mine.png").width > 1000
     assert {job["JobState"] for job in run.jobs} == {"COMPLETED"}
     rules = sorted(job["Comment"].split("_")[1] for job in run.jobs)
-    assert rules == ["convert", "ingest", "measure", "measure", "plot", "report", "summarise"]
+    assert rules == ["convert", "ingest", "measure", "plot", "report", "summarise"]
 
 
 def test_a_timed_job_has_its_node_and_can_use_every_core(run):
@@ -60,11 +66,11 @@ def test_a_timed_job_has_its_node_and_can_use_every_core(run):
 def test_the_batch_script_carries_on_inside_one_allocation(cluster, run):
     records, jobs = run.records(), len(jobs_of(cluster))
     submit = ["sbatch", "--wait", "--export", f"ALL,PATH={Path(sys.executable).parent}:{os.environ['PATH']}"]
-    arguments = ["summarise", "--configfile", run.config_file, "--config", "repetitions=2"]
+    arguments = ["summarise", "--configfile", run.configure(**config(workers=[2, 0])).config_file]
     script = PROJECT / "scripts" / "one_allocation.sbatch"
     subprocess.run([*cluster, *submit, script, *arguments], cwd=run.path, check=True)
     assert records.items() < run.records().items()
-    assert [row["status"] for row in run.table()] == ["ok"] * 4
+    assert [(row["status"], row["samples"]) for row in run.table()] == [("ok", "40")] * 2
     assert len(jobs_of(cluster)) == jobs + 1
 
 
@@ -79,10 +85,10 @@ def test_another_schedulers_command_submits_timed_jobs_side_by_side(cluster, run
     )
     door.chmod(0o755)
     submit = ["--cluster-generic-submit-cmd", f"{door} {{resources.gpu}} {{resources.placement}}"]
-    settings = ["--config", "repetitions=3", "nodes=2"]
+    settings = ["--seconds-between-status-checks", "1", "--config", "repetitions=2", "nodes=2"]
     wrapper = ["timeout", "300", *cluster]
     run.run("summarise", "--profile", "profiles/cluster-generic", *submit, *settings, wrapper=wrapper)
-    assert [row["status"] for row in run.table()] == ["ok"] * 6
+    assert [row["status"] for row in run.table()] == ["ok"] * 4
     assert len(jobs_of(cluster)) == jobs + 3
     asked = [line.split()[:-1] for line in (run.path / "asked").read_text().splitlines()]
     assert asked == [["0", "-l", "place=excl"]] * 2 + [["0"]]
