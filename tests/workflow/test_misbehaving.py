@@ -1,5 +1,6 @@
 """A library that hangs or dies ends its own cell alone, and leaves nothing behind."""
 
+import os
 import subprocess
 from datetime import datetime
 
@@ -30,12 +31,14 @@ NOISE = {"noise": {"kind": "random", "count": 8}}
 
 
 def plugin(**options):
+    """Return an entry of `adapters` for the misbehaving loader."""
     return {"file": str(PLUGINS / "misbehaving.py"), "options": options}
 
 
 @pytest.fixture(scope="module")
 def run(tmp_path_factory):
-    folder = Folder(tmp_path_factory.mktemp("misbehaving")).with_own_tmpdir()
+    """Measure every case, a library that cannot be installed and a sound one, in one run."""
+    folder = Folder(tmp_path_factory.mktemp("misbehaving")).with_private_tmpdir()
     folder.variables["TEST_LITTER"] = str(folder.path / "litter")
     adapters = {name: plugin(**options) for name, (options, *_) in CASES.items()}
     adapters["unbuildable"] = {"base": "pytorch", "requirements": ["./not-a-package"]}
@@ -54,6 +57,7 @@ def run(tmp_path_factory):
 
 
 def log_of(run, row):
+    """Read the log that the row's reason names."""
     return (run.path / row["reason"].rpartition("log: ")[2].rstrip(")")).read_text()
 
 
@@ -95,36 +99,44 @@ def test_the_figure_is_drawn_and_the_last_lines_count_the_statuses(run):
     assert "retry=true" in run.output
 
 
-def assert_no_litter(folder):
-    names = (folder.path / "litter").read_text().split()
-    assert [name for name in names if (kills.SHARED_MEMORY / name).exists()] == []
+def litter_of(folder):
+    """List the shared memory that the littering loader said it made."""
+    return [kills.SHARED_MEMORY / name for name in (folder.path / "litter").read_text().split()]
+
+
+def assert_nothing_is_left(folder, litter):
+    """Check that the litter is gone, and that the folder has no process and no temporary file left."""
+    assert [path for path in litter if path.exists()] == []
     assert kills.processes_in(folder.path, folder.variables["TMPDIR"]) == {}
     assert folder.scratch_folders() == []
 
 
 def test_nothing_is_left_behind(run):
-    assert_no_litter(run)
+    assert_nothing_is_left(run, litter_of(run))
 
 
-@pytest.mark.parametrize("way", ["group", "everything"])
-def test_a_kill_leaves_no_shared_memory_but_a_strangers(folder, way):
-    litter = folder.path / "litter"
-    folder.with_own_tmpdir().variables["TEST_LITTER"] = str(litter)
-    config = {"datasets": NOISE, "experiments": {"mine": GRID}}
-    folder.configure(**config, libraries=["mine"], adapters={"mine": plugin(act="litters")})
-    stranger = kills.SHARED_MEMORY / f"torch_1_{folder.path.name}"
+def test_a_kill_leaves_no_shared_memory_but_a_strangers(folder):
+    note = folder.path / "litter"
+    folder.with_private_tmpdir().variables["TEST_LITTER"] = str(note)
+    adapters = {"mine": plugin(act="litters")}
+    folder.configure(libraries=["mine"], adapters=adapters, datasets=NOISE, experiments={"mine": GRID})
+    stranger = kills.SHARED_MEMORY / f"torch_1_{os.getpid()}_stranger"
 
-    def wait(process):
-        assert not kills.soon_none(lambda: process.poll() is None and not litter.exists(), seconds=300)
+    def wait_for_litter(process):
+        assert not kills.soon_none(lambda: process.poll() is None and not note.exists(), seconds=300)
         stranger.touch()
+
+    def start_a_second_run(process):
+        wait_for_litter(process)
         assert "another run is using" in folder.run(succeeds=False)
 
     try:
-        kills.interrupt(folder, way, wait=wait)
-        if way == "everything":  # nothing survived to clean up, so the next run does
-            assert folder.scratch_folders()
-            folder.configure(**config, libraries=["pytorch"]).run("summarise")
-        assert_no_litter(folder)
+        kills.interrupt(folder, "everything", wait=start_a_second_run)
+        assert folder.scratch_folders()  # nothing survived to clean up, so the next run does
+        first_litter = litter_of(folder)
+        note.unlink()
+        kills.interrupt(folder, "group", wait=wait_for_litter)
+        assert_nothing_is_left(folder, first_litter + litter_of(folder))
         assert stranger.exists()
     finally:
         stranger.unlink(missing_ok=True)
@@ -148,8 +160,8 @@ def test_a_cell_is_ended_just_before_it_exhausts_the_memory(tmp_path, monkeypatc
 
 def test_a_busy_import_may_outlast_the_timeout(tmp_path):
     (heartbeat := Heartbeat(tmp_path)).beat(Phase.IMPORT)
-    with subprocess.Popen(["timeout", "4", "sh", "-c", "while :; do :; done"]) as busy:
-        check = watchdog.Watchdog(busy.pid, heartbeat, timeout_s=2).check
+    with subprocess.Popen(["timeout", "2", "sh", "-c", "while :; do :; done"]) as busy:
+        check = watchdog.Watchdog(busy.pid, heartbeat, timeout_s=1).check
         assert not kills.soon_none(lambda: check() and busy.poll() is None)
 
 

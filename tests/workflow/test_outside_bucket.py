@@ -19,6 +19,7 @@ IMAGES = 1010
 
 @pytest.fixture(scope="module")
 def run(tmp_path_factory):
+    """Measure each library once, while the environment names another endpoint as a decoy."""
     folder, home = Folder(tmp_path_factory.mktemp("outside")), tmp_path_factory.mktemp("server")
     with Outside(home, secure=True).running() as server, socket.create_server(("127.0.0.1", 0)) as decoy:
         for key in STRANGERS:

@@ -1,8 +1,11 @@
 """The installed package and its command."""
 
 import os
+import shutil
 import subprocess
 import sys
+import sysconfig
+from pathlib import Path
 
 import pytest
 from support import Folder
@@ -13,26 +16,20 @@ from loaderbench.jobs.launch import workflow_command, workflow_variables
 
 
 def uv(*arguments):
+    """Run uv with the cache that the environments use."""
     cache.run_installer(sys.executable, "-m", "uv", *arguments)
 
 
-def wheel(folder):
-    uv("build", "--out-dir", folder, PROJECT)  # through a source archive, which must hold it all too
-    return next(folder.glob("*.whl"))
+def borrow_bytecode(venv):
+    """Copy this environment's bytecode, which is slow to make. Python ignores whatever does not fit."""
+    ours, [theirs] = Path(sysconfig.get_path("purelib")), venv.glob("lib/*/site-packages")
+    for compiled in ours.rglob("__pycache__"):
+        if (copy := theirs / compiled.relative_to(ours)).parent.exists():
+            shutil.copytree(compiled, copy, dirs_exist_ok=True)
 
 
-def repository(folder):
-    if not (PROJECT / ".git").exists():
-        pytest.skip("this copy of the source is no git repository")
-    return f"git+{PROJECT.as_uri()}"
-
-
-@pytest.mark.parametrize("source", [wheel, repository])
-def test_the_installed_package_draws_a_figure_in_an_empty_folder(tmp_path, source):
-    venv, work = tmp_path / "my venv", tmp_path / "my work"
-    uv("venv", "--python", sys.executable, venv)
-    uv("pip", "install", "--python", venv, source(tmp_path))
-    work.mkdir()
+def draw_a_figure(venv, work):
+    """Draw one figure of the packaged smoke config with the installed command, and check the outcome."""
     (work / "yaml.py").write_text("raise SystemExit('a file of the working folder was imported')")
     folder = Folder(work, command=[venv / "bin" / "loaderbench"])
     folder.variables["PYTHONDONTWRITEBYTECODE"] = ""
@@ -43,6 +40,34 @@ def test_the_installed_package_draws_a_figure_in_an_empty_folder(tmp_path, sourc
     assert "Cells:    1 ok" in output
     assert "For the real data: loaderbench run download" in output
     assert str(PROJECT) not in output
+
+
+@pytest.fixture(scope="module")
+def installed(tmp_path_factory):
+    """Install the wheel into a new environment, and return that and an empty working folder."""
+    parent = tmp_path_factory.mktemp("installed")
+    venv, work = parent / "my venv", parent / "my work"
+    uv("build", "--out-dir", parent, PROJECT)  # through a source archive, which must hold it all too
+    uv("venv", "--python", sys.executable, venv)
+    uv("pip", "install", "--python", venv, *parent.glob("*.whl"))
+    borrow_bytecode(venv)
+    work.mkdir()
+    return venv, work
+
+
+def test_the_installed_wheel_draws_a_figure_in_an_empty_folder(installed):
+    draw_a_figure(*installed)
+
+
+@pytest.mark.skipif(not (PROJECT / ".git").exists(), reason="this copy of the source is no git repository")
+def test_the_package_installed_from_git_draws_it_too(installed):
+    venv, work = installed
+    uv("pip", "install", "--python", venv, "--reinstall-package", "loaderbench", f"git+{PROJECT.as_uri()}")
+    # It measures and draws again. Only the data and the ceilings stay from the wheel's run.
+    for made in ("records", "figures"):
+        shutil.rmtree(work / "results" / "smoke" / made, ignore_errors=True)
+    (work / "results" / "smoke" / "report.html").unlink(missing_ok=True)
+    draw_a_figure(venv, work)
 
 
 @pytest.mark.parametrize(
