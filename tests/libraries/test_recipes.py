@@ -19,15 +19,34 @@ from loaderbench.system.scratch import scratch_folder
 # Two ranks divide it evenly, and its batches and shards do not.
 IMAGES = 70
 SMALL = {"BATCH_SIZE": "BATCH_SIZE = 4", "SIZE": "SIZE = 32", "WORKERS": "WORKERS = 1"}
+CALL_OF_MAIN = "    main()\n"
+# Imports take most of a rank's time, so the first rank forks the second after them.
+# That is unsafe once a library has started threads, and then the second rank starts afresh.
+TWO_RANKS = """\
+    if os.environ["RANK"] == "1":
+        sys.exit(main())
+    import torch._dynamo  # for DistributedDataParallel
+
+    second = {"RANK": "1", "LOCAL_RANK": "1"}
+    if len(os.listdir("/proc/self/task")) > 1:
+        pid = os.posix_spawn(sys.executable, [sys.executable, *sys.argv], os.environ | second)
+    elif (pid := os.fork()) == 0:
+        os.environ.update(second)
+        sys.exit(main())
+    main()
+    sys.exit(os.waitstatus_to_exitcode(os.waitpid(pid, 0)[1]))
+"""
 
 
 @pytest.fixture(scope="module")
 def images(tmp_path_factory):
+    """Write the folder of images that every recipe reads."""
     return write_image_folder(tmp_path_factory.mktemp("my images"), IMAGES)
 
 
 @pytest.fixture
 def bucket(tmp_path):
+    """Start a MinIO, and yield the variables that point a recipe to it."""
     with running_minio(minio_program(), tmp_path / "minio", tmp_path / "minio.log") as server:
         access = server.access
         keys = {"AWS_ACCESS_KEY_ID": access.access_key, "AWS_SECRET_ACCESS_KEY": access.secret_key}
@@ -37,7 +56,9 @@ def bucket(tmp_path):
 @pytest.mark.parametrize("library", built_in_names())
 def test_two_ranks_get_each_sample_in_each_epoch(library, images, tmp_path, request):
     bucket = request.getfixturevalue("bucket") if "local" in built_in(library).unsupported else {}
-    (script := tmp_path / "use_loader.py").write_text(redefine(recipe_of(library).read_text(), SMALL))
+    recipe = redefine(recipe_of(library).read_text(), SMALL)
+    assert recipe.endswith(CALL_OF_MAIN)
+    (script := tmp_path / "use_loader.py").write_text(recipe.removesuffix(CALL_OF_MAIN) + TWO_RANKS)
     with socket.create_server(("127.0.0.1", 0)) as probe:
         group = {"MASTER_ADDR": "127.0.0.1", "MASTER_PORT": str(probe.getsockname()[1]), "WORLD_SIZE": "2"}
     command = ["timeout", "300", Environment.from_lock(library).ensure(), script, images, tmp_path / "store"]
@@ -48,14 +69,10 @@ def test_two_ranks_get_each_sample_in_each_epoch(library, images, tmp_path, requ
             "GLOO_SOCKET_IFNAME": "lo",
             "CUDA_VISIBLE_DEVICES": "",
         }
-        variables = os.environ | ONE_THREAD | group | private | bucket | {"LOCAL_WORLD_SIZE": "2"}
-        ranks = [
-            subprocess.Popen(
-                command, env=variables | {"RANK": rank, "LOCAL_RANK": rank}, stdout=output, stderr=output
-            )
-            for rank in "01"
-        ]
-        assert [rank.wait() for rank in ranks] == [0, 0], log.read_text()
+        first = {"RANK": "0", "LOCAL_RANK": "0", "LOCAL_WORLD_SIZE": "2"}
+        variables = os.environ | ONE_THREAD | group | private | bucket | first
+        done = subprocess.run(command, env=variables, stdout=output, stderr=output)
+        assert done.returncode == 0, log.read_text()
     assert all(f"Epoch {epoch}: {IMAGES} samples" in log.read_text() for epoch in (1, 2)), log.read_text()
 
 
