@@ -10,7 +10,7 @@ import sys
 
 import loopback_only
 import pytest
-from support import Folder, sample_data, write_image_folder
+from support import PAPER_LIBRARIES, Folder, build_environments, sample_data, write_image_folder
 
 from loaderbench.files import files_in, read_json
 from loaderbench.libraries import built_in, built_in_names
@@ -19,26 +19,45 @@ from loaderbench.samples import StoredSamples, labels_of
 LIBRARIES = os.environ.get("LOADERBENCH_LIBRARIES", " ".join(built_in_names())).split()
 COMMON = {"batch_size": 8, "epochs": 2}
 FILTERED_COCO = {"dataset": "coco", "filtered": True}
+FILTERED_ON_TWO_RANKS = {"workers": 0, "ranks": 2, "filtered": True}
 # Counts that divide evenly among neither batches, workers nor ranks.
 CASES = {
     "two workers and a random crop": {"dataset": "pets", "workers": 2},
-    "two ranks and a filter": {"dataset": "whole_pets", "workers": 0, "ranks": 2, "filtered": True},
+    "two ranks and a filter": {"dataset": "whole_pets", **FILTERED_ON_TWO_RANKS},
     "filtered detection on two ranks from S3": FILTERED_COCO | {"workers": 2, "ranks": 2, "storage": "near"},
+    "two ranks, a filter and a random crop": {"dataset": "pets", **FILTERED_ON_TWO_RANKS},
+    "detection in small batches": FILTERED_COCO | {"workers": 1, "batch_size": 2},
+    "small images from S3": {"dataset": "cifar10", "workers": 2, "storage": "near"},
 }
-if "LOADERBENCH_LIBRARIES" in os.environ:  # for all sixteen, these would take too long
-    CASES["detection in small batches"] = FILTERED_COCO | {"workers": 1, "batch_size": 2}
-    CASES["small images from S3"] = {"dataset": "cifar10", "workers": 2, "storage": "near"}
 
+
+def cases_of(library):
+    """List a library's cases. All of them for all sixteen libraries would take too long."""
+    if "LOADERBENCH_LIBRARIES" in os.environ:
+        return list(CASES)
+    if library in PAPER_LIBRARIES:  # test_smoke.py has them on one rank, with no filter and no crop
+        return ["two ranks, a filter and a random crop", "filtered detection on two ranks from S3"]
+    return [
+        "two workers and a random crop",
+        "two ranks and a filter",
+        "filtered detection on two ranks from S3",
+    ]
+
+
+CELLS = [(case, library) for library in LIBRARIES for case in cases_of(library)]
 ONE_DETECTION_STEP = {
     **{"dataset": "coco", "library": "pytorch", "consumer": "model"},
     **{"batch_size": 1, "workers": 0, "start": "cold", "max_seconds": 0.1},
 }
+needs_a_namespace = pytest.mark.skipif(
+    not loopback_only.is_possible(), reason="this system allows no network namespaces"
+)
 
 
 def settings_of(case, library):
-    """A library that cannot do a case gets the nearest that it can."""
+    """Return the case's settings, or the nearest that the library can do."""
     settings, unsupported = (
-        {"storage": "local"} | CASES[case] | {"library": library},
+        {"storage": "local", "ranks": 1, "filtered": False} | CASES[case] | {"library": library},
         built_in(library).unsupported,
     )
     if settings["workers"] == 0 and "workers=0" in unsupported:
@@ -50,45 +69,47 @@ def settings_of(case, library):
 
 @pytest.fixture(scope="module")
 def run(tmp_path_factory):
+    """Measure all cells in one run, which can reach nothing but loopback."""
+
     def files(name):
         is_real = "LOADERBENCH_SAMPLE_DATA" in os.environ
         return {"path": str(sample_data(name)), "if_missing": "fail"} if is_real else {}
 
     folder = Folder(tmp_path_factory.mktemp("contract"))
     write_image_folder(folder.path / "pets", 101)
-    pets = {"kind": "imagefolder", "path": "pets", "size": 64}
+    pets = {"kind": "imagefolder", "path": "pets", "size": 64, "filter": ["cat", "guinea pig"]}
     folder.configure(
         libraries=LIBRARIES,
         datasets={
             "pets": pets,
-            "whole_pets": pets | {"transform": "paper", "filter": ["cat", "guinea pig"]},
+            "whole_pets": pets | {"transform": "paper"},
             "cifar10": {"limit": 250, **files("cifar10")},
             "coco": {"limit": 101, "filter": ["person", "pizza"], **files("coco")},
         },
         storage={"near": {"kind": "minio", "rtt_ms": 1}},
         experiments={
-            "contract": [COMMON | settings_of(case, name) for case in CASES for name in LIBRARIES],
+            "contract": [COMMON | settings_of(case, library) for case, library in CELLS],
             "model": ONE_DETECTION_STEP,
         },
     )
-    folder.run("envs")
+    build_environments(LIBRARIES)
     folder.run(wrapper=loopback_only.wrapper(folder.path / "tries") if loopback_only.is_possible() else ())
     return folder
 
 
 def stored_samples(run, dataset):
+    """Return the samples that the run ingested for a data set, and the names of their classes."""
     key = read_json(run.results / "plan.json")["sources"][dataset]["key"]
     folder = run.path / "data" / "samples" / key
     summary = read_json(folder / "samples.json")
     return StoredSamples(folder, summary["task"]), summary["classes"]
 
 
-@pytest.mark.parametrize("library", LIBRARIES)
-@pytest.mark.parametrize("case", CASES)
+@pytest.mark.parametrize(("case", "library"), CELLS)
 def test_each_sample_arrives_once_an_epoch(run, library, case):
     settings = {axis: str(value).lower() for axis, value in settings_of(case, library).items()}
     [row] = run.rows(**settings)
-    assert (row["status"], row["reason"], row["checked"]) == ("ok", "", "full")
+    assert (row["status"], row["reason"], row["checked"], row["unchecked"]) == ("ok", "", "full", "")
 
     samples, classes = stored_samples(run, row["dataset"])
     kept = read_json(run.results / "plan.json")["config"]["datasets"][row["dataset"]]["filter"]
@@ -109,7 +130,7 @@ def test_the_format_holds_the_same_bytes(run, library, dataset):
     record = run.results / "records" / f"{run.rows(library=library, dataset=dataset)[0]['record']}.json"
     copy = run.path / "data" / "copies" / read_json(record)["data"]["copy"] / "files"
     contents = (path.read_bytes() for path in files_in(copy))
-    stored = b"".join(gzip.decompress(own) if own[:2] == b"\x1f\x8b" else own for own in contents)
+    stored = b"".join(gzip.decompress(data) if data[:2] == b"\x1f\x8b" else data for data in contents)
     samples, _ = stored_samples(run, dataset)
     # In pieces, since ArrayRecord puts a header into every 64 kB.
     for image in (samples[id].image for id in range(0, len(samples), 20)):
@@ -125,7 +146,8 @@ def test_faster_rcnn_takes_the_batches(run):
 
 def test_all_libraries_share_their_versions_of_the_rest(run):
     versions = [read_json(path)["versions"] for path in (run.results / "records").iterdir()]
-    assert len({(own["python"], own["torch"], own["numpy"], own["pillow"]) for own in versions}) == 1
+    for package in ("python", "torch", "numpy", "pillow"):
+        assert len({installed[package] for installed in versions}) == 1, package
 
 
 def test_each_format_has_its_cost(run):
@@ -143,11 +165,14 @@ def test_traffic_is_counted_only_where_it_can_be(run):
     assert not any(row["bytes_fetched"] for row in run.rows(storage="local"))
 
 
-def test_no_library_reports_home(run, tmp_path):
-    if not loopback_only.is_possible():
-        pytest.skip("this system allows no network namespaces")
+@needs_a_namespace
+def test_no_library_reports_home(run):
     assert (run.path / "tries").read_text() == "0"
-    # The count can rise. The address is reserved for examples, and the namespace has no route to it.
+
+
+@needs_a_namespace
+def test_a_try_to_leave_loopback_would_be_counted(tmp_path):
+    # The address is reserved for examples, and the namespace has no route to it.
     control = [sys.executable, "-c", "import socket; socket.socket().connect_ex(('192.0.2.1', 9))"]
     subprocess.run([*loopback_only.wrapper(tmp_path / "tries"), *control], check=True)
     assert int((tmp_path / "tries").read_text()) > 0

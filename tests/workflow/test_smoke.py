@@ -8,7 +8,7 @@ from datetime import datetime
 import kills
 import pytest
 from PIL import Image
-from support import PAPER_LIBRARIES, Folder
+from support import PAPER_LIBRARIES, Folder, build_environments
 
 from loaderbench.config.figures import PAPER_FIGURES
 from loaderbench.files import PROJECT
@@ -19,9 +19,10 @@ JOBS_BEFORE_THE_LAST_FIGURES = 38
 
 @pytest.fixture(scope="module")
 def run(tmp_path_factory):
-    folder = Folder(tmp_path_factory.mktemp("smoke with spaces"))
+    """Kill the smoke run a few times, and then let it finish."""
+    folder = Folder(tmp_path_factory.mktemp("smoke with spaces")).with_private_tmpdir()
     folder.config_file, folder.results = PROJECT / "config" / "smoke.yaml", folder.path / "results" / "smoke"
-    folder.with_own_tmpdir().run("envs")
+    build_environments(PAPER_LIBRARIES)
     folder.shared_memory = set(kills.SHARED_MEMORY.iterdir())
     folder.finished = kills.kill_repeatedly(folder, KILLS, JOBS_BEFORE_THE_LAST_FIGURES)
     folder.output = folder.run()
@@ -40,6 +41,13 @@ def test_the_kills_lost_nothing_and_left_nothing(run):
 def test_every_cell_is_ok(run):
     assert {(row["status"], row["reason"]) for row in run.table()} == {("ok", "")}
     assert {row["library"] for row in run.table()} == set(PAPER_LIBRARIES)
+
+
+@pytest.mark.parametrize("library", PAPER_LIBRARIES)
+def test_each_sample_arrives_once_on_one_rank_without_a_filter(run, library):
+    [row] = run.rows(library=library, dataset="random", workers=1, ranks=1, filtered="false", start="warm")
+    assert (row["samples"], row["checked"], row["unchecked"]) == ("160", "full", "")
+    assert float(row["shuffle_score"]) > 0.3
 
 
 @pytest.mark.parametrize("figure", [*PAPER_FIGURES.values(), "appendix/random_default_workers"])
@@ -68,13 +76,15 @@ def test_a_cold_webdataset_epoch_fetches_its_stored_size(run):
     [stored] = [int(row["stored_bytes"]) for row in run.table("formats.csv") if row["format"] == "tar"]
     [row] = run.rows(library="webdataset", storage="s3")
     epochs = [
-        own for own in run.table("epochs.csv") if (own["library"], own["storage"]) == ("webdataset", "s3")
+        epoch
+        for epoch in run.table("epochs.csv")
+        if (epoch["library"], epoch["storage"]) == ("webdataset", "s3")
     ]
-    assert [(own["epoch"], own["samples"], own["requests"]) for own in epochs] == [
+    assert [(epoch["epoch"], epoch["samples"], epoch["requests"]) for epoch in epochs] == [
         (n, "160", "16") for n in "12"
     ]
-    assert [int(own["bytes_fetched"]) for own in epochs] == pytest.approx([stored] * 2, rel=0.01)
-    assert sum(float(own["seconds"]) for own in epochs) == pytest.approx(float(row["timed_s"]))
+    assert [int(epoch["bytes_fetched"]) for epoch in epochs] == pytest.approx([stored] * 2, rel=0.01)
+    assert sum(float(epoch["seconds"]) for epoch in epochs) == pytest.approx(float(row["timed_s"]))
     assert (row["requests"], round(float(row["share_of_stored_bytes"]), 1)) == ("32", 1)
     assert float(row["measured_rtt_ms"]) > 15
     assert "" not in (row["server_cpu_s"], row["link_cpu_s"])
@@ -84,8 +94,8 @@ def test_each_row_has_its_share_of_the_lower_ceiling(run):
     ceilings = run.table("ceilings.csv")
     assert {row["status"] for row in ceilings} == {"ok"}
     speeds = {
-        (own["dataset"], own["format"], own["storage"], own["start"]): own["samples_per_s"]
-        for own in ceilings
+        (row["dataset"], row["format"], row["storage"], row["start"]): row["samples_per_s"]
+        for row in ceilings
     }
     for row in run.table():
         read, decode = (
