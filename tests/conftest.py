@@ -13,7 +13,7 @@ os.environ["AWS_CONFIG_FILE"] = os.environ["AWS_SHARED_CREDENTIALS_FILE"] = os.d
 os.environ["AWS_EC2_METADATA_DISABLED"] = "true"
 os.environ["SLURM_CONF"] = os.devnull
 os.environ["no_proxy"] = "127.0.0.1"
-pytest.register_assert_rewrite("support", "kills", "stored", "browser")
+pytest.register_assert_rewrite("support", "kills", "stored", "browser", "released")
 settings.register_profile("seeded", derandomize=True, max_examples=50, deadline=None, database=None)
 settings.load_profile("seeded")
 
@@ -32,6 +32,9 @@ ORDER = [
     "workflow/test_advice.py",
     "libraries/test_recipes.py",
     "workflow/test_outside_bucket.py",
+    "workflow/test_snakemake.py",
+    "workflow/test_mending.py",
+    "workflow/test_upgrade.py",
     "workflow/test_reruns.py",
     "workflow/test_adapters.py",
     "workflow/test_bucket_faults.py",

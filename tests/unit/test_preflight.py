@@ -79,9 +79,9 @@ def plan_with_free(tmp_path, monkeypatch):
 
 
 def test_the_disk_must_hold_every_copy_and_the_downloads(plan_with_free):
-    machine.check_disks(*plan_with_free(250 * GB, "paper.yaml"), [])
+    machine.check_disks(machine.disk_needs(*plan_with_free(250 * GB, "paper.yaml"), []))
     with pytest.raises(UserError, match=r"(?s)about 2\d\d\.\d GB .* 100\.0 GB is free.*downloading coco"):
-        machine.check_disks(*plan_with_free(100 * GB, "paper.yaml"), [])
+        machine.check_disks(machine.disk_needs(*plan_with_free(100 * GB, "paper.yaml"), []))
 
 
 def test_dockers_default_shared_memory_is_too_small(plan_with_free):

@@ -58,7 +58,7 @@ $defs:
     type: object
   Cifar10Settings:
     additionalProperties: false
-    description: CIFAR-10 in its binary or its Python layout. The splits are `train` and `test`.
+    description: This reads CIFAR-10 in its binary or its Python layout. The splits are `train` and `test`.
     properties:
       archives:
         anyOf:
@@ -141,7 +141,7 @@ $defs:
     type: object
   CocoSettings:
     additionalProperties: false
-    description: 'Detection data in COCO''s format: the official set, or any tool''s export.'
+    description: 'This reads detection data in COCO''s format: the official set, or any tool''s export.'
     properties:
       archives:
         anyOf:
@@ -341,7 +341,7 @@ $defs:
     type: object
   ImageFolderSettings:
     additionalProperties: false
-    description: A folder of images for each class, with or without a level of splits above.
+    description: Each class has a folder of images, with or without a level of splits above.
     properties:
       endpoint_url:
         anyOf:
@@ -414,7 +414,7 @@ $defs:
     type: object
   LocalSettings:
     additionalProperties: false
-    description: A disk or a shared file system.
+    description: The data lies on a disk or a shared file system.
     properties:
       kind:
         anyOf:
@@ -430,7 +430,7 @@ $defs:
     type: object
   MinioSettings:
     additionalProperties: false
-    description: A real MinIO that each job starts on loopback, behind an emulated link.
+    description: Each job starts a real MinIO on loopback, behind an emulated link.
     properties:
       jitter_ms:
         anyOf:
@@ -458,7 +458,7 @@ $defs:
     type: object
   RandomSettings:
     additionalProperties: false
-    description: Uniform noise of 250 × 250 pixels, in classes named `0` to `19`.
+    description: The images are uniform noise of 250 × 250 pixels, in classes named `0` to `19`.
     properties:
       count:
         anyOf:
@@ -507,7 +507,7 @@ $defs:
     type: object
   S3Settings:
     additionalProperties: false
-    description: A bucket on AWS or any other S3 service. Credentials come from boto3's usual chain.
+    description: The data lies in a bucket on AWS or any other S3 service. Credentials come from boto3's usual chain.
     properties:
       bucket:
         anyOf:
@@ -542,7 +542,7 @@ $defs:
           type: [string, number]
         - {type: 'null'}
         default: null
-        description: By default the bucket's own, else the profile's.
+        description: By default the bucket's region, else the profile's.
     title: S3Settings
     type: object
 $schema: https://json-schema.org/draft/2020-12/schema
