@@ -97,6 +97,13 @@ def test_unused_removes_what_no_plan_uses_and_what_killed_jobs_left(cache):
     assert after == {path: content for path, content in before.items() if path.parent not in gone}
 
 
+def test_a_copy_that_was_written_again_after_an_edit_is_ours_too():
+    copy = write(f"{OLD_COPY}_111111111111/copy.json")
+    upload = write(f"data/uploads/{copy.parent.name}-minio/upload.json")
+    clean("--unused")
+    assert (copy.parent.exists(), upload.parent.exists()) == (False, False)
+
+
 def test_all_leaves_only_the_results_and_what_is_the_users(cache, tmp_path):
     outside = write(tmp_path / "pets" / "cat.jpg")
     mine = ["data/raw/cifar10/batch.bin", "data/pets/1.jpg", "data/samples/mine/1.jpg", cache / "envs/mine/a"]

@@ -10,9 +10,11 @@ from pathlib import Path
 from typing import NamedTuple
 
 from loaderbench.harness.cache import cache_dir
+from loaderbench.plan.keys import EDITED_COPY
 
 DATA, DIGEST, BLOCK_BYTES = Path("data"), "[0-9a-f]{12}", 512
 SAMPLES_KEY = f"(random|cifar10|coco|imagefolder)-{DIGEST}"
+COPY_KEY = f"{SAMPLES_KEY}-{DIGEST}({EDITED_COPY}{DIGEST})?"
 # By parent: what such a folder holds, the pattern of its name, and the file that marks it as whole.
 IN_CACHE = {
     "envs": ("environment", rf"\w+-{DIGEST}", "ready"),
@@ -23,8 +25,8 @@ IN_CACHE = {
 }
 IN_DATA = {
     "samples": ("samples", SAMPLES_KEY, "samples.json"),
-    "copies": ("copy", f"{SAMPLES_KEY}-{DIGEST}", "copy.json"),
-    "uploads": ("upload", f"{SAMPLES_KEY}-{DIGEST}-(minio|{DIGEST})", "upload.json"),
+    "copies": ("copy", COPY_KEY, "copy.json"),
+    "uploads": ("upload", f"{COPY_KEY}-(minio|{DIGEST})", "upload.json"),
 }
 
 
