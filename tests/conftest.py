@@ -92,3 +92,13 @@ def folder(tmp_path):
     from support import Folder
 
     return Folder(tmp_path)
+
+
+@pytest.fixture
+def copy(tmp_path):
+    """Give the test a converted copy that holds one file."""
+    from support import COPY_CONTENT
+
+    (tmp_path / "copy" / "deep").mkdir(parents=True)
+    (tmp_path / "copy" / "deep" / "a file").write_bytes(COPY_CONTENT)
+    return tmp_path / "copy"

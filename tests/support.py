@@ -20,6 +20,7 @@ from loaderbench.harness.conda_forge import minio_program
 from loaderbench.harness.environments import Environment
 from loaderbench.plan.planner import Planner
 
+COPY_CONTENT = os.urandom(250_000)
 PLUGINS = Path(__file__).parent / "plugins"
 PAPER_LIBRARIES = ["pytorch", "torchdata", "ffcv", "hub", "deeplake", "webdataset", "squirrel"]
 

@@ -7,7 +7,7 @@ from support import PAPER_LIBRARIES
 
 from loaderbench.analysis.tables import COLUMNS
 
-USUAL = {
+USUAL_SETTINGS = {
     **{"dataset": "random", "library": PAPER_LIBRARIES, "storage": "local", "batch_size": 64, "workers": 0},
     **{"ranks": 1, "filtered": False, "consumer": "model", "start": "warm", "epochs": 1, "max_seconds": None},
     **{"device": "cuda", "gpus": 2, "provenance": "real", "status": "ok", "checked": "full", "cores": 8},
@@ -20,7 +20,7 @@ def made_up(*grids, noise=(0.999, 1, 1.001)):
     """Return rows for the grids, in which a list is an axis and a function computes a column from the row."""
     rows = []
     for grid in grids:
-        grid = USUAL | {"samples_per_s": 1000} | grid
+        grid = USUAL_SETTINGS | {"samples_per_s": 1000} | grid
         axes = {name: value if isinstance(value, list) else [value] for name, value in grid.items()}
         for values in itertools.product(*axes.values()):
             row = dict(zip(axes, values, strict=True))

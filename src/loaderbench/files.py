@@ -95,8 +95,3 @@ def python_files(*paths: Path) -> list[Path]:
 
 def code_digest(*paths: Path) -> str:
     return content_digest(python_files(*paths))
-
-
-def listing_digest(paths: Iterable[Path]) -> str:
-    """Hash files by name, size and time, without reading them."""
-    return digest([(path.name, (status := path.stat()).st_size, status.st_mtime_ns) for path in paths])

@@ -1,27 +1,18 @@
 """Local copies, the page cache, the link's round trips and the user's cache folder."""
 
 import mmap
-import os
 import statistics
 
 import pytest
+from support import COPY_CONTENT
 
 from loaderbench.config.storage import LocalSettings, MinioSettings
-from loaderbench.harness.cache import user_cache
+from loaderbench.harness.cache import cache_dir
 from loaderbench.libraries.shared.locations import read_bytes
 from loaderbench.records import CellError
 from loaderbench.storage import local, page_cache
 from loaderbench.storage.link import Link
 from loaderbench.system.machine import file_system_of
-
-CONTENT = os.urandom(250_000)
-
-
-@pytest.fixture
-def copy(tmp_path):
-    (tmp_path / "copy" / "deep").mkdir(parents=True)
-    (tmp_path / "copy" / "deep" / "a file").write_bytes(CONTENT)
-    return tmp_path / "copy"
 
 
 @pytest.mark.parametrize(("mean", "deviation"), [(17.3, 1.3), (59.2, 58.5)])
@@ -39,7 +30,7 @@ def test_a_local_path_gets_a_copy_for_the_length_of_the_job(copy, tmp_path, monk
     monkeypatch.setenv("FAST_DISK", str(tmp_path / "fast"))
     with local.serve(settings, copy) as data:
         assert data.location.startswith(str(tmp_path / "fast" / "bench"))
-        assert read_bytes(f"{data.location}/deep/a file", None) == CONTENT
+        assert read_bytes(f"{data.location}/deep/a file", None) == COPY_CONTENT
     assert list((tmp_path / "fast" / "bench").iterdir()) == []
 
 
@@ -50,7 +41,7 @@ def test_eviction_says_whether_it_worked(copy):
         (copy / "deep" / "a file").open("rb") as file,
         mmap.mmap(file.fileno(), 0, prot=mmap.PROT_READ) as held,
     ):
-        assert held.read() == CONTENT
+        assert held.read() == COPY_CONTENT
         assert not page_cache.evict(copy)
 
 
@@ -58,6 +49,7 @@ def test_eviction_says_whether_it_worked(copy):
 def test_the_users_cache_follows_xdg(tmp_path, monkeypatch, chosen):
     monkeypatch.setenv("HOME", str(tmp_path))
     monkeypatch.delenv("XDG_CACHE_HOME", raising=False)
+    monkeypatch.delenv("LOADERBENCH_CACHE")
     if chosen is not None:
         monkeypatch.setenv("XDG_CACHE_HOME", chosen and str(tmp_path / chosen))
-    assert user_cache() == tmp_path / (chosen or ".cache")
+    assert cache_dir() == tmp_path / (chosen or ".cache") / "loaderbench"

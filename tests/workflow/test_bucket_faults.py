@@ -153,7 +153,7 @@ def copy(server, tmp_path):
     for number in range(50):
         (tmp_path / "files" / f"{number:02d}").write_bytes(os.urandom(100))
     return lambda: RemoteCopy(
-        tmp_path / "files", Bucket.of(S3Settings(**server.storage())), tmp_path / "etags"
+        tmp_path / "files", Bucket.from_settings(S3Settings(**server.storage())), tmp_path / "etags"
     )
 
 
@@ -172,7 +172,7 @@ def test_an_upload_that_was_cut_off_resumes(server, copy, tmp_path):
 
 
 def test_uploads_of_one_copy_can_begin_at_once(server, copy, tmp_path):
-    bucket = Bucket.of(S3Settings(**server.storage()))
+    bucket = Bucket.from_settings(S3Settings(**server.storage()))
     with ThreadPoolExecutor(8) as pool:
         copies = pool.map(lambda _: RemoteCopy(tmp_path / "files", bucket, tmp_path / "etags"), range(8))
     assert len({begun.location for begun in copies}) == 1

@@ -1,13 +1,13 @@
 """The embedded MinIO, its link, and a data set in a bucket."""
 
 import io
-import os
 import socket
 import time
 from pathlib import Path
 
 import pytest
 from PIL import Image
+from support import COPY_CONTENT
 
 from loaderbench.config.storage import MinioSettings
 from loaderbench.datasets.inspection import find, inspect
@@ -18,14 +18,6 @@ from loaderbench.storage import embedded, remote
 from loaderbench.storage.embedded import BUCKET
 
 LOOPBACK_4, LOOPBACK_6 = "0100007F", "0" * 24 + "01000000"  # as /proc/net writes them
-CONTENT = os.urandom(250_000)
-
-
-@pytest.fixture
-def copy(tmp_path):
-    (tmp_path / "copy" / "deep").mkdir(parents=True)
-    (tmp_path / "copy" / "deep" / "a file").write_bytes(CONTENT)
-    return tmp_path / "copy"
 
 
 @pytest.fixture(scope="module")
@@ -43,11 +35,11 @@ def test_an_upload_comes_back_through_the_link_and_the_server_ends(copy, tmp_pat
     ):
         for _ in range(2):
             start = time.monotonic()
-            assert read_bytes(f"{data.location}/deep/a file", data.s3) == CONTENT
+            assert read_bytes(f"{data.location}/deep/a file", data.s3) == COPY_CONTENT
         # Only a lower bound, which load cannot break: most of a round trip, and 2 Mbit at 20 a second.
         assert time.monotonic() - start > 0.03 + 0.09
         assert len(data.link.requests) == 2
-        assert 0 < sum(size for _, size in data.link.deliveries) - 2 * len(CONTENT) < 4000
+        assert 0 < sum(size for _, size in data.link.deliveries) - 2 * len(COPY_CONTENT) < 4000
     assert not Path("/proc", str(connection.server.pid)).exists()
     assert data.s3.secret_key not in log.read_text() + repr(data)
 

@@ -37,9 +37,10 @@ class Sizing:
         sample_s = max((decode_s + request_s) / question.cores_per_rank, _consumer_s(question)) / ranks
         pass_s = min(max(EPOCH_SHARE * budget_s, MIN_EPOCH_S), MAX_EPOCH_S)
         copies = len(question.libraries) * (1 if storage.kind == "local" else 2)
+        parallel_ingests = max(usable_cores(), question.found.listing.concurrent_reads / 4)
         affordable = min(
             pass_s / sample_s,
-            INGEST_SHARE * budget_s * max(usable_cores(), question.found.listing.readers / 4) / ingest_s,
+            INGEST_SHARE * budget_s * parallel_ingests / ingest_s,
             CONVERSION_SHARE * budget_s / copies / (jpeg_bytes / COPY_BYTES_PER_S + 1 / COPY_SAMPLES_PER_S),
         )
         samples = min(question.image_count, max(int(affordable), ranks * question.grid["batch_size"]))

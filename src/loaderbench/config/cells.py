@@ -63,7 +63,7 @@ class Grid(Settings):
 
 AXES = tuple(Grid.model_fields)
 # A description leaves out the settings that have these values.
-USUAL = {"storage": "local", "ranks": 1, "filtered": False, "start": "warm", "epochs": 1}
+USUAL_SETTINGS = {"storage": "local", "ranks": 1, "filtered": False, "start": "warm", "epochs": 1}
 
 
 class Cell(BaseModel):
@@ -124,7 +124,7 @@ def describe_setting(axis: str, value: Any) -> str:
 
 def describe_cell(cell: Mapping[str, Any]) -> str:
     """Name the settings that tell a cell from a plain local run."""
-    usual = USUAL | {"consumer": "auto"}
+    usual = USUAL_SETTINGS | {"consumer": "auto"}
     shown = (
         axis for axis in AXES if axis in cell and axis != "max_seconds" and cell[axis] != usual.get(axis)
     )

@@ -138,5 +138,5 @@ class CocoSettings(OfficialSettings):
     size: Size = Field(64, description="Resize each image to this many pixels square when loading.")
 
 
-OnFile = Cifar10Settings | CocoSettings | ImageFolderSettings
-Dataset = Annotated[RandomSettings | OnFile, Field(discriminator="kind")]
+FileDataset = Cifar10Settings | CocoSettings | ImageFolderSettings
+Dataset = Annotated[RandomSettings | FileDataset, Field(discriminator="kind")]

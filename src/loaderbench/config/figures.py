@@ -16,7 +16,7 @@ PAPER_FIGURES = {
     "fig9": "fig09_filter",
     "fig10": "fig10_network",
 }
-SUBJECTS = {
+FIGURE_TITLES = {
     "fig2": "Figure 2: the start of a run",
     "fig3": "Figure 3: ten batches against an epoch",
     "fig4": "Figure 4: batch size, for classification",

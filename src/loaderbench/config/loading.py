@@ -19,8 +19,8 @@ class TextLoader(yaml.SafeLoader):
 
     def construct_mapping(self, node: Any, deep: bool = False) -> Any:
         keys = [key.value for key, _ in node.value]
-        for (key, _), earlier in zip(node.value, range(len(keys)), strict=True):
-            if key.value != "<<" and key.value in keys[:earlier]:
+        for place, (key, _) in enumerate(node.value):
+            if key.value != "<<" and key.value in keys[:place]:
                 raise yaml.MarkedYAMLError(
                     problem=f"{key.value!r} is given twice", problem_mark=key.start_mark
                 )

@@ -14,7 +14,7 @@ UNREADABLE_OBJECT_CODES = ("NoSuchKey", "InvalidObjectState")
 
 
 class BucketTree(Tree):
-    readers = CONNECTIONS
+    concurrent_reads = CONNECTIONS
 
     def __init__(self, url: str, endpoint_url: str | None, profile: str | None) -> None:
         super().__init__()
@@ -22,7 +22,7 @@ class BucketTree(Tree):
         name, _, prefix = self.root.removeprefix("s3://").partition("/")
         if not re.fullmatch(r"[\w.-]+", name, re.ASCII):
             raise UserError(f"{url} names no bucket. Write it as s3://bucket/folder.")
-        self._bucket = Bucket.at(name, prefix, endpoint_url, profile=profile)
+        self._bucket = Bucket.open(name, prefix, endpoint_url, profile=profile)
         self._stamps: dict[str, object] = {}
 
     def _list(self) -> Iterator[str]:

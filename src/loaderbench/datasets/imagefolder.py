@@ -58,7 +58,7 @@ def read(tree: Tree, split: str) -> Listing:
         for label, folder in enumerate(folders)
         for name in children[folder]
     ]
-    return Listing(list(map(as_text, folders)), entries, tree.read, skipped, tree.readers)
+    return Listing(list(map(as_text, folders)), entries, tree.read, skipped, tree.concurrent_reads)
 
 
 def _group_by_folder(names: list[str]) -> dict[str, list[str]]:

@@ -94,14 +94,14 @@ def no_readable_images_error(example: tuple[str, str]) -> UserError:
 
 def prepare_all(listing: Listing, entries: Iterable[Entry]) -> Iterator[Prepared | Skipped]:
     """Prepare the entries in order, a few at a time, in processes since Pillow holds the GIL to encode."""
-    workers, pool, work = listing.readers, Executor(), partial(_prepare_chunk, listing)
+    workers, pool, work = listing.concurrent_reads, Executor(), partial(_prepare_chunk, listing)
     if workers:  # reads mostly wait for the network, and the S3 client cannot be forked
         pool = ThreadPoolExecutor(workers)
     else:
         workers, work = usable_cores(), partial(_prepare_chunk, None)
         pool = ProcessPoolExecutor(workers, multiprocessing.get_context("fork"), _init_worker, (listing,))
     queued: deque[Future[list[Prepared | Skipped]]] = deque()
-    remaining, chunk_size = iter(entries), 1 if listing.readers else IMAGES_PER_TASK
+    remaining, chunk_size = iter(entries), 1 if listing.concurrent_reads else IMAGES_PER_TASK
     try:
         while chunk := list(islice(remaining, chunk_size)):
             queued.append(pool.submit(work, chunk))

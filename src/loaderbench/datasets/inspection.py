@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from loaderbench.config.base import validate
-from loaderbench.config.datasets import Dataset, ImageFolderSettings, OnFile
+from loaderbench.config.datasets import Dataset, FileDataset, ImageFolderSettings
 from loaderbench.datasets import imagefolder
 from loaderbench.datasets.ingest import no_readable_images_error, prepare_all
 from loaderbench.datasets.listing import Listing, Skipped, as_text
@@ -23,7 +23,7 @@ LONGEST_LIST = 20
 
 @dataclass(frozen=True)
 class FoundDataset:
-    settings: OnFile
+    settings: FileDataset
     split: str
     listing: Listing
 
@@ -40,7 +40,7 @@ def find(given: dict[str, Any]) -> FoundDataset:
         split = choose_split(plain.split, splits[kind], tree.root)
     else:
         raise UserError(f"{tree.root} does not hold {kind} data. It should hold {READERS[kind].LAYOUT}.")
-    settings: OnFile = validate(Dataset, given | {"kind": kind})
+    settings: FileDataset = validate(Dataset, given | {"kind": kind})
     return FoundDataset(settings, split, list_split(settings, tree, split))
 
 
@@ -85,16 +85,16 @@ def describe(findings: dict[str, Any]) -> str:
         *[f"Boxes:     {findings['boxes']:,}"] * is_detection,
         f"Converted: {findings['converted']:,} that are not plain RGB JPEGs",
         f"Classes:   {len(classes):,}, with their {'boxes' if is_detection else 'images'}",
-        *listed([f"{count:>9,}  {name}" for name, count in classes.items()]),
+        *first_lines([f"{count:>9,}  {name}" for name, count in classes.items()]),
         f"Skipped:   {len(findings['skipped']):,}",
-        *listed([f"  {file['path']}: {file['reason']}" for file in findings["skipped"]]),
+        *first_lines([f"  {file['path']}: {file['reason']}" for file in findings["skipped"]]),
     ]
     if findings["unopened"]:
         lines.append(f"{findings['unopened']:,} images were counted but not opened. --all opens every one.")
     return "\n".join(lines)
 
 
-def listed(lines: list[str]) -> list[str]:
+def first_lines(lines: list[str]) -> list[str]:
     """Return the first few lines, with control characters escaped so that none can steer a terminal."""
     shown = ["".join(c if c >= " " else repr(c)[1:-1] for c in line) for line in lines[:LONGEST_LIST]]
     return shown + [f"  and {len(lines) - LONGEST_LIST:,} more"] * (len(lines) > LONGEST_LIST)

@@ -27,7 +27,7 @@ class Listing:
     entries: list[Entry]
     read: Callable[[Any], bytes]
     skipped: list[Skipped] = field(default_factory=list)
-    readers: int = 0  # how many reads to keep in flight; 0 means one for each core
+    concurrent_reads: int = 0  # 0 means one for each core
 
     def sample(self, limit: int | None, seed: int) -> list[Entry]:
         """Return at most `limit` entries in a seeded random order, keeping each class's share."""

@@ -20,7 +20,7 @@ class Tree(ABC):
     """Gives access to files by their paths from `root`, with `/` between the parts."""
 
     root: str
-    readers = 0  # how many reads to keep in flight; 0 means one for each core
+    concurrent_reads = 0  # 0 means one for each core
 
     def __init__(self) -> None:
         self.unreadable_folders: dict[str, str] = {}  # each folder's path, and the reason

@@ -20,14 +20,10 @@ class BuildError(Exception):
     """Something could not be installed."""
 
 
-def user_cache() -> Path:
-    return platformdirs.user_cache_path()
-
-
 def cache_dir() -> Path:
     if override := os.environ.get("LOADERBENCH_CACHE"):
         return Path(override).expanduser().absolute()
-    default = user_cache() / "loaderbench"
+    default = platformdirs.user_cache_path("loaderbench")
     is_usable = is_writable(default) or any(default.glob("envs/*/ready"))
     return default if is_usable else (IN_WORKING_FOLDER / "loaderbench").absolute()
 

@@ -13,7 +13,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Self
 
-from loaderbench.files import PROJECT, content_digest, digest, listing_digest, remove
+from loaderbench.files import PROJECT, content_digest, digest, remove
 from loaderbench.harness import conda_forge
 from loaderbench.harness.cache import BuildError, cache_dir, cache_lock, run_installer
 from loaderbench.logs import PROGRESS
@@ -180,4 +180,4 @@ def _requirement_identity(requirement: str) -> str:
         kept = set(folders) - {"build", "dist", "__pycache__"}
         folders[:] = sorted(name for name in kept if name[0] != "." and not name.endswith(".egg-info"))
         files += [file for name in sorted(names) if (file := Path(parent, name)).is_file()]
-    return listing_digest(files)
+    return digest([(file.name, (status := file.stat()).st_size, status.st_mtime_ns) for file in files])

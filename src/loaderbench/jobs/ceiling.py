@@ -24,7 +24,7 @@ def ceiling(plan: Plan, log: Path, key: str) -> None:
     """Measure one repetition of a ceiling, and write its file."""
     kind, cells = plan.by_ceiling[key]
     planned = next(planned for planned in cells if not planned.outdated)
-    imported = imports_of_copy(planned.copy_key) if kind == "read" else {}
+    cell, imported = planned.cell, imports_of_copy(planned.copy_key) if kind == "read" else {}
     result = Ceiling(
         format_version=FORMAT_VERSION,
         ceiling=kind,
@@ -40,9 +40,7 @@ def ceiling(plan: Plan, log: Path, key: str) -> None:
     except CellError as error:
         result["status"], result["reason"] = error.status, error.reason
         logger.debug(f"{error.status}: {error.reason}")
-    origins = origins_of(
-        kind, plan.adapters[planned.cell.library], plan.config.datasets[planned.cell.dataset]
-    )
+    origins = origins_of(kind, plan.adapters[cell.library], plan.config.datasets[cell.dataset])
     result["dependencies"] = dependencies_of(imported, origins, plan.thread_limits)
     write_json(plan.results.ceiling(key), result)
 
@@ -52,7 +50,7 @@ def _reading(plan: Plan, planned: PlannedCell, log: Path) -> float:
     stored_bytes: int = read_outcome(layout.COPY, planned.copy_key)["stored_bytes"]
     with serve(plan, planned, 0, log) as data:
         speed = read_bytes_per_s(layout.files_of(planned.copy_key), data, warm=planned.cell.start == "warm")
-    return speed / stored_bytes * read_summary(_samples(plan, planned)).count
+    return speed / stored_bytes * read_summary(plan.samples_folder(planned.cell.dataset)).count
 
 
 def _decoding(plan: Plan, cells: list[PlannedCell], log: Path, imported: dict[str, str]) -> float:
@@ -62,13 +60,9 @@ def _decoding(plan: Plan, cells: list[PlannedCell], log: Path, imported: dict[st
         (plan.adapters[planned.cell.library] for planned in cells),
         key=lambda adapter: (not adapter.environment.is_ready(), bool(adapter.environment.own_python)),
     )
-    task = (_samples(plan, cells[0]).absolute(), dataset.task, absolute_steps(dataset))
+    task = (plan.samples_folder(cells[0].cell.dataset).absolute(), dataset.task, absolute_steps(dataset))
     python, module, timeout_s = adapter.interpreter(), "loaderbench.worker.decoding", plan.config.timeout_s
     speeds = run_in_library(
         python, AdapterCode(), module, task, log=log, timeout_s=timeout_s, imported=imported
     )
     return float(sum(speeds))
-
-
-def _samples(plan: Plan, planned: PlannedCell) -> Path:
-    return layout.marker(layout.SAMPLES, plan.sources[planned.cell.dataset].key).parent

@@ -86,7 +86,7 @@ def closing(plan: Plan, files: Sequence[Path]) -> str:
     if outdated := sum(planned.outdated for planned in plan.cells):
         lines.append(
             f"Outdated: {outdated:,} cell{'s' * (outdated > 1)} that an earlier version measured. "
-            "To measure them again, add --config refresh=true"
+            "To measure again, add --config refresh=true"
         )
     if plan.config.repetitions >= FEWEST_TO_DIFFER:
         verdicts = claims.judge(tables.measurements(plan, plan.cells), plan.config)["verdict"]

@@ -1,7 +1,7 @@
 """What each target and job does, in a line for Snakemake's listings and for the job's log."""
 
 from loaderbench.config.cells import Cell, describe_cell
-from loaderbench.config.figures import APPENDIX, SUBJECTS
+from loaderbench.config.figures import APPENDIX, FIGURE_TITLES
 from loaderbench.plan.plan import Plan, PlannedCell
 
 
@@ -9,7 +9,7 @@ def describe_experiment(name: str, cells: list[Cell]) -> str:
     """Say what an experiment's target draws."""
     if not cells:
         return "This experiment has no cells under this config."
-    subject = SUBJECTS.get(name, "The paper's appendix" if name == APPENDIX else "Your experiment")
+    subject = FIGURE_TITLES.get(name, "The paper's appendix" if name == APPENDIX else "Your experiment")
     datasets = ", ".join(dict.fromkeys(cell.dataset for cell in cells))
     return f"{subject}. Measures and draws {len(cells):,} cell{'s' * (len(cells) > 1)} of {datasets}."
 

@@ -43,7 +43,7 @@ class Graph:
 
     def _requested(self) -> list[str]:
         """Return the experiments that the run's targets need."""
-        experiments = self.experiments
+        experiments, folder = self.experiments, self.results.folder.absolute()
         by_file = {
             self.results.figure(name, suffix).absolute(): figure.experiment
             for name, figure in experiments.figures.items()
@@ -54,9 +54,7 @@ class Graph:
             path = Path(target).absolute()
             if target in experiments.cells or path in by_file:
                 wanted.add(by_file.get(path, target))
-            elif target in ("all", "summarise", "report") or path.is_relative_to(
-                self.results.folder.absolute()
-            ):
+            elif target in ("all", "summarise", "report") or path.is_relative_to(folder):
                 if not experiments.run:
                     raise UserError("\n".join(["there is nothing to run.", *experiments.notices]))
                 wanted.update(experiments.run)

@@ -5,8 +5,10 @@ import sys
 from collections.abc import Sequence
 from pathlib import Path
 
+import platformdirs
+
 from loaderbench.files import PROJECT, is_writable
-from loaderbench.harness.cache import IN_WORKING_FOLDER, cache_dir, user_cache
+from loaderbench.harness.cache import IN_WORKING_FOLDER, cache_dir
 
 DEFAULT_CORES = "8"
 CLUSTER_OPTIONS = ("--profile", "--workflow-profile", "--executor", "-e")
@@ -30,7 +32,7 @@ def workflow_variables(arguments: Sequence[str] = ()) -> dict[str, str]:
     if is_local and "SNAKEMAKE_PROFILE" not in variables:
         # Snakemake's Slurm plugin looks for a controller whenever it is imported, even through DNS.
         variables["SLURM_CONF"] = os.devnull
-    if not is_writable(user_cache() / "snakemake"):  # as in a read-only home
+    if not is_writable(platformdirs.user_cache_path("snakemake")):  # as in a read-only home
         variables["LOADERBENCH_CACHE"] = str(cache_dir())
         variables["XDG_CACHE_HOME"] = str(IN_WORKING_FOLDER.absolute())
         variables.setdefault("MPLCONFIGDIR", str(IN_WORKING_FOLDER.absolute() / "matplotlib"))

@@ -96,7 +96,7 @@ def _run_loader(
     record["data"] |= cast(DataFacts, {name: copy[name] for name in Conversion.__annotations__})
     python = adapter.interpreter()
 
-    folder = layout.marker(layout.SAMPLES, plan.sources[cell.dataset].key).parent
+    folder = plan.samples_folder(cell.dataset)
     summary = read_summary(folder)
     record["data"]["count"] = summary.count
     seed = 1000 * record["repetition"]  # samplers add the epoch's number to it

@@ -7,7 +7,7 @@ from typing import Any
 from loaderbench.config.datasets import OfficialSettings
 from loaderbench.datasets import download
 from loaderbench.datasets import ingest as ingestion
-from loaderbench.datasets.inspection import listed
+from loaderbench.datasets.inspection import first_lines
 from loaderbench.errors import UserError, error_context
 from loaderbench.files import atomic_path, files_in, read_json, remove, write_json
 from loaderbench.harness.conda_forge import minio_program
@@ -52,9 +52,7 @@ def ingest(plan: Plan, log: Path, key: str) -> None:
     names = [name for name, source in plan.sources.items() if source.key == key]
     source = plan.sources[names[0]]
     with error_context(f"datasets.{names[0]}"):
-        summary = ingestion.ingest(
-            plan.config.datasets[names[0]], source, layout.marker(layout.SAMPLES, key).parent
-        )
+        summary = ingestion.ingest(plan.config.datasets[names[0]], source, plan.samples_folder(names[0]))
     for name in names:
         with error_context(f"datasets.{name}"):
             check_filter(plan, name, summary)
@@ -62,7 +60,7 @@ def ingest(plan: Plan, log: Path, key: str) -> None:
     line = f"Ingested {', '.join(names)}: {summary.count:,} images ({source.provenance}){converted}"
     logger.info(line, extra=PROGRESS)
     if skipped := [f"  {path}: {reason}" for path, reason in summary.skipped]:
-        logger.info("\n".join([f"Skipped {len(skipped):,}:", *listed(skipped)]), extra=PROGRESS)
+        logger.info("\n".join([f"Skipped {len(skipped):,}:", *first_lines(skipped)]), extra=PROGRESS)
         logger.debug("\n".join(["All that was skipped:", *skipped]))
 
 
@@ -90,7 +88,7 @@ def _write_copy(
     plan: Plan, adapter: Adapter, dataset: str, folder: Path, log: Path, imported: dict[str, str]
 ) -> dict[str, Any]:
     python, timeout_s = adapter.interpreter(), plan.config.timeout_s
-    samples = layout.marker(layout.SAMPLES, plan.sources[dataset].key).parent
+    samples = plan.samples_folder(dataset)
     with atomic_path(folder) as partial:
         partial.mkdir()
         task = (adapter.code, samples.absolute(), plan.config.datasets[dataset].task, partial.absolute())

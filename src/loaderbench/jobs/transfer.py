@@ -52,7 +52,7 @@ def clean_remote(plan: Plan, log: Path) -> None:
     buckets = {name: place for name, place in plan.config.storage.items() if isinstance(place, S3Settings)}
     for name, settings in buckets.items():
         with error_context(f"storage.{name}"):
-            bucket = Bucket.of(settings)
+            bucket = Bucket.from_settings(settings)
             logger.info(f"Removed {remove_copies(bucket):,} copies from {bucket}.")
         for marker in Path().glob(layout.UPLOAD.format(key=f"*-{settings.destination}")):
             remove(marker.parent)

@@ -14,7 +14,7 @@ from loaderbench.datasets.sources import Source
 from loaderbench.errors import UserError
 from loaderbench.files import atomic_path, read_json
 from loaderbench.plan.adapters import Adapter
-from loaderbench.plan.layout import Results
+from loaderbench.plan.layout import SAMPLES, Results, marker
 
 FORMAT_VERSION = 1
 
@@ -126,6 +126,9 @@ class Plan(BaseModel):
         return {
             name: place for name, place in self.config.storage.items() if name in used and place.kind == "s3"
         }
+
+    def samples_folder(self, dataset: str) -> Path:
+        return marker(SAMPLES, self.sources[dataset].key).parent
 
     def dataset_of(self, samples_key: str) -> str:
         return next(name for name, source in self.sources.items() if source.key == samples_key)

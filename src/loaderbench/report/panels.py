@@ -11,7 +11,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from loaderbench.analysis.versions import effective_methods, is_superseded, main_method
-from loaderbench.config.cells import AXES, USUAL
+from loaderbench.config.cells import AXES, USUAL_SETTINGS
 from loaderbench.report.style import Style
 
 PANEL_HEIGHT, NARROWEST_FIGURE, WIDEST_FIGURE = 3.0, 7.5, 15
@@ -64,7 +64,7 @@ def _panel_title(part: pd.DataFrame, everything: pd.DataFrame, style: Style, sho
     words = []
     for axis in AXES:
         value = part[axis].iloc[0]
-        is_usual = pd.isna(value) or (axis in USUAL and value == USUAL[axis])
+        is_usual = pd.isna(value) or (axis in USUAL_SETTINGS and value == USUAL_SETTINGS[axis])
         differs = everything[axis].nunique(dropna=False) > 1
         if axis != "library" and part[axis].nunique(dropna=False) == 1 and (differs or not is_usual):
             words.append(style.name(axis, value))

@@ -59,12 +59,12 @@ class Bucket:
     proxies: dict[str, str] | None = None
 
     @classmethod
-    def of(cls, settings: S3Settings) -> Self:
+    def from_settings(cls, settings: S3Settings) -> Self:
         place = settings.bucket, settings.prefix, settings.endpoint_url
-        return cls.at(*place, profile=settings.profile, region=settings.region)
+        return cls.open(*place, profile=settings.profile, region=settings.region)
 
     @classmethod
-    def at(
+    def open(
         cls, name: str, prefix: str, endpoint: str | None, *, profile: str | None, region: str | None = None
     ) -> Self:
         """Open a bucket with credentials from boto3's usual chain, in the region that the bucket reports."""

@@ -37,7 +37,7 @@ def connect(
     """Connect to the storage of the converted copy in `files`. This upload keeps its state in `state`."""
     try:
         if isinstance(settings, S3Settings):
-            yield Connection(RemoteCopy(files, Bucket.of(settings), state / "etags"), None)
+            yield Connection(RemoteCopy(files, Bucket.from_settings(settings), state / "etags"), None)
         else:
             # Two servers on one folder would start without complaint, say on two nodes.
             with locked(state / "minio.lock"), running_minio(find_minio(), state / "minio", log) as server:

@@ -117,7 +117,7 @@ def _uncropped_images(
     (cache_dir := request.cache_dir.with_suffix(".uncropped")).mkdir(exist_ok=True)
     workers = int("workers=0" in library.unsupported)
     whole = replace(request, transform=SharedTransform(task.steps), cache_dir=cache_dir, workers=workers)
-    recorder = BatchRecorder(task, images_a_batch=IMAGES_WANTED)
+    recorder = BatchRecorder(task, images_per_batch=IMAGES_WANTED)
     for batch in islice(library.open(whole)(1), math.ceil(IMAGES_WANTED / task.batch_size)):
         recorder.add(1, batch)
         heartbeat.beat(Phase.PIXELS)

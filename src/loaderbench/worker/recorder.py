@@ -17,12 +17,12 @@ def _invalid_batch(reason: str) -> CellError:
 
 
 class BatchRecorder:
-    def __init__(self, task: MeasureTask, images_a_batch: int = IMAGES_PER_BATCH) -> None:
+    def __init__(self, task: MeasureTask, images_per_batch: int = IMAGES_PER_BATCH) -> None:
         self.deliveries: dict[int, Delivery] = defaultdict(Delivery)
         self.images: list[Image] = []
         self.shapes: set[tuple[int, ...]] = set()
         self._task = task
-        self._images_per_batch = images_a_batch
+        self._images_per_batch = images_per_batch
         self._batches = 0
 
     def add(self, epoch: int, batch: Any) -> int:

@@ -65,7 +65,7 @@ def read(tree: Tree, split: str) -> Listing:
         Skipped(name, f"it lists no image with the id {id}, which {count} of its boxes name")
         for id, count in parsed.orphans.items()
     ]
-    return Listing(parsed.classes, entries, tree.read, skipped, tree.readers)
+    return Listing(parsed.classes, entries, tree.read, skipped, tree.concurrent_reads)
 
 
 def write_standin(root: Path, split: str, count: int, seed: int) -> None:

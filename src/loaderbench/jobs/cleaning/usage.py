@@ -74,7 +74,7 @@ def _folders_used(plan: Plan) -> Iterator[tuple[Path, str]]:
     yield from ((path, "") for path in in_cache)
     for planned in (planned for planned in plan.cells if planned.records):
         dataset, copy = planned.cell.dataset, layout.marker(layout.COPY, planned.copy_key)
-        yield layout.marker(layout.SAMPLES, plan.sources[dataset].key).parent, f"of {dataset}"
+        yield plan.samples_folder(dataset), f"of {dataset}"
         yield copy.parent, (subject := f"of {dataset} as {plan.adapters[planned.cell.library].format}")
         if planned.upload_key and copy.exists():  # a copy that is made anew may differ from its old upload
             yield layout.marker(layout.UPLOAD, planned.upload_key).parent, subject

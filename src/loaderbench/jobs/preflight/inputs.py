@@ -19,7 +19,7 @@ def check_buckets(plan: Plan) -> None:
         from loaderbench.storage.bucket import Bucket  # boto3 is slow to import
 
         with error_context(f"storage.{name}"):
-            Bucket.of(settings).check_permissions()
+            Bucket.from_settings(settings).check_permissions()
 
 
 def check_data(plan: Plan) -> dict[str, Size]:

@@ -20,8 +20,8 @@ from loaderbench.plan.plan import Plan
 from loaderbench.system.scratch import SHARED_MEMORY
 from loaderbench.terminal import format_bytes
 
-BYTES_A_SAMPLE = 3000  # a format's headers, or the unused end of a file's last block
-BYTES_A_PIXEL = 3 * 4
+BYTES_PER_SAMPLE = 3000  # a format's headers, or the unused end of a file's last block
+BYTES_PER_PIXEL = 3 * 4
 FEWEST_OPEN_FILES = 1024
 
 
@@ -57,7 +57,7 @@ def disk_needs(plan: Plan, sizes: dict[str, Size], environments: list[Environmen
     """Estimate what the run will write, and where."""
 
     def copy_bytes(dataset: str) -> float:
-        return sizes[dataset].image_bytes + BYTES_A_SAMPLE * sizes[dataset].count
+        return sizes[dataset].image_bytes + BYTES_PER_SAMPLE * sizes[dataset].count
 
     made: dict[Path, float] = {}
     staged: dict[Path, float] = defaultdict(float)
@@ -82,8 +82,9 @@ def disk_needs(plan: Plan, sizes: dict[str, Size], environments: list[Environmen
 def check_shared_memory(plan: Plan, sizes: dict[str, Size]) -> None:
     """Refuse a cell whose workers would fill the shared memory."""
     needs = {
-        cell: BYTES_A_PIXEL * sizes[cell.dataset].pixels * min(cell.ranks * queued, sizes[cell.dataset].count)
+        cell: BYTES_PER_PIXEL * size.pixels * min(cell.ranks * queued, size.count)
         for cell, queued in _queued_samples(plan).items()
+        for size in [sizes[cell.dataset]]
     }
     free = shutil.disk_usage(SHARED_MEMORY).free if SHARED_MEMORY.is_dir() else 0
     if needs and needs[worst := max(needs, key=needs.__getitem__)] > free:

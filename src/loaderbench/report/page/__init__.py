@@ -20,7 +20,7 @@ from loaderbench.analysis.spread import FEWEST_TO_DIFFER, SMALLEST_DIFFERENCE
 from loaderbench.analysis.tables import is_emulated_consumer, with_defaults
 from loaderbench.analysis.versions import VERSIONS, effective_methods, main_method
 from loaderbench.config.cells import AXES, describe_cell
-from loaderbench.config.figures import APPENDIX, SUBJECTS
+from loaderbench.config.figures import APPENDIX, FIGURE_TITLES
 from loaderbench.files import atomic_path
 from loaderbench.plan.plan import Plan
 from loaderbench.plan.repeating import repeating_config
@@ -102,7 +102,7 @@ def _picture(plan: Plan, name: str) -> dict[str, Any]:
     picture.save(encoded := io.BytesIO(), "png")
     return {
         "name": name,
-        "subject": SUBJECTS.get(experiment, name.removeprefix(f"{APPENDIX}/").replace("_", " ")),
+        "subject": FIGURE_TITLES.get(experiment, name.removeprefix(f"{APPENDIX}/").replace("_", " ")),
         "is_appendix": experiment == APPENDIX,
         "width": picture.width // 2,
         "height": picture.height // 2,

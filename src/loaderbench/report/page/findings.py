@@ -10,7 +10,7 @@ import pandas as pd
 from loaderbench.analysis.spread import FEWEST_TO_DIFFER, Spread
 from loaderbench.analysis.tables import EQUAL_CONDITIONS, HARDWARE, cell_spreads, format_speed
 from loaderbench.analysis.versions import is_superseded, main_method
-from loaderbench.config.cells import AXES, USUAL
+from loaderbench.config.cells import AXES, USUAL_SETTINGS
 from loaderbench.report.style import TUNED, Style
 
 MOST_LEADERS, MOST_LEVELS = 5, 2
@@ -58,7 +58,7 @@ def _leaders(cells: pd.DataFrame, style: Style) -> Iterator[Finding]:
 
 
 def _count_usual_settings(cells: pd.DataFrame) -> int:
-    return sum(cells[axis].iloc[0] == value for axis, value in USUAL.items())
+    return sum(cells[axis].iloc[0] == value for axis, value in USUAL_SETTINGS.items())
 
 
 def _leader(best: list[dict[str, Any]], style: Style, *, show_machine: bool, show_method: bool) -> Finding:
@@ -69,9 +69,10 @@ def _leader(best: list[dict[str, Any]], style: Style, *, show_machine: bool, sho
         return style.name("library", cell["library"]) + " (outdated)" * bool(cell["outdated"])
 
     where = f"on {style.name('dataset', first['dataset'])}"
-    where += f" from {style.name('storage', first['storage'])}" * (first["storage"] != USUAL["storage"])
+    if first["storage"] != USUAL_SETTINGS["storage"]:
+        where += f" from {style.name('storage', first['storage'])}"
     where += f", by method {first['method']}" * show_method
-    unusual = [axis for axis, value in USUAL.items() if axis != "storage" and first[axis] != value]
+    unusual = [axis for axis, value in USUAL_SETTINGS.items() if axis != "storage" and first[axis] != value]
     settings = [style.name(axis, first[axis]) for axis in (*TUNED, "consumer", *unusual)]
     speed = f"{format_speed(first['median'])} samples/s ({', '.join(settings)})"
     speed += f" on {first['machine']}" * show_machine
