@@ -5,6 +5,8 @@ from pathlib import Path
 
 from support import Folder
 
+from loaderbench.files import file_digest
+
 ARCHIVE = Path(__file__).with_name("version1_working_folder.tar.xz")
 
 
@@ -30,9 +32,8 @@ def released_folder_without_plugins(path, **settings):
 
 
 def stored_files(folder, *names):
-    """Return the time and the content of each file below these folders, so that any new work shows."""
+    """Return the time and the hash of each file below these folders, so that any new work shows."""
     files = (file for name in names for file in (folder.path / name).rglob("*") if file.is_file())
-    # MinIO keeps notes of its own whenever it starts.
-    return {
-        file: (file.stat().st_mtime_ns, file.read_bytes()) for file in files if ".minio.sys" not in file.parts
-    }
+    # A job that only reads takes locks, and MinIO keeps notes of its own whenever it starts.
+    kept = (file for file in files if file.suffix != ".lock" and ".minio.sys" not in file.parts)
+    return {file: (file.stat().st_mtime_ns, file_digest(file)) for file in kept}

@@ -97,7 +97,7 @@ def test_an_edit_concerns_only_the_cells_that_imported_the_file(measured, edited
 
 def test_a_record_says_what_it_was_made_by(measured):
     [row] = measured.rows(library="pytorch")
-    record = read_json(measured.results / "records" / row["record"])
+    record = read_json(measured.results / "records" / f"{row['record']}.json")
     assert (list(record["dependencies"]["files"]), record["dependencies"]["origins"]) == (
         ["scale.py"],
         ["augment.py"],

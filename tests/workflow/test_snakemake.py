@@ -53,7 +53,7 @@ def test_only_one_module_uses_snakemakes_internals():
 
 
 def test_the_linter_asks_only_for_conda(tmp_path):
-    output = snakemake(tmp_path, "--lint", "--snakefile", SNAKEFILE, succeeds=False)
+    output = snakemake(tmp_path, "--lint", "--snakefile", PROJECT / "Snakefile", succeeds=False)
     assert set(re.findall(r"(?m)^ +\* (.*):$", output)) == {
         "Specify a conda environment or container for each rule."
     }
@@ -75,13 +75,14 @@ def test_a_dry_run_names_cells_and_estimates_time_and_disk(folder):
     assert "results/010/records/" in output
     assert "1 to measure in 2 jobs" in output
     assert re.search(r"Time: +roughly [1-9]\d* (s|min)", output)
-    assert re.search(r"Disk: +about .*0\.\d MB for 2 copies of the data", output)
+    assert re.search(r"Disk: +about .*\b1\.\d MB for 2 copies of the data", output)
     assert not (folder.path / "results").exists()
 
 
 def test_a_mistyped_target_is_named(folder):
     """This holds `unknown_targets` and `target_rules`."""
     assert "unknown target 'fig77'. Did you mean 'fig7'?" in folder.run("fig77", succeeds=False)
+    assert not (folder.path / "data").exists()
 
 
 @pytest.fixture(scope="module")
@@ -98,7 +99,7 @@ def test_forcerun_measures_again_and_keeps_the_old_record(forced):
     after = stored_files(forced, "data", "results/stored/records", "results/stored/ceilings")
     [new] = after.keys() - forced.before.keys()
     assert forced.before.items() < after.items()
-    assert [(row["record"], row["status"]) for row in forced.rows(storage="s3")] == [(new.name, "ok")]
+    assert [(row["record"], row["status"]) for row in forced.rows(storage="s3")] == [(new.stem, "ok")]
     assert new.name.endswith("-r1-try2.json")
     assert len(forced.table()) == 3
 
@@ -167,10 +168,15 @@ def test_an_importer_needs_to_add_nothing(tmp_path):
     assert "Measure noise" in log.read_text()
 
 
-def test_an_importers_rule_can_ask_for_one_experiment(tmp_path):
-    write_importer(tmp_path, "rule figure:\n    input: rules.bench_fig7.input\n")
+@pytest.mark.parametrize(
+    ("wanted", "cells"),
+    [("rules.bench_fig7.input", 2), ("lambda _: 'results/small/figures/mine.png'", 1)],
+)
+def test_an_importers_rule_can_ask_for_one_experiment(tmp_path, wanted, cells):
+    """This holds `has_foreign_target`."""
+    write_importer(tmp_path, f"rule figure:\n    input: {wanted}\n")
     counts = job_counts(snakemake(tmp_path, "-n", "figure"))
-    assert (counts["bench_measure"], counts["bench_plot"]) == (2, 1)
+    assert (counts["bench_measure"], counts["bench_plot"]) == (cells, 1)
 
 
 def test_a_prefix_is_refused(tmp_path):

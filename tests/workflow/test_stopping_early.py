@@ -1,8 +1,5 @@
 """Runs that must end before anything is measured."""
 
-import subprocess
-import sys
-
 import pytest
 
 from loaderbench.datasets import coco
@@ -16,7 +13,6 @@ TWO_DATASETS = {"libraries": ["pytorch"], "experiments": {"mine": {"dataset": ["
     [
         ({"libraries": ["pytroch"]}, [], "Did you mean 'pytorch'?"),
         ({}, ["--configfile", "config/smoke.yaml"], "--configfile is given twice"),
-        ({}, ["fig77"], "Did you mean 'fig7'?"),
         ({"datasets": {"cifar10": {"filter": ["dogs"]}}}, [], "Did you mean 'dog'?"),
         ({"datasets": {"coco": {"if_missing": "fail"}}}, [], "there is no data at"),
         ({"libraries": ["pytorch"]}, ["fig10"], "fig10 has no cells"),
@@ -50,10 +46,3 @@ def test_a_dry_run_of_the_paper_lists_its_grid_and_writes_nothing(folder):
     assert int(jobs["measure"]) >= 3 * 567
     assert jobs["fetch"] == "2"
     assert {path.name for path in folder.path.iterdir()} <= {".snakemake"}
-
-
-def test_snakemakes_linter_misses_only_conda(tmp_path):
-    command = [sys.executable, "-m", "snakemake", "--snakefile", PROJECT / "Snakefile", "--lint"]
-    done = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True)
-    lints = {line.strip() for line in done.stderr.splitlines() if line.strip().startswith("* ")}
-    assert lints == {"* Specify a conda environment or container for each rule.:"}

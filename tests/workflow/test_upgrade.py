@@ -74,7 +74,8 @@ def test_nothing_is_converted_or_measured(steps, step):
 @pytest.mark.parametrize("step", ["upgraded", "commented", "raised"])
 def test_every_row_and_column_is_still_in_the_tables(steps, step, name):
     before, after = steps.released.tables[name], getattr(steps, step).tables[name]
-    assert [{column: row[column] for column in before[0]} for row in after] == before
+    label = " It rests on outdated cells." * (step == "raised")  # which a claim's note gains
+    assert [{column: row[column].removesuffix(label) for column in before[0]} for row in after] == before
 
 
 def versions_in(rows):

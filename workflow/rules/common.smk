@@ -31,6 +31,10 @@ def get_description(name):
     return lambda wildcards: graph.describe_job(name, *wildcards)
 
 
+def get_target_files(wildcards):
+    return graph.target_files
+
+
 def get_samples(wildcards):
     return graph.samples_needed
 

@@ -12,7 +12,7 @@ from loaderbench.config.schema import Config
 from loaderbench.errors import UserError, exit_on_user_error
 from loaderbench.files import PACKAGE, code_digest, content_digest, digest
 from loaderbench.jobs.descriptions import describe_experiment, describe_job
-from loaderbench.jobs.snakemake_internals import Snakemake, Target
+from loaderbench.jobs.snakemake_internals import Snakemake
 from loaderbench.plan import layout
 from loaderbench.plan.plan import Plan, PlannedCell
 from loaderbench.plan.planner import Planner
@@ -58,6 +58,8 @@ class Graph:
                 if not experiments.run:
                     raise UserError("\n".join(["there is nothing to run.", *experiments.notices]))
                 wanted.update(experiments.run)
+        if not wanted and self.snakemake.has_foreign_target():  # an input function hides what it asks for
+            wanted.update(experiments.run)
         return [name for name in experiments.cells if name in wanted]
 
     def missing_data(self, pattern: str) -> str:
@@ -76,10 +78,6 @@ class Graph:
         """Return the same for records, except where no job will run. A summary lists only what has a rule."""
         return ANY_KEY if self.snakemake.only_lists_files else self.missing_data(str(pattern))
 
-    def target(self, name: str) -> Target:
-        """Return the input function of `all`, or of an experiment's rule."""
-        return Target(name, lambda: self._target_files)
-
     def describe_target(self, experiment: str) -> None:
         """Give an experiment's rule the description that `--list-target-rules` shows."""
         self.snakemake.describe_rule(
@@ -90,7 +88,7 @@ class Graph:
         return describe_job(self.plan, rule, key)
 
     @cached_property
-    def _target_files(self) -> list[Path]:
+    def target_files(self) -> list[Path]:
         """These include records and stamps, since Snakemake ignores a finished file's missing inputs."""
         inputs = [path for name in self.plan.figures for path in self.figure_inputs(name)]
         made = [self.results.report, self.results.config, *self.report_inputs]

@@ -4,10 +4,10 @@ test_snakemake.py has a test for each, apart from those for clusters, which are 
 A workflow that is imported as a module gets no hooks and no default profile, so this supplies those too.
 """
 
+import inspect
 import logging
 import sys
 from collections.abc import Callable, Collection
-from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Protocol
 
@@ -23,17 +23,6 @@ class Hooks(Protocol):
     def on_success(self) -> None: ...
     def on_error(self) -> None: ...
     def after_dry_run(self) -> None: ...
-
-
-@dataclass(frozen=True)
-class Target:
-    """The input function of a target rule. Its name tells which target an importer's rule depends on."""
-
-    name: str
-    files: Callable[[], list[Path]]
-
-    def __call__(self, wildcards: object) -> list[Path]:
-        return self.files()
 
 
 class Snakemake:
@@ -108,11 +97,15 @@ class Snakemake:
 
     def targets(self) -> list[str]:
         """Return the rules and files that are asked for. An importer's own targets stand for our inputs."""
-        given, foreign = self._given_targets(), self._foreign_rules()
-        if any(rule.name == target or rule.is_producer(target) for rule in foreign for target in given):
-            inputs = [getattr(file, "_file", file) for rule in foreign for file in rule.input]
-            given += [getattr(file, "name", "") if callable(file) else str(file) for file in inputs]
+        given = self._given_targets()
+        if self.has_foreign_target():
+            given += [_name_of(file) for rule in self._foreign_rules() for file in rule.input]
         return [self._original_names.get(target, target) for target in given]
+
+    def has_foreign_target(self) -> bool:
+        """Tell whether one of an importer's rules is asked for."""
+        given, foreign = self._given_targets(), self._foreign_rules()
+        return any(rule.name == target or rule.is_producer(target) for rule in foreign for target in given)
 
     def is_imported(self) -> bool:
         """Tell whether the workflow has rules that are not ours."""
@@ -193,6 +186,14 @@ class Snakemake:
 
     def _has_our_jobs(self) -> bool:
         return any(job.rule.name in self._original_names for job in self._workflow.dag.jobs)
+
+
+def _name_of(file: Any) -> str:
+    """Return an input's path, or for `rules.NAME.input` that rule's name, which its closure holds."""
+    if not callable(file):
+        return str(file)
+    proxy = inspect.getclosurevars(file).nonlocals.get("self") if inspect.isfunction(file) else None
+    return str(getattr(getattr(proxy, "rule", None), "name", ""))
 
 
 def _given_options() -> list[str]:
