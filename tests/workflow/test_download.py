@@ -1,5 +1,7 @@
 """The workflow downloads, on request and by itself, from a server on loopback."""
 
+import shutil
+
 from archives import serving_archives
 
 from loaderbench.datasets import cifar10, coco
@@ -25,5 +27,7 @@ def test_downloads_replace_the_stand_ins_and_are_made_once(folder):
         assert rows == [("real", "10", "ok")] * 3
         assert "Nothing to be done" in folder.run("summarise")
 
+        # Asked again, it fetches only what has been deleted since.
+        shutil.rmtree(folder.path / "data" / "raw" / "coco")
         folder.run("download")
-        assert (server.starts, len(folder.table())) == ([0, 0, 0], 3)
+        assert (server.starts, len(folder.table())) == ([0, 0, 0, 0], 3)

@@ -79,3 +79,4 @@ def test_clean_remote_removes_just_what_was_written(run):
     assert f"Removed {len(run.table('formats.csv'))} copies" in run.run("clean_remote")
     assert set(run.server.objects()) == {*STRANGERS, f"{folder}/theirs"}
     assert len(run.table()) == len(REMOTE_LIBRARIES)
+    assert "Removed 0 copies" in run.run("clean_remote")  # it looks again each time

@@ -58,7 +58,8 @@ def test_a_target_measures_only_the_cells_that_it_lacks(later):
     # The report keeps the first target's figure, and a target that measures nothing leaves the plan alone.
     assert (later.results / "report.html").read_text().count("<img") == 2
     plan = (later.results / "plan.json").read_bytes()
-    later.run("envs", "--config", "repetitions=9")
+    for _ in range(2):  # an environment may have been deleted since the first time
+        assert "are ready" in later.run("envs", "--config", "repetitions=9")
     assert (later.results / "plan.json").read_bytes() == plan
 
 

@@ -1,7 +1,6 @@
+# A rule without an output runs whenever it is asked for. Snakemake would keep a target's temp() file.
 rule envs:
     """Build the environments ahead of time. Otherwise jobs build them on demand."""
-    output:
-        temp(touch(results.folder / ".envs")),
     log:
         results.log("envs", "all"),
     localrule: True
@@ -97,8 +96,6 @@ rule upload:
 
 rule clean_remote:
     """Remove the copies that loaderbench wrote to the config's buckets."""
-    output:
-        temp(touch(results.folder / ".cleaned")),
     log:
         results.log("clean_remote", "all"),
     localrule: True

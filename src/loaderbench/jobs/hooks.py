@@ -2,13 +2,14 @@
 
 import logging
 from collections.abc import Sequence
+from pathlib import Path
 from typing import Any
 
 from loaderbench import logs
 from loaderbench.config.experiments import RULES
 from loaderbench.config.loading import load_config, read_overrides
 from loaderbench.errors import UserError, did_you_mean, exit_on_user_error
-from loaderbench.files import read_json
+from loaderbench.files import read_json, remove
 from loaderbench.harness.environments import Environment
 from loaderbench.jobs import console
 from loaderbench.jobs.adoption import adopt_results
@@ -92,13 +93,13 @@ class RunHooks:
 
     @exit_on_user_error()
     def on_success(self) -> None:
-        self._forget_failures()
+        self._remove_stale_notes()
         if self._graph.plan.requested:
             logger.info(console.closing(self._graph.plan, self._graph.config_files))
 
     def on_error(self) -> None:
         """Repeat the jobs' errors below Snakemake's own lines."""
-        self._forget_failures()
+        self._remove_stale_notes()
         errors = (event["message"] for event in self._events.new_events() if event["kind"] == "error")
         for message in dict.fromkeys(errors):
             logger.info(f"loaderbench: {message}")
@@ -131,9 +132,10 @@ class RunHooks:
             (plan.adapters.get(name) or resolve_adapter(name, plan.config)).environment for name in libraries
         ]
 
-    def _forget_failures(self) -> None:
-        """Remove the notes of failed conversions and uploads, so that the next run tries them again."""
+    def _remove_stale_notes(self) -> None:
+        """Remove the notes of downloads, and of failed conversions and uploads. The next run looks again."""
         plan = self._graph.plan
+        remove(Path(layout.FETCHED).parent)  # Snakemake keeps a temp() file that a target asked for
         markers = {layout.marker(layout.COPY, planned.copy_key) for planned in plan.cells}
         for marker in markers | {layout.marker(layout.UPLOAD, key) for key in plan.by_upload}:
             if marker.exists() and read_json(marker)["status"] != "ok":

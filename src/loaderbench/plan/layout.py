@@ -7,7 +7,7 @@ from typing import Self
 SAMPLES = "data/samples/{key}/samples.json"
 COPY = "data/copies/{key}/copy.json"
 UPLOAD = "data/uploads/{key}/upload.json"
-FETCHED = "data/fetched/{key}"
+FETCHED = "data/.fetched/{key}"
 TABLES = ("measurements.csv", "summary.csv", "formats.csv", "epochs.csv", "ceilings.csv", "claims.csv")
 
 
