@@ -1,6 +1,5 @@
 """Build each library's Python environment from its lock, on demand."""
 
-import contextlib
 import logging
 import os
 import shlex
@@ -15,18 +14,16 @@ from typing import Self
 
 from loaderbench.files import PROJECT, content_digest, digest, remove
 from loaderbench.harness import conda_forge
+from loaderbench.harness.bytecode import add_bytecode
 from loaderbench.harness.cache import BuildError, cache_dir, cache_lock, run_installer
 from loaderbench.logs import PROGRESS
 from loaderbench.records import CellError
-from loaderbench.system.limits import usable_cores
 
 logger = logging.getLogger(__name__)
 
 LOCKS = PROJECT / "envs"
 # Measured with du. Environments hard-link their packages, so torch is stored once.
 SHARED_GB, PER_ENVIRONMENT_GB = 6.5, 0.3
-# These are packages' tests, and Oracle's cloud kit, which alone takes two minutes to compile.
-NEVER_IMPORTED = "/site-packages/(oci|.+/tests)/"
 INSTALL_COMPILER = "Install one (`apt install g++`, `module load gcc`) or name it in CXX"
 
 
@@ -87,30 +84,13 @@ class Environment:
         if self.requirements:
             self._pip("install", "--", *map(_as_requirement, self.requirements))
         logger.debug("Compiling bytecode")
-        self._add_bytecode()
+        add_bytecode(self.folder)
         os.sync()
         (self.folder / "ready").touch()
         logger.debug(f"The {self.lock} environment is ready")
 
     def _pip(self, verb: str, *arguments: str | Path, variables: dict[str, str] | None = None) -> None:
         _uv("pip", verb, "--python", self.python, *arguments, variables=variables)
-
-    def _add_bytecode(self) -> None:
-        """Add bytecode, without which importing torch takes three times as long in every job.
-
-        Environments hard-link their sources, so most of it can be linked too, in place of compiled.
-        """
-        for ready in sorted(self.folder.parent.glob("*/ready"), key=lambda path: path.stat().st_mtime)[-1:]:
-            for compiled in ready.parent.glob("lib/*/site-packages/**/__pycache__/*.pyc"):
-                target = self.folder / compiled.relative_to(ready.parent)
-                source = f"{compiled.name.partition('.')[0]}.py"
-                with contextlib.suppress(OSError):
-                    if (target.parents[1] / source).samefile(compiled.parents[1] / source):
-                        target.parent.mkdir(exist_ok=True)
-                        target.hardlink_to(compiled)
-        with contextlib.suppress(BuildError):  # packages hold files that are not meant to compile
-            options = ("-qq", "-j", str(usable_cores()), "-x", NEVER_IMPORTED)
-            run_installer(self.python, "-I", "-m", "compileall", *options, self.folder / "lib")
 
     def _lock_with_pins(self) -> Path:
         lock, overrides = self.folder / "lock.txt", self.folder / "pins.txt"
