@@ -12,6 +12,7 @@ for name in [name for name in os.environ if name.startswith("AWS_")]:
 os.environ["AWS_CONFIG_FILE"] = os.environ["AWS_SHARED_CREDENTIALS_FILE"] = os.devnull
 os.environ["AWS_EC2_METADATA_DISABLED"] = "true"
 os.environ["SLURM_CONF"] = os.devnull
+os.environ["OPENBLAS_NUM_THREADS"] = "1"
 os.environ["no_proxy"] = "127.0.0.1"
 pytest.register_assert_rewrite("support", "kills", "stored", "browser", "released")
 settings.register_profile("seeded", derandomize=True, max_examples=50, deadline=None, database=None)

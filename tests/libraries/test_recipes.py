@@ -19,6 +19,7 @@ from loaderbench.system.scratch import scratch_folder
 # Two ranks divide it evenly, and its batches and shards do not.
 IMAGES = 70
 SMALL = {"BATCH_SIZE": "BATCH_SIZE = 4", "SIZE": "SIZE = 32", "WORKERS": "WORKERS = 1"}
+QUICK_IMPORTS = "import atexit, gc; gc.set_threshold(100_000); atexit.register(gc.freeze)\n"
 CALL_OF_MAIN = "    main()\n"
 # Imports take most of a rank's time, so the first rank forks the second after them.
 # That is unsafe once a library has started threads, and then the second rank starts afresh.
@@ -58,7 +59,9 @@ def test_two_ranks_get_each_sample_in_each_epoch(library, images, tmp_path, requ
     bucket = request.getfixturevalue("bucket") if "local" in built_in(library).unsupported else {}
     recipe = redefine(recipe_of(library).read_text(), SMALL)
     assert recipe.endswith(CALL_OF_MAIN)
-    (script := tmp_path / "use_loader.py").write_text(recipe.removesuffix(CALL_OF_MAIN) + TWO_RANKS)
+    (script := tmp_path / "use_loader.py").write_text(
+        QUICK_IMPORTS + recipe.removesuffix(CALL_OF_MAIN) + TWO_RANKS
+    )
     with socket.create_server(("127.0.0.1", 0)) as probe:
         group = {"MASTER_ADDR": "127.0.0.1", "MASTER_PORT": str(probe.getsockname()[1]), "WORLD_SIZE": "2"}
     command = ["timeout", "300", Environment.from_lock(library).ensure(), script, images, tmp_path / "store"]

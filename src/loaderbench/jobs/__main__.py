@@ -1,5 +1,7 @@
 """The command that every rule runs: `python -m loaderbench.jobs RULE PLAN LOG [KEY ...]`."""
 
+import atexit
+import gc
 import logging
 import os
 import pkgutil
@@ -10,9 +12,7 @@ from pathlib import Path
 
 from loaderbench import logs
 from loaderbench.errors import UserError, exit_on_user_error
-from loaderbench.jobs.descriptions import describe_job
 from loaderbench.jobs.run_lock import follow_run
-from loaderbench.plan.plan import Plan
 
 logger = logging.getLogger("loaderbench.jobs")
 
@@ -35,7 +35,14 @@ ENDING_SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
 
 def main(rule: str, plan_path: str, log_path: str, *keys: str) -> None:
     started = time.monotonic()
+    gc.disable()  # collecting among the imports, then and at the exit, takes a quarter of a short job
+    from loaderbench.jobs.descriptions import describe_job
+    from loaderbench.plan.plan import Plan
+
     job = pkgutil.resolve_name(f"loaderbench.jobs.{JOBS[rule]}")
+    gc.freeze()
+    gc.enable()
+    atexit.register(gc.freeze)
     for number in ENDING_SIGNALS:
         if signal.getsignal(number) != signal.SIG_IGN:  # as under nohup
             signal.signal(number, _exit_cleanly)

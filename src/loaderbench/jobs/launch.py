@@ -1,6 +1,9 @@
-"""Starting the workflow that the package carries, in any folder."""
+"""Start the workflow that the package carries, in any folder. Run as a module, this is Snakemake."""
 
+import atexit
+import gc
 import os
+import runpy
 import sys
 from collections.abc import Sequence
 from pathlib import Path
@@ -21,13 +24,16 @@ def workflow_command(arguments: list[str]) -> list[str]:
     has_cores = any(word.startswith(("-c", "--cores", "-j", "--jobs", "--profile")) for word in arguments)
     cores = [] if has_cores else ["--cores", DEFAULT_CORES]
     # -P keeps a user's own random.py or config.py from being imported in place of a package.
-    python = [sys.executable, "-P", "-m", "snakemake"]
+    python = [sys.executable, "-P", "-m", "loaderbench.jobs.launch"]
     return [*python, *cores, "--snakefile", str(PROJECT / "Snakefile"), *_with_packaged_files(arguments)]
 
 
 def workflow_variables(arguments: Sequence[str] = ()) -> dict[str, str]:
     """Return the environment variables for that command."""
-    variables = dict(os.environ)
+    variables = {
+        "OPENBLAS_NUM_THREADS": "1",
+        **os.environ,
+    }  # or importing NumPy starts a thread for each core
     is_local = not any(word.startswith(CLUSTER_OPTIONS) for word in arguments)
     if is_local and "SNAKEMAKE_PROFILE" not in variables:
         # Snakemake's Slurm plugin looks for a controller whenever it is imported, even through DNS.
@@ -51,3 +57,10 @@ def _with_packaged_files(arguments: list[str]) -> list[str]:
                 value = str(packaged)
         words.append(flag + sign + value)
     return words
+
+
+if __name__ == "__main__":
+    # Snakemake imports some 2,000 modules. Collecting less often saves a quarter of its start and its exit.
+    gc.set_threshold(100_000)
+    atexit.register(gc.freeze)
+    runpy.run_module("snakemake", run_name="__main__", alter_sys=True)
