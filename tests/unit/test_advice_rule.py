@@ -14,7 +14,7 @@ from loaderbench import cli
 from loaderbench.advise import rounds, wording
 from loaderbench.advise.choice import Candidate, best_baseline, candidates_of, choose
 from loaderbench.advise.question import ask
-from loaderbench.advise.search import Outcome, worker_counts
+from loaderbench.advise.search import Outcome, unless_cut_before_baseline, worker_counts
 from loaderbench.analysis.spread import Spread
 from loaderbench.errors import UserError
 
@@ -62,6 +62,16 @@ def h100_cell(library, speed, cpu, utilisation):
 )
 def test_the_rule(cells, choice):
     assert choose(candidates_of(made_up(*cells))).library == choice
+
+
+@pytest.mark.parametrize(
+    ("baseline_status", "finalists", "count"),
+    [("ok", ["ffcv"], False), ("ok", ["ffcv", "pytorch"], True), ("failed", ["ffcv"], True)],
+)
+def test_finals_that_ended_before_the_baselines_turn_do_not_count(baseline_status, finalists, count):
+    screened = made_up(cell("pytorch", 500, status=baseline_status), cell("ffcv", 400))
+    finals = made_up(cell(finalists, 400))
+    assert len(unless_cut_before_baseline(finals, screened)) == (len(finals) if count else 0)
 
 
 def test_worker_counts_go_up_to_a_ranks_share_of_the_cores():

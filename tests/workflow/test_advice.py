@@ -36,6 +36,8 @@ def tutorial(tmp_path_factory):
         folder.outputs.append(done.stdout)
         folder.progress += done.stderr
     folder.results = folder.path / "results" / "advice"
+    # On a slow machine the finals are cut short, and then the screening decides.
+    [folder.deciding_round] = json.loads((folder.results / "plan.json").read_text())["requested"]
     return folder
 
 
@@ -48,13 +50,16 @@ def test_the_tutorial_leads_from_a_folder_to_advice_and_code(tutorial):
     assert training.splitlines() == ["Epoch 1: 300 samples", "Epoch 2: 300 samples"]
 
 
-def test_the_advice_is_what_the_finals_measured(tutorial):
+def test_the_advice_is_what_the_deciding_round_measured(tutorial):
     advice = json.loads((tutorial.results / "advice.json").read_text())
-    finals = [row for row in tutorial.table("summary.csv") if row["max_seconds"] == ""]
-    speeds = {(row["library"], int(row["workers"])): float(row["median"]) for row in finals}
+    in_finals = tutorial.deciding_round == "finals"
+    rows = [row for row in tutorial.table("summary.csv") if (row["max_seconds"] == "") == in_finals]
+    speeds = {(row["library"], int(row["workers"])): float(row["median"]) for row in rows}
     assert advice["samples_per_s"] == pytest.approx(speeds[advice["library"], advice["workers"]])
     baselines = [speed for (library, _), speed in speeds.items() if library == "pytorch"]
-    assert pytest.approx(advice["baseline_samples_per_s"]) in baselines
+    assert pytest.approx(advice["baseline_samples_per_s"]) in (
+        baselines if in_finals else baselines or [None]
+    )
     assert (advice["batch_size"], advice["ranks"], type(advice["ties"])) == (32, 1, list)
     assert f"WORKERS = {advice['workers']}\n" in (tutorial.results / "use_loader.py").read_text()
 
@@ -70,7 +75,8 @@ def test_a_round_is_an_ordinary_run_and_cleaning_leaves_it_nothing_to_do(tutoria
     folder.variables["LOADERBENCH_CACHE"] = str(cache)  # never the one that other tests use
     assert "which freed" in folder.run("--all", verb="clean")
     assert not list(folder.path.glob("data/*/*"))
-    assert "Nothing to be done" in folder.run("--configfile", folder.results / "rounds" / "finals.yaml")
+    config = folder.results / "rounds" / f"{tutorial.deciding_round}.yaml"
+    assert "Nothing to be done" in folder.run("--configfile", config)
     assert (folder.records(), folder.table()) == (tutorial.records(), tutorial.table())
     assert not (cache / "envs").exists()
 

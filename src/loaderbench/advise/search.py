@@ -67,6 +67,7 @@ class Search:
         reserve_s = PUBLISHING_S + (0 if is_cached else ROUND_OVERHEAD_S + self._job_s(screened, None))
         grids, repetitions = self._finals_grids(screened, reserve_s)
         finals = self._rounds.measure("finals", grids, self._deadline(FINALS_END) - reserve_s, repetitions)
+        finals = unless_cut_before_baseline(finals, screened)
         finalists = candidates_of(finals) or candidates_of(screened)
         choice, cached_speed = choose(finalists), None
         if not is_cached:
@@ -129,6 +130,12 @@ class Search:
 
     def _deadline(self, share: float) -> float:
         return self._started + share * self._question.budget_s
+
+
+def unless_cut_before_baseline(finals: pd.DataFrame, screened: pd.DataFrame) -> pd.DataFrame:
+    """Return the finals' rows, or none if time ran out before the baseline. Its rival would win unopposed."""
+    was_due = best_baseline(candidates_of(screened)) is not None
+    return finals[:0] if was_due and BASELINE not in set(finals["library"]) else finals
 
 
 def _baseline_first(ranked: list[Candidate]) -> list[Candidate]:
