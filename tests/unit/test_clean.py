@@ -11,10 +11,11 @@ from concurrent.futures import ThreadPoolExecutor, wait
 from pathlib import Path
 
 import pytest
+from released import ARCHIVE
 
 from loaderbench import cli
 from loaderbench.errors import UserError
-from loaderbench.files import PROJECT, files_in, locked
+from loaderbench.files import files_in, locked
 from loaderbench.jobs import cleaning
 from loaderbench.jobs.run_lock import RUN_LOCK, RUN_VARIABLE
 
@@ -34,7 +35,7 @@ def write(path, megabytes=0):
 @pytest.fixture(scope="module")
 def released_folder(tmp_path_factory):
     folder = tmp_path_factory.mktemp("released")
-    with tarfile.open(PROJECT / "tests" / "version1_working_folder.tar.xz") as archive:
+    with tarfile.open(ARCHIVE) as archive:
         members = [member for member in archive if not re.search(r"/(logs|figures|minio)/", member.name)]
         archive.extractall(folder, members)
     return folder

@@ -2,6 +2,7 @@
 
 import contextlib
 from functools import cache
+from pathlib import Path
 
 from loaderbench.api import Step
 from loaderbench.files import read_json, write_json
@@ -35,6 +36,10 @@ def adopt_results(plan: Plan) -> None:
             )
         return imported
 
+    @cache  # cells share copies and ceilings
+    def lacks_dependencies(path: Path) -> bool:
+        return path.exists() and "dependencies" not in read_json(path)
+
     adopted = read_adopted()
     count_before = len(adopted)
     for planned in plan.cells:
@@ -45,9 +50,9 @@ def adopt_results(plan: Plan) -> None:
             **{kind: map(plan.results.ceiling, keys) for kind, keys in planned.ceilings.items()},
         }
         for kind, path in ((name, file) for name, files in paths.items() for file in files):
-            origins = origins_of(kind, adapter, dataset)
-            if str(path) in adopted or not path.exists() or "dependencies" in read_json(path):
+            if str(path) in adopted or not lacks_dependencies(path):
                 continue
+            origins = origins_of(kind, adapter, dataset)
             if origins and not adapter.environment.is_ready():
                 continue  # nothing is built for this; a later run will adopt it
             imported = imports_of(adapter.name) if set(origins) & set(adapter.origins) else {}

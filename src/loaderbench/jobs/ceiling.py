@@ -24,7 +24,8 @@ def ceiling(plan: Plan, log: Path, key: str) -> None:
     """Measure one repetition of a ceiling, and write its file."""
     kind, cells = plan.by_ceiling[key]
     planned = next(planned for planned in cells if not planned.outdated)
-    cell, imported = planned.cell, imports_of_copy(planned.copy_key) if kind == "read" else {}
+    cell = planned.cell
+    imported = imports_of_copy(planned.copy_key) if kind == "read" else {}
     result = Ceiling(
         format_version=FORMAT_VERSION,
         ceiling=kind,

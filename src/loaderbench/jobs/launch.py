@@ -30,10 +30,8 @@ def workflow_command(arguments: list[str]) -> list[str]:
 
 def workflow_variables(arguments: Sequence[str] = ()) -> dict[str, str]:
     """Return the environment variables for that command."""
-    variables = {
-        "OPENBLAS_NUM_THREADS": "1",
-        **os.environ,
-    }  # or importing NumPy starts a thread for each core
+    variables = dict(os.environ)
+    variables.setdefault("OPENBLAS_NUM_THREADS", "1")  # or importing NumPy starts a thread for each core
     is_local = not any(word.startswith(CLUSTER_OPTIONS) for word in arguments)
     if is_local and "SNAKEMAKE_PROFILE" not in variables:
         # Snakemake's Slurm plugin looks for a controller whenever it is imported, even through DNS.

@@ -5,7 +5,7 @@ from collections import defaultdict
 from pathlib import Path
 
 from loaderbench.plan.dependencies import Changes
-from loaderbench.records import UNFINISHED, read_stored
+from loaderbench.records import UNFINISHED, Dependencies, read_stored
 
 RECORD_KEY = re.compile(r"(?P<repetition>(?P<subject>.+)-[0-9a-f]{12}-r\d+)(?:-try(?P<attempt>\d+))?")
 
@@ -16,6 +16,7 @@ class Attempts:
     def __init__(self, folder: Path, changes: Changes) -> None:
         self._folder, self._changes = folder, changes
         self._by_repetition: dict[str, dict[int, str]] = defaultdict(dict)
+        self._known: dict[str, tuple[Dependencies | None, bool]] = {}
         self.subjects = set()  # such as `cifar10-pytorch`
         self.changed: dict[str, None] = {}  # the files and variables that made some repetition stale
         for key in filter(None, (RECORD_KEY.fullmatch(path.stem) for path in folder.glob("*.json"))):
@@ -45,7 +46,14 @@ class Attempts:
 
     def _compare(self, key: str, origins: list[str]) -> tuple[list[str] | None, bool]:
         """Return what has changed since an attempt, if that is known, and whether it finished."""
-        stored = read_stored(path := self._folder / f"{key}.json")
-        then = self._changes.dependencies(path, stored.get("dependencies"))
+        then, is_finished = self._read(key)
         changed = then and self._changes.in_code(then, origins) + self._changes.in_thread_limits(then)
-        return changed, stored["status"] not in UNFINISHED
+        return changed, is_finished
+
+    def _read(self, key: str) -> tuple[Dependencies | None, bool]:
+        """Return an attempt's dependencies and whether it finished. Many cells ask for the same ceiling."""
+        if key not in self._known:
+            stored = read_stored(path := self._folder / f"{key}.json")
+            dependencies = self._changes.dependencies(path, stored.get("dependencies"))
+            self._known[key] = dependencies, stored["status"] not in UNFINISHED
+        return self._known[key]

@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from loaderbench.harness.cache import cache_dir
+from loaderbench.plan import layout
 from loaderbench.plan.keys import EDITED_COPY
 
 DATA, DIGEST, BLOCK_BYTES = Path("data"), "[0-9a-f]{12}", 512
@@ -24,9 +25,9 @@ IN_CACHE = {
     "uv/archive-v0": ("packages", r"[\w-]+", ""),  # one by one, since uv fetches again whichever it misses
 }
 IN_DATA = {
-    "samples": ("samples", SAMPLES_KEY, "samples.json"),
-    "copies": ("copy", COPY_KEY, "copy.json"),
-    "uploads": ("upload", f"{COPY_KEY}-(minio|{DIGEST})", "upload.json"),
+    "samples": ("samples", SAMPLES_KEY, Path(layout.SAMPLES).name),
+    "copies": ("copy", COPY_KEY, Path(layout.COPY).name),
+    "uploads": ("upload", f"{COPY_KEY}-(minio|{DIGEST})", Path(layout.UPLOAD).name),
 }
 
 

@@ -37,10 +37,8 @@ def check_disks(needs: Iterable[DiskNeed]) -> None:
     for need in (need for need in needs if need.size):
         by_disk[nearest_existing(need.folder).stat().st_dev].append(need)
     for shared in by_disk.values():
-        free, wanted = (
-            shutil.disk_usage(nearest_existing(shared[0].folder)).free,
-            sum(need.size for need in shared),
-        )
+        free = shutil.disk_usage(nearest_existing(shared[0].folder)).free
+        wanted = sum(need.size for need in shared)
         if wanted > free:
             parts = "".join(
                 f"\n  {format_bytes(size)} for {purpose} in {folder}" for folder, purpose, size in shared
@@ -81,11 +79,10 @@ def disk_needs(plan: Plan, sizes: dict[str, Size], environments: list[Environmen
 
 def check_shared_memory(plan: Plan, sizes: dict[str, Size]) -> None:
     """Refuse a cell whose workers would fill the shared memory."""
-    needs = {
-        cell: BYTES_PER_PIXEL * size.pixels * min(cell.ranks * queued, size.count)
-        for cell, queued in _queued_samples(plan).items()
-        for size in [sizes[cell.dataset]]
-    }
+    needs = {}
+    for cell, queued in _queued_samples(plan).items():
+        size = sizes[cell.dataset]
+        needs[cell] = BYTES_PER_PIXEL * size.pixels * min(cell.ranks * queued, size.count)
     free = shutil.disk_usage(SHARED_MEMORY).free if SHARED_MEMORY.is_dir() else 0
     if needs and needs[worst := max(needs, key=needs.__getitem__)] > free:
         raise UserError(
