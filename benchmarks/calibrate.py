@@ -17,7 +17,7 @@ from result import Result, report
 
 from loaderbench.files import PACKAGE, PROJECT, read_json
 from loaderbench.harness.environments import Environment
-from loaderbench.harness.processes import ONE_THREAD
+from loaderbench.harness.isolation import ONE_THREAD
 
 HERE = Path(__file__).resolve().parent
 RATE, PACED_SAMPLES, STEP_MS = 200, 1000, 2

@@ -23,9 +23,9 @@ from setting import plan_of
 
 from loaderbench.config.figures import SUFFIXES
 from loaderbench.files import PROJECT, read_json, remove
+from loaderbench.harness.memory import unshared_bytes
 from loaderbench.jobs.launch import workflow_command
 from loaderbench.plan import layout
-from loaderbench.system import proctree
 from loaderbench.system.limits import usable_cores
 
 FEW, MANY = 5_000, 50_000
@@ -49,7 +49,7 @@ def cost_of(*command: object) -> Cost:
     with Path("printed").open("w") as log:
         process = subprocess.Popen(list(map(str, command)), stdout=log, stderr=log)
         while True:
-            peak = max(peak, proctree.pss_bytes(process.pid))
+            peak = max(peak, unshared_bytes(process.pid))
             try:
                 if process.wait(0.1 + (time.monotonic() - start) / 100):
                     sys.exit(Path("printed").read_text())

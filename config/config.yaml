@@ -1,6 +1,6 @@
 # yaml-language-server: $schema=../workflow/schemas/config.schema.yaml
 # The default: every figure of the paper at a small size, offline, on two cores.
-# Your own file is merged over this one. config/README.md describes every key.
+# Your own file is merged over this one; without one, quick.yaml is. config/README.md describes every key.
 name: quick
 libraries: [pytorch, torchdata, ffcv, hub, deeplake, webdataset, squirrel]
 repetitions: 1
@@ -28,11 +28,14 @@ experiments:
     - {dataset: [cifar10], batch_size: [32], workers: [0], consumer: [none, model], max_seconds: [2]}
   # No workers: over a short filtered epoch, their start-up would pass for a cost of filtering.
   fig9: &fig9 {dataset: [random], workers: [0], filtered: [false, true]}
-  fig10:
+  fig10: &fig10
     dataset: [random]
     library: [hub, deeplake, webdataset, squirrel]
     storage: [local, s3, minio]
     workers: [0]
     start: [cold]
     epochs: [2]
+  # For the claims that filtering is free on COCO, and that a filter saves no traffic.
+  coco_filter: {<<: *fig9, dataset: [coco], library: [torchdata, webdataset], batch_size: [4]}
+  remote_filter: {<<: *fig10, storage: [s3], filtered: [false, true]}
   appendix: [*fig4, *fig5, *fig6, *fig7, *fig9]

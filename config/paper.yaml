@@ -2,6 +2,7 @@
 # The paper's whole grid on the official data. It wants a GPU; two, for Figure 7 as published.
 name: paper
 repetitions: 3
+passes: 1 # of 10 s or more
 
 datasets:
   random: {count: 45000}

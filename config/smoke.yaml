@@ -1,6 +1,9 @@
 # yaml-language-server: $schema=../workflow/schemas/config.schema.yaml
 # Every stage, library and figure on tiny data. It shows that things work; its speeds mean nothing.
 name: smoke
+passes: 1
+min_timed_s: 0
+wait_for_quiet_s: 0
 
 datasets:
   random: {count: 160}

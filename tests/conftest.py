@@ -1,6 +1,7 @@
 """What all tests share: a sealed environment, the order of the files, and the rule for unit tests."""
 
 import os
+import re
 from pathlib import Path
 
 import pytest
@@ -93,6 +94,28 @@ def folder(tmp_path):
     from support import Folder
 
     return Folder(tmp_path)
+
+
+@pytest.fixture
+def raise_version(tmp_path, monkeypatch):
+    """Put every part back at version 1, and return a function that raises one."""
+    from loaderbench.plan import versions
+
+    table = tmp_path / "versions.toml"
+    table.write_text(re.sub(r"(?m) = \d+$", " = 1", versions.VERSIONS_FILE.read_text()))
+    monkeypatch.setattr(versions, "VERSIONS_FILE", table)
+    versions.version_of.cache_clear()
+
+    def raise_version(name):
+        text, count = re.subn(
+            rf"(?m)^{name} = (\d+)$", lambda m: f"{name} = {int(m[1]) + 1}", table.read_text()
+        )
+        assert count == 1
+        table.write_text(text)
+        versions.version_of.cache_clear()
+
+    yield raise_version
+    versions.version_of.cache_clear()
 
 
 @pytest.fixture

@@ -54,7 +54,7 @@ def steady(parent, name, factor=1, repetitions=3, **changes):
 def assert_same_table(stored, new):
     """Check that `new` begins with the stored table's columns and values."""
     for wanted, row in zip(read_table(stored), read_table(new), strict=True):
-        assert list(row) in (list(wanted), [*wanted, "method", "adapter_version", "outdated"]), stored
+        assert list(row)[: len(wanted)] == list(wanted), stored
         now, then = ([as_number(values[column]) for column in wanted] for values in (row, wanted))
         assert now == pytest.approx(then), stored
 

@@ -21,6 +21,8 @@ from loaderbench.harness.environments import Environment
 from loaderbench.plan.planner import Planner
 
 COPY_CONTENT = os.urandom(250_000)
+# Tests share the machine and assert no speed, so further passes and waiting for quiet would only take time.
+ONE_PASS = {"passes": 1, "min_timed_s": 0, "wait_for_quiet_s": 0}
 PLUGINS = Path(__file__).parent / "plugins"
 PAPER_LIBRARIES = ["pytorch", "torchdata", "ffcv", "hub", "deeplake", "webdataset", "squirrel"]
 
@@ -39,7 +41,7 @@ class Folder:
 
     def configure(self, **config):
         """Write the config of the next runs, and return this folder."""
-        config = {"name": "test", "device": "cpu", "ceilings": False, **config}
+        config = {"name": "test", "device": "cpu", "ceilings": False, **ONE_PASS, **config}
         self.config_file = self.path / "config.yaml"
         self.config_file.write_text(yaml.safe_dump(config, sort_keys=False))
         self.results = self.path / "results" / config["name"]

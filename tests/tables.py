@@ -5,13 +5,14 @@ import itertools
 import pandas as pd
 from support import PAPER_LIBRARIES
 
-from loaderbench.analysis.tables import COLUMNS
+from loaderbench.analysis.tables import with_every_column
 
 USUAL_SETTINGS = {
     **{"dataset": "random", "library": PAPER_LIBRARIES, "storage": "local", "batch_size": 64, "workers": 0},
     **{"ranks": 1, "filtered": False, "consumer": "model", "start": "warm", "epochs": 1, "max_seconds": None},
     **{"device": "cuda", "gpus": 2, "provenance": "real", "status": "ok", "checked": "full", "cores": 8},
-    **{"timed_s": 10.0, "other_cores": 0.0, "idle_workers": 0, "machine": "made up"},
+    **{"timed_s": 10.0, "other_cores": 0.0, "idle_workers": 0, "machine": "made up", "file_system": "ext4"},
+    "deviation": 0.001,
     **{"method": 1, "adapter_version": 1, "outdated": False},
 }
 
@@ -29,4 +30,4 @@ def made_up(*grids, noise=(0.999, 1, 1.001)):
             for repetition, factor in enumerate(noise, 1):
                 speeds = {name: row[name] * factor for name in ("samples_per_s", "paper_samples_per_s")}
                 rows.append(row | speeds | {"repetition": repetition})
-    return pd.DataFrame(rows).reindex(columns=COLUMNS).astype({"max_seconds": float})
+    return with_every_column(pd.DataFrame(rows))

@@ -124,6 +124,8 @@ class Request:
     device: str  # "cpu" or "cuda:N"
     cache_dir: Path  # empty at first, and the same on every rank
     transform: Transform
+    # Code that is compiled into this folder stays valid, at the same addresses, for as long as it is there.
+    compiled_dir: Path | None = None
 
 
 Epochs: TypeAlias = Callable[[int], Iterable[Batch]]
@@ -146,6 +148,8 @@ class Library(ABC):
     departures: ClassVar[Mapping[str, str]] = {}  # a setting that is not the library's default -> reason
     write_options: ClassVar[tuple[str, ...] | None] = None  # the options that `write` reads; None is all
     s3_modules: ClassVar[tuple[str, ...]] = ()  # imported, untimed, before a remote cell
+    loads_before_torch: ClassVar[bool] = False  # whether `load` must come before torch is imported
+    keeps_compiled_code: ClassVar[bool] = False  # whether `open` uses the request's `compiled_dir`
 
     @dataclass(frozen=True)
     class Options:

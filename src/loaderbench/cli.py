@@ -39,7 +39,8 @@ It writes data/ and results/NAME/ in the current folder, and carries on after an
 
   loaderbench advise ~/pets --consumer h100 --batch-size 128 --minutes 20"""
 COMPARE_HELP = """\
-With --fail-slower it also exits 1 if a cell that was ok no longer is. It exits 2 if it cannot compare.
+With --fail-slower it exits 0 only if the intervals rule such a slowdown out, and 1 if a cell is that much
+slower or crashes in B. It exits 2 if it cannot tell, or cannot compare.
 
   loaderbench compare results/before results/after --fail-slower 10"""
 CLEAN_HELP = """\
@@ -175,17 +176,15 @@ def _compare(arguments: argparse.Namespace) -> Outcome:
     from loaderbench.analysis.comparison import Comparison
     from loaderbench.analysis.csv_files import write_csv
     from loaderbench.analysis.folder import ResultsFolder
+    from loaderbench.analysis.gate import rule_on
 
     comparison = Comparison(ResultsFolder(arguments.before), ResultsFolder(arguments.after))
     if arguments.csv:
-        write_csv(comparison.cells, arguments.csv)
-    if (percent := arguments.fail_slower) is None:
+        write_csv(comparison.as_table(), arguments.csv)
+    if arguments.fail_slower is None:
         return Outcome(comparison.as_text())
-    failures = comparison.regressions(percent / 100)
-    verdict = (
-        "\n  ".join(["Failed:", *failures]) if failures else f"Passed: no cell is over {percent:g}% slower."
-    )
-    return Outcome(f"{comparison.as_text()}\n\n{verdict}", int(bool(failures)))
+    status, text = rule_on(comparison, arguments.fail_slower)
+    return Outcome(f"{comparison.as_text()}\n\n{text}", status)
 
 
 def _clean(arguments: argparse.Namespace) -> Outcome:

@@ -6,14 +6,17 @@ from typing import Any, Literal, NotRequired, TypeAlias, TypedDict, cast
 from loaderbench.errors import UserError
 from loaderbench.files import read_json
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 
 Status: TypeAlias = Literal["ok", "invalid", "unsupported", "unavailable", "failed", "timeout"]
 UNFINISHED: tuple[Status, ...] = ("unavailable", "failed", "timeout")
 
 
 class Pass(TypedDict):
-    """One rank's batches, a list entry each. Times are seconds since the first rank began set-up."""
+    """One rank's batches, a list entry each.
+
+    Times are seconds since the first rank began set-up, without those for which the host stopped the loader.
+    """
 
     start: float
     epoch: list[int]
@@ -26,7 +29,7 @@ class Pass(TypedDict):
 class RankTimings(TypedDict):
     setup_s: float
     warmup: Pass | None
-    timed: Pass
+    timed: Pass  # the first of the passes that count
 
 
 class Traffic(TypedDict):
@@ -37,6 +40,25 @@ class Traffic(TypedDict):
 class TrafficByPhase(TypedDict):
     setup: Traffic
     epochs: list[Traffic]  # of the timed pass
+
+
+class PassCosts(TypedDict):
+    cpu_s: float | None
+    other_cpu_s: float
+    server_cpu_s: NotRequired[float]
+    link_cpu_s: NotRequired[float]
+
+
+class TimedPass(TypedDict):
+    started_at: str
+    ended_at: str
+    ranks: list[Pass]
+    counted: bool  # towards the repetition's figures
+    disturbance: str  # its cause, if there was one
+    yardstick_per_s: float | None  # None if the pass was not sliced
+    other_cores: float
+    costs: PassCosts
+    traffic: list[Traffic] | None  # for each epoch
 
 
 class CellAxes(TypedDict):
@@ -100,6 +122,7 @@ class RankFacts(TypedDict):
     backend: str | None
     threads: dict[str, str]
     import_s: float
+    reused_code: NotRequired[bool]  # whether earlier jobs had left compiled code
 
 
 class RunFacts(RankFacts):
@@ -117,11 +140,7 @@ class Checks(TypedDict):
     images_checked: int
 
 
-class Costs(TypedDict):
-    cpu_s: float | None
-    other_cpu_s: float
-    server_cpu_s: NotRequired[float]
-    link_cpu_s: NotRequired[float]
+class Costs(PassCosts):
     peak_pss_bytes: int | None
     peak_shm_bytes: int | None
 
@@ -171,12 +190,18 @@ class Record(Stored):
     checks: NotRequired[Checks]
     costs: NotRequired[Costs]
     traffic: NotRequired[TrafficByPhase | None]
+    # Method 1 has neither, and its one pass is in `timings`, `costs` and `traffic`.
+    passes: NotRequired[list[TimedPass]]
+    yardstick: NotRequired[str]  # what it ran on
 
 
 class Ceiling(Stored):
     ceiling: str  # `read` or `decode`
     method: NotRequired[int]  # without it, 1
     samples_per_s: NotRequired[float]
+    yardstick_per_s: NotRequired[float | None]
+    yardstick: NotRequired[str]
+    disturbed: NotRequired[bool]
 
 
 class CellError(Exception):

@@ -15,7 +15,7 @@ from loaderbench.advise import rounds, wording
 from loaderbench.advise.choice import Candidate, best_baseline, candidates_of, choose
 from loaderbench.advise.question import ask
 from loaderbench.advise.search import Outcome, unless_cut_before_baseline, worker_counts
-from loaderbench.analysis.spread import Spread
+from loaderbench.analysis.estimates import Estimate
 from loaderbench.errors import UserError
 
 
@@ -84,7 +84,7 @@ def test_worker_counts_go_up_to_a_ranks_share_of_the_cores():
 )
 def test_the_baseline_is_the_dataloader_at_its_best(speeds, utilisation, workers):
     baselines = [
-        Candidate("pytorch", count, Spread.of([speed]), utilisation, 4 + count, 0, 1)
+        Candidate("pytorch", count, Estimate.of([speed]), utilisation, 4 + count, 0, 1)
         for count, speed in zip((0, 2), speeds, strict=True)
     ]
     assert best_baseline(baselines).workers == workers

@@ -4,6 +4,7 @@ import pytest
 from support import PAPER_LIBRARIES
 from tables import made_up
 
+from loaderbench.analysis import noise
 from loaderbench.analysis.claims import judge
 from loaderbench.config.loading import load_config
 
@@ -114,6 +115,12 @@ CASES = {
 }
 
 
+@pytest.fixture(autouse=True)
+def exact_starts(monkeypatch):
+    """Take the made-up figures of a start to be as exact as the speeds."""
+    monkeypatch.setattr(noise, "LEAST_BY_COLUMN", {})
+
+
 def judged(number, rows):
     return judge(rows, CONFIG).set_index("claim").loc[number]
 
@@ -123,23 +130,38 @@ def judged(number, rows):
 def test_each_rule_both_ways(number, verdict):
     claim = judged(number, made_up(*CASES[number][verdict == "contradicted"]))
     assert (claim["verdict"], claim["paper_verdict"]) == (verdict, verdict), claim["note"]
-    assert claim["measured"]
+    assert (claim["settled"], bool(claim["measured"])) == (True, True)
 
 
 def test_between_the_two_rules_it_is_inconclusive():
     claim = judged(9, made_up(*two_ranks(1)))
     assert (claim["verdict"], claim["measured"]) == ("inconclusive", "2 ranks over 1: 1.00")
+    assert (claim["settled"], "between the two" in claim["note"]) == (True, True)
 
 
 def test_a_rule_that_noise_could_meet_is_inconclusive():
     claim = judged(9, made_up(*two_ranks(0.9), noise=(0.8, 1, 1.2)))
     assert claim["verdict"] == "inconclusive"
-    assert "of resamples" in claim["note"]
+    assert (claim["settled"], claim["note"].startswith("Too noisy")) == (False, True)
 
 
-def test_two_repetitions_are_too_few():
-    claim = judged(9, made_up(*two_ranks(0.5), noise=(1, 1)))
-    assert (claim["verdict"], claim["note"]) == ("inconclusive", "A verdict needs 3 repetitions, not 2.")
+@pytest.mark.parametrize(
+    ("ratio", "deviation", "verdict", "settled"),
+    [
+        (0.8, 0.04, "confirmed", True),
+        (0.8, 0.15, "inconclusive", False),
+        (1, 0.01, "inconclusive", True),
+        (1, 0.04, "inconclusive", False),
+    ],
+)
+def test_one_repetition_is_judged_by_its_modelled_deviation(ratio, deviation, verdict, settled):
+    claim = judged(9, made_up(*two_ranks(ratio), noise=(1,)).assign(deviation=deviation))
+    assert (claim["verdict"], claim["settled"]) == (verdict, settled)
+
+
+def test_a_claim_that_lacks_cells_for_either_rule_is_not_settled():
+    assert not judged(26, made_up({}))["settled"]
+    assert not judged(22, made_up(*network(s3=150, minio=155)))["settled"]
 
 
 def test_the_two_estimators_are_judged_apart():

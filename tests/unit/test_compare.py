@@ -5,11 +5,16 @@ from stored import command, copy_of_version1, read_table, rewrite_measurements, 
 
 from loaderbench.analysis.comparison import Comparison
 from loaderbench.analysis.folder import ResultsFolder
+from loaderbench.analysis.gate import rule_on
 from loaderbench.errors import UserError
 
 
 def compared(*folders):
     return Comparison(*map(ResultsFolder, folders))
+
+
+def gate(a, b, percent):
+    return rule_on(compared(a, b), percent)
 
 
 def test_a_slowdown_by_a_third_is_found_and_fails_the_gate(tmp_path):
@@ -19,27 +24,69 @@ def test_a_slowdown_by_a_third_is_found_and_fails_the_gate(tmp_path):
     assert "Library webdataset\n    A: 1.0.2" in output
     assert "B: 2.0" in output
     cells = read_table(tmp_path / "cells.csv")
-    assert {(row["library"], row["verdict"]) for row in cells} == {
-        ("pytorch", "tied"),
-        ("webdataset", "slower"),
-    }
-    spread = [float(cells[1][column]) for column in ("ratio_low", "ratio", "ratio_high")]
-    assert spread == pytest.approx([660 / 1010, 2 / 3, 1010 * 2 / 3 / 990])
-    assert compared(a, b).regressions(0.35) == compared(b, a).regressions(0) == []
-    assert set(compared(b, a).cells["verdict"]) == {"tied", "faster"}
+    assert {row["verdict"] for row in cells if row["library"] == "webdataset"} == {"slower"}
+    low, ratio, high = (float(cells[1][column]) for column in ("ratio_low", "ratio", "ratio_high"))
+    assert 0.55 < low < ratio == pytest.approx(2 / 3)
+    assert ratio < high < 0.8
+    assert [gate(a, b, percent).status for percent in (30, 35, 50)] == [1, 2, 0]
+    assert "faster" in set(compared(b, a).cells["verdict"])
+
+
+def test_the_gate_passes_only_what_the_intervals_rule_out(tmp_path):
+    a, b = (steady(tmp_path, name, repetitions=1) for name in "ab")
+    output = command("compare", a, b, "--fail-slower", "10", status=2)
+    assert ("Passed" in output, "Run both with about --config repetitions=" in output) == (False, True)
+    assert set(compared(a, b).cells["verdict"]) == {"undecided"}
 
 
 def test_a_cell_that_broke_fails_the_gate(tmp_path):
     a, b = steady(tmp_path, "a"), steady(tmp_path, "b", status="invalid")
-    assert [text.rpartition(", and ")[2] for text in compared(a, b).regressions(0.9)] == ["is invalid"] * 3
+    status, text = gate(a, b, 90)
+    assert (status, text.count("was ok, and is invalid")) == (1, 3)
     assert "3 mended" in compared(b, a).as_text()
 
 
-def test_too_few_repetitions_cannot_pass_the_gate(tmp_path):
-    a, b = steady(tmp_path, "a"), steady(tmp_path, "b", 0.1, repetitions=2)
-    assert set(compared(a, b).cells["verdict"]) == {"tied"}
-    with pytest.raises(UserError, match="--config repetitions=3"):
-        compared(a, b).regressions(0.1)
+def changed_once(tmp_path, change):
+    """Return a folder in which `change` has replaced the first row that is `ok`."""
+
+    def change_first(rows):
+        first = next(row for row in rows if row["status"] == "ok")
+        return filter(None, (change(row) if row is first else row for row in rows))
+
+    folder = steady(tmp_path, "b")
+    (folder / "records").mkdir()
+    return rewrite_measurements(folder, change_first)
+
+
+def test_a_crash_in_one_repetition_fails_the_gate(tmp_path):
+    b = changed_once(tmp_path, lambda row: row | {"status": "failed", "samples_per_s": ""})
+    status, text = gate(steady(tmp_path, "a"), b, 90)
+    assert (status, "is failed in 1 of 3 repetitions" in text) == (1, True)
+
+
+def test_a_repetition_that_b_planned_and_lacks_leaves_the_gate_undecided(tmp_path):
+    a = steady(tmp_path, "a")
+    status, text = gate(a, changed_once(tmp_path, lambda row: None), 90)
+    assert (gate(a, a, 90).status, status, "lacks 1 of its repetitions" in text) == (0, 2, True)
+
+
+@pytest.mark.parametrize(("machine", "ratio"), [("same", 1), ("another", 0.5)])
+def test_only_runs_of_one_machine_share_a_yardstick(tmp_path, machine, ratio):
+    def sliced(name, machine, speed):
+        more = {
+            "method": 2,
+            "sliced": "true",
+            "yardstick": "ours",
+            "machine": machine,
+            "yardstick_per_s": speed,
+        }
+        return rewrite_measurements(
+            copy_of_version1(tmp_path, name),
+            lambda rows: (row | more | {"samples_per_s": row["samples_per_s"] and speed} for row in rows),
+        )
+
+    cells = compared(sliced("a", "same", 1000), sliced("b", machine, 500)).cells
+    assert cells["ratio"].tolist() == pytest.approx([ratio] * len(cells))
 
 
 def test_only_shared_cells_are_compared(tmp_path):

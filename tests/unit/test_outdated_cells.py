@@ -14,7 +14,10 @@ from loaderbench.analysis.claims import judge
 from loaderbench.analysis.comparison import Comparison
 from loaderbench.analysis.csv_files import write_csv
 from loaderbench.analysis.folder import ResultsFolder, read_measurements
+from loaderbench.analysis.gate import rule_on
 from loaderbench.analysis.run_warnings import run_warnings
+from loaderbench.analysis.summary import speed_table
+from loaderbench.analysis.summary import summary as summarise
 from loaderbench.config.cells import Cell
 from loaderbench.config.figures import Figure
 from loaderbench.errors import UserError
@@ -42,7 +45,7 @@ LINKS = ["no_delay", "s3", "minio"]
 
 
 def summary(*grids):
-    return tables.summary(made_up(*grids), "sustained")
+    return summarise(made_up(*grids), "sustained")
 
 
 def texts_of(drawing):
@@ -58,13 +61,12 @@ def slowdown(*grids):
     return draw_slowdown(made_up(*({"total_s": 10} | grid for grid in grids)), "rtt_ms", PLAN.config, STYLE)
 
 
-def test_each_row_has_its_planned_versions_in_the_last_columns():
+def test_each_row_has_its_planned_versions():
     plan = Plan.from_folder(VERSION1)
     for planned in plan.cells:
         planned.method, planned.adapter_version, planned.outdated = 2, 3, not planned.unsupported
     rows = tables.measurements(plan, plan.cells)
-    for table in (rows, tables.summary(rows, "sustained")):
-        assert list(table.columns[-3:]) == VERSIONS
+    for table in (rows, summarise(rows, "sustained")):
         assert set(table[VERSIONS].itertuples(index=False, name=None)) == {(2, 3, True), (2, 3, False)}
         assert table["outdated"].equals(table["status"] != "unsupported")
 
@@ -73,8 +75,7 @@ def test_a_ceiling_has_its_method(tmp_path):
     folder = copy_of_version1(tmp_path)
     for path in folder.glob("ceilings/*decode*"):
         path.write_text(json.dumps(json.loads(path.read_text()) | {"method": 2}))
-    table = ceilings.table(Plan.from_folder(folder))
-    assert table.columns[-1] == "method"
+    table = ceilings.table(plan := Plan.from_folder(folder), tables.measurements(plan))
     assert set(zip(table["ceiling"], table["method"], strict=True)) == {("read", 1), ("decode", 2)}
 
 
@@ -95,8 +96,9 @@ def test_a_missing_axis_is_filled_in_only_if_it_has_a_default(tmp_path, monkeypa
 def test_auto_and_the_consumer_that_it_became_are_pooled_only_within_a_version(change, repetitions):
     plan = Plan.from_folder(VERSION1)
     first = next(planned for planned in plan.cells if planned.records)
-    rows = tables.measurements(plan, [first, first.model_copy(update=change)])
-    assert tables.summary(rows, "sustained")["repetitions"].tolist() == repetitions
+    plan.cells = [first, first.model_copy(update=change)]
+    rows = tables.measurements(plan)
+    assert summarise(rows, "sustained")["repetitions"].tolist() == repetitions
     assert rows["repetition"].max() == repetitions[0]
 
 
@@ -104,7 +106,7 @@ def test_two_versions_of_a_cell_both_show():
     grids = HUB | SLOW | OLD_ADAPTER, HUB | NEW_ADAPTER
     assert run_warnings(made_up(*grids)) == []
     assert bars("fig6", *grids).plotted["median"].tolist() == [100, 1000]
-    text = tables.speed_table(summary(*grids))
+    text = speed_table(summary(*grids))
     assert all(part in text for part in ("adapter version 1", "100 *", "1,000"))
     two_ranks = {"library": "torchdata", "ranks": [1, 2]}
     rows = made_up(two_ranks | NEW_ADAPTER, two_ranks | {"ranks": 2} | SLOW | OLD_ADAPTER)
@@ -121,7 +123,7 @@ def test_two_versions_of_a_cell_both_show():
 )
 def test_libraries_are_ranked_only_within_a_method(change, best, standings, headline):
     rows = made_up(HUB | SLOW | EARLIER, SQUIRREL | change)
-    cells = tables.summary(rows, "sustained")
+    cells = summarise(rows, "sustained")
     assert cells["best"].tolist() == best
     board = leaderboard(cells, STYLE)
     assert [row.standing for row in board.rows] == standings
@@ -150,7 +152,7 @@ def test_a_best_bar_is_the_best_of_one_method():
 def test_an_unsupported_cell_stays_with_the_measured_ones():
     grids = HUB | EARLIER, SQUIRREL | LATER | {"status": "unsupported"}
     assert len(bars("fig6", *grids).figure.axes) == 1
-    assert "method 2" not in tables.speed_table(summary(*grids))
+    assert "method 2" not in speed_table(summary(*grids))
     assert "Only the cells" not in judge(made_up(*grids), PLAN.config)["note"][0]
 
 
@@ -176,7 +178,7 @@ def test_every_kind_of_figure_marks_outdated_cells(outdated):
         assert sum("*" in text for text in texts_of(drawing)) == 2 * outdated
         assert set(drawing.plotted["outdated"]) == {outdated}
     assert ("* marks an outdated cell" in footnote(made_up(*grids), PLAN)) == outdated
-    assert ("refresh=true" in tables.speed_table(summary(*grids))) == outdated
+    assert ("refresh=true" in speed_table(summary(*grids))) == outdated
 
 
 def with_webdataset(parent, name, **changes):
@@ -193,14 +195,15 @@ def with_webdataset(parent, name, **changes):
 def test_compare_gives_no_verdict_across_methods_and_cannot_pass(tmp_path, change):
     a, b = with_webdataset(tmp_path, "a", outdated="true"), with_webdataset(tmp_path, "b", method=2, **change)
     comparison = Comparison(a, b)
-    write_csv(comparison.cells, tmp_path / "cells.csv")
-    cells = {(row["library"], row["ratio"], row["verdict"]) for row in read_table(tmp_path / "cells.csv")}
-    assert cells == {("pytorch", "1", "tied"), ("webdataset", "", "")}
+    write_csv(comparison.as_table(), tmp_path / "cells.csv")
+    cells = {
+        (row["library"], row["ratio"], bool(row["verdict"])) for row in read_table(tmp_path / "cells.csv")
+    }
+    assert cells == {("pytorch", "1", True), ("webdataset", "", False)}
     for text in ("3 without a verdict", "different methods", "--config refresh=true", "* marks an outdated"):
         assert text in comparison.as_text()
     assert "Method\n    A: 1\n    B: 1; 2" in comparison.as_text()
-    with pytest.raises(UserError, match=r"3 of the cells.*refresh=true"):
-        comparison.regressions(0.1)
+    assert rule_on(comparison, 90).status == (1 if "status" in change else 2)
 
 
 def test_compare_refuses_folders_that_share_no_method(tmp_path):
@@ -212,7 +215,7 @@ def test_compare_refuses_folders_that_share_no_method(tmp_path):
 def test_compare_judges_another_adapter_version(tmp_path):
     b = with_webdataset(tmp_path, "b", adapter_version=2, samples_per_s=1)
     comparison = Comparison(ResultsFolder(VERSION1), b)
-    assert len(comparison.regressions(0.1)) == 3
+    assert rule_on(comparison, 10).text.count("% slower") == 3
     assert "measured in version 2" in comparison.as_text()
 
 
@@ -222,13 +225,12 @@ def test_compare_takes_the_version_of_a_cell_that_shares_the_method(tmp_path):
 
     both = ResultsFolder(rewrite_measurements(copy_of_version1(tmp_path), in_both_methods))
     comparison = Comparison(both, ResultsFolder(VERSION1))
-    assert (comparison.cells["verdict"].tolist(), comparison.regressions(0)) == (["tied"] * 6, [])
+    assert comparison.cells["ratio"].tolist() == pytest.approx([1] * 6)
 
 
 @pytest.mark.parametrize(("changes", "count"), [({}, 0), ({"outdated": "true", "method": 2}, 3)])
 def test_the_report_gives_notice_of_outdated_cells_and_tags_them(tmp_path, changes, count):
     folder = with_webdataset(tmp_path, "results", **changes)
-    write_csv(tables.summary(folder.measurements, "sustained"), folder.path / "summary.csv")
     write_csv(judge(folder.measurements, folder.plan.config), folder.path / "claims.csv")
     write_report(folder.plan, [])
     page = folder.plan.results.report.read_text()

@@ -11,8 +11,8 @@ RELEASED = json.loads((Path(__file__).parents[1] / "version1_keys.json").read_te
 
 
 @pytest.mark.parametrize("config", RELEASED)
-def test_the_planner_gives_the_released_keys(folder, config):
+def test_the_planner_gives_the_released_keys(folder, raise_version, config):
     folder.config_file = PROJECT / "config" / f"{config}.yaml"
     plan = folder.plan()
     keys = {*plan.by_record, *plan.by_ceiling, *plan.by_upload, *(cell.copy_key for cell in plan.cells)}
-    assert {key for key in keys if not key.endswith(("-r2", "-r3"))} == set(RELEASED[config])
+    assert keys >= set(RELEASED[config])

@@ -1,4 +1,4 @@
-"""Speeds from raw timings, ties, warnings and CSV."""
+"""Speeds from raw timings, warnings and CSV."""
 
 import csv
 
@@ -7,13 +7,12 @@ import pandas as pd
 import pytest
 from tables import made_up
 
-from loaderbench.analysis import tables
 from loaderbench.analysis.claims.rules import correlation
 from loaderbench.analysis.csv_files import write_csv
 from loaderbench.analysis.machines import name_machines
 from loaderbench.analysis.run_warnings import run_warnings
-from loaderbench.analysis.speeds import statistics_of, utilisation
-from loaderbench.analysis.spread import Spread
+from loaderbench.analysis.speeds import by_epoch, by_pass, statistics_of, utilisation
+from loaderbench.analysis.summary import speed_table, summary
 from loaderbench.report.panels import split_into_panels
 
 
@@ -27,7 +26,9 @@ def timings(start, arrivals, step_s=0.25, size=10):
 
 def statistics(*passes, warmup=None, **costs):
     ranks = [{"setup_s": 0.5, "warmup": warmup, "timed": timed} for timed in passes]
-    return statistics_of({"cell": {"batch_size": 10}, "timings": ranks, "costs": costs})
+    return statistics_of(
+        {"cell": {"batch_size": 10}, "timings": ranks, "costs": {"cpu_s": None, "other_cpu_s": 0, **costs}}
+    )
 
 
 def test_the_sustained_speed_pays_for_the_first_batch_and_the_papers_does_not():
@@ -49,39 +50,27 @@ def test_the_papers_estimator_takes_the_runs_first_eleven_batches():
     assert statistics(timings(9, [10, 20, 30]), warmup=timings(0, [1, 3, 5]))["paper_samples_per_s"] == 5
 
 
-@pytest.mark.parametrize(
-    ("first", "second", "is_slower"),
-    [
-        ([80, 81, 82], [100, 101, 102], True),
-        ([80, 81, 100], [100, 101, 102], False),
-        ([97, 98, 99], [100, 101, 102], False),
-        ([10, 11], [100, 101], False),
-        ([80] * 7 + [120], [100] * 8, True),
-    ],
-    ids=["apart", "overlapping", "within 5%", "two repetitions", "an outlier among eight"],
-)
-def test_the_rule_for_ties(first, second, is_slower):
-    assert Spread.of(first).is_slower_than(Spread.of(second)) == is_slower
-    assert not Spread.of(second).is_slower_than(Spread.of(first))
+def test_a_repetition_is_its_mean_pass_and_leaves_out_those_that_do_not_count():
+    def made(seconds, yardstick, **more):
+        costs = {"cpu_s": seconds, "other_cpu_s": 0}
+        usual = {"counted": True, "disturbance": "", "other_cores": 0, "costs": costs, "traffic": None}
+        return usual | {"ranks": [timings(0, [seconds - 0.25])], "yardstick_per_s": yardstick, **more}
 
-
-def test_best_marks_the_fastest_and_its_ties_at_each_setting():
-    speeds = {"pytorch": 1000, "hub": 970, "ffcv": 500}
-    rows = made_up(
-        {"library": list(speeds), "samples_per_s": lambda row: speeds[row["library"]]},
-        {"library": "squirrel", "samples_per_s": 9000, "status": "invalid"},
-        {"library": "ffcv", "workers": 2, "samples_per_s": 100},
-    )
-    summary = tables.summary(rows, "sustained")
-    assert summary["best"].tolist() == [True, True, False, False, True]
-    assert summary["repetitions"].tolist() == [3, 3, 3, 0, 3]
-    assert summary.loc[0, ["low", "median", "high"]].tolist() == pytest.approx([999, 1000, 1001])
+    passes = [made(1, 900), made(30, 10, counted=False, disturbance="suspended"), made(3, 300)]
+    rank = {"setup_s": 0.5, "warmup": None, "timed": passes[0]["ranks"][0]}
+    record = {"cell": {"batch_size": 10}, "timings": [rank], "passes": passes}
+    found = statistics_of(record)
+    assert [found[name] for name in ("samples", "timed_s", "total_s", "samples_per_s")] == [10, 2, 2.5, 5]
+    assert (found["yardstick_per_s"], found["pass_deviation"]) == pytest.approx((450, 0))
+    assert (found["passes"], found["disturbed_passes"], found["disturbed"]) == (2, 1, False)
+    assert [(row["pass"], row["disturbed"]) for row in by_pass(record)] == [(1, False), (2, True), (3, False)]
+    assert by_epoch(record) == [{"epoch": 1, "samples": 10, "seconds": 2, "samples_per_s": 5}]
 
 
 def test_one_invalid_repetition_takes_the_cells_speed_away():
     rows = made_up({"library": "hub"})
     rows.loc[0, "status"] = "invalid"
-    [cell] = tables.summary(rows, "sustained").to_dict("records")
+    [cell] = summary(rows, "sustained").to_dict("records")
     assert (cell["status"], pd.isna(cell["median"]), cell["best"]) == ("invalid", True, False)
 
 
@@ -93,6 +82,7 @@ def test_one_invalid_repetition_takes_the_cells_speed_away():
         ({"workers": 6, "ranks": 2}, (1,), "more workers than cores, 12 on 8"),
         ({"workers": 4, "idle_workers": 3}, (1,), "3 of 4 workers stayed idle"),
         ({"timed_s": 0.2}, (1,), "too short to mean much, 0.20 s"),
+        ({"disturbed": True, "disturbed_passes": 4}, (1,), "every pass was disturbed"),
         ({"evicted": False}, (1,), "stayed in the page cache"),
     ],
 )
@@ -130,7 +120,7 @@ def test_records_of_different_hardware_are_neither_pooled_nor_ranked_together():
         {"library": "hub", "machine": names[0], "samples_per_s": 100},
         {"library": "hub", "machine": names[-1], "samples_per_s": 900},
     )
-    assert tables.summary(rows, "sustained")[["repetitions", "median", "best"]].values.tolist() == [
+    assert summary(rows, "sustained")[["repetitions", "median", "best"]].values.tolist() == [
         [3, 100, True],
         [3, 900, True],
     ]
@@ -153,7 +143,7 @@ def test_the_speed_table_has_a_column_for_each_library_and_a_row_for_each_settin
     rows = made_up(
         {"library": "hub", "workers": [2, 0]}, {"library": "ffcv", "workers": 2, "status": "failed"}
     )
-    assert tables.speed_table(tables.summary(rows, "sustained")).splitlines() == [
+    assert speed_table(summary(rows, "sustained")).splitlines() == [
         "             hub    ffcv",
         "0 workers  1,000",
         "2 workers  1,000  failed",

@@ -1,30 +1,9 @@
 """What the planner keeps, marks as outdated and measures again, in the folder of an earlier release."""
 
-import re
-import shutil
-
 import pytest
 from released import released_folder_without_plugins
 
 from loaderbench.files import read_json, write_json
-from loaderbench.plan import versions
-
-
-@pytest.fixture
-def raise_version(tmp_path, monkeypatch):
-    table = shutil.copy(versions.VERSIONS_FILE, tmp_path / "versions.toml")
-    monkeypatch.setattr(versions, "VERSIONS_FILE", table)
-
-    def raise_version(name):
-        text, count = re.subn(
-            rf"(?m)^{name} = (\d+)$", lambda m: f"{name} = {int(m[1]) + 1}", table.read_text()
-        )
-        assert count == 1
-        table.write_text(text)
-        versions.version_of.cache_clear()
-
-    yield raise_version
-    versions.version_of.cache_clear()
 
 
 def states(folder, *targets):
@@ -116,7 +95,9 @@ def test_an_outdated_failure_is_retried_by_the_current_version(tmp_path, raise_v
     assert (found["webdataset s3"], found["webdataset local"]) == (expected, OUTDATED)
 
 
-def test_a_changed_thread_limit_needs_a_new_attempt_and_undoing_it_finds_the_old_one(tmp_path, monkeypatch):
+def test_a_changed_thread_limit_needs_a_new_attempt_and_undoing_it_finds_the_old_one(
+    tmp_path, raise_version, monkeypatch
+):
     folder = released_folder_without_plugins(tmp_path)
 
     def planned_key():

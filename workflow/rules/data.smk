@@ -62,7 +62,7 @@ rule convert:
     wildcard_constraints:
         # Snakemake keeps the name `copy` for itself.
         copy_key=graph.missing_data(layout.COPY),
-    priority: graph.top_priority
+    priority: by_wildcard(graph.convert_priority)
     resources:
         machine=WHOLE_MACHINE,
     params:
@@ -83,7 +83,7 @@ rule upload:
         results.log("upload", "{upload}"),
     wildcard_constraints:
         upload=graph.missing_data(layout.UPLOAD),
-    priority: graph.top_priority
+    priority: by_wildcard(graph.upload_priority)
     resources:
         machine=1,
     params:

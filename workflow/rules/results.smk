@@ -1,5 +1,5 @@
 rule stamp:
-    """Note what a table or figure is to be made from, so that it is redone when that changes."""
+    """Note what the tables or the report are to be made from, so that they are redone when that changes."""
     output:
         results.stamp("{subject}", "{fingerprint}"),
     log:
@@ -49,6 +49,25 @@ rule plot:
         "Draw {wildcards.figure}"
     shell:
         run_job("plot", "{wildcards.figure:q}")
+
+
+rule plot_early:
+    """Draw one figure as soon as its cells are in. `plot` draws it again at the end."""
+    input:
+        by_wildcard(graph.early_figure_inputs),
+    output:
+        touch(results.early_stamp("{figure}")),
+    log:
+        results.log("plot_early", "{figure}"),
+    wildcard_constraints:
+        figure=get_figure_pattern(),
+    priority: graph.top_priority
+    resources:
+        machine=1,
+    message:
+        "Draw {wildcards.figure} from the records so far"
+    shell:
+        run_job("plot_early", "{wildcards.figure:q}")
 
 
 rule report:

@@ -606,6 +606,12 @@ properties:
     - type: [string, number]
     - {type: 'null'}
     description: Built-in libraries, and names from `adapters`.
+  min_timed_s:
+    anyOf:
+    - {minimum: 0, type: number}
+    - {type: 'null'}
+    default: 2
+    description: A warm job makes more passes until it has timed this long.
   name:
     anyOf:
     - type: [string, number]
@@ -617,6 +623,12 @@ properties:
     - {type: 'null'}
     default: 1
     description: On a cluster, how many timed jobs run at once, on a node each.
+  passes:
+    anyOf:
+    - {maximum: 1000, minimum: 1, type: integer}
+    - {type: 'null'}
+    default: 3
+    description: The fewest timed passes in a warm job.
   pins:
     anyOf:
     - items:
@@ -679,5 +691,17 @@ properties:
     - {type: 'null'}
     default: 600
     description: The longest wait for set-up or for one batch.
+  wait_for_quiet_s:
+    anyOf:
+    - {minimum: 0, type: number}
+    - {type: 'null'}
+    default: 15
+    description: How long a job waits for other load to end, to make a disturbed pass again.
+  yardstick:
+    anyOf:
+    - {type: boolean}
+    - {type: 'null'}
+    default: true
+    description: Steady the speeds that the CPU sets, against a fixed loop.
 title: Config
 type: object

@@ -36,7 +36,11 @@ def advise(question: Question, started: float) -> str:
     choice, baseline = outcome.choice, outcome.baseline
     formats = pd.read_csv(results.folder / "formats.csv")
     copy = formats[formats["libraries"].str.split().map(lambda names: choice.library in names)].iloc[0]
-    ties = [tied.library for tied in outcome.ties if tied.library != choice.library]
+    ties = [
+        rival.library
+        for rival in outcome.rivals("equivalent", "undecided")
+        if rival.library != choice.library
+    ]
     advice = {
         "library": choice.library,
         "options": asdict(built_in(choice.library).Options()),

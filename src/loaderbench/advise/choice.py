@@ -6,8 +6,9 @@ from typing import Self
 import pandas as pd
 
 from loaderbench.advise.question import BASELINE
-from loaderbench.analysis.spread import SMALLEST_DIFFERENCE, Spread
-from loaderbench.analysis.tables import status_of
+from loaderbench.analysis.estimates import SMALLEST_DIFFERENCE, Estimate
+from loaderbench.analysis.steadying import STEADY
+from loaderbench.analysis.summary import estimate_of, status_of
 
 MIN_UTILISATION = 0.9  # MLPerf Storage's, for ResNet-50
 NEAR_FASTEST = 0.9  # as a share of its speed
@@ -19,7 +20,7 @@ class Candidate:
 
     library: str
     workers: int
-    speed: Spread
+    speed: Estimate
     utilisation: float | None  # None without a consumer
     cpu_s_per_1k: float
     memory_bytes: float
@@ -30,10 +31,12 @@ class Candidate:
         first = rows.iloc[0]
         columns = ["utilisation", "cpu_s_per_1k", "peak_pss_bytes", "peak_shm_bytes", "shuffle_score"]
         medians = rows[columns].astype(float).median()
+        speed = estimate_of(rows.to_dict("records"), STEADY)
+        assert speed
         return cls(
             first["library"],
             int(first["workers"]),
-            Spread.of(rows["samples_per_s"]),
+            speed,
             None if first["consumer"] == "none" else float(medians["utilisation"]),
             float(medians.fillna(0)["cpu_s_per_1k"]),
             float(medians[["peak_pss_bytes", "peak_shm_bytes"]].sum()),
@@ -43,9 +46,6 @@ class Candidate:
     @property
     def keeps_accelerator_busy(self) -> bool:
         return (self.utilisation or 0) >= MIN_UTILISATION
-
-    def ties_with(self, other: Self) -> bool:
-        return not (self.speed.is_slower_than(other.speed) or other.speed.is_slower_than(self.speed))
 
 
 def candidates_of(rows: pd.DataFrame) -> list[Candidate]:
@@ -92,5 +92,5 @@ def choose(candidates: list[Candidate]) -> Candidate:
     """Return the cheapest that is good enough, unless it gains nothing over a DataLoader that is too."""
     best = cheapest(good := good_enough(candidates))
     baselines = [candidate for candidate in good if candidate.library == BASELINE]
-    as_fast = [baseline for baseline in baselines if not baseline.speed.is_slower_than(best.speed)]
+    as_fast = [baseline for baseline in baselines if baseline.speed.over(best.speed).verdict != "slower"]
     return cheapest(as_fast or [best])

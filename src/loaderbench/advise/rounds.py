@@ -30,6 +30,8 @@ from loaderbench.system.proctree import die_with_parent
 
 logger = logging.getLogger(__name__)
 
+PASSES = 2
+
 
 class Rounds:
     def __init__(self, question: Question) -> None:
@@ -98,8 +100,9 @@ class Rounds:
         self._experiments[name] = [self.question.grid | grid for grid in grids]
         dataset = self.question.shared["datasets"][DATASET] | {"limit": self.sizing.samples}
         config = self.question.shared | {"datasets": {DATASET: dataset}, "repetitions": repetitions}
-        config |= {"experiments": self._experiments, "run": [name]}
+        config |= {"experiments": self._experiments, "run": [name], "passes": PASSES}
         config["timeout_s"] = round(max(60, self.question.budget_s / 10))  # a hang must not use up the budget
+        config["wait_for_quiet_s"] = round(self.question.budget_s / 100)
         config["refresh"] = True  # not in `shared`, whose digest says whether earlier rounds are kept
         with atomic_path(path := self._folder / f"{name}.yaml") as partial:
             partial.write_text(yaml.safe_dump(config, sort_keys=False, default_flow_style=None), "utf-8")

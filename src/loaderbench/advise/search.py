@@ -8,16 +8,19 @@ import pandas as pd
 
 from loaderbench.advise.choice import Candidate, best_baseline, candidates_of, choose, rank_candidates
 from loaderbench.advise.question import BASELINE
-from loaderbench.advise.rounds import Rounds
-from loaderbench.analysis.spread import FEWEST_TO_DIFFER
+from loaderbench.advise.rounds import PASSES, Rounds
+from loaderbench.analysis.estimates import Verdict
+from loaderbench.analysis.steadying import STEADY, steady_speeds
 from loaderbench.errors import UserError
+from loaderbench.harness.slicing import LOADER_TURN_S
+from loaderbench.harness.yardstick import TURN_S
 from loaderbench.libraries import built_in
 
 # Each round has to end when this share of the budget is spent.
 LIBRARIES_END, WORKERS_END, FINALS_END = 0.6, 0.7, 1.1
 FEWER_WORKERS_SHARE = 0.12
 JOB_OVERHEAD_S, ROUND_OVERHEAD_S, PUBLISHING_S = 1, 5, 11
-MAX_FINALISTS, MAX_REPETITIONS = 4, 7
+MAX_FINALISTS, MIN_REPETITIONS, MAX_REPETITIONS = 4, 2, 7
 MIN_FINALIST_SPEED = 0.6  # as a share of the fastest
 TIME_COLUMNS = ("started_at", "ended_at")
 
@@ -34,9 +37,10 @@ class Outcome:
         baselines = [finalist for finalist in self.finalists if finalist.library == BASELINE]
         return self.choice if self.choice in baselines else next(iter(baselines), None)
 
-    @property
-    def ties(self) -> list[Candidate]:
-        return [other for other in self.finalists if other != self.choice and other.ties_with(self.choice)]
+    def rivals(self, *verdicts: Verdict) -> list[Candidate]:
+        """Return the other finalists that have one of these verdicts against the choice."""
+        others = (other for other in self.finalists if other != self.choice)
+        return [other for other in others if other.speed.over(self.choice.speed).verdict in verdicts]
 
 
 def worker_counts(library: str, cores: int) -> list[int]:
@@ -52,7 +56,7 @@ class Search:
         self._rounds, self._question, self._sizing = rounds, rounds.question, rounds.sizing
         self._started = started
         self._full_pass = {"start": self._sizing.start, "epochs": self._sizing.epochs}
-        self._short_pass = self._full_pass | {"max_seconds": round(self._sizing.pass_s, 1)}
+        self._short_pass = self._full_pass | {"max_seconds": round(self._sizing.pass_s / PASSES, 1)}
 
     def run(self) -> Outcome:
         """Screen the libraries and their worker counts, repeat the best in the finals, and choose one."""
@@ -62,6 +66,7 @@ class Search:
             raise _nothing_ok_error(screened)
         more = self._rounds.measure("workers", self._worker_grids(screened), self._deadline(WORKERS_END))
         screened = pd.concat([screened, more], ignore_index=True) if len(more) else screened
+        screened[STEADY] = steady_speeds(screened)  # each round had its own median yardstick
 
         is_cached = self._sizing.start == "warm" and self._question.storage.kind == "local"
         reserve_s = PUBLISHING_S + (0 if is_cached else ROUND_OVERHEAD_S + self._job_s(screened, None))
@@ -81,7 +86,7 @@ class Search:
     def _worker_grids(self, screened: pd.DataFrame) -> list[dict[str, Any]]:
         """Return the cells with fewer workers that fit before the finals, the most promising first."""
         ranked = _baseline_first(rank_candidates(candidates_of(screened)))
-        finals_s = FEWEST_TO_DIFFER * sum(self._job_s(screened, candidate) for candidate in ranked[:3])
+        finals_s = MIN_REPETITIONS * sum(self._job_s(screened, candidate) for candidate in ranked[:3])
         end = min(self._deadline(WORKERS_END), self._deadline(1) - finals_s - ROUND_OVERHEAD_S - PUBLISHING_S)
         left_s = end - time.monotonic() - ROUND_OVERHEAD_S
         if not any(candidate.keeps_accelerator_busy for candidate in ranked):
@@ -112,11 +117,11 @@ class Search:
         for candidate in [fastest, *ranked]:
             is_fast = candidate.speed.median > MIN_FINALIST_SPEED * fastest.speed.median
             may_win = is_fast or candidate.keeps_accelerator_busy
-            fits = FEWEST_TO_DIFFER * repetition_s([*finalists, candidate]) < left_s
+            fits = MIN_REPETITIONS * repetition_s([*finalists, candidate]) < left_s
             if candidate not in finalists and may_win and fits and len(finalists) < MAX_FINALISTS:
                 finalists.append(candidate)
         cells = [{"library": finalist.library, "workers": finalist.workers} for finalist in finalists]
-        repetitions = min(max(int(left_s / repetition_s(finalists)), FEWEST_TO_DIFFER), MAX_REPETITIONS)
+        repetitions = min(max(int(left_s / repetition_s(finalists)), MIN_REPETITIONS), MAX_REPETITIONS)
         return [self._full_pass | cell for cell in cells], repetitions
 
     def _job_s(self, screened: pd.DataFrame, like: Candidate | None, *, is_full_pass: bool = False) -> float:
@@ -124,7 +129,8 @@ class Search:
         rows = screened[screened["status"] == "ok"]
         rows = rows[(rows["library"] == like.library) & (rows["workers"] == like.workers)] if like else rows
         full_pass_s = self._sizing.samples * self._sizing.epochs / rows["samples_per_s"]
-        longer_s = (full_pass_s - rows["timed_s"]).clip(lower=0) if is_full_pass else 0
+        slicing = 1 + rows["sliced"].astype(bool) * TURN_S / LOADER_TURN_S
+        longer_s = PASSES * slicing * (full_pass_s - rows["timed_s"]).clip(lower=0) if is_full_pass else 0
         start, end = (pd.to_datetime(rows[column], format="ISO8601", utc=True) for column in TIME_COLUMNS)
         return float(((end - start).dt.total_seconds() + longer_s).median()) + JOB_OVERHEAD_S
 

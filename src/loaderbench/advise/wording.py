@@ -8,8 +8,7 @@ from loaderbench.advise.choice import Candidate, cheapest, good_enough
 from loaderbench.advise.question import Question
 from loaderbench.advise.search import Outcome
 from loaderbench.analysis import run_warnings
-from loaderbench.analysis.spread import FEWEST_TO_DIFFER
-from loaderbench.analysis.tables import format_speed
+from loaderbench.analysis.summary import format_speed
 from loaderbench.config.cells import describe_setting
 from loaderbench.libraries import built_in
 from loaderbench.terminal import format_bytes, format_duration, text_table
@@ -24,13 +23,20 @@ def describe_candidate(candidate: Candidate) -> str:
 
 
 def verdict_lines(question: Question, outcome: Outcome) -> list[str]:
-    """Return the lines that name the choice, its ties, its gain and the accelerator's wait."""
+    """Return the lines that name the choice, its close rivals, its gain and the accelerator's wait."""
     choice, baseline = outcome.choice, outcome.baseline
     settings = ", ".join(describe_setting(axis, question.grid[axis]) for axis in ("batch_size", "ranks"))
     lines = [
         f"Choice:      {describe_candidate(choice)}, {settings}: {_describe_speed(choice)}",
-        f"Ties:        {', '.join(map(describe_candidate, outcome.ties)) or 'none of the finalists'}",
     ]
+    if equivalent := outcome.rivals("equivalent"):
+        lines.append(f"Equivalent:  {', '.join(map(describe_candidate, equivalent))}")
+    if undecided := outcome.rivals("undecided"):
+        needed = max(rival.speed.over(choice.speed).repetitions_to_decide() or 0 for rival in undecided)
+        names = ", ".join(map(describe_candidate, undecided))
+        lines.append(
+            f"Undecided:   against {names}. About {needed} repetitions would decide; raise --minutes."
+        )
     if baseline is None:
         lines.append("Gain:        unknown, since the plain PyTorch DataLoader has no `ok` result.")
     elif choice == baseline:
@@ -39,19 +45,19 @@ def verdict_lines(question: Question, outcome: Outcome) -> list[str]:
         aside = f" {describe_candidate(rival)} takes {saving:.0%} less CPU." * (saving > NOTICEABLE_SHARE)
         lines.append(f"Gain:        none that can be told from noise, so keep the PyTorch DataLoader.{aside}")
     else:
-        low, high = choice.speed.low / baseline.speed.high, choice.speed.high / baseline.speed.low
-        doubt = "" if baseline.speed.is_slower_than(choice.speed) else " That is within the noise."
+        gain = choice.speed.over(baseline.speed)
+        doubt = "" if gain.verdict == "faster" else f" The verdict on that is {gain.verdict}."
         lines.append(
-            f"Gain:        {choice.speed.median / baseline.speed.median:.2f} times ({low:.2f} to {high:.2f}) "
+            f"Gain:        {gain} "
             f"the plain DataLoader, {describe_candidate(baseline)}: {_describe_speed(baseline)}.{doubt}"
         )
     return [*lines, f"Accelerator: {_describe_wait(question, outcome)}"]
 
 
 def _describe_speed(candidate: Candidate) -> str:
-    speed = candidate.speed
-    spread = f"{format_speed(speed.low)} to {format_speed(speed.high)} in {speed.repetitions} runs"
-    return f"{format_speed(speed.median)} samples/s ({spread if speed.repetitions > 1 else 'one run'})"
+    speed, interval = candidate.speed, " to ".join(map(format_speed, candidate.speed.interval))
+    runs = f"{speed.repetitions} run{'s' * (speed.repetitions > 1)}"
+    return f"{format_speed(speed.median)} samples/s ({interval}, from {runs})"
 
 
 def _describe_wait(question: Question, outcome: Outcome) -> str:
@@ -95,8 +101,8 @@ def finalists_table(outcome: Outcome) -> str:
         {
             "Finalist": describe_candidate(finalist),
             "samples/s": format_speed(finalist.speed.median),
-            "low": format_speed(finalist.speed.low),
-            "high": format_speed(finalist.speed.high),
+            "low": format_speed(finalist.speed.interval[0]),
+            "high": format_speed(finalist.speed.interval[1]),
             **({} if finalist.utilisation is None else {"utilisation": f"{finalist.utilisation:.0%}"}),
             "CPU s/1,000": f"{finalist.cpu_s_per_1k:.2f}",
             "memory, MB": f"{finalist.memory_bytes / 1e6:,.0f}" if finalist.memory_bytes else "-",
@@ -114,8 +120,6 @@ def caveat_lines(question: Question, outcome: Outcome) -> list[str]:
     lines = [f"Left out: {row.library} is {row.status}: {row.reason}" for row in not_ok.itertuples()]
     if unscreened := [library for library in question.libraries if library not in set(rows["library"])]:
         lines.append(f"Warning: there was no time for {', '.join(unscreened)}. Raise --minutes.")
-    if choice.speed.repetitions < FEWEST_TO_DIFFER:
-        lines.append("Warning: under three repetitions fitted, so differences may be noise. Raise --minutes.")
     if choice.shuffle_score < POOR_SHUFFLE:
         lines.append(
             f"Warning: the choice shuffles poorly ({choice.shuffle_score:.2f} of 1). Enlarge its buffer."

@@ -6,42 +6,47 @@ from typing import Any
 
 import pandas as pd
 
+from loaderbench.analysis.estimates import Estimate
 from loaderbench.analysis.machines import name_machines
-from loaderbench.analysis.spread import Spread
+from loaderbench.analysis.steadying import SAME_YARDSTICK, steady_speeds
 from loaderbench.plan.plan import Plan, PlannedCell
 from loaderbench.records import read_ceiling
 
 COLUMNS = [
     *("ceiling", "dataset", "format", "storage", "start", "samples_per_s", "low", "high", "repetitions"),
-    *("status", "reason", "provenance", "emulated", "machine", "method"),
+    *("status", "reason", "provenance", "emulated", "machine", "method", "disturbed"),
 ]
 
 
-def measured_ceilings(plan: Plan, cells: list[PlannedCell]) -> dict[str, dict[str, Any]]:
-    """Return a row for each measured repetition of the cells' ceilings, by its key."""
-    keys = {key for planned in cells for repetitions in planned.ceilings.values() for key in repetitions}
-    paths = {key: plan.results.ceiling(key) for key in sorted(keys)}
+def measured_ceilings(plan: Plan) -> dict[str, dict[str, Any]]:
+    """Return a row for each measured repetition of the plan's ceilings, by its key."""
+    paths = {key: plan.results.ceiling(key) for key in sorted(plan.by_ceiling)}
     stored = {key: read_ceiling(path) for key, path in paths.items() if path.exists()}
     return {key: {"method": 1, **ceiling, **ceiling["machine"]} for key, ceiling in stored.items()}
 
 
-def ceiling_columns(
-    row: dict[str, Any], planned: PlannedCell, ceilings: dict[str, dict[str, Any]]
-) -> dict[str, float]:
-    """Return a measurement's ceilings on its kind of host, and its share of the lower one."""
+def steady_ceilings(ceilings: dict[str, dict[str, Any]], measurements: pd.DataFrame) -> None:
+    """Put the ceilings' speeds at the yardstick of the measurements' steady speeds."""
+    columns = ["samples_per_s", "yardstick_per_s", *SAME_YARDSTICK]
+    speeds = steady_speeds(pd.DataFrame(list(ceilings.values())).reindex(columns=columns), measurements)
+    for ceiling, speed in zip(ceilings.values(), speeds, strict=True):
+        ceiling["samples_per_s"] = speed
+
+
+def ceiling_columns(host: str, planned: PlannedCell, ceilings: dict[str, dict[str, Any]]) -> dict[str, float]:
+    """Return a cell's ceilings on one kind of host."""
     columns = {}
     for kind, keys in planned.ceilings.items():
-        on_host = [ceilings[key] for key in keys if key in ceilings and ceilings[key]["host"] == row["host"]]
+        on_host = [ceilings[key] for key in keys if key in ceilings and ceilings[key]["host"] == host]
         if speeds := [ceiling["samples_per_s"] for ceiling in on_host if ceiling["status"] == "ok"]:
             columns[f"{kind}_ceiling"] = statistics.median(speeds)
-    if len(columns) == 2 and "samples_per_s" in row:
-        columns["share_of_ceiling"] = row["samples_per_s"] / min(columns.values())
     return columns
 
 
-def table(plan: Plan) -> pd.DataFrame:
+def table(plan: Plan, measurements: pd.DataFrame) -> pd.DataFrame:
     """Return ceilings.csv, with a row for each ceiling, host and method."""
-    measured = measured_ceilings(plan, plan.cells)
+    measured = measured_ceilings(plan)
+    steady_ceilings(measured, measurements)
     name_machines(list(measured.values()))
     repetitions = defaultdict(list)
     for key, ceiling in measured.items():
@@ -56,7 +61,7 @@ def table(plan: Plan) -> pd.DataFrame:
             row.update(format=plan.adapters[cell.library].format, storage=cell.storage, start=cell.start)
             row["emulated"] = "link" if plan.config.storage[cell.storage].kind == "minio" else ""
         if speeds := [measured[key]["samples_per_s"] for key in keys if measured[key]["status"] == "ok"]:
-            spread = Spread.of(speeds)
+            spread = Estimate.of(speeds)
             row |= spread._asdict() | {"samples_per_s": spread.median, "status": "ok", "reason": ""}
-        rows.append(row)
+        rows.append(row | {"disturbed": any(measured[key].get("disturbed") for key in keys)})
     return pd.DataFrame(rows).reindex(columns=COLUMNS).astype({"repetitions": "Int64"})

@@ -2,31 +2,43 @@
 
 import statistics
 from collections import Counter
+from collections.abc import Iterable
 from typing import Any
 
 import pandas as pd
 
+from loaderbench.analysis.estimates import INTERVAL, SPREAD, Estimate, Ratio
 from loaderbench.analysis.folder import ResultsFolder
 from loaderbench.analysis.setup import describe_setup
-from loaderbench.analysis.spread import FEWEST_TO_DIFFER, Spread
-from loaderbench.analysis.tables import cell_spreads, emulated_parts, speed_or_status
+from loaderbench.analysis.steadying import SAME_YARDSTICK, STEADY, steady_speeds
+from loaderbench.analysis.summary import cell_estimates, speed_or_status
+from loaderbench.analysis.tables import emulated_parts
 from loaderbench.analysis.versions import OUTDATED_NOTE, VERSIONS
 from loaderbench.config.cells import AXES, describe_setting
 from loaderbench.errors import UserError
 from loaderbench.terminal import text_table
 
 SUFFIXES = ("_a", "_b")
-VERDICTS = ("faster", "tied", "slower", "broken", "mended")
+VERDICTS = ("faster", "equivalent", "undecided", "slower", "broken", "mended")
+RATIO = ["ratio", "ratio_low", "ratio_high"]
 
 
 class Comparison:
     """Compare sustained speeds in two folders, as B over A."""
 
     def __init__(self, a: ResultsFolder, b: ResultsFolder) -> None:
-        self._folders = a, b
-        self._rows = [_rows_of_main_machine(folder.measurements) for folder in self._folders]
-        columns = [*AXES, "status", *Spread._fields, *VERSIONS]
-        sides = [cell_spreads(rows, "samples_per_s")[columns] for rows in self._rows]
+        self.folders = a, b
+        self.rows = [_rows_of_main_machine(folder.measurements) for folder in self.folders]
+        self._is_steady = _share_a_yardstick(*self.rows)
+        both = pd.concat(self.rows, ignore_index=True)
+        columns = [*AXES, "status", *Estimate._fields, *INTERVAL, *VERSIONS]
+        sides = [
+            cell_estimates(
+                rows.assign(**{STEADY: steady_speeds(rows, both)}),
+                STEADY if self._is_steady else "samples_per_s",
+            )[columns]
+            for rows in self.rows
+        ]
         shared = _one_pair_per_cell(sides[0].merge(sides[1], on=list(AXES), suffixes=SUFFIXES))
         self._unshared = [len(side.drop_duplicates(list(AXES))) - len(shared) for side in sides]
         shared = shared[(shared["status_a"] == "ok") | (shared["status_b"] == "ok")]
@@ -35,57 +47,50 @@ class Comparison:
                 f"{a.path} and {b.path} share no cell that is ok. A cell is shared if it has the same "
                 f"{', '.join(AXES)}. To repeat a run, use its {a.plan.results.config.name}."
             )
-        versions = shared[[column + suffix for suffix in SUFFIXES for column in VERSIONS]]
-        is_comparable = shared["method_a"] == shared["method_b"]
-        self._incomparable = int((~is_comparable).sum())
-        if not is_comparable.any():
-            raise UserError(f"nothing can be compared: there is no verdict on {self._explain_methods()}")
-        self.cells = shared.drop(columns=versions.columns).assign(
-            ratio=(shared["median_b"] / shared["median_a"]).where(is_comparable),
-            ratio_low=(shared["low_b"] / shared["high_a"]).where(is_comparable),
-            ratio_high=(shared["high_b"] / shared["low_a"]).where(is_comparable),
-            verdict=[_verdict(cell) for cell in shared.to_dict("records")],
-            **versions,
+        self.incomparable = int((shared["method_a"] != shared["method_b"]).sum())
+        if self.incomparable == len(shared):
+            raise UserError(f"nothing can be compared: there is no verdict on {self.explain_methods()}")
+        judged = [cell | _judge(cell) for cell in shared.to_dict("records")]
+        self.cells = pd.DataFrame(judged).reindex(
+            columns=[*shared, *RATIO, "verdict", "repetitions_to_decide"]
         )
-        self._varying = [axis for axis in AXES if axis == "library" or shared[axis].nunique(dropna=False) > 1]
+        self._varying = [axis for axis in AXES if axis == "library" or both[axis].nunique(dropna=False) > 1]
 
-    def regressions(self, by: float) -> list[str]:
-        """Describe each cell that broke, or that is slower by more than the share `by`."""
-        failures = []
-        for cell in self.cells.to_dict("records"):
-            a, b = (Spread.from_row(cell, suffix) for suffix in SUFFIXES)
-            if cell["verdict"] == "broken":
-                failures.append(f"{self._describe(cell)} was ok, and is {cell['status_b']}")
-            elif cell["verdict"] and b.is_slower_than(a, by):
-                failures.append(f"{self._describe(cell)} is {1 - cell['ratio']:.0%} slower")
-        if not failures and self._incomparable:
-            raise UserError(f"no slowdown can show in {self._explain_methods()}")
-        if not failures and (unjudged := self._count_too_few_repetitions()):
-            raise UserError(
-                f"no slowdown can show in {unjudged} of the cells, which have too few repetitions. "
-                f"Run both again with --config repetitions={FEWEST_TO_DIFFER} or more."
-            )
-        return failures
+    def as_table(self) -> pd.DataFrame:
+        """Return the cells for `--csv`."""
+
+        def of_both(columns: Iterable[str]) -> list[str]:
+            return [column + suffix for suffix in SUFFIXES for column in columns]
+
+        columns = [*AXES, *of_both(["status", *SPREAD]), *RATIO, "verdict", *of_both(VERSIONS)]
+        table = self.cells[[*columns, *of_both(INTERVAL), "repetitions_to_decide"]]
+        return table.astype({"repetitions_to_decide": "Int64"})
 
     def as_text(self) -> str:
-        a, b = self._folders
+        a, b = self.folders
         notes = [
             f"Cells left out, since only {folder.path} has them: {count}."
-            for count, folder in zip(self._unshared, self._folders, strict=True)
+            for count, folder in zip(self._unshared, self.folders, strict=True)
             if count
         ]
         notes += [
             f"{folder.path} has records of several machines. Only those of {rows['machine'].iloc[0]} count."
-            for rows, folder in zip(self._rows, self._folders, strict=True)
+            for rows, folder in zip(self.rows, self.folders, strict=True)
             if len(rows) < len(folder.measurements)
         ]
-        if unjudged := self._count_too_few_repetitions():
-            notes.append(f"Cells that are tied for want of {FEWEST_TO_DIFFER} repetitions: {unjudged}.")
-        if self._incomparable:
-            notes.append(f"There is no verdict on {self._explain_methods()}")
+        if len(needed := self.cells["repetitions_to_decide"].dropna()):
+            notes.append(
+                f"Undecided cells: {len(needed)}. About {needed.max():.0f} repetitions would decide them."
+            )
+        if self._is_steady:
+            notes.append("Sliced speeds are steadied, at the median yardstick of both runs.")
+        elif any(rows["yardstick_per_s"].notna().any() for rows in self.rows):
+            notes.append("The speeds are raw, since the runs share no yardstick on one kind of machine.")
+        if self.incomparable:
+            notes.append(f"There is no verdict on {self.explain_methods()}")
         if (self.cells["outdated_a"] | self.cells["outdated_b"]).any():
             notes.append(f"{OUTDATED_NOTE}.")
-        everything = pd.concat(self._rows)
+        everything = pd.concat(self.rows)
         if standins := everything.loc[everything["provenance"] == "standin", "dataset"].unique().tolist():
             notes.append(f"Stand-in data took the place of {' and '.join(standins)}.")
         if emulated := sorted(self._emulated_parts()):
@@ -96,7 +101,7 @@ class Comparison:
     def _emulated_parts(self) -> set[str]:
         return {
             part
-            for folder, rows in zip(self._folders, self._rows, strict=True)
+            for folder, rows in zip(self.folders, self.rows, strict=True)
             for storage, consumer in rows[["storage", "consumer"]].to_numpy()
             for part in emulated_parts(folder.plan, storage, consumer)
         }
@@ -107,8 +112,10 @@ class Comparison:
             speeds = [speed_or_status(cell, suffix) for suffix in SUFFIXES]
             ratio = [f"{cell['ratio']:.2f}", f"{cell['ratio_low']:.2f} to {cell['ratio_high']:.2f}"]
             shown = ["", ""] if pd.isna(cell["ratio"]) else ratio
-            lines.append([self._describe(cell), *speeds, *shown, cell["verdict"] or "no verdict"])
-        return text_table(["Sustained samples/s", "A", "B", "B/A", "Spread", ""], lines, numeric=range(1, 5))
+            lines.append([self.describe(cell), *speeds, *shown, cell["verdict"] or "no verdict"])
+        return text_table(
+            ["Sustained samples/s", "A", "B", "B/A", "95% interval", ""], lines, numeric=range(1, 5)
+        )
 
     def _library_table(self) -> str:
         lines = []
@@ -120,22 +127,18 @@ class Comparison:
         return text_table(["Library", "B/A, geometric mean", "Cells"], lines, numeric=[1])
 
     def _setup_differences(self) -> str:
-        a, b = map(describe_setup, (folder.plan for folder in self._folders), self._rows)
+        a, b = map(describe_setup, (folder.plan for folder in self.folders), self.rows)
         names = [name for name in a if b.get(name, a[name]) != a[name]]
         lines = [f"  {name}\n    A: {a[name]}\n    B: {b[name]}" for name in names]
         return "\n".join(["The set-up differed in:", *lines]) if lines else "The set-up was the same."
 
-    def _explain_methods(self) -> str:
+    def explain_methods(self) -> str:
         return (
-            f"{self._incomparable} of the cells, which A and B measured by different methods. "
+            f"{self.incomparable} of the cells, which A and B measured by different methods. "
             "Run the one of the earlier method again with --config refresh=true."
         )
 
-    def _count_too_few_repetitions(self) -> int:
-        measured = self.cells.dropna(subset="ratio")
-        return int((measured[["repetitions_a", "repetitions_b"]].min(axis=1) < FEWEST_TO_DIFFER).sum())
-
-    def _describe(self, cell: dict[str, Any]) -> str:
+    def describe(self, cell: dict[str, Any]) -> str:
         return ", ".join(describe_setting(axis, cell[axis]) for axis in self._varying)
 
 
@@ -150,10 +153,29 @@ def _one_pair_per_cell(pairs: pd.DataFrame) -> pd.DataFrame:
     return ranked.drop_duplicates(list(AXES), keep="last").sort_index()
 
 
-def _verdict(cell: dict[str, Any]) -> str:
+def _share_a_yardstick(a: pd.DataFrame, b: pd.DataFrame) -> bool:
+    """Tell whether both were sliced on one kind of machine. Between two it would hide their difference."""
+    first, second = (
+        set(
+            rows.dropna(subset=[STEADY, "yardstick_per_s"])[["machine", *SAME_YARDSTICK]].itertuples(
+                index=False
+            )
+        )
+        for rows in (a, b)
+    )
+    return len(first) == 1 and first == second
+
+
+def ratio_of(cell: dict[str, Any]) -> Ratio | None:
+    """Return B over A, if both have a speed by one method."""
+    if cell["method_a"] != cell["method_b"] or not (cell["repetitions_a"] and cell["repetitions_b"]):
+        return None
+    return Estimate.from_row(cell, "_b").over(Estimate.from_row(cell, "_a"))
+
+
+def _judge(cell: dict[str, Any]) -> dict[str, Any]:
+    if ratio := ratio_of(cell):
+        return ratio.as_columns() | {"repetitions_to_decide": ratio.repetitions_to_decide()}
     if cell["method_a"] != cell["method_b"]:
-        return ""
-    if cell["status_a"] != cell["status_b"]:
-        return "broken" if cell["status_a"] == "ok" else "mended"
-    a, b = (Spread.from_row(cell, suffix) for suffix in SUFFIXES)
-    return "slower" if b.is_slower_than(a) else "faster" if a.is_slower_than(b) else "tied"
+        return {"verdict": ""}
+    return {"verdict": "broken" if cell["status_a"] == "ok" else "mended"}

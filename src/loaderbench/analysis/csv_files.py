@@ -16,6 +16,7 @@ FORMULA = re.compile(r"'*[=+\-@\t\r]")
 TEXT_COLUMNS = (
     *("dataset", "library", "storage", "consumer", "version", "reason", "format", "libraries", "filter"),
     *("opening_s", "experiments", "measured", "note", "machine", "cpu", "gpu", "emulated", "unchecked"),
+    *("against", "yardstick"),
 )
 NEVER_MISSING = ("reason", "emulated", "machine", "measured", "note")
 

@@ -17,7 +17,8 @@ class ResultsFolder:
     def __init__(self, path: Path) -> None:
         self.path, self.plan = path, Plan.from_folder(path)
         self._table = path / "measurements.csv"
-        present = {key for key in self.plan.by_record if self.plan.results.record(key).exists()}
+        planned = (key for cell in self.plan.cells for key in cell.records)
+        present = {key for key in planned if self.plan.results.record(key).exists()}
         if not (present or self._table.exists()):
             raise UserError(f"{path} holds no measurements yet. Run the workflow first.")
         # With only some of the records, a redrawn table would lose rows. Newer ones come from a run.
@@ -27,27 +28,35 @@ class ResultsFolder:
     @cached_property
     def measurements(self) -> pd.DataFrame:
         if self.has_records:
-            return tables.measurements(self.plan, self.plan.cells)
+            return tables.measurements(self.plan)
         return read_measurements(self._table)
 
     @cached_property
     def epochs(self) -> pd.DataFrame:
         if self.has_records:
             return tables.epochs(self.plan, self.measurements)
-        return read_csv(self.path / "epochs.csv", ["record", "epoch", "samples_per_s"])
+        return read_epochs(self.path / "epochs.csv")
 
-    def rows_of(self, figure: Figure) -> pd.DataFrame:
-        rows = self.measurements
-        shown = rows["experiments"].str.split().map(lambda names: figure.experiment in names)
-        for axis, value in figure.only.items():
-            shown &= rows[axis] == value
-        return rows[shown].reset_index(drop=True)
+
+def rows_shown(rows: pd.DataFrame, figure: Figure) -> pd.DataFrame:
+    shown = in_experiment(rows, figure.experiment)
+    for axis, value in figure.only.items():
+        shown &= rows[axis] == value
+    return rows[shown].reset_index(drop=True)
+
+
+def in_experiment(rows: pd.DataFrame, *experiments: str) -> pd.Series:
+    return rows["experiments"].map(lambda names: not set(names.split()).isdisjoint(experiments)).astype(bool)
+
+
+def read_epochs(path: Path) -> pd.DataFrame:
+    return read_csv(path, ["record", "epoch", "samples_per_s"])
 
 
 def read_measurements(path: Path) -> pd.DataFrame:
     required_axes = [axis for axis in AXES if axis not in tables.column_defaults()]
     rows = read_csv(path, [*required_axes, "status", "samples_per_s", "experiments"])
     try:
-        return tables.with_every_column(rows).astype({"samples_per_s": float})
+        return tables.with_every_column(rows)
     except (ValueError, TypeError) as error:
         raise UserError(f"{path} is not as loaderbench wrote it: {error}. Copy it again.") from None

@@ -5,19 +5,21 @@ from typing import Any
 
 import pandas as pd
 
+from loaderbench.analysis.steadying import STEADY
 from loaderbench.analysis.versions import VERSIONS
 from loaderbench.config.cells import AXES, describe_cell
 
 LARGEST_VARIATION = 0.10
 MOST_OTHER_CORES = 0.25
-SHORTEST_PASS_S = 1.0
+SHORTEST_TIMED_S = 1.0
 
 
 def run_warnings(measurements: pd.DataFrame) -> list[str]:
     rows = measurements[measurements["status"] == "ok"]
-    by_cell = rows.groupby([*AXES, "machine", *VERSIONS], dropna=False)["samples_per_s"]
+    by_cell = rows.groupby([*AXES, "machine", *VERSIONS], dropna=False)[STEADY]
     rows = rows.assign(
         variation=by_cell.transform("std") / by_cell.transform("mean"),
+        all_timed_s=rows["timed_s"] * rows["passes"].astype(float),
         processes=rows["workers"] * rows["ranks"],
     )
     warnings = []
@@ -43,10 +45,16 @@ def run_warnings(measurements: pd.DataFrame) -> list[str]:
     )
     warn(
         # The kernel counts in ticks, so a short pass shows load that is only rounding.
-        (rows["other_cores"] > MOST_OTHER_CORES) & (rows["other_cores"] * rows["timed_s"] > 0.1),
+        (rows["other_cores"] > MOST_OTHER_CORES) & (rows["other_cores"] * rows["all_timed_s"] > 0.1),
         rows["other_cores"],
         lambda row: f"other load on the machine took {row['other_cores']:.1f} cores",
         "Stop it, or leave a crowded virtual machine; then run again under another `name`.",
+    )
+    warn(
+        rows["disturbed"].eq(True),
+        rows["disturbed_passes"],
+        lambda row: "every pass was disturbed, so the interval is wide,",
+        "passes.csv has the cause. To measure again, add --forcerun measure.",
     )
     warn(
         rows["processes"] > rows["cores"],
@@ -61,9 +69,9 @@ def run_warnings(measurements: pd.DataFrame) -> list[str]:
         "Use more samples, smaller shards or fewer workers.",
     )
     warn(
-        rows["timed_s"] < SHORTEST_PASS_S,
-        -rows["timed_s"],
-        lambda row: f"the timed pass was too short to mean much, {row['timed_s']:.2f} s,",
+        rows["all_timed_s"] < SHORTEST_TIMED_S,
+        -rows["all_timed_s"],
+        lambda row: f"the timing was too short to mean much, {row['all_timed_s']:.2f} s,",
         "Use more samples, or raise `epochs`.",
     )
     warn(

@@ -1,24 +1,82 @@
 """Compute the statistics of one record from its raw timings, with the standard library alone."""
 
+import math
 from collections import Counter
-from itertools import pairwise
-from statistics import fmean, median
+from itertools import pairwise, zip_longest
+from statistics import fmean, median, stdev
 from typing import Any
 
-from loaderbench.records import Pass, RankTimings, Record
+from loaderbench.records import Pass, RankTimings, Record, TimedPass
 from loaderbench.worker.task import WARMUP_BATCHES
 
+COUNTS = ("samples", "bytes_fetched", "requests", "setup_bytes_fetched")
 
-def statistics_of(record: Record) -> dict[str, float | None]:
+
+def statistics_of(record: Record) -> dict[str, Any]:
+    """Return the figures of the record's mean pass."""
+    made = passes_of(record)
+    counted = [timed for timed in made if timed["counted"]]
+    has_cpu = any(timed["costs"]["cpu_s"] for timed in counted)  # a short pass may take under one clock tick
+    each = [
+        _statistics_of_pass(record, timed, has_cpu=has_cpu) | _traffic_of(record, timed) for timed in counted
+    ]
+    mean: dict[str, Any] = {name: _mean([one[name] for one in each]) for name in each[0]}
+    is_sliced = counted[0]["yardstick_per_s"] is not None
+    turns = [timed["yardstick_per_s"] or 1 for timed in counted]
+    steadied = [math.log(one["samples_per_s"] / turn) for one, turn in zip(each, turns, strict=True)]
+    return (
+        mean
+        | {name: round(mean[name]) for name in COUNTS if name in mean}
+        | {
+            "samples_per_s": mean["samples"] / mean["timed_s"],
+            "yardstick_per_s": fmean(turns, [one["timed_s"] for one in each]) if is_sliced else None,
+            "passes": len(counted),
+            "pass_deviation": stdev(steadied) if len(counted) > 1 else None,
+            "sliced": is_sliced,
+            "disturbed": any(timed["disturbance"] for timed in counted),
+            "disturbed_passes": sum(bool(timed["disturbance"]) for timed in made),
+        }
+    )
+
+
+def passes_of(record: Record) -> list[TimedPass]:
+    """Return a record's timed passes. One of method 1 has a single one, without dates of its own."""
+    if "passes" in record:
+        return record["passes"]
+    ranks, traffic = [rank["timed"] for rank in record["timings"]], record.get("traffic")
+    return [
+        TimedPass(
+            started_at="",
+            ended_at="",
+            ranks=ranks,
+            counted=True,
+            disturbance="",
+            yardstick_per_s=None,
+            other_cores=record["costs"]["other_cpu_s"] / _seconds(ranks),
+            costs=record["costs"],
+            traffic=traffic["epochs"] if traffic else None,
+        )
+    ]
+
+
+def _mean(values: list[Any]) -> float | None:
+    return fmean(present) if (present := [value for value in values if value is not None]) else None
+
+
+def _seconds(ranks: list[Pass]) -> float:
+    end = max(when for timed in ranks for when in (timed["start"], *timed["ended"][-1:]))
+    return end - min(timed["start"] for timed in ranks)
+
+
+def _statistics_of_pass(record: Record, one: TimedPass, *, has_cpu: bool) -> dict[str, Any]:
     ranks = record["timings"]
-    passes = [rank["timed"] for rank in ranks]
+    passes, costs = one["ranks"], one["costs"]
     nonempty = [timed for timed in passes if timed["size"]]
     start = min(timed["start"] for timed in passes)
-    timed_s = max(timed["ended"][-1] for timed in nonempty) - start
+    timed_s = _seconds(passes)
     samples = sum(sum(timed["size"]) for timed in passes)
     setup_s = max(rank["setup_s"] for rank in ranks)
     consuming_s = fmean(sum(timed["ended"]) - sum(timed["arrived"]) for timed in passes)
-    cpu_s, other_cpu_s = record["costs"].get("cpu_s"), record["costs"].get("other_cpu_s")
     return {
         "samples": samples,
         "samples_per_s": samples / timed_s,
@@ -30,8 +88,10 @@ def statistics_of(record: Record) -> dict[str, float | None]:
         "total_s": setup_s + timed_s,
         "wait_share": 1 - consuming_s / timed_s,
         "utilisation": fmean(map(utilisation, nonempty)),
-        "cpu_s_per_1k": None if cpu_s is None else 1000 * cpu_s / samples,
-        "other_cores": None if other_cpu_s is None else other_cpu_s / timed_s,
+        "cpu_s_per_1k": 1000 * (costs["cpu_s"] or 0) / samples if has_cpu else None,
+        "other_cores": one["other_cores"],
+        "server_cpu_s": costs.get("server_cpu_s"),
+        "link_cpu_s": costs.get("link_cpu_s"),
     }
 
 
@@ -43,25 +103,52 @@ def utilisation(timed: Pass) -> float:
     return working / (working + waiting) if working > 0 else 0
 
 
-def traffic_of(record: Record) -> dict[str, float | None]:
-    if not (traffic := record.get("traffic")):
+def _traffic_of(record: Record, timed: TimedPass) -> dict[str, Any]:
+    if not ((traffic := record.get("traffic")) and (epochs := timed["traffic"])):
         return {}
-    fetched = sum(epoch["bytes_fetched"] for epoch in traffic["epochs"])
-    share = fetched / len(traffic["epochs"]) / record["data"]["stored_bytes"]
+    fetched = sum(epoch["bytes_fetched"] for epoch in epochs)
+    share = fetched / len(epochs) / record["data"]["stored_bytes"]
     return {
         "bytes_fetched": fetched,
-        "requests": sum(epoch["requests"] for epoch in traffic["epochs"]),
+        "requests": sum(epoch["requests"] for epoch in epochs),
         "setup_bytes_fetched": traffic["setup"]["bytes_fetched"],
         "share_of_stored_bytes": share if record["checks"]["checked"] == "full" else None,
     }
 
 
+def by_pass(record: Record) -> list[dict[str, Any]]:
+    """Return a row for each timed pass, with those that do not count."""
+    return [
+        {
+            "pass": number,
+            **{name: value for name, value in timed.items() if name not in ("ranks", "costs", "traffic")},
+            "samples": (samples := sum(sum(rank["size"]) for rank in timed["ranks"])),
+            "timed_s": (seconds := _seconds(timed["ranks"])),
+            "samples_per_s": samples / seconds,
+            "sliced": timed["yardstick_per_s"] is not None,
+            "disturbed": bool(timed["disturbance"]),
+        }
+        for number, timed in enumerate(passes_of(record), 1)
+    ]
+
+
 def by_epoch(record: Record) -> list[dict[str, Any]]:
-    """Return a row for each epoch, timed from the end of the one before so that they add up to the pass."""
-    passes, traffic = [rank["timed"] for rank in record["timings"]], record.get("traffic")
+    """Return a row for each epoch of the mean pass."""
+    passes = [_epochs_of(timed) for timed in passes_of(record) if timed["counted"]]
+    rows = []
+    for alike in zip_longest(*passes):  # a time limit may end some passes an epoch sooner
+        present = list(filter(None, alike))
+        mean = {name: fmean(epoch[name] for epoch in present) for name in present[0]}
+        counts = {name: round(value) for name, value in mean.items() if name != "seconds"}
+        rows.append(mean | counts | {"samples_per_s": mean["samples"] / mean["seconds"]})
+    return rows
+
+
+def _epochs_of(one: TimedPass) -> list[dict[str, Any]]:
+    """Return a pass's epochs, each timed from the end of the one before so that they add up to it."""
     samples: Counter[int] = Counter()
-    ends = {0: min(timed["start"] for timed in passes)}
-    for timed in passes:
+    ends = {0: min(timed["start"] for timed in one["ranks"])}
+    for timed in one["ranks"]:
         for epoch, size, ended in zip(timed["epoch"], timed["size"], timed["ended"], strict=True):
             samples[epoch] += size
             ends[epoch] = max(ended, ends.get(epoch, 0))
@@ -69,9 +156,8 @@ def by_epoch(record: Record) -> list[dict[str, Any]]:
         {
             "epoch": epoch,
             "samples": samples[epoch],
-            "seconds": (seconds := ends[epoch] - ends[epoch - 1]),
-            "samples_per_s": samples[epoch] / seconds,
-            **(traffic["epochs"][epoch - 1] if traffic else {}),
+            "seconds": ends[epoch] - ends[epoch - 1],
+            **(one["traffic"][epoch - 1] if one["traffic"] else {}),
         }
         for epoch in sorted(samples)
     ]

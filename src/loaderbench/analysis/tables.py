@@ -1,21 +1,19 @@
-"""Build measurements.csv, epochs.csv, summary.csv and formats.csv."""
+"""Build measurements.csv, passes.csv, epochs.csv and formats.csv."""
 
-from collections import defaultdict
 from collections.abc import Iterator
 from typing import Any
 
 import pandas as pd
 
-from loaderbench.analysis import versions
-from loaderbench.analysis.ceilings import ceiling_columns, measured_ceilings
+from loaderbench.analysis.ceilings import ceiling_columns, measured_ceilings, steady_ceilings
 from loaderbench.analysis.machines import name_machines
-from loaderbench.analysis.speeds import by_epoch, opening_times, statistics_of, traffic_of
-from loaderbench.analysis.spread import Spread
+from loaderbench.analysis.noise import modelled_deviations
+from loaderbench.analysis.speeds import by_epoch, by_pass, opening_times, statistics_of
+from loaderbench.analysis.steadying import SAME_YARDSTICK, STEADY, steady_speeds
 from loaderbench.analysis.versions import VERSIONS
-from loaderbench.config.cells import AXES, Cell, describe_setting
+from loaderbench.config.cells import AXES, Cell, is_emulated_consumer
 from loaderbench.plan.plan import Plan, PlannedCell
 from loaderbench.records import Record, read_record
-from loaderbench.terminal import text_table
 from loaderbench.worker.task import resolve_consumer
 
 CEILINGS = ["read_ceiling", "decode_ceiling"]
@@ -30,17 +28,21 @@ COLUMNS = [
     *("share_of_stored_bytes", "measured_rtt_ms", "server_cpu_s", "link_cpu_s"),
     *("format", "workers_mean", "machine", "cpu", "cores", "gpu", "gpus", "backend", "system", "file_system"),
     *("packages", "filter", "opening_s", "experiments", "record", *VERSIONS),
+    *(STEADY, "yardstick_per_s", "deviation", "passes", "pass_deviation", "sliced", "disturbed"),
+    *("disturbed_passes", "reused_code", "yardstick"),
 ]
 COUNTS = [
     *("samples", "peak_pss_bytes", "bytes_fetched", "requests", "peak_shm_bytes", "setup_bytes_fetched"),
     *("dataset_samples", "epoch_samples", "repeated", "dropped", "idle_workers", "cores", "gpus"),
+    *("passes", "disturbed_passes"),
 ]
-COSTS = ["cpu_s_per_1k", "peak_pss_bytes", "bytes_fetched"]
-SPEED_COLUMNS = {"sustained": "samples_per_s", "paper": "paper_samples_per_s"}
-SETTINGS = [axis for axis in AXES if axis != "library"]
-HARDWARE = ("device", "machine")
-# Only libraries that agree on all of these get a verdict against each other.
-EQUAL_CONDITIONS = [*SETTINGS, *HARDWARE, "method"]
+# The values that a row of method 1 implies, apart from those that are empty.
+ONE_WHOLE_PASS = {"passes": 1, "disturbed_passes": 0, "disturbed": False, "sliced": False}
+PASS_COLUMNS = [
+    *(*AXES, "repetition", "pass", "started_at", "ended_at", "samples", "timed_s", "samples_per_s"),
+    *("yardstick_per_s", STEADY, "sliced", "disturbed", "disturbance", "counted", "other_cores"),
+    *("emulated", "machine", "record"),
+]
 
 
 def records_of(plan: Plan, planned: PlannedCell) -> Iterator[tuple[str, Record]]:
@@ -49,41 +51,53 @@ def records_of(plan: Plan, planned: PlannedCell) -> Iterator[tuple[str, Record]]
             yield key, read_record(plan.results.record(key))
 
 
-def measurements(plan: Plan, cells: list[PlannedCell]) -> pd.DataFrame:
-    """Return a row for each repetition, from its record or, for an unsupported cell, from the plan."""
-    rows: list[dict[str, Any]] = []
-    for planned in cells:
-        cell, adapter = planned.cell, plan.adapters[planned.cell.library]
-        from_plan = cell.model_dump() | {
-            **planned.model_dump(include=set(VERSIONS)),
-            "provenance": plan.sources[cell.dataset].provenance,
-            "format": adapter.format,
-            "filter": ", ".join(plan.config.datasets[cell.dataset].filter) if cell.filtered else None,
-            "experiments": " ".join(planned.experiments),
-        }
-        if planned.unsupported:
-            refusal = {"status": "unsupported", "reason": planned.unsupported}
-            rows += [from_plan | refusal | {"repetition": n + 1} for n in range(plan.config.repetitions)]
-        rows += [from_plan | _row(key, record) for key, record in records_of(plan, planned)]
-
+def measurements(plan: Plan, cells: list[PlannedCell] | None = None) -> pd.DataFrame:
+    """Return a row for each repetition of these cells, or of all. Each row depends on the whole plan's."""
+    rows = [row for planned in plan.cells for row in _rows_of(plan, planned)]
     # A cell that never ran could not resolve `auto`; it takes the device of those that did.
     device = next((row["device"] for row in rows if "device" in row), plan.config.device)
     for row in rows:
         row["consumer"] = resolve_consumer(row["consumer"], row.setdefault("device", device))
         row["emulated"] = " and ".join(emulated_parts(plan, row["storage"], row["consumer"]))
-    ceilings = measured_ceilings(plan, cells)
+    ceilings = measured_ceilings(plan)
     name_machines([*rows, *ceilings.values()])
-    for row in rows:
-        if "record" in row:
-            row |= ceiling_columns(row, plan.by_record[row["record"]][0], ceilings)
-    frame = with_every_column(pd.DataFrame(rows))
+
+    frame = _typed(pd.DataFrame(rows))
+    frame[STEADY] = steady_speeds(frame, frame.loc[[not row["is_control"] for row in rows]])
+    frame["deviation"] = modelled_deviations(frame)
+    frame = frame.loc[[not row["is_control"] for row in rows]]
+    steady_ceilings(ceilings, frame)
+    levels = [
+        ceiling_columns(rows[i]["host"], rows[i]["planned"], ceilings) if "record" in rows[i] else {}
+        for i in frame.index
+    ]
+    frame[CEILINGS] = pd.DataFrame(levels, frame.index, CEILINGS, float)
+    frame["share_of_ceiling"] = frame[STEADY] / frame[CEILINGS].min(axis=1, skipna=False)
     # Where `auto` became a consumer that is also named, its rows are further repetitions of that cell.
     frame.loc[frame.duplicated([*AXES, *VERSIONS, "repetition"]), "repetition"] += plan.config.repetitions
-    return frame
+    wanted = {planned.cell for planned in (plan.cells if cells is None else cells)}
+    return frame.loc[[rows[index]["planned"].cell in wanted for index in frame.index]].reset_index(drop=True)
 
 
-def is_emulated_consumer(consumer: str) -> bool:
-    return consumer not in ("auto", "none", "model")
+def _rows_of(plan: Plan, planned: PlannedCell) -> list[dict[str, Any]]:
+    """Return a cell's rows, from its records and its control or, if it is unsupported, from the plan."""
+    cell = planned.cell
+    from_plan = cell.model_dump() | {
+        **planned.model_dump(include=set(VERSIONS)),
+        "provenance": plan.sources[cell.dataset].provenance,
+        "format": plan.adapters[cell.library].format,
+        "filter": ", ".join(plan.config.datasets[cell.dataset].filter) if cell.filtered else None,
+        "experiments": " ".join(planned.experiments),
+        "planned": planned,
+        "is_control": False,
+    }
+    if planned.unsupported:
+        refusal = {"status": "unsupported", "reason": planned.unsupported}
+        return [from_plan | refusal | {"repetition": n + 1} for n in range(plan.config.repetitions)]
+    rows = [from_plan | _row(key, record) for key, record in records_of(plan, planned)]
+    if planned.control and (path := plan.results.record(planned.control)).exists():
+        rows.append(from_plan | _row(planned.control, read_record(path)) | {"is_control": True})
+    return rows
 
 
 def emulated_parts(plan: Plan, storage: str, consumer: str) -> list[str]:
@@ -92,8 +106,20 @@ def emulated_parts(plan: Plan, storage: str, consumer: str) -> list[str]:
 
 
 def with_every_column(rows: pd.DataFrame) -> pd.DataFrame:
-    types = dict.fromkeys(COUNTS, "Int64") | {"max_seconds": float, "method": int, "adapter_version": int}
-    return with_defaults(rows).reindex(columns=COLUMNS).astype(types)
+    """Complete a table of measurements, which an earlier release may have written."""
+    frame = _typed(rows)
+    if STEADY not in rows:
+        frame[STEADY] = steady_speeds(frame).where(frame["status"] == "ok")
+    return frame if "deviation" in rows else frame.assign(deviation=modelled_deviations(frame))
+
+
+def _typed(rows: pd.DataFrame) -> pd.DataFrame:
+    frame = with_defaults(rows).reindex(columns=COLUMNS).astype(dict.fromkeys(ONE_WHOLE_PASS, object))
+    for column, value in ONE_WHOLE_PASS.items():
+        frame.loc[frame[column].isna() & (frame["status"] == "ok"), column] = value
+    numbers = ("max_seconds", "samples_per_s", STEADY, "yardstick_per_s", "pass_deviation", "deviation")
+    types = dict.fromkeys(COUNTS, "Int64") | dict.fromkeys(numbers, float)
+    return frame.astype(types | {"method": int, "adapter_version": int})
 
 
 def column_defaults() -> dict[str, Any]:
@@ -129,9 +155,25 @@ def _row(key: str, record: Record) -> dict[str, Any]:
         return row
     costs = record["costs"]
     row.update(peak_pss_bytes=costs["peak_pss_bytes"], peak_shm_bytes=costs["peak_shm_bytes"])
-    row.update(server_cpu_s=costs.get("server_cpu_s"), link_cpu_s=costs.get("link_cpu_s"))
     row.update(opening_s=" ".join(f"{when:.6f}" for when in opening_times(record["timings"][0])))
-    return row | statistics_of(record) | traffic_of(record)
+    row.update(statistics_of(record), yardstick=record.get("yardstick"))
+    row.update(reused_code=record["run"].get("reused_code", False))
+    # Without the compiler's time, its start is not the one that a user would see.
+    return row | dict.fromkeys(("first_step_ratio", "opening_s") if row["reused_code"] else ())
+
+
+def passes(plan: Plan, rows: pd.DataFrame) -> pd.DataFrame:
+    """Return a row for each timed pass of each `ok` row of the measurements."""
+    measured = rows.loc[
+        rows["status"] == "ok", [*AXES, "repetition", "emulated", "machine", "record", *SAME_YARDSTICK]
+    ]
+    parts = [
+        row | timed
+        for row in measured.to_dict("records")
+        for timed in by_pass(read_record(plan.results.record(row["record"])))
+    ]
+    frame = pd.DataFrame(parts).reindex(columns=[*PASS_COLUMNS, *SAME_YARDSTICK])
+    return frame.assign(**{STEADY: steady_speeds(frame, rows)})[PASS_COLUMNS]
 
 
 def epochs(plan: Plan, rows: pd.DataFrame) -> pd.DataFrame:
@@ -154,48 +196,6 @@ def expand_epochs(rows: pd.DataFrame, epochs: pd.DataFrame) -> pd.DataFrame:
     return expanded.fillna({"epoch": 1}).astype({"epoch": int})
 
 
-def status_of(repetitions: list[str]) -> str:
-    """Return a cell's status: `invalid` if any repetition is, else `ok` if any is, else the first one's."""
-    return next((status for status in ("invalid", "ok") if status in repetitions), repetitions[0])
-
-
-def cell_spreads(rows: pd.DataFrame, column: str) -> pd.DataFrame:
-    """Return a row for each cell, machine and version, with the spread of `column` over its repetitions."""
-    keys = [*HARDWARE, *["epoch"] * ("epoch" in rows), *VERSIONS]
-    columns = [*AXES, *Spread._fields, "status", "not_ok", "provenance", "emulated", *CEILINGS, *keys]
-    cells = []
-    for group in group_rows(rows[rows.columns.intersection([*columns, column])], [*AXES, *keys]):
-        statuses = [row["status"] for row in group]
-        status = status_of(statuses)
-        measured = [row[column] for row in group if status == "ok" and pd.notna(row[column])]
-        spread = Spread.of(measured)._asdict() if measured else {"repetitions": 0}
-        cells.append(group[0] | spread | {"status": status, "not_ok": len(group) - statuses.count("ok")})
-    return pd.DataFrame(cells).reindex(columns=columns)
-
-
-def group_rows(rows: pd.DataFrame, keys: list[str]) -> list[list[dict[str, Any]]]:
-    """Group the rows as dictionaries, which is far faster than a frame for each of many small groups."""
-    groups = defaultdict(list)
-    numbers = rows.groupby(keys, dropna=False, sort=False).ngroup()
-    for number, row in zip(numbers, rows.to_dict("records"), strict=True):
-        groups[number].append(row)
-    return list(groups.values())
-
-
-def summary(rows: pd.DataFrame, speed: str) -> pd.DataFrame:
-    """Return summary.csv: each cell's speed and costs, and whether it is the best at its settings."""
-    cells, best = cell_spreads(rows, SPEED_COLUMNS[speed]), []
-    for group in group_rows(cells.dropna(subset="median").reset_index(), EQUAL_CONDITIONS):
-        fastest = Spread.from_row(max(group, key=lambda cell: cell["median"]))
-        best += [cell["index"] for cell in group if not Spread.from_row(cell).is_slower_than(fastest)]
-    cells.insert(cells.columns.get_loc("status"), "best", cells.index.isin(best))
-    keys = [*AXES, *HARDWARE, *VERSIONS]
-    costs = rows.astype(dict.fromkeys(COSTS, float)).groupby(keys, dropna=False, sort=False)[COSTS].median()
-    costs = costs.reset_index(drop=True).where(cells["status"] == "ok", axis=0)
-    # The versions come last, since users' scripts may count on the places of the other columns.
-    return cells.drop(columns=list(VERSIONS)).assign(speed=speed).join([costs, cells[list(VERSIONS)]])
-
-
 def formats(plan: Plan) -> pd.DataFrame:
     """Return formats.csv from the records, so that it outlives the converted data."""
     copies: dict[tuple[str, str], dict[str, Any]] = {}
@@ -208,32 +208,3 @@ def formats(plan: Plan) -> pd.DataFrame:
     rows = [row | {"libraries": " ".join(row["libraries"])} for row in copies.values()]
     columns = ["dataset", "format", "convert_s", "stored_bytes", "files", "provenance", "libraries"]
     return pd.DataFrame(rows).reindex(columns=columns).astype({"stored_bytes": "Int64", "files": "Int64"})
-
-
-def speed_table(cells: pd.DataFrame) -> str:
-    """Return a summary as text, with a column for each library and a row for each setting that varies."""
-    varying = [axis for axis in (*SETTINGS, "machine") if cells[axis].nunique(dropna=False) > 1]
-    varying = varying or ["dataset"]
-    cells = cells.assign(method=versions.effective_methods(cells), superseded=versions.is_superseded(cells))
-    has_several_methods, libraries = cells["method"].nunique() > 1, cells["library"].unique().tolist()
-    if all(pd.api.types.is_numeric_dtype(cells[axis]) for axis in varying):
-        cells = cells.sort_values(varying, kind="stable")
-    table: dict[str, dict[str, str]] = defaultdict(lambda: dict.fromkeys(libraries, ""))
-    for cell in cells.sort_values("method", kind="stable").to_dict("records"):
-        setting = ", ".join(describe_setting(axis, cell[axis]) for axis in varying)
-        setting += f", method {cell['method']}" * has_several_methods
-        setting += f", adapter version {cell['adapter_version']}" * cell["superseded"]
-        table[setting][cell["library"]] = speed_or_status(cell)
-    lines = [[setting, *speeds.values()] for setting, speeds in table.items()]
-    text = text_table(["", *libraries], lines, numeric=range(1, len(libraries) + 1))
-    return f"{text}\n{versions.OUTDATED_NOTE}" if cells["outdated"].any() else text
-
-
-def speed_or_status(cell: dict[str, Any], suffix: str = "") -> str:
-    median, status = cell[f"median{suffix}"], cell[f"status{suffix}"]
-    speed = "-" if pd.isna(median) else format_speed(median)
-    return f"{speed if status == 'ok' else status}{versions.outdated_mark(cell[f'outdated{suffix}'])}"
-
-
-def format_speed(value: float) -> str:
-    return f"{value:,.0f}" if value >= 100 else f"{value:.3g}"

@@ -29,6 +29,10 @@ def check_consumer(consumer: str) -> str:
     return f"{milliseconds:g}"
 
 
+def is_emulated_consumer(consumer: str) -> bool:
+    return consumer not in ("auto", "none", "model")
+
+
 Count = Annotated[int, Field(ge=1)]
 
 

@@ -10,7 +10,18 @@ from loaderbench.libraries import built_in_names, match_library_name
 
 RULES = (
     *("all", "download", "envs", "clean_remote", "report"),
-    *("fetch", "ingest", "convert", "upload", "measure", "ceiling", "stamp", "summarise", "plot"),
+    *(
+        "fetch",
+        "ingest",
+        "convert",
+        "upload",
+        "measure",
+        "ceiling",
+        "stamp",
+        "summarise",
+        "plot",
+        "plot_early",
+    ),
 )
 RESERVED = (*RULES, *PAPER_FIGURES.values())
 

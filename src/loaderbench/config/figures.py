@@ -29,6 +29,7 @@ FIGURE_TITLES = {
 }
 APPENDIX = "appendix"
 SUFFIXES = ("png", "pdf", "csv")
+FIGURES_OF_A_START = {"fig2", "fig3"}
 
 
 @dataclass(frozen=True)
@@ -40,6 +41,11 @@ class Figure:
 
     def shows(self, cell: Cell) -> bool:
         return all(getattr(cell, axis) == value for axis, value in self.only.items())
+
+
+def is_first_start(cell: Cell, experiments: list[str]) -> bool:
+    """Tell whether a cell must compile all its code, because how it starts is what it shows."""
+    return cell.start == "cold" or not FIGURES_OF_A_START.isdisjoint(experiments)
 
 
 def figures_of(experiment: str, cells: list[Cell]) -> list[Figure]:

@@ -12,6 +12,7 @@ from loaderbench.errors import UserError
 from loaderbench.files import PROJECT
 
 DEFAULT_FILE = PROJECT / "config" / "config.yaml"
+QUICK_FILE = DEFAULT_FILE.with_name("quick.yaml")
 
 
 class TextLoader(yaml.SafeLoader):

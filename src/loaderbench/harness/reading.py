@@ -2,6 +2,7 @@
 
 import contextlib
 import random
+import statistics
 import time
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
@@ -13,7 +14,8 @@ from loaderbench.storage import page_cache
 from loaderbench.storage.location import DataLocation
 from loaderbench.system.limits import usable_cores
 
-MAX_DURATION_S, MIN_WARM_DURATION_S = 3, 0.2
+MAX_DURATION_S = 3
+WARM_TURNS, WARM_TURN_S = 2, 0.1
 STREAMS, MAX_PIECES = 32, 5000
 BLOCK_BYTES, MAX_PIECE_BYTES = 1 << 18, 1 << 23
 
@@ -27,8 +29,13 @@ class Piece(NamedTuple):
 Reader = Callable[[Piece], Iterator[int]]  # yields the size of each block as it arrives
 
 
-def read_bytes_per_s(files: Path, data: DataLocation, *, warm: bool) -> float:
-    """Return how fast a copy can be read, judged by a random part if the whole would take long."""
+def read_bytes_per_s(
+    files: Path, data: DataLocation, *, warm: bool, after_turn: Callable[[], None] = lambda: None
+) -> float:
+    """Return how fast a copy can be read, judged by a random part if the whole would take long.
+
+    From the page cache it is read in short turns, so that the yardstick can run `after_turn`.
+    """
     sizes = {path.relative_to(files).as_posix(): path.stat().st_size for path in files_in(files)}
     step = min(max(sum(sizes.values()) // STREAMS, BLOCK_BYTES), MAX_PIECE_BYTES)
     pieces = [
@@ -41,7 +48,12 @@ def read_bytes_per_s(files: Path, data: DataLocation, *, warm: bool) -> float:
     if data.s3 or not warm:
         return _speed(read, pieces, STREAMS, 0)
     # From memory, small files go fastest in one thread, which need not share Python's lock.
-    return max(_speed(read, pieces, streams, MIN_WARM_DURATION_S) for streams in {1, usable_cores()})
+    speeds: dict[int, list[float]] = {1: [], usable_cores(): []}
+    for _ in range(WARM_TURNS):
+        for streams, turns in speeds.items():
+            turns.append(_speed(read, pieces, streams, WARM_TURN_S))
+            after_turn()
+    return max(map(statistics.fmean, speeds.values()))
 
 
 def _speed(read: Reader, pieces: list[Piece], streams: int, min_duration_s: float) -> float:

@@ -1,18 +1,27 @@
-"""One run of the ranks, from the host: prepare the page cache, watch, check, and report."""
+"""One repetition, from the host: prepare the page cache, run the ranks, check them, and report."""
 
-import os
+import time
+from collections.abc import Callable
 from dataclasses import dataclass, replace
+from datetime import UTC, datetime
+from functools import partial
 from pathlib import Path
 
 from loaderbench.harness.checks import Verdict, check_delivery
+from loaderbench.harness.disturbance import SUSPENDED, Monitor
+from loaderbench.harness.isolation import NUMBA_THREADS
 from loaderbench.harness.memory import MemoryWatch
+from loaderbench.harness.passes import Conductor, MadePass, Policy, passes_that_count, watching
 from loaderbench.harness.processes import run_in_library
 from loaderbench.harness.redaction import redacted
-from loaderbench.harness.traffic import count_traffic
-from loaderbench.records import Costs, Pass, RankTimings, RunFacts, TrafficByPhase
+from loaderbench.harness.servers import LibraryProcess
+from loaderbench.harness.traffic import count_epochs, count_traffic
+from loaderbench.harness.yardstick import Yardstick
+from loaderbench.records import Costs, Pass, PassCosts, RankTimings, RunFacts, TimedPass, TrafficByPhase
 from loaderbench.samples import StoredSamples
 from loaderbench.storage import page_cache
 from loaderbench.storage.location import DataLocation
+from loaderbench.system import proctree
 from loaderbench.system.heartbeat import Phase
 from loaderbench.system.limits import usable_cores
 from loaderbench.worker.task import MeasureTask, RankReport
@@ -22,97 +31,165 @@ from loaderbench.worker.task import MeasureTask, RankReport
 class Trial:
     verdict: Verdict
     timings: list[RankTimings]
+    passes: list[TimedPass]
     run: RunFacts
     versions: dict[str, str]
     costs: Costs
     traffic: TrafficByPhase | None
 
 
+@dataclass(frozen=True)
+class Launch:
+    """Says how to start the ranks. The fields are those of `run_in_library`."""
+
+    python: Path
+    log: Path
+    timeout_s: float
+    imported: dict[str, str] | None = None
+    server: str | None = None
+
+
 def run_trial(
-    python: Path,
+    launch: Launch, task: MeasureTask, policy: Policy, data: DataLocation, samples: StoredSamples
+) -> Trial:
+    """Run the ranks, and check what they delivered. A start that was disturbed is made again, anew."""
+    abandoned: list[TimedPass] = []
+    with watching(policy) as (monitor, yardstick):
+        monitor.parts |= {
+            name: partial(proctree.process_cpu_seconds, pid) for name, pid in data.helpers.items()
+        }
+        while True:
+            trial, disturbance = _run_ranks(launch, task, policy, data, samples, monitor, yardstick)
+            if trial.verdict.faults or not disturbance or not monitor.may_try_again(disturbance):
+                return replace(trial, passes=abandoned + trial.passes)
+            abandoned += [timed | {"counted": False} for timed in trial.passes]
+
+
+def _run_ranks(
+    launch: Launch,
     task: MeasureTask,
+    policy: Policy,
     data: DataLocation,
     samples: StoredSamples,
-    *,
-    log: Path,
-    timeout_s: float,
-    imported: dict[str, str] | None = None,
-) -> Trial:
-    """Run the ranks once, and check what they delivered. `imported` is as in `run_in_library`."""
+    monitor: Monitor,
+    yardstick: Yardstick | None,
+) -> tuple[Trial, str]:
+    """Run the ranks once. Also return what disturbed the start, which only new processes can repeat."""
     evicted = None
     if data.on_disk and task.warm:
         page_cache.warm(data.on_disk)
     elif data.on_disk:
         evicted = page_cache.evict(data.on_disk)
 
-    # Numba refuses more threads than this, which it reads on import.
-    variables = {"NUMBA_NUM_THREADS": str(max(task.workers, usable_cores()))}
+    variables = {NUMBA_THREADS: str(task.workers)} if task.workers > usable_cores() else {}
     secrets = []
     if s3 := data.s3:
         secrets = list(filter(None, (s3.secret_key, s3.session_token)))
         variables |= dict.fromkeys(("AWS_CA_BUNDLE", "SSL_CERT_FILE"), s3.ca_bundle) if s3.ca_bundle else {}
-    memory = MemoryWatch()
+    memory = MemoryWatch(task.ranks)
+    conductor = Conductor(policy, monitor, yardstick, memory, is_cold=not task.warm)
 
-    def watch(root: int, phase: Phase, stalled_s: float) -> None:
-        memory(root, phase)
+    def watch(process: LibraryProcess, phase: Phase, stalled_s: float) -> None:
+        conductor(process, phase, stalled_s)
         if phase != Phase.IMPORT:
             data.on_stall(stalled_s)
 
-    with redacted(secrets, log):
+    with redacted(secrets, launch.log):
         reports: list[RankReport] = run_in_library(
-            python,
-            task.code,
-            "loaderbench.worker.ranks",
-            replace(task, helpers={"host": str(os.getpid()), **data.helpers}),
-            log=log,
-            timeout_s=timeout_s,
+            code=task.code,
+            module="loaderbench.worker.ranks",
+            task=task,
             variables=variables,
             watch=watch,
-            imported=imported,
+            **vars(launch),
         )
 
+    began, made = min(report.began for report in reports), conductor.made
+    disturbance = SUSPENDED if monitor.was_suspended(began, made[0].before.when) else ""
+    if not task.warm:  # its set-up is part of its time
+        disturbance = made[0].disturbance = disturbance or made[0].disturbance
+
+    def own_time(when: float) -> float:
+        return round(conductor.pauses.own_time(when) - began, 6)
+
+    counted = passes_that_count(made)
+    passes = [
+        _describe(one, list(timings), conductor, data, own_time) | {"counted": one in counted}
+        for one, *timings in zip(made, *(report.passes for report in reports), strict=True)
+    ]
+    first = next(timed for timed in passes if timed["counted"])
     busy = [report.busy_workers for report in reports if report.busy_workers is not None]
-    idle_workers = task.workers - min(busy) if busy else None
-    origin = min(report.began for report in reports)
-    return Trial(
+    set_up_at = max(report.began + report.setup_s for report in reports)
+    traffic = None
+    if data.link:
+        traffic = TrafficByPhase(
+            setup=count_traffic(data.link, began, set_up_at), epochs=first["traffic"] or []
+        )
+    trial = Trial(
         verdict=check_delivery(task, samples, reports),
         timings=[
             RankTimings(
                 setup_s=report.setup_s,
-                warmup=report.warmup and _since(origin, report.warmup),
-                timed=_since(origin, report.timed),
+                warmup=report.warmup and _convert(report.warmup, own_time),
+                timed=timed,
             )
-            for report in reports
+            for report, timed in zip(reports, first["ranks"], strict=True)
         ],
-        run={**reports[0].run, "evicted": evicted, "idle_workers": idle_workers},
+        passes=passes,
+        run={
+            **reports[0].run,
+            "evicted": evicted,
+            "idle_workers": task.workers - min(busy) if busy else None,
+        },
         versions=reports[0].versions,
-        costs=_costs(reports[0].cpu_s, memory),
-        traffic=count_traffic(data.link, reports) if data.link else None,
+        costs={
+            **first["costs"],
+            "peak_pss_bytes": memory.peak_pss_bytes,
+            "peak_shm_bytes": memory.peak_shm_bytes,
+        },
+        traffic=traffic,
     )
+    return trial, disturbance
 
 
-def _costs(cpu_s: dict[str, float], memory: MemoryWatch) -> Costs:
-    costs = Costs(
-        cpu_s=cpu_s["loader"] or None,  # under one clock tick
-        # The link is a thread of the host's.
-        other_cpu_s=max(0, cpu_s["machine"] - cpu_s["loader"] - cpu_s["host"] - cpu_s.get("server", 0)),
-        peak_pss_bytes=memory.peak_pss_bytes,
-        peak_shm_bytes=memory.peak_shm_bytes,
-    )
+def _describe(
+    made: MadePass,
+    ranks: list[Pass],
+    conductor: Conductor,
+    data: DataLocation,
+    own_time: Callable[[float], float],
+) -> TimedPass:
+    cpu_s = made.after.since(made.before)
+    costs = PassCosts(
+        cpu_s=cpu_s["loader"] or None, other_cpu_s=cpu_s["other"]
+    )  # None is under one clock tick
     if "server" in cpu_s:
         costs["server_cpu_s"], costs["link_cpu_s"] = cpu_s["server"], cpu_s["link"]
-    return costs
+    return TimedPass(
+        started_at=_date(min(timings["start"] for timings in ranks)),
+        ended_at=_date(max(when for timings in ranks for when in (timings["start"], *timings["ended"][-1:]))),
+        ranks=[_convert(timings, own_time) for timings in ranks],
+        counted=True,
+        disturbance=made.disturbance,
+        yardstick_per_s=conductor.pauses.yardstick_per_s(made.span) if made.is_sliced else None,
+        other_cores=made.after.other_cores(made.before),
+        costs=costs,
+        traffic=count_epochs(data.link, ranks, made.after.when) if data.link else None,
+    )
 
 
-def _since(origin: float, timings: Pass) -> Pass:
-    def shifted(times: list[float]) -> list[float]:
-        return [round(time - origin, 6) for time in times]
+def _date(when: float) -> str:
+    return datetime.fromtimestamp(time.time() - time.monotonic() + when, UTC).isoformat(
+        timespec="microseconds"
+    )
 
+
+def _convert(timings: Pass, own_time: Callable[[float], float]) -> Pass:
     return Pass(
-        start=round(timings["start"] - origin, 6),
+        start=own_time(timings["start"]),
         epoch=timings["epoch"],
         size=timings["size"],
-        requested=shifted(timings["requested"]),
-        arrived=shifted(timings["arrived"]),
-        ended=shifted(timings["ended"]),
+        requested=list(map(own_time, timings["requested"])),
+        arrived=list(map(own_time, timings["arrived"])),
+        ended=list(map(own_time, timings["ended"])),
     )

@@ -1,6 +1,7 @@
 """Notice a library's process that hangs, or that is about to exhaust the memory."""
 
 import time
+from collections.abc import Callable
 
 from loaderbench.records import CellError
 from loaderbench.system import proctree
@@ -12,12 +13,17 @@ from loaderbench.system.limits import Memory
 MAX_BUSY_IMPORT_S = 120
 MAX_RESERVE_BYTES, RESERVE_SHARE = 500e6, 0.05
 MIN_GROWTH_SHARE = 0.25
+# A longer gap between two checks means that the job was suspended, which is no fault of the loader's.
+LONGEST_CHECK_GAP_S = 1
 
 
 class Watchdog:
-    def __init__(self, root: int, heartbeat: Heartbeat, timeout_s: float) -> None:
-        self._root, self._heartbeat, self._timeout_s = root, heartbeat, timeout_s
+    def __init__(
+        self, root: int, heartbeat: Heartbeat, timeout_s: float, clock: Callable[[], float] = time.monotonic
+    ) -> None:
+        self._root, self._heartbeat, self._timeout_s, self._clock = root, heartbeat, timeout_s, clock
         self._started = self._active_at = self._polled_at = time.monotonic()
+        self._checked_at, self._progress_at, self._stalled_s = clock(), 0.0, 0.0
         self._cpu_s = 0.0
         self._memory = Memory()
         self._available_before = self._memory.available()
@@ -27,7 +33,10 @@ class Watchdog:
         when, phase = self._heartbeat.last()
         if phase == Phase.IMPORT:
             when = max(when, self._last_activity())
-        stalled_s = time.monotonic() - when
+        now = self._clock()
+        since_check_s = min(now - self._checked_at, LONGEST_CHECK_GAP_S)
+        self._stalled_s = stalled_s = self._stalled_s + since_check_s if when == self._progress_at else 0
+        self._checked_at, self._progress_at = now, when
         if stalled_s > self._timeout_s:
             raise CellError(
                 "timeout",

@@ -28,6 +28,7 @@ JOBS = {
     "ceiling": "ceiling:ceiling",
     "summarise": "publish:summarise",
     "plot": "publish:plot",
+    "plot_early": "publish:plot_early",
     "report": "publish:report",
 }
 ENDING_SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)

@@ -1,23 +1,36 @@
 """One repetition of one ceiling, from its plan to its file."""
 
 import logging
+from dataclasses import replace
+from functools import partial
 from pathlib import Path
+from statistics import fmean
+from typing import NamedTuple
 
 from loaderbench.datasets.ingest import read_summary
 from loaderbench.files import write_json
+from loaderbench.harness.passes import Conductor, Policy, passes_that_count, watching
 from loaderbench.harness.processes import run_in_library
 from loaderbench.harness.reading import read_bytes_per_s
-from loaderbench.jobs.measure import absolute_steps, serve
+from loaderbench.harness.yardstick import IDENTITY
+from loaderbench.jobs.measure import absolute_steps, policy_of, serve
 from loaderbench.jobs.prepare import imports_of_copy, read_outcome
 from loaderbench.plan import layout
 from loaderbench.plan.adapters import origins_of
 from loaderbench.plan.dependencies import dependencies_of
 from loaderbench.plan.plan import Plan, PlannedCell
 from loaderbench.records import FORMAT_VERSION, Ceiling, CellError
+from loaderbench.system import proctree
 from loaderbench.system.machine import describe_machine
 from loaderbench.worker.child import AdapterCode
 
 logger = logging.getLogger(__name__)
+
+
+class Speed(NamedTuple):
+    samples_per_s: float
+    yardstick_per_s: float | None
+    is_disturbed: bool
 
 
 def ceiling(plan: Plan, log: Path, key: str) -> None:
@@ -33,11 +46,12 @@ def ceiling(plan: Plan, log: Path, key: str) -> None:
         status="ok",
         reason="",
         machine=describe_machine(),
+        yardstick=IDENTITY,
     )
     try:
         speed = _reading(plan, planned, log) if kind == "read" else _decoding(plan, cells, log, imported)
-        result["samples_per_s"] = speed
-        logger.debug(f"{speed:,.0f} samples/s")
+        result["samples_per_s"], result["yardstick_per_s"], result["disturbed"] = speed
+        logger.debug(f"{speed.samples_per_s:,.0f} samples/s")
     except CellError as error:
         result["status"], result["reason"] = error.status, error.reason
         logger.debug(f"{error.status}: {error.reason}")
@@ -46,24 +60,64 @@ def ceiling(plan: Plan, log: Path, key: str) -> None:
     write_json(plan.results.ceiling(key), result)
 
 
-def _reading(plan: Plan, planned: PlannedCell, log: Path) -> float:
-    """Return the speed of reading the cell's copy alone, in samples a second."""
+def _reading(plan: Plan, planned: PlannedCell, log: Path) -> Speed:
+    """Return the speed of reading the cell's copy alone."""
     stored_bytes: int = read_outcome(layout.COPY, planned.copy_key)["stored_bytes"]
-    with serve(plan, planned, 0, log) as data:
-        speed = read_bytes_per_s(layout.files_of(planned.copy_key), data, warm=planned.cell.start == "warm")
-    return speed / stored_bytes * read_summary(plan.samples_folder(planned.cell.dataset)).count
+    count = read_summary(plan.samples_folder(planned.cell.dataset)).count
+    files, is_warm = layout.files_of(planned.copy_key), planned.cell.start == "warm"
+    is_cached = is_warm and plan.config.storage[planned.cell.storage].kind == "local"
+    policy = replace(policy_of(plan, planned), may_slice=plan.config.yardstick and is_cached)
+    turns: list[float] = []
+
+    def take_turn() -> None:
+        if yardstick:
+            turns.append(yardstick.take_turn())
+
+    with serve(plan, planned, 0, log) as data, watching(policy) as (monitor, yardstick):
+        monitor.parts |= {
+            name: partial(proctree.process_cpu_seconds, pid) for name, pid in data.helpers.items()
+        }
+        while True:
+            turns.clear()
+            before = monitor.read()
+            speed = read_bytes_per_s(files, data, warm=is_warm, after_turn=take_turn)
+            disturbance = monitor.judge(before, monitor.read())
+            if not (disturbance and monitor.may_try_again(disturbance)):
+                return Speed(speed / stored_bytes * count, fmean(turns) if turns else None, bool(disturbance))
 
 
-def _decoding(plan: Plan, cells: list[PlannedCell], log: Path, imported: dict[str, str]) -> float:
+def _decoding(plan: Plan, cells: list[PlannedCell], log: Path, imported: dict[str, str]) -> Speed:
     """Return the speed of the transform alone. Any library's environment serves: all hold one decoder."""
-    dataset = plan.config.datasets[cells[0].cell.dataset]
+    config, dataset = plan.config, plan.config.datasets[cells[0].cell.dataset]
     adapter = min(
         (plan.adapters[planned.cell.library] for planned in cells),
         key=lambda adapter: (not adapter.environment.is_ready(), bool(adapter.environment.own_python)),
     )
     task = (plan.samples_folder(cells[0].cell.dataset).absolute(), dataset.task, absolute_steps(dataset))
-    python, module, timeout_s = adapter.interpreter(), "loaderbench.worker.decoding", plan.config.timeout_s
-    speeds = run_in_library(
-        python, AdapterCode(), module, task, log=log, timeout_s=timeout_s, imported=imported
+    # A server has imported its adapter, whose files must not count among this ceiling's.
+    code, server = (AdapterCode(), None) if adapter.origins else (adapter.code, adapter.name)
+    python, policy = (
+        adapter.interpreter(),
+        Policy(1, config.min_timed_s, config.yardstick, config.wait_for_quiet_s),
     )
-    return float(sum(speeds))
+    with watching(policy) as (monitor, yardstick):
+        conductor = Conductor(policy, monitor, yardstick)
+        cores = run_in_library(
+            python,
+            code,
+            "loaderbench.worker.decoding",
+            task,
+            log=log,
+            timeout_s=config.timeout_s,
+            watch=conductor,
+            imported=imported,
+            server=server,
+        )
+    counted, pauses = passes_that_count(conductor.made), conductor.pauses
+    speeds = [
+        sum(count / pauses.own_seconds(span) for count, span in on_each_core)
+        for made, *on_each_core in zip(conductor.made, *cores, strict=True)
+        if made in counted
+    ]
+    turns = [pauses.yardstick_per_s(made.span) for made in counted if made.is_sliced]
+    return Speed(fmean(speeds), fmean(turns) if turns else None, bool(counted[0].disturbance))

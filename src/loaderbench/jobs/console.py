@@ -4,8 +4,8 @@ import shlex
 from collections import Counter
 from collections.abc import Iterable, Sequence
 from pathlib import Path
+from typing import TYPE_CHECKING
 
-from loaderbench.analysis.spread import FEWEST_TO_DIFFER
 from loaderbench.files import IS_INSTALLED
 from loaderbench.harness.cache import cache_dir
 from loaderbench.harness.environments import Environment, bytes_to_build
@@ -13,6 +13,14 @@ from loaderbench.jobs.preflight.machine import DiskNeed
 from loaderbench.plan.plan import Plan
 from loaderbench.terminal import format_bytes, format_duration
 
+if TYPE_CHECKING:
+    import pandas as pd
+
+CLAIM_HEADINGS = {
+    "confirmed": "Held",
+    "contradicted": "Did not hold",
+    "inconclusive": "Between the thresholds",
+}
 LONGEST_LIST = 8
 RUN_COMMAND = ["loaderbench", "run"] if IS_INSTALLED else ["scripts/run.sh"]
 
@@ -63,20 +71,22 @@ def costs(seconds: float, needs: Iterable[DiskNeed]) -> list[str]:
 
 def closing(plan: Plan, files: Sequence[Path]) -> str:
     """Say what the run found, and where its results are."""
-    from loaderbench.analysis import claims, run_warnings, tables  # pandas is slow to import
+    from loaderbench.analysis import claims, run_warnings, summary, tables  # pandas is slow to import
+    from loaderbench.analysis.folder import in_experiment
 
-    speed = plan.config.speed
+    speed, everything = plan.config.speed, tables.measurements(plan)
     parts = [
         f"{name}: {speed} speed in samples/s, median of {plan.config.repetitions}\n"
-        + tables.speed_table(tables.summary(tables.measurements(plan, plan.cells_in(name)), speed))
+        + summary.speed_table(summary.summary(everything[in_experiment(everything, name)], speed))
         for name in plan.requested
         if name != "appendix" or len(plan.requested) == 1
     ]
-    measurements = tables.measurements(plan, plan.cells_in(*plan.requested))
+    measurements = everything[in_experiment(everything, *plan.requested)]
+    cells = summary.summary(measurements, speed)
     if warnings := run_warnings.run_warnings(measurements):
         parts.append("\n".join(f"Warning: {warning}" for warning in warnings))
 
-    lines = [f"Cells:    {_counted(tables.summary(measurements, speed)['status'])}"]
+    lines = [f"Cells:    {_counted(cells['status'])}"]
     troubled = measurements[measurements["status"] != "ok"].drop_duplicates(["library", "status"])
     lines += [
         f"  {row.library} {row.status}: {row.reason}" for row in troubled.head(LONGEST_LIST).itertuples()
@@ -88,9 +98,8 @@ def closing(plan: Plan, files: Sequence[Path]) -> str:
             f"Outdated: {outdated:,} cell{'s' * (outdated > 1)} that an earlier version measured. "
             "To measure again, add --config refresh=true"
         )
-    if plan.config.repetitions >= FEWEST_TO_DIFFER:
-        verdicts = claims.judge(tables.measurements(plan, plan.cells), plan.config)["verdict"]
-        lines.append(f"Claims:   {_counted(verdicts)}")
+    lines += _pair_lines(summary.comparisons(cells))
+    lines += _claim_lines(claims.judge(everything, plan.config))
     lines += [f"Figures:  {plan.results.figures.absolute()}", f"Tables:   {plan.results.folder.absolute()}"]
     if plan.results.report.exists():
         lines.append(f"Report:   {plan.results.report.absolute()}")
@@ -100,6 +109,32 @@ def closing(plan: Plan, files: Sequence[Path]) -> str:
             f"Stand-ins took the place of {' and '.join(standins)}. For the real data: {shlex.join(command)}"
         )
     return "\n\n".join(["", *parts, "\n".join(lines)])[1:]
+
+
+def _pair_lines(pairs: "pd.DataFrame") -> list[str]:
+    """Count the verdicts on pairs of libraries, and say what would decide the rest."""
+    pairs = pairs[pairs["library"] < pairs["against"]]
+    if pairs.empty:
+        return []
+    lines = [f"Pairs:    {_counted(pairs['verdict'].replace(['faster', 'slower'], 'differ'))}"]
+    if len(needed := pairs["repetitions_to_decide"].dropna().astype(int)):
+        count = int(needed.quantile(0.5, "higher"))
+        lines.append(f"  About {count} repetitions would decide {(needed <= count).sum():,} more")
+    return lines
+
+
+def _claim_lines(judged: "pd.DataFrame") -> list[str]:
+    """Count the verdicts on the paper's claims, and name those that held and those that did not."""
+    if judged["settled"].sum() == 0 and (judged["verdict"] == "not testable").mean() > 0.9:
+        return []  # it was no run of the paper's experiments
+    lines = [f"Claims:   {_counted(judged['verdict'])}; {judged['settled'].sum()} settled"]
+    for verdict, heading in CLAIM_HEADINGS.items():
+        named = judged[(judged["verdict"] == verdict) & judged["settled"]]
+        lines += [f"  {heading}:"] * bool(len(named))
+        lines += [f"    {claim.claim:2}. {claim.statement}" for claim in named.itertuples()]
+    if judged.loc[judged["settled"], "note"].str.contains("Proxy:").any():
+        lines.append("  claims.csv says what stood in for the paper's set-up in each")
+    return lines
 
 
 def _counted(names: Iterable[str]) -> str:

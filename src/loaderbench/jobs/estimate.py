@@ -1,10 +1,12 @@
 """A rough estimate of how long a run will take, for a dry run."""
 
 from loaderbench.datasets.size import Size
+from loaderbench.jobs.measure import policy_of
 from loaderbench.plan.plan import Plan, PlannedCell
 
 # Rounded from the reference results, which two cores measured.
-SECONDS_PER_JOB = 6.0  # starting processes and importing the library
+SECONDS_PER_JOB = 3.0  # starting processes, warming up and checking
+SLICING = 1.4  # the yardstick's turns add this much
 SECONDS_PER_SAMPLE, SECONDS_PER_BYTE = 0.0003, 4e-8
 SECONDS_PER_REMOTE_SAMPLE, SECONDS_PER_TRAINED_SAMPLE = 0.003, 0.01
 SECONDS_PER_ENVIRONMENT = 25.0
@@ -23,4 +25,6 @@ def _loading_seconds(plan: Plan, planned: PlannedCell, size: Size) -> float:
     per_sample = SECONDS_PER_SAMPLE + SECONDS_PER_TRAINED_SAMPLE * (cell.consumer == "model")
     per_sample += SECONDS_PER_REMOTE_SAMPLE * (plan.config.storage[cell.storage].kind != "local")
     seconds = cell.epochs * (per_sample * size.count + SECONDS_PER_BYTE * size.image_bytes)
-    return min(seconds, cell.max_seconds or seconds)
+    seconds = min(seconds, cell.max_seconds or seconds)
+    policy = policy_of(plan, planned)
+    return max(policy.passes * seconds, policy.min_timed_s) * (SLICING if policy.may_slice else 1)

@@ -7,7 +7,7 @@ from pathlib import Path
 from loaderbench.config.cells import Cell
 from loaderbench.config.datasets import OfficialSettings
 from loaderbench.config.experiments import Experiments
-from loaderbench.config.figures import SUFFIXES
+from loaderbench.config.figures import APPENDIX, SUFFIXES
 from loaderbench.config.schema import Config
 from loaderbench.errors import UserError, exit_on_user_error
 from loaderbench.files import PACKAGE, code_digest, content_digest, digest
@@ -90,9 +90,22 @@ class Graph:
     @cached_property
     def target_files(self) -> list[Path]:
         """These include records and stamps, since Snakemake ignores a finished file's missing inputs."""
-        inputs = [path for name in self.plan.figures for path in self.figure_inputs(name)]
         made = [self.results.report, self.results.config, *self.report_inputs]
-        return list(dict.fromkeys([*made, *inputs, self.table_inputs[-1]]))
+        return list(dict.fromkeys([*made, *self.table_inputs, *self._early_figures()]))
+
+    def _early_figures(self) -> list[Path]:
+        """Return a stamp for each figure whose cells will be in while others are still to be measured."""
+        places = {
+            planned.cell: self._place_of(planned)
+            for planned in self.plan.cells_in(*self.plan.requested)
+            if not all(self.results.record(key).exists() for key in planned.records)
+        }
+        stamps = []
+        for name, figure in self.plan.figures.items():
+            own = [places[planned.cell] for planned in self.plan.cells_shown(name) if planned.cell in places]
+            if own and max(own) < max(places.values()) and figure.experiment != APPENDIX:
+                stamps.append(self.results.early_stamp(name))
+        return stamps
 
     @cached_property
     def report_inputs(self) -> list[Path]:
@@ -102,32 +115,32 @@ class Graph:
         return [*drawn, *self.results.tables, self.results.stamp(REPORT_STAMP, key)]
 
     def figure_inputs(self, name: str) -> list[Path]:
-        cells = self.plan.cells_shown(name)
-        return [*self._files_of(cells), self._stamp(name, cells)]
+        """A figure waits for all cells, since the steady speeds and the intervals depend on all."""
+        return [self.results.folder / "measurements.csv", self.table_inputs[-1]]
+
+    def early_figure_inputs(self, name: str) -> list[Path]:
+        return self._files_of(self.plan.cells_shown(name))
 
     @cached_property
     def table_inputs(self) -> list[Path]:
         requested = self._files_of(self.plan.cells_in(*self.plan.requested))
         earlier = [path for path in self._files_of(self.plan.cells) if path.exists()]
-        paths = list(dict.fromkeys([*requested, *earlier]))
-        return [*paths, self._stamp(TABLES_STAMP, self.plan.cells, sorted(map(str, paths)))]
+        controls = [self.results.record(planned.control) for planned in self.plan.cells if planned.control]
+        paths = list(dict.fromkeys([*requested, *earlier, *controls]))
+        return [*paths, self._tables_stamp(sorted(map(str, paths)))]
 
     def _files_of(self, cells: list[PlannedCell]) -> list[Path]:
         """Return the cells' record and ceiling paths."""
         return list(dict.fromkeys(path for planned in cells for path in planned.files(self.results)))
 
-    def _stamp(self, subject: str, cells: list[PlannedCell], *more: object) -> Path:
-        """Return an empty file whose name changes with all that a table or figure is made from."""
-        shown = [
-            planned.model_dump(include={"cell", "records", "ceilings", "unsupported", "outdated"})
-            for planned in cells
-        ]
-        key = digest(shown, self.config.speed, self.config.repetitions, self._analysis_code, more)
-        return self.results.stamp(subject, key)
-
-    @cached_property
-    def _analysis_code(self) -> str:
-        return code_digest(PACKAGE / "analysis", PACKAGE / "report")
+    def _tables_stamp(self, paths: list[str]) -> Path:
+        """Return an empty file whose name changes with all that the tables and figures are made from."""
+        fields = {"cell", "experiments", "records", "ceilings", "unsupported", "outdated"}
+        cells = [planned.model_dump(include=fields) for planned in self.plan.cells]
+        code = code_digest(PACKAGE / "analysis", PACKAGE / "report")
+        return self.results.stamp(
+            TABLES_STAMP, digest(cells, self.config.speed, self.config.repetitions, code, paths)
+        )
 
     def ingest_inputs(self, key: str) -> list[Path]:
         dataset = self.plan.dataset_of(key)
@@ -165,21 +178,37 @@ class Graph:
         return [layout.marker(layout.COPY, self.plan.by_upload[key].copy_key)]
 
     def measure_priority(self, key: str) -> int:
-        """Order jobs by repetition, and then at random with a seed, so that drift favours no library."""
+        """Order jobs by figure, then by repetition, then at random, so that drift favours no library."""
         planned, repetition = self.plan.by_record[key]
-        return self._priority(planned.cell.model_dump(), repetition)
+        if key == planned.control:
+            return 0
+        return self._priority([planned], repetition, planned.cell.model_dump())
 
     def ceiling_priority(self, key: str) -> int:
-        kind, [planned, *_] = self.plan.by_ceiling[key]
-        return self._priority(key, planned.ceilings[kind].index(key) + 1)
+        kind, cells = self.plan.by_ceiling[key]
+        return self._priority(cells, cells[0].ceilings[kind].index(key) + 1, key)
 
-    def _priority(self, subject: object, repetition: int) -> int:
-        place = int(digest(subject, repetition), 16) % ORDER_SLOTS
-        return (self.config.repetitions - repetition) * ORDER_SLOTS + place + 1
+    def convert_priority(self, key: str) -> int:
+        return self._priority(self.plan.readers_of(key), 0, key)
+
+    def upload_priority(self, key: str) -> int:
+        return self._priority([planned for planned in self.plan.cells if planned.upload_key == key], 0, key)
+
+    def _priority(self, cells: list[PlannedCell], repetition: int, subject: object) -> int:
+        rounds = self.config.repetitions + 1
+        turn = min(map(self._place_of, cells), default=0) * rounds + repetition
+        return (
+            self.top_priority - (turn + 1) * ORDER_SLOTS + int(digest(subject, repetition), 16) % ORDER_SLOTS
+        )
+
+    def _place_of(self, planned: PlannedCell) -> int:
+        """Return the place of the first requested experiment that needs a cell."""
+        places = (place for place, name in enumerate(self.plan.requested) if name in planned.experiments)
+        return next(places, len(self.plan.requested))
 
     @property
     def top_priority(self) -> int:
-        return (self.config.repetitions + 1) * ORDER_SLOTS
+        return ((len(self.experiments.cells) + 1) * (self.config.repetitions + 1) + 1) * ORDER_SLOTS
 
     def downloads(self) -> list[Path]:
         names = dict.fromkeys(cell.dataset for cell in self._cells_of_run())

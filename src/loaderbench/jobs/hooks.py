@@ -7,9 +7,12 @@ from typing import Any
 
 from loaderbench import logs
 from loaderbench.config.experiments import RULES
-from loaderbench.config.loading import load_config, read_overrides
+from loaderbench.config.loading import QUICK_FILE, load_config, read_overrides
+from loaderbench.config.schema import Config
 from loaderbench.errors import UserError, did_you_mean, exit_on_user_error
 from loaderbench.files import read_json, remove
+from loaderbench.harness import servers
+from loaderbench.harness.disturbance import BUSY_NOTE
 from loaderbench.harness.environments import Environment
 from loaderbench.jobs import console
 from loaderbench.jobs.adoption import adopt_results
@@ -20,6 +23,7 @@ from loaderbench.jobs.run_lock import claim_folder, is_run_over
 from loaderbench.jobs.snakemake_internals import Snakemake
 from loaderbench.plan import layout
 from loaderbench.plan.adapters import resolve_adapter
+from loaderbench.plan.plan import Plan
 
 logger = logging.getLogger(__name__)
 
@@ -36,7 +40,10 @@ def attach(workflow: Any, given: dict[str, Any]) -> Graph:
             raise UserError("this job waited in the queue while another run took its place.")
         # Snakemake reads the class `010` as 8, so the text is read again where there is one.
         files, assignments = (sources := snakemake.config_sources(given)) or ([], [])
-        config, defined = load_config(files, read_overrides(assignments) if sources else [given])
+        overrides = read_overrides(assignments) if sources else [given]
+        config, defined = load_config(files, overrides)
+        if sources and not files and not defined and not _was_begun_at_full_size(config):
+            config, defined = load_config([QUICK_FILE], overrides)
         if not (graph := _graphs.get(id(workflow))):
             graph = _graphs[id(workflow)] = Graph(snakemake, config, defined, files)
             # A timed job takes the whole pool and every other job a share, so a timed job runs alone.
@@ -49,6 +56,15 @@ def attach(workflow: Any, given: dict[str, Any]) -> Graph:
             raise UserError("loaderbench is imported with two configs. Put all experiments into one.")
         graph.snakemake.note_rules([*RULES, *graph.experiments.cells])
     return graph
+
+
+def _was_begun_at_full_size(config: Config) -> bool:
+    """Tell whether the results folder was begun with this data and these passes, and so keeps them."""
+    try:
+        earlier = Plan.from_folder(layout.Results.named(config.name).folder).config
+    except UserError:
+        return False
+    return (earlier.passes, earlier.datasets) == (config.passes, config.datasets)
 
 
 class RunHooks:
@@ -84,22 +100,24 @@ class RunHooks:
             machine.check_open_files(plan)
             inputs.check_device(plan)
             snakemake.keep_scheduler_idle()
+            servers.keep_for_this_run()
             if not snakemake.is_imported():
                 snakemake.hide_job_lines()  # they would bury the progress line
         else:
             snakemake.set_pool_size(WHOLE_MACHINE * plan.config.nodes)
+        remove(BUSY_NOTE)
         adopt_results(plan)
         plan.save()
 
     @exit_on_user_error()
     def on_success(self) -> None:
-        self._remove_stale_notes()
+        self._tidy_up()
         if self._graph.plan.requested:
             logger.info(console.closing(self._graph.plan, self._graph.config_files))
 
     def on_error(self) -> None:
         """Repeat the jobs' errors below Snakemake's own lines."""
-        self._remove_stale_notes()
+        self._tidy_up()
         errors = (event["message"] for event in self._events.new_events() if event["kind"] == "error")
         for message in dict.fromkeys(errors):
             logger.info(f"loaderbench: {message}")
@@ -131,6 +149,11 @@ class RunHooks:
         return [
             (plan.adapters.get(name) or resolve_adapter(name, plan.config)).environment for name in libraries
         ]
+
+    def _tidy_up(self) -> None:
+        servers.stop_all()
+        remove(BUSY_NOTE)
+        self._remove_stale_notes()
 
     def _remove_stale_notes(self) -> None:
         """Remove the notes of downloads, and of failed conversions and uploads. The next run looks again."""

@@ -9,11 +9,15 @@ from pathlib import Path
 from typing import cast
 
 from loaderbench.api import Step
+from loaderbench.config.cells import is_emulated_consumer
 from loaderbench.config.datasets import Dataset
+from loaderbench.config.figures import is_first_start
 from loaderbench.datasets.ingest import kept_labels, read_summary
 from loaderbench.files import write_json
+from loaderbench.harness import yardstick
 from loaderbench.harness.conda_forge import minio_program
-from loaderbench.harness.trial import run_trial
+from loaderbench.harness.passes import Policy
+from loaderbench.harness.trial import Launch, run_trial
 from loaderbench.jobs.prepare import imports_of_copy, read_outcome
 from loaderbench.jobs.progress import progress_line
 from loaderbench.logs import PROGRESS
@@ -121,16 +125,30 @@ def _run_loader(
             epochs=cell.epochs,
             max_seconds=cell.max_seconds,
             seed=seed,
+            is_first_start=is_first_start(cell, planned.experiments),
         )
         logger.debug(f"Reading {summary.count:,} samples from {data.location} with {python}, seed {seed}.")
         samples = StoredSamples(folder, dataset.task)
-        trial = run_trial(python, task, data, samples, log=log, timeout_s=config.timeout_s, imported=imported)
+        # Each rank runs a plugin's `load` for itself, since that may depend on the rank.
+        server = None if adapter.code.file and cell.ranks > 1 else adapter.name
+        launch = Launch(python, log, config.timeout_s, imported, server)
+        trial = run_trial(launch, task, policy_of(plan, planned), data, samples)
     record["storage"] |= cast(StorageFacts, data.notes)
     record["run"], record["versions"], record["costs"] = trial.run, trial.versions, trial.costs
-    record["traffic"] = trial.traffic
+    record["traffic"], record["passes"], record["yardstick"] = trial.traffic, trial.passes, yardstick.IDENTITY
     record["timings"], record["checks"] = trial.timings, trial.verdict.findings
     if trial.verdict.faults:
         raise CellError("invalid", "; ".join(trial.verdict.faults))
+
+
+def policy_of(plan: Plan, planned: PlannedCell) -> Policy:
+    """Say how to time a cell. A disk, a network, a sleep or a GPU would go on while its loader is stopped."""
+    cell, config = planned.cell, plan.config
+    if cell.start == "cold":
+        return Policy(wait_for_quiet_s=config.wait_for_quiet_s)
+    waits = config.storage[cell.storage].kind != "local" or is_emulated_consumer(cell.consumer)
+    may_slice = config.yardstick and not waits and config.device != "cuda"
+    return Policy(config.passes, config.min_timed_s, may_slice, config.wait_for_quiet_s)
 
 
 @contextmanager

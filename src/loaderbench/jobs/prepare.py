@@ -94,7 +94,14 @@ def _write_copy(
         task = (adapter.code, samples.absolute(), plan.config.datasets[dataset].task, partial.absolute())
         module = "loaderbench.worker.write_format"
         [seconds] = run_in_library(
-            python, adapter.code, module, task, log=log, timeout_s=timeout_s, imported=imported
+            python,
+            adapter.code,
+            module,
+            task,
+            log=log,
+            timeout_s=timeout_s,
+            imported=imported,
+            server=adapter.name,
         )
     sizes = [path.stat().st_size for path in files_in(folder)]
     return {"status": "ok", "convert_s": seconds, "stored_bytes": sum(sizes), "files": len(sizes)}

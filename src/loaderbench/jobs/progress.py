@@ -13,7 +13,7 @@ def progress_line(plan: Plan, record: Record) -> str:
     ends = sorted(path.stat().st_mtime for path in paths if path.exists())
     left = len(paths) - len(ends)
     estimate = ""
-    if left and ends[1:]:  # the cells come in random order, so those done are a fair sample of those left
+    if left and ends[1:]:
         estimate = f", about {format_duration(left * (ends[-1] - ends[0]) / (len(ends) - 1))}"
     if record["status"] == "ok":
         outcome = f"{statistics_of(record)['samples_per_s']:,.0f} samples/s"

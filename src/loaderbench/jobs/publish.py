@@ -5,16 +5,17 @@ from pathlib import Path
 
 import pandas as pd
 
-from loaderbench.analysis import ceilings, claims, tables
+from loaderbench.analysis import ceilings, claims, summary, tables
 from loaderbench.analysis.csv_files import write_csv
-from loaderbench.analysis.folder import ResultsFolder
+from loaderbench.analysis.folder import ResultsFolder, read_epochs, read_measurements, rows_shown
+from loaderbench.logs import PROGRESS
 from loaderbench.plan.plan import Plan
 
 logger = logging.getLogger(__name__)
 
 
 def summarise(plan: Plan, log: Path) -> None:
-    measurements = tables.measurements(plan, plan.cells)
+    measurements = tables.measurements(plan)
     tabulate_records(plan, measurements, tables.epochs(plan, measurements))
     tabulate_measurements(plan, measurements)
     logger.debug(f"Wrote {len(measurements):,} measurements to the tables in {plan.results.folder}.")
@@ -23,9 +24,18 @@ def summarise(plan: Plan, log: Path) -> None:
 def plot(plan: Plan, log: Path, name: str) -> None:
     from loaderbench.report.drawing import draw  # matplotlib is slow to import
 
+    rows = rows_shown(read_measurements(plan.results.folder / "measurements.csv"), plan.figures[name])
+    draw(plan, name, rows, read_epochs(plan.results.folder / "epochs.csv"))
+    logger.debug(f"Drew {len(rows):,} measurements in {plan.results.figure(name, 'png')}.")
+
+
+def plot_early(plan: Plan, log: Path, name: str) -> None:
+    """Draw a figure from the records so far. Later ones may still move its yardstick and its intervals."""
+    from loaderbench.report.drawing import draw
+
     rows = tables.measurements(plan, plan.cells_shown(name))
     draw(plan, name, rows, tables.epochs(plan, rows))
-    logger.debug(f"Drew {len(rows):,} measurements in {plan.results.figure(name, 'png')}.")
+    logger.info(f"Drew {plan.results.figure(name, 'png')}", extra=PROGRESS)
 
 
 def report(plan: Plan, log: Path) -> None:
@@ -46,7 +56,7 @@ def redraw(path: Path) -> Path:
         tabulate_records(plan, folder.measurements, folder.epochs)
     tabulate_measurements(plan, folder.measurements)
     for name, figure in plan.figures.items():
-        if len(rows := folder.rows_of(figure)):  # an interrupted run may have none yet
+        if len(rows := rows_shown(folder.measurements, figure)):  # an interrupted run may have none yet
             draw(plan, name, rows, folder.epochs)
             drawn.append(name)
     write_report(plan, drawn)
@@ -56,12 +66,15 @@ def redraw(path: Path) -> Path:
 def tabulate_records(plan: Plan, measurements: pd.DataFrame, epochs: pd.DataFrame) -> None:
     folder = plan.results.folder
     write_csv(measurements, folder / "measurements.csv")
+    write_csv(tables.passes(plan, measurements), folder / "passes.csv")
     write_csv(epochs, folder / "epochs.csv")
     write_csv(tables.formats(plan), folder / "formats.csv")
-    write_csv(ceilings.table(plan), folder / "ceilings.csv")
+    write_csv(ceilings.table(plan, measurements), folder / "ceilings.csv")
 
 
 def tabulate_measurements(plan: Plan, measurements: pd.DataFrame) -> None:
     folder = plan.results.folder
-    write_csv(tables.summary(measurements, plan.config.speed), folder / "summary.csv")
+    cells = summary.summary(measurements, plan.config.speed)
+    write_csv(summary.for_csv(cells), folder / "summary.csv")
+    write_csv(summary.comparisons(cells), folder / "comparisons.csv")
     write_csv(claims.judge(measurements, plan.config), folder / "claims.csv")

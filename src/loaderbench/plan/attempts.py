@@ -10,6 +10,11 @@ from loaderbench.records import UNFINISHED, Dependencies, read_stored
 RECORD_KEY = re.compile(r"(?P<repetition>(?P<subject>.+)-[0-9a-f]{12}-r\d+)(?:-try(?P<attempt>\d+))?")
 
 
+def second_repetition(key: str) -> str:
+    """Return the key of the first attempt at the second repetition, given any key of that cell."""
+    return re.sub(r"-r\d+(-try\d+)?$", "-r2", key)
+
+
 class Attempts:
     """The files in a folder of records or ceilings, by repetition."""
 

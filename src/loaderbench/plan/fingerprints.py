@@ -19,7 +19,8 @@ SHARED_SOURCES = {
         *("api.py", "samples.py", "libraries/shared", "worker", "system/proctree.py", "jobs/measure.py"),
         *("harness/checks", "harness/memory.py", "harness/processes.py", "harness/reading.py"),
         *("harness/traffic.py", "harness/trial.py", "storage/link.py", "storage/page_cache.py"),
-        "jobs/ceiling.py",
+        *("harness/disturbance.py", "harness/isolation.py", "harness/passes.py", "harness/servers.py"),
+        *("harness/slicing.py", "harness/yardstick.py", "system/gate.py", "jobs/ceiling.py"),
     ),
     WRITING: ("samples.py", "libraries/shared", "worker/write_format.py"),
 }

@@ -25,6 +25,7 @@ class Keys:
     adapter: Adapter
     samples: str  # their key
     transform: object  # its identity
+    is_first_start: bool
 
     def copy(self) -> str:
         return f"{self.samples}-{digest(self.adapter.format_key, shared_code(WRITING, version_of(WRITING)))}"
@@ -41,17 +42,27 @@ class Keys:
             self.config.device,
         )
         code = self.adapter.key_at(adapter_version), shared_code(METHOD, method)
-        return self._repetitions(cell.library, digest(*settings, *code))
+        return self._repetitions(cell.library, digest(*settings, *code, *self._timing(method)))
 
     def ceilings(self, method: int, copy: str) -> dict[str, list[str]]:
         """Return the same for the `read` and the `decode` ceiling."""
         code, copy = shared_code(METHOD, method), re.sub(f"{EDITED_COPY}[0-9a-f]+$", "", copy)
+        raw = ["without a yardstick"] * (method > 1 and not self.config.yardstick)
         return {
             "read": self._repetitions(
-                "read", digest(copy, self.cell.storage, self._place, self.cell.start, code)
+                "read", digest(copy, self.cell.storage, self._place, self.cell.start, code, *raw)
             ),
-            "decode": self._repetitions("decode", digest(self._work, self.config.pins, code)),
+            "decode": self._repetitions("decode", digest(self._work, self.config.pins, code, *raw)),
         }
+
+    def _timing(self, method: int) -> list[object]:
+        """Return the settings for a warm job's passes, which method 1 did not have."""
+        if method == 1 or self.cell.start == "cold":
+            return []
+        settings = self.config.model_dump(
+            include={"passes", "min_timed_s", "yardstick"}, exclude_defaults=True
+        )
+        return [settings, self.is_first_start and self.adapter.declared.keeps_compiled_code]
 
     @property
     def _work(self) -> object:

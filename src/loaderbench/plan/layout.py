@@ -8,7 +8,10 @@ SAMPLES = "data/samples/{key}/samples.json"
 COPY = "data/copies/{key}/copy.json"
 UPLOAD = "data/uploads/{key}/upload.json"
 FETCHED = "data/.fetched/{key}"
-TABLES = ("measurements.csv", "summary.csv", "formats.csv", "epochs.csv", "ceilings.csv", "claims.csv")
+TABLES = (
+    *("measurements.csv", "summary.csv", "formats.csv", "epochs.csv", "ceilings.csv", "claims.csv"),
+    *("passes.csv", "comparisons.csv"),
+)
 
 
 def marker(pattern: str, key: str) -> Path:
@@ -85,6 +88,9 @@ class Results:
 
     def log(self, rule: str, key: str) -> Path:
         return self.folder / "logs" / rule / f"{key}.log"
+
+    def early_stamp(self, figure: str) -> Path:
+        return self.folder / ".stamps" / f"{figure}.early"
 
     def stamp(self, subject: str, key: str) -> Path:
         return self.folder / ".stamps" / subject / f"{key}.stamp"

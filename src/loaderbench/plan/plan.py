@@ -16,7 +16,7 @@ from loaderbench.files import atomic_path, read_json
 from loaderbench.plan.adapters import Adapter
 from loaderbench.plan.layout import SAMPLES, Results, marker
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 
 
 class PlannedCell(BaseModel):
@@ -29,13 +29,14 @@ class PlannedCell(BaseModel):
     unsupported: str  # the reason, if there is one
     records: list[str]  # a key for each repetition
     ceilings: dict[str, list[str]] = {}  # the same for `read` and `decode`
+    control: str | None = None  # a second record in a run of one repetition, which only shows the noise
     # The versions that its records were, or will be, measured by.
     method: int = 1
     adapter_version: int = 1
     outdated: bool = False  # whether either was below the current one when the plan was made
 
     def files(self, results: Results) -> list[Path]:
-        """Return the paths of its records and ceilings."""
+        """Return the paths of its records and ceilings, but not of its control."""
         ceilings = (key for keys in self.ceilings.values() for key in keys)
         return [*map(results.record, self.records), *map(results.ceiling, ceilings)]
 
@@ -92,7 +93,11 @@ class Plan(BaseModel):
     @cached_property
     def by_record(self) -> dict[str, tuple[PlannedCell, int]]:
         """Map each record's key to its cell and its repetition, which counts from 1."""
-        return {key: (cell, number) for cell in self.cells for number, key in enumerate(cell.records, 1)}
+        return {
+            key: (cell, number)
+            for cell in self.cells
+            for number, key in enumerate(filter(None, [*cell.records, cell.control]), 1)
+        }
 
     @cached_property
     def by_ceiling(self) -> dict[str, tuple[str, list[PlannedCell]]]:

@@ -7,15 +7,16 @@ from collections.abc import Collection
 
 from loaderbench.config.cells import Cell
 from loaderbench.config.experiments import Experiments
-from loaderbench.config.figures import Figure
+from loaderbench.config.figures import Figure, is_first_start
 from loaderbench.config.schema import Config
 from loaderbench.datasets.sources import Source, locate
 from loaderbench.errors import UserError, error_context
 from loaderbench.files import digest, read_json
-from loaderbench.harness.processes import thread_limits
+from loaderbench.harness.isolation import thread_limits
 from loaderbench.plan import layout
 from loaderbench.plan.adapters import Adapter, origins_of, resolve_adapter
-from loaderbench.plan.attempts import Attempts
+from loaderbench.plan.attempts import Attempts, second_repetition
+from loaderbench.plan.controls import choose_controls
 from loaderbench.plan.dependencies import Changes, file_digests
 from loaderbench.plan.fingerprints import edited_parts
 from loaderbench.plan.inputs import check_not_inside_data, transform_identity
@@ -52,6 +53,7 @@ class Planner:
                 planned.append(self._plan_cell(cell, names, is_requested=True))
             elif earlier := self._measured_earlier(cell, names):
                 planned.append(earlier)
+        planned = self._with_controls(planned, requested)
         return Plan(
             release=importlib.metadata.version("loaderbench"),
             measuring_code=shared_code(METHOD, version_of(METHOD)),
@@ -65,6 +67,21 @@ class Planner:
             changed=list(self._records.changed),
             edited=edited_parts(),
         )
+
+    def _with_controls(self, cells: list[PlannedCell], requested: list[str]) -> list[PlannedCell]:
+        """Give a second record to the cells that are chosen as controls, and to those that have one."""
+        if self._config.repetitions > 1:
+            return cells
+        current = [planned for planned in cells if planned.records and not planned.outdated]
+        wanted = [planned.cell for planned in current if not set(planned.experiments).isdisjoint(requested)]
+        chosen, controls = choose_controls(wanted, self._config), {}
+        for planned in current:
+            cell = planned.cell
+            origins = origins_of("record", self._adapters[cell.library], self._config.datasets[cell.dataset])
+            key = self._records.key(second_repetition(planned.records[0]), origins)
+            if cell in chosen or self._results.record(key).exists():
+                controls[cell] = key
+        return [planned.model_copy(update={"control": controls.get(planned.cell)}) for planned in cells]
 
     def _figures(self, requested: list[str], cells: list[PlannedCell]) -> dict[str, Figure]:
         """Return the requested figures, and those of earlier targets that need nothing measured."""
@@ -105,7 +122,14 @@ class Planner:
             dataset.task, is_remote=storage.kind != "local", has_function=bool(dataset.function)
         )
         reasons = [reason for name, reason in adapter.declared.unsupported.items() if name in conditions]
-        keys = Keys(config, cell, adapter, source.key, self._transforms[cell.dataset])
+        keys = Keys(
+            config,
+            cell,
+            adapter,
+            source.key,
+            self._transforms[cell.dataset],
+            is_first_start(cell, experiments),
+        )
         current = version_of(METHOD), adapter.version
         method, adapter_version = current if reasons else self._versions_to_show(keys, is_requested)
         outdated = (method, adapter_version) != current

@@ -8,7 +8,7 @@ from matplotlib.axes import Axes
 from matplotlib.patches import Patch
 from matplotlib.ticker import LogLocator, NullFormatter
 
-from loaderbench.analysis.tables import cell_spreads, format_speed
+from loaderbench.analysis.summary import cell_estimates, format_speed
 from loaderbench.analysis.versions import outdated_mark
 from loaderbench.report import ceilings, panels
 from loaderbench.report.style import AXIS_TITLES, FAULT, INK, THOUSANDS, VALUE_TITLES, Style, pale
@@ -48,7 +48,7 @@ def bar_values(sources: list[pd.DataFrame], chart: BarChart, style: Style) -> li
 
 
 def draw_bars(rows: pd.DataFrame, chart: BarChart, style: Style) -> panels.Drawing:
-    cells = cell_spreads(rows, chart.value)
+    cells = cell_estimates(rows, chart.value)
     sources = panels.split_into_panels(cells, {chart.groups, chart.bars, *chart.best_over})
     parts = bar_values(sources, chart, style)
     plotted = pd.concat(parts)
@@ -80,8 +80,7 @@ def draw_bars(rows: pd.DataFrame, chart: BarChart, style: Style) -> panels.Drawi
     ]
     if chart.bars == "epoch":
         notes.append("Epoch 1 includes any compilation.")
-    if plotted["repetitions"].max() > 1:
-        notes.append("Bars are medians, and lines their spread.")
+    notes.append("Bars are medians, and lines their 95% intervals.")
     if (plotted["not_ok"].gt(0) & plotted["median"].notna()).any():
         notes.append("† leaves out runs that were not ok; see measurements.csv.")
     if is_speed:
@@ -112,14 +111,13 @@ def _draw_panel(
         fill = style.fill(bar["library"], 0 if chart.bars == "library" else paleness[bar[chart.bars]])
         axes.bar(x, bar["median"], width, **fill)
         ceilings.mark(axes, x - width / 2, x + width / 2, ceiling_levels.loc[index])
-        if bar["repetitions"] > 1:
-            axes.vlines(x, bar["low"], bar["high"], color=INK, linewidth=1)
+        axes.vlines(x, bar["ci_low"], bar["ci_high"], color=INK, linewidth=1)
         label = format_speed(bar["median"])
         if is_compared := pd.notna(bar.get("change_percent")):
             label = f"{round(bar['change_percent']):+,}%".replace("-", "−")
         axes.annotate(
             label + " †" * bool(bar["not_ok"]) + outdated_mark(bar["outdated"]),
-            (x, bar["high"]),
+            (x, bar["ci_high"]),
             xytext=(0, 2),
             textcoords="offset points",
             ha="center",
@@ -151,15 +149,15 @@ def _mark_missing(axes: Axes, x: float, status: str, is_outdated: bool) -> None:
 def _scale(axes: Axes, bars: pd.DataFrame, ceiling_levels: pd.DataFrame, chart: BarChart) -> None:
     axes.grid(axis="y")
     axes.set_ylabel(VALUE_TITLES[chart.value] + ", log scale" * chart.log)
-    if bars["high"].isna().all():
+    if bars["ci_high"].isna().all():
         axes.set_yticks([])
         return
     ceiling = ceiling_levels.loc[bars.index].fillna(0).to_numpy().max()
     if chart.log:
         axes.set_yscale("log")
-        axes.set_ylim(bars["low"].min() / 3, max(bars["high"].max() * 2.2, ceiling * 1.3))
+        axes.set_ylim(bars["ci_low"].min() / 3, max(bars["ci_high"].max() * 2.2, ceiling * 1.3))
         axes.yaxis.set_major_locator(LogLocator(subs=(1, 2, 5)))
         axes.yaxis.set_minor_formatter(NullFormatter())
     else:
-        axes.set_ylim(0, max(bars["high"].max() * 1.18, ceiling * 1.05))
+        axes.set_ylim(0, max(bars["ci_high"].max() * 1.18, ceiling * 1.05))
     axes.yaxis.set_major_formatter(THOUSANDS)

@@ -17,9 +17,11 @@ HIGHEST_SHOWN = 3  # times the tallest bar; a scale that reached further would f
 def visible_levels(bars: pd.DataFrame, *, is_log: bool) -> pd.DataFrame:
     """Return each bar's ceilings, without those that lie too far above all bars."""
     ceilings = bars[list(LINES)].astype(float)
-    highest = max(HIGHEST_SHOWN * bars["high"].max(), ceilings["decode_ceiling"].fillna(0).max() * is_log)
+    highest = max(HIGHEST_SHOWN * bars["ci_high"].max(), ceilings["decode_ceiling"].fillna(0).max() * is_log)
     # Above the decoding ceiling, reading holds back only a library that passes that one too.
-    is_irrelevant = ceilings["read_ceiling"] > 1.2 * ceilings["decode_ceiling"].clip(lower=bars["high"].max())
+    is_irrelevant = ceilings["read_ceiling"] > 1.2 * ceilings["decode_ceiling"].clip(
+        lower=bars["ci_high"].max()
+    )
     ceilings["read_ceiling"] = ceilings["read_ceiling"].mask(is_irrelevant)
     return ceilings.where(ceilings <= highest)
 

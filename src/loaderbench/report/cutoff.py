@@ -7,7 +7,8 @@ import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.lines import Line2D
 
-from loaderbench.analysis.tables import cell_spreads
+from loaderbench.analysis.estimates import INTERVAL
+from loaderbench.analysis.summary import cell_estimates
 from loaderbench.analysis.versions import outdated_mark
 from loaderbench.report import panels
 from loaderbench.report.style import FAULT, INK, THOUSANDS, Style
@@ -24,13 +25,15 @@ def draw_cutoff(rows: pd.DataFrame, style: Style) -> panels.Drawing:
     plotted = []
     for panel in layout:
         axes = panel.axes
-        points = cell_spreads(panel.rows, "paper_samples_per_s")
-        times = cell_spreads(panel.rows, "epoch_s")[["median", "low", "high"]].add_prefix("epoch_s_")
+        points = cell_estimates(panel.rows, "paper_samples_per_s")
+        times = cell_estimates(panel.rows, "epoch_s")[["median", "low", "high", *INTERVAL]].add_prefix(
+            "epoch_s_"
+        )
         points = pd.concat([points, times], axis=1).assign(value="paper_samples_per_s")
         shown = points.dropna(subset=["median", "epoch_s_median"])
         for point in shown.itertuples():
-            axes.hlines(point.median, point.epoch_s_low, point.epoch_s_high, color=INK, linewidth=0.7)
-            axes.vlines(point.epoch_s_median, point.low, point.high, color=INK, linewidth=0.7)
+            axes.hlines(point.median, point.epoch_s_ci_low, point.epoch_s_ci_high, color=INK, linewidth=0.7)
+            axes.vlines(point.epoch_s_median, point.ci_low, point.ci_high, color=INK, linewidth=0.7)
             axes.scatter(point.epoch_s_median, point.median, 55, zorder=3, **style.fill(point.library))
             if point.outdated:
                 panels.mark_outdated_point(axes, point.epoch_s_median, point.median)
@@ -52,7 +55,7 @@ def draw_cutoff(rows: pd.DataFrame, style: Style) -> panels.Drawing:
         plotted.append(points)
     legend = style.legend(panels.levels_of(rows, "library", style))
     legend += [Line2D([], [], label="linear fit", **FIT), Line2D([], [], label="true speed", **TRUE_SPEED)]
-    note = "Points are medians, with their spread. Above the dotted line the estimate is too high."
+    note = "Points are medians, with their 95% intervals. Above the dotted line the estimate is too high."
     return panels.Drawing(figure, legend, pd.concat(plotted), note)
 
 
@@ -62,5 +65,5 @@ def _draw_lines(axes: Axes, seconds: pd.Series, estimates: pd.Series, samples: f
     axes.plot(x, np.polyval(np.polyfit(seconds, estimates, 1), x), **FIT)
     axes.plot(x, samples / x, **TRUE_SPEED)
     r = float(seconds.corr(estimates))
-    panels.write_in_panel(axes, 0.97, 0.95, f"Pearson r = {r:.2f}".replace("-", "−"), ha="right", va="top")
+    panels.write_in_panel(axes, 0.97, 0.03, f"Pearson r = {r:.2f}".replace("-", "−"), ha="right", va="bottom")
     return r

@@ -7,6 +7,7 @@ import pandas as pd
 
 from loaderbench.analysis import tables
 from loaderbench.analysis.csv_files import write_csv
+from loaderbench.analysis.summary import SPEED_COLUMNS, for_csv
 from loaderbench.analysis.versions import VERSIONS
 from loaderbench.config import figures
 from loaderbench.files import atomic_path
@@ -32,7 +33,7 @@ def draw(plan: Plan, name: str, rows: pd.DataFrame, epochs: pd.DataFrame) -> Non
             with atomic_path(plan.results.figure(name, suffix)) as partial:
                 drawing.figure.savefig(partial, format=suffix)
     unneeded = [] if rows["outdated"].any() else list(VERSIONS)
-    write_csv(drawing.plotted.drop(columns=unneeded), plan.results.figure(name, "csv"))
+    write_csv(for_csv(drawing.plotted.drop(columns=unneeded)), plan.results.figure(name, "csv"))
 
 
 def _plot(plan: Plan, figure: figures.Figure, rows: pd.DataFrame, epochs: pd.DataFrame) -> Drawing:
@@ -47,7 +48,7 @@ def _plot(plan: Plan, figure: figures.Figure, rows: pd.DataFrame, epochs: pd.Dat
     if is_users_experiment and is_cold.all() and rows["storage"].nunique() > 1:
         chart = BarChart(f"{figure.name}: each epoch from a cold start", "library", "epoch", "samples_per_s")
         return draw_bars(tables.expand_epochs(rows, epochs), chart, Style(plan))
-    return draw_bars(rows, choose_chart(figure, rows, tables.SPEED_COLUMNS[plan.config.speed]), Style(plan))
+    return draw_bars(rows, choose_chart(figure, rows, SPEED_COLUMNS[plan.config.speed]), Style(plan))
 
 
 def choose_chart(figure: figures.Figure, rows: pd.DataFrame, speed: str) -> BarChart:

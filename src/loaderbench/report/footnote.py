@@ -29,8 +29,10 @@ def conditions(rows: pd.DataFrame, plan: Plan) -> list[str]:
     sentences = [
         f"Device: {_devices(rows)}",
         f"Consumer: {_consumers(rows, plan)}",
-        "1 repetition, so differences may be noise" if repetitions == 1 else f"{repetitions} repetitions",
+        f"{repetitions} repetition{'s' * (repetitions > 1)}",
     ]
+    if rows["sliced"].eq(True).any():
+        sentences.append("Where the CPU sets a sustained speed, it is steadied against a fixed decoding loop")
     sentences += _shared_devices(rows) + _worker_meanings(rows, plan)
     for name in rows["storage"].unique():
         if isinstance(storage := plan.config.storage[name], MinioSettings):

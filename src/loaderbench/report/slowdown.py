@@ -1,12 +1,14 @@
 """Draw the slowdown against an emulated link's round trip or its bandwidth."""
 
+import math
 from collections.abc import Iterator
 from typing import Any
 
 import pandas as pd
 from matplotlib.axes import Axes
 
-from loaderbench.analysis.tables import cell_spreads
+from loaderbench.analysis.estimates import Estimate
+from loaderbench.analysis.summary import cell_estimates
 from loaderbench.analysis.versions import outdated_mark
 from loaderbench.config.schema import Config
 from loaderbench.config.storage import LocalSettings, MinioSettings
@@ -35,17 +37,35 @@ def draw_slowdown(rows: pd.DataFrame, quantity: str, config: Config, style: Styl
     figure, layout = panels.lay_out(parts, style, f"Slowdown by {name}", width=6)
     plotted = []
     for panel in layout:
-        cells = cell_spreads(panel.rows, "total_s").assign(value="total_s")
+        cells = cell_estimates(panel.rows, "total_s").assign(value="total_s")
         cells[quantity] = [getattr(config.storage[storage], quantity, None) for storage in cells["storage"]]
         local_s = cells["library"].map(cells[cells[quantity].isna()].set_index("library")["median"])
         for column, statistic in (("slowdown", "median"), ("slowdown_low", "low"), ("slowdown_high", "high")):
             cells[column] = cells[statistic] / local_s
+        cells[["slowdown_ci_low", "slowdown_ci_high"]] = _intervals(cells, quantity)
         _draw_panel(panel.axes, cells, quantity, style)
         panel.axes.set(xlabel=f"{name.capitalize()} ({unit})", ylabel="Time over the local disk's")
         plotted.append(cells)
     legend = style.legend(panels.levels_of(rows, "library", style))
-    note = "Set-up and timed pass: medians and their spread, each over that library's own local median."
+    note = "Set-up and timed pass: medians over that library's own local median, with 95% intervals."
     return panels.Drawing(figure, legend, pd.concat(plotted), note)
+
+
+def _intervals(cells: pd.DataFrame, quantity: str) -> list[tuple[float, float]]:
+    """Return the interval of each cell's time over its library's local time."""
+    rows = cells.to_dict("records")
+    local = {
+        row["library"]: Estimate.from_row(row)
+        for row in rows
+        if pd.isna(row[quantity]) and row["repetitions"]
+    }
+    ratios = [
+        Estimate.from_row(row).over(local[row["library"]])
+        if row["repetitions"] and row["library"] in local
+        else None
+        for row in rows
+    ]
+    return [(ratio.low, ratio.high) if ratio else (math.nan, math.nan) for ratio in ratios]
 
 
 def _missing_points(cells: pd.DataFrame, quantity: str) -> Iterator[tuple[str, str]]:
@@ -63,7 +83,9 @@ def _draw_panel(axes: Axes, cells: pd.DataFrame, quantity: str, style: Style) ->
     for library, group in cells.dropna(subset=["slowdown"]).groupby("library", sort=False):
         points: Any = group.dropna(subset=[quantity]).sort_values(quantity)
         axes.plot(points[quantity], points["slowdown"], color=style.colour(library), linewidth=1.6)
-        axes.vlines(points[quantity], points["slowdown_low"], points["slowdown_high"], INK, linewidth=0.8)
+        axes.vlines(
+            points[quantity], points["slowdown_ci_low"], points["slowdown_ci_high"], INK, linewidth=0.8
+        )
         axes.scatter(points[quantity], points["slowdown"], 40, zorder=3, **style.fill(library))
         # Every point of a line rests on the local cell too.
         is_local_outdated = group.loc[group[quantity].isna(), "outdated"].any()

@@ -22,6 +22,7 @@ AXIS_TITLES = {
 }
 VALUE_TITLES = {
     "samples_per_s": "Sustained speed (samples/s)",
+    "steady_samples_per_s": "Sustained speed (samples/s)",
     "paper_samples_per_s": "Speed by the paper's estimator (samples/s)",
     "total_s": "Set-up and timed pass (s)",
 }

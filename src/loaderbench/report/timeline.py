@@ -6,7 +6,7 @@ from typing import Any
 import pandas as pd
 from matplotlib.patches import Patch
 
-from loaderbench.analysis.tables import status_of
+from loaderbench.analysis.summary import status_of
 from loaderbench.analysis.versions import VERSIONS, outdated_mark
 from loaderbench.config.cells import AXES
 from loaderbench.report import panels

@@ -10,12 +10,14 @@ from pathlib import Path
 PR_SET_PDEATHSIG, PR_SET_CHILD_SUBREAPER = 1, 36
 KILL_TIMEOUT_S = 10
 TICK_S = 1 / os.sysconf("SC_CLK_TCK")
-_STATE, _PARENT, _SESSION, _CPU_TIMES = 0, 1, 3, slice(11, 15)  # in /proc/PID/stat, after the name
+# The fields of /proc/PID/stat, after the name.
+_STATE, _PARENT, _GROUP, _SESSION, _CPU_TIMES = 0, 1, 2, 3, slice(11, 15)
 
 
 def _stat(pid: int | str) -> list[bytes]:
     try:
-        return Path(f"/proc/{pid}/stat").read_bytes().rpartition(b")")[2].split()
+        with open(f"/proc/{pid}/stat", "rb", buffering=0) as file:  # noqa: PTH123  # a Path is slow to make
+            return file.read(1024).rpartition(b")")[2].split()
     except OSError:
         return []
 
@@ -26,9 +28,13 @@ def _all_stats() -> dict[int, list[bytes]]:
 
 
 def _tree(root: int) -> dict[int, list[bytes]]:
-    stats, members = _all_stats(), [root]
+    """Return the fields of `root`, of the processes below it, and of those in the session that it leads."""
+    stats = _all_stats()
+    members = [root, *(pid for pid, fields in stats.items() if int(fields[_SESSION]) == root != pid)]
     for member in members:
-        members += [pid for pid, fields in stats.items() if int(fields[_PARENT]) == member]
+        members += [
+            pid for pid, fields in stats.items() if int(fields[_PARENT]) == member and pid not in members
+        ]
     return {pid: stats[pid] for pid in members if pid in stats}
 
 
@@ -47,8 +53,34 @@ def is_alive(pid: int) -> bool:
 
 def descendants(root: int) -> list[int]:
     """Return the live processes below `root` or in the session that it leads."""
-    session = [pid for pid, fields in _all_stats().items() if int(fields[_SESSION]) == root]
-    return [pid for pid in {*_tree(root), *session} if pid != root and is_alive(pid)]
+    return [pid for pid in _tree(root) if pid != root and is_alive(pid)]
+
+
+def groups_below(root: int) -> set[int]:
+    """Return the process groups of the descendants, other than that of `root`."""
+    return {int(fields[_GROUP]) for fields in _tree(root).values()} - {root}
+
+
+def threads(pid: int) -> list[str]:
+    """Return a process's threads, each as `PID/task/TID`."""
+    try:
+        return [f"{pid}/task/{entry.name}" for entry in os.scandir(f"/proc/{pid}/task")]
+    except OSError:
+        return []
+
+
+def is_runnable(thread: str) -> bool:
+    return _stat(thread)[:1] == [b"R"]
+
+
+def is_stopped(pid: int) -> bool:
+    return _stat(pid)[:1] == [b"T"]
+
+
+def reap_children() -> None:
+    with contextlib.suppress(ChildProcessError):
+        while os.waitpid(-1, os.WNOHANG)[0]:
+            pass
 
 
 def send(pids: list[int], number: int) -> None:
@@ -65,6 +97,20 @@ def kill_descendants(root: int) -> set[int]:
         killed.update(pids)
         time.sleep(0.01)
     return killed
+
+
+def wait_for_exit(pid: int) -> None:
+    deadline = time.monotonic() + KILL_TIMEOUT_S
+    while is_alive(pid) and time.monotonic() < deadline:
+        time.sleep(0.01)
+
+
+def works_in(pid: int, folder: Path) -> bool:
+    """Tell whether a live process has its working directory below the folder."""
+    try:
+        return Path(f"/proc/{pid}/cwd").readlink().is_relative_to(folder.resolve())
+    except OSError:
+        return False
 
 
 def wait_for_pending_signal() -> None:
@@ -91,10 +137,6 @@ def machine_cpu_seconds() -> float:
     cores = {f"cpu{core}" for core in os.sched_getaffinity(0)}
     rows = (line.split() for line in Path("/proc/stat").read_text().splitlines())
     return TICK_S * sum(int(ticks) for row in rows if row[0] in cores for ticks in (*row[1:4], row[8]))
-
-
-def pss_bytes(root: int) -> int:
-    return sum(read_kilobyte_fields(Path(f"/proc/{pid}/smaps_rollup"), "Pss") for pid in _tree(root))
 
 
 def read_kilobyte_fields(path: Path, *names: str) -> int:

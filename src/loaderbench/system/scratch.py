@@ -20,7 +20,17 @@ JOURNAL = "shared-memory"
 
 @contextlib.contextmanager
 def scratch_folder(parent: Path | None = None) -> Iterator[Path]:
-    """Yield a temporary folder. Its lock ends with the process, so the next job can tell it is abandoned."""
+    """Yield a temporary folder, and remove it with the shared memory that its processes left."""
+    folder, lock = new_scratch(parent)
+    try:
+        yield folder
+    finally:
+        remove_scratch(folder)
+        os.close(lock)
+
+
+def new_scratch(parent: Path | None = None) -> tuple[Path, int]:
+    """Make a temporary folder, and return it with its lock. Once no process holds that, it is abandoned."""
     parent = parent or Path(tempfile.gettempdir())
     # A shared file system may not carry locks between nodes, so each node sweeps only what it made.
     prefix = f"loaderbench-{digest(os.uname().nodename)[:6]}-"
@@ -32,20 +42,15 @@ def scratch_folder(parent: Path | None = None) -> Iterator[Path]:
 
     while True:
         handle, name = tempfile.mkstemp(".lock", prefix, parent)
-        with os.fdopen(handle, "w") as file:
-            fcntl.flock(file, fcntl.LOCK_EX)
-            if Path(name).exists():  # or another job swept it before it was locked
-                folder = Path(name).with_suffix("")
-                try:
-                    folder.mkdir(0o700)
-                    yield folder
-                finally:
-                    remove_scratch(folder)
-                return
+        fcntl.flock(handle, fcntl.LOCK_EX)
+        if Path(name).exists():  # or another job swept it before it was locked
+            (folder := Path(name).with_suffix("")).mkdir(0o700)
+            return folder, handle
+        os.close(handle)
 
 
 def remove_scratch(scratch: Path) -> None:
-    _remove_shared_memory(scratch)
+    remove_shared_memory(scratch)
     shutil.rmtree(scratch, ignore_errors=True)
     scratch.with_suffix(".lock").unlink(missing_ok=True)
 
@@ -77,7 +82,7 @@ def _append_to_journal(scratch: Path, *lines: str) -> None:
         journal.writelines(f"{line}\n" for line in lines)
 
 
-def _remove_shared_memory(scratch: Path) -> None:
+def remove_shared_memory(scratch: Path) -> None:
     """Remove only what the journal proves to be this job's: other programs keep data in /dev/shm too."""
     try:
         journaled = set((scratch / JOURNAL).read_text().splitlines())

@@ -1,45 +1,59 @@
 """Measure the decoding ceiling in a library's process: the transform alone, from memory, on every core."""
 
+import importlib
 import itertools
 import time
 from pathlib import Path
 
 from loaderbench.api import Step, Task
 from loaderbench.samples import StoredSamples
+from loaderbench.system.gate import PassGate, Span
 from loaderbench.system.heartbeat import Heartbeat, Phase
 from loaderbench.system.limits import usable_cores
 from loaderbench.worker.barrier import RankBarrier
-from loaderbench.worker.child import receive, supervise
+from loaderbench.worker.child import Job, receive, supervise
 
-DURATION_S = 2
+PASS_S = 0.7
 SAMPLES_PER_CORE, WARMUP_SAMPLES = 500, 10
 
 
 def decode(
     scratch: Path, folder: Path, task: Task, steps: tuple[Step, ...], barrier: RankBarrier, core: int
-) -> float:
-    """Decode for a fixed time, and return this core's samples per second."""
+) -> list[tuple[int, Span]]:
+    """Make passes of a fixed length, and return this core's count of samples in each, with its times."""
+    import torch
+
     from loaderbench.libraries.shared.transform import SharedTransform
 
+    torch.set_num_threads(1)
     heartbeat, stored, transform = Heartbeat(scratch), StoredSamples(folder, task), SharedTransform(steps)
     ids = range(core % len(stored), len(stored), usable_cores())[:SAMPLES_PER_CORE]
     samples = itertools.cycle([stored[id] for id in ids])
+    gate, passes, start = PassGate(scratch), list[tuple[int, Span]](), time.monotonic()
     for sample in itertools.islice(samples, WARMUP_SAMPLES):
         transform(sample.image, sample.target)
-    barrier.wait(core)
-    count, start = 0, time.monotonic()
-    while (seconds := time.monotonic() - start) < DURATION_S:
-        sample = next(samples)
-        transform(sample.image, sample.target)
-        heartbeat.beat(Phase.TIMED)
-        count += 1
-    return count / seconds
+    span = Span(start, time.monotonic())
+    while True:
+        barrier.wait(core)
+        if core == 0:
+            gate.report(span)
+        if not gate.wait_for_pass(len(passes) + 1, heartbeat):
+            return passes
+        count, start, deadline = 0, time.monotonic(), gate.clock() + PASS_S
+        while not count or gate.clock() < deadline:
+            sample = next(samples)
+            transform(sample.image, sample.target)
+            heartbeat.beat(Phase.TIMED)
+            count += 1
+        passes.append((count, span := Span(start, time.monotonic())))
+
+
+def job(scratch: Path, arguments: tuple[Path, Task, tuple[Step, ...]]) -> Job:
+    barrier = RankBarrier(usable_cores())
+    return Job(lambda core: decode(scratch, *arguments, barrier, core), usable_cores())
 
 
 if __name__ == "__main__":
-    scratch, (folder, task, steps) = receive()
-    import torch  # once, and not in each process
-
-    torch.set_num_threads(1)
-    barrier = RankBarrier(usable_cores())
-    supervise(scratch, lambda core: decode(scratch, folder, task, steps, barrier, core), usable_cores())
+    scratch, arguments = receive()
+    importlib.import_module("torch")  # once, and not in each process
+    supervise(scratch, *job(scratch, arguments))

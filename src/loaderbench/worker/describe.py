@@ -28,6 +28,7 @@ class Declaration:
     options: dict[str, Any] = dataclasses.field(default_factory=dict)
     write_options: dict[str, Any] = dataclasses.field(default_factory=dict)
     writes_alike_everywhere: bool = False
+    keeps_compiled_code: bool = False
     lineage: list[str] = dataclasses.field(default_factory=list)
     writer_lineage: list[str] = dataclasses.field(default_factory=list)  # of the class that defines `write`
     code: str = ""  # what stands for the lineage and its version in keys; the host fills it in
@@ -57,6 +58,7 @@ def describe(code: AdapterCode) -> Declaration:
         options=options,
         write_options={name: value for name, value in options.items() if written is None or name in written},
         writes_alike_everywhere=vars(writer).get("writes_alike_everywhere", False),
+        keeps_compiled_code=adapter.keeps_compiled_code,
         lineage=_lineage(adapter),
         writer_lineage=_lineage(writer),
     )

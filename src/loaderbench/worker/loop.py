@@ -7,6 +7,7 @@ from dataclasses import dataclass
 
 from loaderbench.api import Batch, Epochs
 from loaderbench.records import Pass
+from loaderbench.system.gate import PassGate
 from loaderbench.system.heartbeat import Heartbeat, Phase
 from loaderbench.worker.barrier import RankBarrier
 from loaderbench.worker.consumers import Consumer
@@ -26,22 +27,25 @@ class Loop:
     barrier: RankBarrier
     recorder: BatchRecorder
     heartbeat: Heartbeat
+    gate: PassGate
+    _started_at: float = 0  # this and the next are on the gate's clock
+    _first_wait_s: float = 0
 
     def warm_up(self) -> Pass:
         timings = self._begin(Phase.WARMUP)
         self._run_epoch(0, timings)
         return timings
 
-    def timed_pass(self) -> Pass:
-        timings = self._begin(Phase.TIMED)
-        for epoch in range(1, self.task.epochs + 1):
-            if self._run_epoch(epoch, timings):
-                break
-        return timings
+    def timed_pass(self, number: int) -> tuple[Pass, bool]:
+        """Make a pass, which counts from 1, and return it and whether time ran out."""
+        timings, epochs = self._begin(Phase.TIMED), self.task.epochs
+        first = (number - 1) * epochs + 1
+        return timings, any(self._run_epoch(epoch, timings) for epoch in range(first, first + epochs))
 
     def _begin(self, phase: Phase) -> Pass:
         self.barrier.wait(self.rank)
         self.heartbeat.beat(phase)
+        self._started_at, self._first_wait_s = self.gate.clock(), 0
         return Pass(start=time.monotonic(), epoch=[], size=[], requested=[], arrived=[], ended=[])
 
     def _run_epoch(self, epoch: int, timings: Pass) -> bool:
@@ -57,7 +61,7 @@ class Loop:
                 busy = not delivery.finished and len(delivery.ids) <= 2 * self.task.count
                 busy = busy and self._step(epoch, batches, requested, timings)
                 delivery.finished = not busy
-                out_of_time = epoch > 0 and self._is_out_of_time(timings)
+                out_of_time = epoch > 0 and self._is_out_of_time()
                 if not self.consumer.synchronises_ranks:
                     busy, out_of_time = self.barrier.wait(self.rank, busy=busy, out_of_time=out_of_time)
                 if not busy:
@@ -77,18 +81,18 @@ class Loop:
             return False
         size = self.recorder.add(epoch, batch)
         arrived = time.monotonic()
+        self._first_wait_s = self._first_wait_s or self.gate.clock() - self._started_at
         self.consumer.step(Batch(*batch))
         timings["ended"].append(time.monotonic())
         timings["arrived"].append(arrived)
         timings["requested"].append(requested)
-        timings["epoch"].append(epoch)
+        timings["epoch"].append(epoch and (epoch - 1) % self.task.epochs + 1)
         timings["size"].append(size)
         self.heartbeat.beat(Phase.TIMED if epoch else Phase.WARMUP)
         return True
 
-    def _is_out_of_time(self, timings: Pass) -> bool:
+    def _is_out_of_time(self) -> bool:
         if self.task.max_seconds is None:
             return False
-        first_wait = timings["arrived"][0] - timings["start"] if timings["arrived"] else 0
-        elapsed = time.monotonic() - timings["start"]
-        return elapsed >= max(self.task.max_seconds, first_wait / MAX_FIRST_WAIT_SHARE)
+        elapsed_s = self.gate.clock() - self._started_at
+        return elapsed_s >= max(self.task.max_seconds, self._first_wait_s / MAX_FIRST_WAIT_SHARE)

@@ -13,13 +13,13 @@ from itertools import islice
 from pathlib import Path
 
 from loaderbench.api import Library, RandomResizedCrop, Request
-from loaderbench.records import RankFacts
+from loaderbench.files import remove
+from loaderbench.records import Pass, RankFacts
 from loaderbench.system import proctree
+from loaderbench.system.gate import PassGate, Span
 from loaderbench.system.heartbeat import Heartbeat, Phase
-from loaderbench.system.imports import track_imports
-from loaderbench.system.scratch import track_shared_memory
 from loaderbench.worker.barrier import RankBarrier
-from loaderbench.worker.child import receive, supervise
+from loaderbench.worker.child import COMPILED, Job, receive, supervise, track_spawned_process
 from loaderbench.worker.device import resolve_device
 from loaderbench.worker.task import Image, MeasureTask, RankReport, resolve_consumer
 
@@ -27,7 +27,7 @@ IDLE_S, LONGEST_IDLE_WAIT_S = 0.1, 30
 
 
 def run_rank(scratch: Path, task: MeasureTask, barrier: RankBarrier, rank: int) -> RankReport:
-    """Import the library, open its loader, warm it up, and time one pass."""
+    """Import the library, open its loader, warm it up, and make as many passes as the host asks for."""
     heartbeat = Heartbeat(scratch)
     os.environ.update(RANK=str(rank), LOCAL_RANK=str(rank), WORLD_SIZE=str(task.ranks))
     os.environ["LOCAL_WORLD_SIZE"] = str(task.ranks)
@@ -63,7 +63,9 @@ def run_rank(scratch: Path, task: MeasureTask, barrier: RankBarrier, rank: int) 
         device=device,
         cache_dir=cache_dir,
         transform=transform,
+        compiled_dir=_compiled_dir(scratch, task, rank),
     )
+    run["reused_code"] = bool(request.compiled_dir and any(request.compiled_dir.iterdir()))
 
     barrier.wait(rank)
     heartbeat.beat(Phase.SETUP)
@@ -72,19 +74,26 @@ def run_rank(scratch: Path, task: MeasureTask, barrier: RankBarrier, rank: int) 
     setup_s = time.monotonic() - began
 
     recorder = BatchRecorder(task)
-    loop = Loop(task, rank, open_epoch, consumer, barrier, recorder, heartbeat)
-    warmup = None
-    if task.warm:
-        warmup = loop.warm_up()
-        gc.collect()  # an abandoned iterator would go on decoding in the timed pass
-        _wait_until_idle(heartbeat)
-    barrier.wait(rank)
-    before = _cpu_seconds(task)
-    timed = loop.timed_pass()
-    cpu_s = {name: seconds - before[name] for name, seconds in _cpu_seconds(task).items()}
+    loop = Loop(task, rank, open_epoch, consumer, barrier, recorder, heartbeat, gate := PassGate(scratch))
+
+    def go_to_gate(timings: Pass | None, *, was_cut_short: bool) -> None:
+        if was_cut_short:
+            gc.collect()  # an abandoned iterator would go on decoding in the next pass
+            _wait_until_idle(heartbeat)
+        barrier.wait(rank)
+        if rank == 0:
+            times = [timings["start"], *timings["ended"]] if timings else [began]
+            gate.report(Span(times[0], times[-1]), uses_gpu=device != "cpu")
+
+    warmup = loop.warm_up() if task.warm else None
+    go_to_gate(warmup, was_cut_short=task.warm)
+    passes: list[Pass] = []
+    while gate.wait_for_pass(len(passes) + 1, heartbeat):
+        timed, was_cut_short = loop.timed_pass(len(passes) + 1)
+        passes.append(timed)
+        go_to_gate(timed, was_cut_short=was_cut_short and task.warm)
     heartbeat.beat(Phase.WRAPUP)
-    barrier.wait(rank)
-    ended, uncropped = time.monotonic(), []
+    uncropped = []
     if task.has_step(RandomResizedCrop):
         uncropped = _uncropped_images(library, request, task.without_crop(), heartbeat)
         barrier.wait(rank)
@@ -93,17 +102,25 @@ def run_rank(scratch: Path, task: MeasureTask, barrier: RankBarrier, rank: int) 
         began=began,
         setup_s=setup_s,
         warmup=warmup,
-        timed=timed,
+        passes=passes,
         deliveries=dict(recorder.deliveries),
         images=recorder.images,
         uncropped=uncropped,
-        ended=ended,
         shapes=recorder.shapes,
         run=run,
         versions=_versions(library),
-        cpu_s=cpu_s,
         busy_workers=len(list(scratch.glob(f"worker-{rank}.*"))) or None,
     )
+
+
+def _compiled_dir(scratch: Path, task: MeasureTask, rank: int) -> Path | None:
+    """Return the folder for compiled code, which only a server that has imported the library provides."""
+    if not (folder := scratch / COMPILED).exists():
+        return None
+    if task.is_first_start and rank == 0:
+        for path in folder.iterdir():
+            remove(path)
+    return folder
 
 
 def _uncropped_images(
@@ -166,17 +183,9 @@ def _wait_until_idle(heartbeat: Heartbeat) -> None:
     while time.monotonic() < deadline:
         before = proctree.cpu_seconds(os.getsid(0))
         time.sleep(IDLE_S)
-        heartbeat.beat(Phase.WARMUP)
+        heartbeat.beat(Phase.WAITING)
         if proctree.cpu_seconds(os.getsid(0)) - before < 1.5 * proctree.TICK_S:
             return
-
-
-def _cpu_seconds(task: MeasureTask) -> dict[str, float]:
-    return {
-        "loader": proctree.cpu_seconds(os.getsid(0)),
-        "machine": proctree.machine_cpu_seconds(),
-        **{name: proctree.process_cpu_seconds(pid) for name, pid in task.helpers.items()},
-    }
 
 
 def _versions(library: Library) -> dict[str, str]:
@@ -185,9 +194,12 @@ def _versions(library: Library) -> dict[str, str]:
     return {"library": version, "python": platform.python_version(), **shared}
 
 
-if __name__ == "__mp_main__":  # a worker that was spawned
-    track_shared_memory(Path.home().parent)
-    track_imports(Path.home().parent)
+def job(scratch: Path, task: MeasureTask) -> Job:
+    return Job(partial(run_rank, scratch, task, RankBarrier(task.ranks)), task.ranks)
+
+
+if __name__ == "__mp_main__":
+    track_spawned_process()
 elif __name__ == "__main__":
     scratch, task = receive()
-    supervise(scratch, partial(run_rank, scratch, task, RankBarrier(task.ranks)), task.ranks)
+    supervise(scratch, *job(scratch, task))

@@ -31,7 +31,7 @@ class MeasureTask:
     epochs: int = 1
     max_seconds: float | None = None
     seed: int = 0
-    helpers: dict[str, str] = field(default_factory=dict)  # the host, its server and its link, in /proc
+    is_first_start: bool = True  # or else it may use the code that earlier jobs compiled
 
     def has_step(self, kind: type) -> bool:
         return any(isinstance(step, kind) for step in self.steps)
@@ -63,15 +63,13 @@ class RankReport:
     began: float  # when set-up began, on the clock that all processes share
     setup_s: float
     warmup: Pass | None
-    timed: Pass
-    deliveries: dict[int, Delivery]  # by epoch; 0 is the warm-up
+    passes: list[Pass]
+    deliveries: dict[int, Delivery]  # by epoch, counted through all passes; 0 is the warm-up
     images: list[Image]
     uncropped: list[Image]  # from an untimed pass, if the timed one cropped at random
-    ended: float  # when the measurement did, on the shared clock
     shapes: set[tuple[int, ...]]
     run: RankFacts
     versions: dict[str, str]
-    cpu_s: dict[str, float]  # in the timed pass: "loader", "machine" and each helper
     busy_workers: int | None  # None if they are not DataLoader processes
 
 

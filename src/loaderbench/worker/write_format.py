@@ -6,7 +6,7 @@ from pathlib import Path
 from loaderbench.api import Sample, Task
 from loaderbench.samples import StoredSamples
 from loaderbench.system.heartbeat import Heartbeat, Phase
-from loaderbench.worker.child import AdapterCode, receive, supervise
+from loaderbench.worker.child import AdapterCode, Job, receive, supervise
 
 
 class WatchedSamples(StoredSamples):
@@ -31,6 +31,10 @@ def write_format(scratch: Path, code: AdapterCode, source: Path, task: Task, fol
     return time.monotonic() - start
 
 
+def job(scratch: Path, arguments: tuple[AdapterCode, Path, Task, Path]) -> Job:
+    return Job(lambda _: write_format(scratch, *arguments))
+
+
 if __name__ == "__main__":
     scratch, arguments = receive()
-    supervise(scratch, lambda _: write_format(scratch, *arguments))
+    supervise(scratch, *job(scratch, arguments))

@@ -6,9 +6,8 @@ import pandas as pd
 
 from loaderbench.analysis.claims import filtering, method, model, network, scaling
 from loaderbench.analysis.claims.cells import Cells, MeasuredCell, MissingCells, paper_cells
-from loaderbench.analysis.claims.rules import Claim
-from loaderbench.analysis.spread import FEWEST_TO_DIFFER
-from loaderbench.analysis.tables import SPEED_COLUMNS
+from loaderbench.analysis.claims.rules import Claim, Finding
+from loaderbench.analysis.summary import SPEED_COLUMNS
 from loaderbench.analysis.versions import effective_methods, is_superseded, main_method
 from loaderbench.config.schema import Config
 
@@ -23,6 +22,7 @@ class Judgement:
     verdict: str
     measured: str
     notes: list[str]
+    is_settled: bool = False
 
 
 def judge(rows: pd.DataFrame, config: Config) -> pd.DataFrame:
@@ -48,6 +48,7 @@ def judge(rows: pd.DataFrame, config: Config) -> pd.DataFrame:
                 "paper_verdict": paper.verdict,
                 "measured": sustained.measured,
                 "note": " ".join(notes + exclusions),
+                "settled": sustained.is_settled,
             }
         )
     return pd.DataFrame(table)
@@ -61,21 +62,30 @@ def _judge(claim: Claim, cells: Cells) -> Judgement:
     except MissingCells:
         return Judgement("not testable", "", [f"It needs {claim.needs}."])
 
-    verdict, doubt = "inconclusive", "Neither rule holds."
-    repetitions = min(len(cell.rows) for cell in cells.used)
-    if repetitions < FEWEST_TO_DIFFER:
-        doubt = f"A verdict needs {FEWEST_TO_DIFFER} repetitions, not {repetitions}."
-    else:
-        for name, holds in (("confirmed", finding.confirmed), ("contradicted", finding.contradicted)):
-            if holds[0] and holds[1:].mean() >= LEAST_AGREEMENT:
-                verdict, doubt = name, ""
-            elif holds[0]:
-                doubt = f"It would be {name}, but in only {holds[1:].mean():.0%} of resamples."
+    verdict, is_settled, doubt = _verdict(finding)
     proxies = _proxies(cells.used, claim)
     notes = [doubt, finding.note, f"Proxy: {'; '.join(proxies)}." if proxies else ""]
     if any(cell.settings["outdated"] for cell in cells.used):
         notes.append("It rests on outdated cells.")
-    return Judgement(verdict, finding.measured, list(filter(None, notes)))
+    return Judgement(verdict, finding.measured, list(filter(None, notes)), is_settled)
+
+
+def _verdict(finding: Finding) -> tuple[str, bool, str]:
+    """Return the verdict, whether more repetitions would leave it as it is, and why it is in doubt."""
+    for name, holds in (("confirmed", finding.confirmed), ("contradicted", finding.contradicted)):
+        if holds[0] and holds[1:].mean() >= LEAST_AGREEMENT:
+            return name, True, ""
+        if holds[0]:
+            return "inconclusive", False, f"Too noisy: it is {name} in only {holds[1:].mean():.0%} of draws."
+    if not finding.is_complete:
+        return "inconclusive", False, "Neither rule holds, and these cells cannot settle it."
+    if (agreement := (~finding.confirmed & ~finding.contradicted)[1:].mean()) >= LEAST_AGREEMENT:
+        return "inconclusive", True, "Its value lies between the two rules' thresholds."
+    return (
+        "inconclusive",
+        False,
+        f"Too noisy: it lies between the thresholds in only {agreement:.0%} of draws.",
+    )
 
 
 def _proxies(used: set[MeasuredCell], claim: Claim) -> list[str]:

@@ -1,7 +1,7 @@
 """Select the cells that a claim is judged on, and read their numbers.
 
-Each number here is a vector: first the median of a cell's repetitions, then the same in each bootstrap
-resample. So one evaluation of a rule also says how sure it is.
+Each number here is a vector: first the median of a cell's repetitions, then draws from the uncertainty of
+that median. So one evaluation of a rule also says how sure it is.
 """
 
 from collections import Counter, defaultdict
@@ -14,14 +14,14 @@ from typing import Any, Self, TypeAlias
 import numpy as np
 import pandas as pd
 
-from loaderbench.analysis.tables import group_rows, status_of
+from loaderbench.analysis.summary import estimate_of, group_rows, status_of
 from loaderbench.config.cells import AXES
 from loaderbench.config.schema import Config
 from loaderbench.config.storage import MinioSettings, S3Settings
 from loaderbench.files import digest
 
 Values: TypeAlias = Any
-RESAMPLES = 1000
+DRAWS = 1000
 FEWEST_LIBRARIES = 3  # a claim about libraries in general is not judged on fewer
 LIBRARIES = ("pytorch", "torchdata", "ffcv", "hub", "deeplake", "webdataset", "squirrel")
 DATASETS = ("random", "cifar10", "coco")
@@ -48,12 +48,13 @@ class MeasuredCell:
         return any(pd.notna(row[column]) for row in self.rows)
 
     def values(self, column: str) -> Values:
-        """Return the column's median over the repetitions, and then over each resample of them."""
+        """Return the column's median over the repetitions, and then the draws."""
         if column not in self._medians:
-            repetitions = np.sort([float(row[column]) for row in self.rows if pd.notna(row[column])])
-            rng = np.random.default_rng(int(digest([str(self.settings[axis]) for axis in AXES]), 16))
-            resamples = rng.choice(repetitions, (RESAMPLES, len(repetitions)))
-            self._medians[column] = np.median(np.vstack([repetitions, resamples]), axis=1)
+            estimate = estimate_of(self.rows, column)
+            assert estimate
+            rng = np.random.default_rng(int(digest([str(self.settings[axis]) for axis in AXES], column), 16))
+            errors = estimate.error * rng.standard_t(min(estimate.freedom, 1e6), DRAWS)
+            self._medians[column] = estimate.median * np.exp([0, *np.clip(errors, -10, 10)])
         return self._medians[column]
 
     def settings_except(self, axis: str) -> tuple[str, ...]:

@@ -72,6 +72,7 @@ def pytorch_filter_is_slow_to_build(cells: Cells) -> Finding:
         measured,
         "The index is built from labels alone. The paper's code decoded every image to build it, "
         "which takes an unfiltered epoch without workers.",
+        is_complete=bool(on_coco) or bool((stack(shares)[:, 0] < 1).any()),
     )
 
 

@@ -5,9 +5,9 @@ from typing import Any
 import numpy as np
 
 from loaderbench.analysis.claims.cells import (
+    DRAWS,
     FEWEST_LIBRARIES,
     LIBRARIES,
-    RESAMPLES,
     Cells,
     MissingCells,
     Values,
@@ -78,7 +78,7 @@ def ten_batches_predict_an_epoch(cells: Cells) -> Finding:
         f"{r[0]:.2f} with {describe_setting('workers', workers)}" for workers, r in correlations.items()
     )
     note = " ".join(["The fewest workers are judged.", *errors])
-    return Finding(pearson <= -0.8, pearson > -0.5, f"Pearson r {each}", note)
+    return Finding(pearson <= -0.8, pearson > -0.5, f"Pearson r {each}", note, bool(np.isfinite(pearson[0])))
 
 
 @claim(26, "Libraries support the features that Table 1 lists", needs="a cell of one of its libraries")
@@ -98,8 +98,9 @@ def features_match_the_table(cells: Cells) -> Finding:
         raise MissingCells
     entries = sum(map(len, SUPPORT.values()))
     return Finding(
-        np.full(1 + RESAMPLES, tried == entries and not differences),
-        np.full(1 + RESAMPLES, bool(differences)),
+        np.full(1 + DRAWS, tried == entries and not differences),
+        np.full(1 + DRAWS, bool(differences)),
         "; ".join([f"{len(differences)} of the {tried} entries tried differ", *differences]),
         f"The table has {entries} entries, and describes the versions of 2022.",
+        is_complete=tried == entries,
     )

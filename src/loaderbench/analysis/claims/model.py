@@ -82,4 +82,4 @@ def ranking_holds_without_model(cells: Cells) -> Finding:
     ranks = np.sign(speeds[:, None] - speeds[None, :]).sum(axis=1)
     spearman = correlation(ranks[:, 0], ranks[:, 1]).round(9) + 0.0  # the sum turns -0.0 into 0.0
     measured = f"Spearman correlation {spearman[0]:.2f} over {len(speeds)} libraries"
-    return Finding(spearman >= 0.8, spearman < 0.5, measured)
+    return Finding(spearman >= 0.8, spearman < 0.5, measured, is_complete=bool(np.isfinite(spearman[0])))

@@ -112,4 +112,5 @@ def latency_explains_it(cells: Cells) -> Finding:
         f"ratio of the increases from latency alone {latency[0]:.2f}"
         + (f"; from bandwidth alone: {listed(bandwidth)}" if bandwidth else ""),
         network.describe(*reversed(by_latency[0])),
+        is_complete=bool(bandwidth) or latency[0] >= 1.2,
     )

@@ -16,6 +16,7 @@ class Finding:
     contradicted: Values
     measured: str
     note: str = ""
+    is_complete: bool = True  # false if more cells, and no other value, could still meet a rule
 
 
 @dataclass(frozen=True)

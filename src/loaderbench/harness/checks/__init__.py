@@ -19,7 +19,7 @@ class Verdict:
 
 
 def check_delivery(task: MeasureTask, samples: StoredSamples, reports: list[RankReport]) -> Verdict:
-    counted = coverage.check(task, samples, reports)
+    counted, passes = coverage.check(task, samples, reports), len(reports[0].passes)
     faults = [
         *counted.faults,
         *targets.check(task, samples, reports),
@@ -27,11 +27,11 @@ def check_delivery(task: MeasureTask, samples: StoredSamples, reports: list[Rank
         *order.check(task, reports),
     ]
     findings: Checks = {
-        "checked": "full" if len(counted.whole_epochs) == task.epochs else "partial",
+        "checked": "full" if len(counted.whole_epochs) == task.epochs * passes else "partial",
         "unchecked": UNCHECKED[task.task] if task.has_step(Function) else "",
         "epoch_samples": counted.wanted,
-        "repeated": counted.repeated,
-        "dropped": counted.dropped,
+        "repeated": round(counted.repeated / passes),
+        "dropped": round(counted.dropped / passes),
         "shuffle_score": order.mean_score(reports, counted.whole_epochs),
         "images_checked": sum(len(report.images) for report in reports),
     }

@@ -12,7 +12,7 @@ class Coverage:
     wanted: int  # samples in each epoch
     faults: list[str] = field(default_factory=list)
     whole_epochs: list[int] = field(default_factory=list)
-    repeated: int = 0  # in the timed pass
+    repeated: int = 0  # in all timed passes
     dropped: int = 0
 
 

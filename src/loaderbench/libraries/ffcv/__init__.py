@@ -5,6 +5,7 @@ import sys
 from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
+from unittest import mock
 
 from loaderbench.api import Batch, Epochs, Library, Request, Samples
 from loaderbench.system.limits import usable_cores
@@ -21,6 +22,7 @@ class FFCV(Library):
     zero_workers_use_every_core = True
     workers_mean = "threads; 0 is every core"
     write_options = ()
+    loads_before_torch = keeps_compiled_code = True
     shuffles, filters = "`OrderOption.RANDOM`", "`indices`, from the labels"
     departures = {
         "The JPEG is stored as it is": "the stock field would encode it again",
@@ -41,7 +43,13 @@ class FFCV(Library):
         runtime = Path(sys.prefix, "native", "lib", "libstdc++.so.6")
         if runtime.exists():
             ctypes.CDLL(str(runtime), mode=ctypes.RTLD_GLOBAL)
-        from loaderbench.libraries.ffcv import beton, operators  # noqa: F401
+        import numba
+
+        # Importing FFCV would start OpenMP, and Numba ends a process that is forked after that.
+        with mock.patch.object(numba, "set_num_threads"):
+            from ffcv.pipeline import compiler
+        compiler.set_num_threads = numba.set_num_threads
+        from loaderbench.libraries.ffcv import beton, compiled, operators  # noqa: F401
 
     def write(self, samples: Samples, folder: Path) -> None:
         from loaderbench.libraries.ffcv import beton
@@ -51,8 +59,10 @@ class FFCV(Library):
     def open(self, request: Request) -> Epochs:
         from ffcv.loader import Loader, OrderOption
 
-        from loaderbench.libraries.ffcv import beton, operators
+        from loaderbench.libraries.ffcv import beton, compiled, operators
 
+        if request.compiled_dir:
+            compiled.keep_in(request.compiled_dir)
         path = f"{request.location}/{FILE}"
         loader = Loader(
             path,

@@ -13,13 +13,13 @@ from markupsafe import Markup
 from PIL import Image
 
 from loaderbench.analysis.csv_files import read_csv
+from loaderbench.analysis.estimates import EQUIVALENCE_MARGIN, SMALLEST_DIFFERENCE
 from loaderbench.analysis.folder import read_measurements
 from loaderbench.analysis.run_warnings import run_warnings
 from loaderbench.analysis.setup import describe_setup
-from loaderbench.analysis.spread import FEWEST_TO_DIFFER, SMALLEST_DIFFERENCE
-from loaderbench.analysis.tables import is_emulated_consumer, with_defaults
+from loaderbench.analysis.summary import summary
 from loaderbench.analysis.versions import VERSIONS, effective_methods, main_method
-from loaderbench.config.cells import AXES, describe_cell
+from loaderbench.config.cells import AXES, describe_cell, is_emulated_consumer
 from loaderbench.config.figures import APPENDIX, FIGURE_TITLES
 from loaderbench.files import atomic_path
 from loaderbench.plan.plan import Plan
@@ -35,7 +35,7 @@ HERE = Path(__file__).parent
 def write_report(plan: Plan, figures: list[str]) -> None:
     results, style, config = plan.results, Style(plan), repeating_config(plan)
     rows = read_measurements(results.folder / "measurements.csv")
-    cells = with_defaults(read_csv(results.folder / "summary.csv"))
+    cells = summary(rows, plan.config.speed)
     claims = read_csv(results.folder / "claims.csv")
     pictures = [_picture(plan, name) for name in figures]
     script, days = (HERE / "page.js").read_text("utf-8"), rows["started_at"].dropna().astype(str).str[:10]
@@ -61,7 +61,7 @@ def write_report(plan: Plan, figures: list[str]) -> None:
         findings=findings(rows, cells, claims["verdict"], style),
         run_warnings=[text[0].upper() + text[1:] for text in run_warnings(rows)],
         board=leaderboard(cells, style),
-        fewest=FEWEST_TO_DIFFER,
+        margin_percent=round(100 * EQUIVALENCE_MARGIN),
         smallest_percent=round(100 * SMALLEST_DIFFERENCE),
         figures=[picture for picture in pictures if not picture["is_appendix"]],
         appendix=[picture for picture in pictures if picture["is_appendix"]],

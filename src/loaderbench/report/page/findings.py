@@ -3,12 +3,13 @@
 from collections import Counter
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
+from itertools import combinations
 from typing import Any
 
 import pandas as pd
 
-from loaderbench.analysis.spread import FEWEST_TO_DIFFER, Spread
-from loaderbench.analysis.tables import EQUAL_CONDITIONS, HARDWARE, cell_spreads, format_speed
+from loaderbench.analysis.estimates import Estimate
+from loaderbench.analysis.summary import EQUAL_CONDITIONS, HARDWARE, cell_estimates, format_speed, standings
 from loaderbench.analysis.versions import is_superseded, main_method
 from loaderbench.config.cells import AXES, USUAL_SETTINGS
 from loaderbench.report.style import TUNED, Style
@@ -79,23 +80,24 @@ def _leader(best: list[dict[str, Any]], style: Style, *, show_machine: bool, sho
     if len(best) == 1:
         return Finding(f"{name(first)} reached {speed} {where}.")
 
-    # Against the first alone, one slow repetition of it would let a clear loser tie.
-    spreads = list(map(Spread.from_row, best))
-    tied = [cell for cell in best if not any(map(Spread.from_row(cell).is_slower_than, spreads))]
+    estimates = list(map(Estimate.from_row, best))
+    standing = standings(estimates)
+    leaders = [cell for cell, word in zip(best, standing, strict=True) if word != "slower"]
     detail = f"{name(first)} reached {speed}"
-    if min(cell["repetitions"] for cell in tied) < FEWEST_TO_DIFFER:
-        detail += f", and the lowest, {name(last)}, {format_speed(last['median'])}."
-        headline = f"{name(first)} had the highest of {len(best)} speeds {where}."
-        caveat = f"With fewer than {FEWEST_TO_DIFFER} repetitions, that is no ranking."
-        return Finding(headline, f"{detail} {caveat}")
-    if len(tied) == len(best):
-        return Finding(f"All {len(best)} libraries tie {where}.", f"{detail}.")
-    runner_up = next(cell for cell in best if cell not in tied)
-    detail += f": {first['median'] / runner_up['median']:.2f} times the best of {name(runner_up)}"
-    if last is not runner_up:
-        detail += f", and {first['median'] / last['median']:.2f} times that of the slowest, {name(last)}"
-    verb = "is the fastest" if len(tied) == 1 else "tie as the fastest"
-    return Finding(f"{_listed(map(name, tied))} {verb} of {len(best)} {where}.", f"{detail}.")
+    if runner_up := next((cell for cell in best if cell not in leaders), None):
+        detail += f": {estimates[0].over(Estimate.from_row(runner_up))} the best of {name(runner_up)}"
+        if last is not runner_up and last not in leaders:
+            detail += f", and {first['median'] / last['median']:.2f} times that of the slowest, {name(last)}"
+    names = _listed(map(name, leaders))
+    if len(leaders) == 1:
+        return Finding(f"{names} is the fastest of {len(best)} {where}.", f"{detail}.")
+    if "undecided" not in standing:
+        ahead = f", and the fastest of {len(best)}" * bool(runner_up)
+        return Finding(f"{names} are equivalent{ahead} {where}.", f"{detail}.")
+    ratios = (one.over(other) for one, other in combinations(map(Estimate.from_row, leaders), 2))
+    needed = max(ratio.repetitions_to_decide() or 0 for ratio in ratios)
+    headline = f"It is undecided which of {names} is the fastest of {len(best)} {where}."
+    return Finding(headline, f"{detail}. About {needed} repetitions would decide it.")
 
 
 def _effects(cells: pd.DataFrame, style: Style) -> Iterator[Finding]:
@@ -115,7 +117,7 @@ def _effects(cells: pd.DataFrame, style: Style) -> Iterator[Finding]:
 
 
 def _estimator_bias(rows: pd.DataFrame, style: Style) -> Iterator[Finding]:
-    cells = cell_spreads(rows.assign(ratio=rows["paper_samples_per_s"] / rows["samples_per_s"]), "ratio")
+    cells = cell_estimates(rows.assign(ratio=rows["paper_samples_per_s"] / rows["samples_per_s"]), "ratio")
     if len(ratios := cells.dropna(subset="median").groupby("library")["median"].median()):
         ratio = _format_ratio(ratios.median())
         headline = f"The paper's estimate from ten batches is {ratio} times the sustained speed."

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 import pandas as pd
 
-from loaderbench.analysis.tables import EQUAL_CONDITIONS, format_speed
+from loaderbench.analysis.summary import format_speed
 from loaderbench.analysis.versions import effective_methods
 from loaderbench.config.cells import AXES
 from loaderbench.report.style import Style
@@ -41,7 +41,7 @@ class Axis:
 class Row:
     levels: dict[str, str]
     values: dict[str, float]  # of the measures that it has
-    spread: str
+    interval: str
     standing: str
     is_outdated: bool
     colour: str
@@ -58,18 +58,15 @@ class Leaderboard:
 def leaderboard(cells: pd.DataFrame, style: Style) -> Leaderboard:
     cells = cells.assign(method=effective_methods(cells))
     names = [*AXES, *(name for name in ("machine", "method") if cells[name].nunique() > 1)]
-    rivals = cells.groupby(EQUAL_CONDITIONS, dropna=False)
     fastest = cells.groupby(["dataset", "method"])["median"].transform("max")
-    cells = cells.assign(
-        rivals=rivals["median"].transform("count"),
-        leaders=rivals["best"].transform("sum"),
-        bar_percent=(100 * cells["median"] / fastest).fillna(0),
-    )
+    cells = cells.assign(bar_percent=(100 * cells["median"] / fastest).fillna(0))
     rows = [
         Row(
             {name: _level(name, cell[name], style) for name in names},
             {measure.column: cell[measure.column] for measure in MEASURES if pd.notna(cell[measure.column])},
-            f"{format_speed(cell['low'])} to {format_speed(cell['high'])}" if cell["repetitions"] > 1 else "",
+            f"{format_speed(cell['ci_low'])} to {format_speed(cell['ci_high'])}"
+            if cell["repetitions"]
+            else "",
             _standing(cell),
             cell["outdated"],
             style.colour(cell["library"]),
@@ -94,6 +91,4 @@ def _standing(cell: dict[str, Any]) -> str:
     """Return a cell's tag: its status, or how it stands among the libraries at the same settings."""
     if cell["status"] != "ok":
         return str(cell["status"])
-    if cell["rivals"] < 2 or not cell["best"]:
-        return ""
-    return "fastest" if cell["leaders"] == 1 else "tie"
+    return str(cell["standing"]) if cell["best"] else ""

@@ -1,0 +1,107 @@
+"""Estimate a cell's value with its interval, and give the verdict on two cells. Everything uses this rule."""
+
+import math
+import statistics
+from collections.abc import Iterable, Mapping
+from typing import Any, Literal, NamedTuple, Self, TypeAlias
+
+from scipy import special
+
+CONFIDENCE = 0.95
+SMALLEST_DIFFERENCE, EQUIVALENCE_MARGIN = 0.05, 0.10
+# From three values up, a median varies about this much more than a mean.
+MEDIAN_PENALTY = 1.2
+MOST_REPETITIONS = 1000
+SPREAD = ["repetitions", "median", "low", "high"]
+INTERVAL = ["ci_low", "ci_high"]
+
+Verdict: TypeAlias = Literal["faster", "slower", "equivalent", "undecided"]
+
+
+class Estimate(NamedTuple):
+    repetitions: int
+    median: float
+    low: float
+    high: float
+    error: float  # the standard error of the median's logarithm
+    freedom: float  # the degrees of freedom with which that is known
+
+    @classmethod
+    def of(cls, values: Iterable[float], deviations: Iterable[float] = (0,)) -> Self:
+        """Estimate from the repetitions. They count as varying by no less than their modelled deviations."""
+        ordered = sorted(values)
+        count, modelled = len(ordered), statistics.fmean(deviation**2 for deviation in deviations)
+        seen = statistics.variance(map(math.log, ordered)) if count > 1 and ordered[0] > 0 else 0
+        error = math.sqrt(max(seen, modelled) / count) * _penalty(count)
+        # Only the part beyond the model rests on these few repetitions.
+        freedom = (count - 1) * (seen / (seen - modelled)) ** 2 if seen > modelled else math.inf
+        # A range only widens as repetitions are added, so from eight on the extremes are left out.
+        trimmed = max(1, (count - 2) // 3) - 1
+        return cls(count, statistics.median(ordered), ordered[trimmed], ordered[-1 - trimmed], error, freedom)
+
+    @classmethod
+    def from_row(cls, row: Mapping[str, Any], suffix: str = "") -> Self:
+        return cls(*(row[field + suffix] for field in cls._fields))
+
+    @property
+    def interval(self) -> tuple[float, float]:
+        return _interval(self.median, self.error, self.freedom)
+
+    def as_columns(self) -> dict[str, float]:
+        return self._asdict() | dict(zip(INTERVAL, self.interval, strict=True))
+
+    def over(self, other: Self) -> "Ratio":
+        return Ratio(self, other)
+
+    def repeated(self, count: int) -> Self:
+        """Return this estimate as it would be with so many repetitions like these."""
+        if count <= self.repetitions:
+            return self
+        shrinking = math.sqrt(self.repetitions / count) * _penalty(count) / _penalty(self.repetitions)
+        freedom = self.freedom * (count - 1) / max(1, self.repetitions - 1)
+        return self._replace(repetitions=count, error=self.error * shrinking, freedom=freedom)
+
+
+class Ratio:
+    """Holds one speed over another, with its interval."""
+
+    def __init__(self, top: Estimate, bottom: Estimate) -> None:
+        self._sides, self.value = (top, bottom), top.median / bottom.median
+        error = math.hypot(top.error, bottom.error)
+        doubt = sum(side.error**4 / side.freedom for side in self._sides)  # as in Welch's test
+        self.low, self.high = _interval(self.value, error, error**4 / doubt if doubt else math.inf)
+
+    @property
+    def verdict(self) -> Verdict:
+        # Each limit holds both ways, so that A against B always agrees with B against A.
+        if self.low > 1 and 1 / self.value < 1 - SMALLEST_DIFFERENCE:
+            return "faster"
+        if self.high < 1 and self.value < 1 - SMALLEST_DIFFERENCE:
+            return "slower"
+        return "equivalent" if max(self.high, 1 / self.low) <= 1 + EQUIVALENCE_MARGIN else "undecided"
+
+    def repeated(self, count: int) -> "Ratio":
+        top, bottom = self._sides
+        return Ratio(top.repeated(count), bottom.repeated(count))
+
+    def repetitions_to_decide(self) -> int | None:
+        """Return about how many repetitions would decide an undecided ratio, if its value stayed."""
+        if self.verdict != "undecided":
+            return None
+        counts = range(min(side.repetitions for side in self._sides) + 1, MOST_REPETITIONS)
+        return next((n for n in counts if self.repeated(n).verdict != "undecided"), MOST_REPETITIONS)
+
+    def as_columns(self) -> dict[str, Any]:
+        return {"ratio": self.value, "ratio_low": self.low, "ratio_high": self.high, "verdict": self.verdict}
+
+    def __str__(self) -> str:
+        return f"{self.value:.2f} times ({self.low:.2f} to {self.high:.2f})"
+
+
+def _penalty(count: int) -> float:
+    return MEDIAN_PENALTY if count > 2 else 1
+
+
+def _interval(centre: float, error: float, freedom: float) -> tuple[float, float]:
+    factor = math.exp(error * float(special.stdtrit(min(freedom, 1e6), (1 + CONFIDENCE) / 2)))
+    return centre / factor, centre * factor

@@ -1,0 +1,79 @@
+"""Decide `compare --fail-slower`. It passes only on evidence, and never for want of it."""
+
+from typing import Any, NamedTuple
+
+import pandas as pd
+
+from loaderbench.analysis.comparison import Comparison, ratio_of
+from loaderbench.analysis.estimates import MOST_REPETITIONS, Ratio
+from loaderbench.analysis.folder import ResultsFolder
+from loaderbench.analysis.summary import group_rows
+from loaderbench.config.cells import AXES, describe_cell
+from loaderbench.records import UNFINISHED
+
+PASSED, FAILED, UNDECIDED = 0, 1, 2
+
+
+class Ruling(NamedTuple):
+    status: int
+    text: str
+
+
+def rule_on(comparison: Comparison, percent: float) -> Ruling:
+    """Say whether B may be slower than A by more than `percent` in any cell."""
+    limit, failures, doubts = 1 - percent / 100, _crashes(comparison), _missing(comparison.folders[1])
+    for cell in comparison.cells.to_dict("records"):
+        if not (ratio := ratio_of(cell)) or ratio.low >= limit:
+            continue
+        if ratio.value < limit and ratio.high < 1:
+            failures.append(f"{comparison.describe(cell)} is {1 - ratio.value:.0%} slower")
+        else:
+            doubts.append(
+                f"{comparison.describe(cell)} may be {1 - ratio.low:.0%} slower. {_remedy(ratio, limit)}"
+            )
+    if comparison.incomparable:
+        doubts.append(f"no slowdown can show in {comparison.explain_methods()}")
+    if failures:
+        return Ruling(FAILED, "\n  ".join(["Failed:", *failures]))
+    if doubts:
+        return Ruling(
+            UNDECIDED, "\n  ".join([f"Undecided: a slowdown of {percent:g}% is not ruled out.", *doubts])
+        )
+    return Ruling(PASSED, f"Passed: the intervals rule out that any cell is over {percent:g}% slower.")
+
+
+def _crashes(comparison: Comparison) -> list[str]:
+    """Describe each cell with a repetition in B that crashed or was wrong, unless it never worked in A."""
+    a, b = (folder.measurements for folder in comparison.folders)
+    both, texts = pd.concat([a.assign(side="a"), b.assign(side="b")], ignore_index=True), []
+    for rows in group_rows(both[[*AXES, "status", "side"]], list(AXES)):
+        before, after = ([row["status"] for row in rows if row["side"] == side] for side in "ab")
+        worked = "ok" in before and "invalid" not in before
+        faults = [
+            status for status in after if status != "ok" and (worked or status in (*UNFINISHED, "invalid"))
+        ]
+        if faults and (worked or not before or ("ok" in after and "invalid" not in after)):
+            count = f" in {len(faults)} of {len(after)} repetitions" * (len(faults) < len(after))
+            texts.append(f"{comparison.describe(rows[0])}{' was ok, and' * worked} is {faults[0]}{count}")
+    return texts
+
+
+def _missing(folder: ResultsFolder) -> list[str]:
+    """Describe each cell of which the folder's plan wants more repetitions than the folder holds."""
+    plan, present = folder.plan, set(folder.measurements["record"])
+    counts: list[tuple[Any, int]] = [
+        (planned.cell, len(set(planned.records) - present)) for planned in plan.cells_in(*plan.requested)
+    ]
+    return [
+        f"{describe_cell(dict(cell))} lacks {count} of its repetitions in B. Finish that run."
+        for cell, count in counts
+        if count
+    ]
+
+
+def _remedy(ratio: Ratio, limit: float) -> str:
+    def is_decided(more: Ratio) -> bool:
+        return more.low >= limit or (more.value < limit and more.high < 1)
+
+    needed = next((n for n in range(2, MOST_REPETITIONS) if is_decided(ratio.repeated(n))), None)
+    return f"Run both with about --config repetitions={needed}." if needed else "It lies at the limit."

@@ -1,0 +1,105 @@
+"""Make a loader take turns with the yardstick, and tell whether it is one that may be stopped."""
+
+import os
+import signal
+import statistics
+import time
+from bisect import bisect_left, bisect_right
+from collections.abc import Callable
+
+from loaderbench.harness.yardstick import Yardstick
+from loaderbench.system import proctree
+from loaderbench.system.gate import PassGate, Span
+
+LOADER_TURN_S = 0.1
+
+
+class Pauses:
+    """Holds the times for which a loader was stopped, and the yardstick's speed in each."""
+
+    def __init__(self) -> None:
+        self._starts: list[float] = []
+        self._ends: list[float] = []
+        self._totals_s = [0.0]
+        self._speeds: list[float] = []
+
+    def add(self, span: Span, yardstick_per_s: float) -> None:
+        self._starts.append(span.start)
+        self._ends.append(span.end)
+        self._totals_s.append(self._totals_s[-1] + span.end - span.start)
+        self._speeds.append(yardstick_per_s)
+
+    def own_time(self, when: float) -> float:
+        """Convert a time to the loader's own clock, which stands still in each pause."""
+        begun = bisect_right(self._starts, when)
+        still_to_come_s = max(0, self._ends[begun - 1] - when) if begun else 0
+        return when - self._totals_s[begun] + still_to_come_s
+
+    def own_seconds(self, span: Span) -> float:
+        return self.own_time(span.end) - self.own_time(span.start)
+
+    def yardstick_per_s(self, span: Span) -> float:
+        """Return the yardstick's mean speed, from its last turn before the span to its first after it."""
+        first = max(bisect_right(self._starts, span.start) - 1, 0)
+        return statistics.fmean(self._speeds[first : bisect_left(self._starts, span.end) + 1])
+
+
+class Slicer:
+    def __init__(self, root: int, gate: PassGate, yardstick: Yardstick, pauses: Pauses) -> None:
+        self._root, self._gate, self._yardstick, self._pauses = root, gate, yardstick, pauses
+        self._groups: set[int] = set()
+        self._resumed_at = 0.0
+
+    @property
+    def seconds_to_pause(self) -> float:
+        return self._resumed_at + LOADER_TURN_S - time.monotonic()
+
+    def pause(self, meanwhile: Callable[[], None] = lambda: None) -> None:
+        """Stop the loader, give the yardstick a turn, do what would slow either, and let the loader go on."""
+        self._gate.begin_pause(os.getpid())
+        try:
+            self._signal(self._groups, signal.SIGSTOP)
+            start = time.monotonic()
+            # A process that has left its group would work in the yardstick's time.
+            known, self._groups = self._groups, proctree.groups_below(self._root)
+            self._signal(self._groups - known, signal.SIGSTOP)
+            speed = self._yardstick.take_turn()
+            meanwhile()
+            self._resumed_at = time.monotonic()
+            self._gate.add_pause(self._resumed_at - start)
+        finally:
+            self._signal(self._groups, signal.SIGCONT)
+            self._gate.end_pause()
+        self._pauses.add(Span(start, self._resumed_at), speed)
+
+    @staticmethod
+    def _signal(groups: set[int], number: int) -> None:
+        proctree.send([-group for group in groups], number)
+
+
+class Idleness:
+    """Samples whether any thread of a loader could run. If none can, it waits for something else."""
+
+    def __init__(self, root: int) -> None:
+        self._root = root
+        self._threads: list[str] = []
+        self._samples: list[tuple[float, bool]] = []
+
+    def sample(self) -> None:
+        is_idle = not self._find_runnable()
+        if is_idle:
+            self._threads = [t for pid in proctree.descendants(self._root) for t in proctree.threads(pid)]
+            is_idle = not self._find_runnable()
+        self._samples.append((time.monotonic(), is_idle))
+
+    def take(self, span: Span) -> list[bool]:
+        """Return for each sample in the span whether the loader was idle, and forget all samples."""
+        samples, self._samples = self._samples, []
+        return [is_idle for when, is_idle in samples if span.start <= when <= span.end]
+
+    def _find_runnable(self) -> bool:
+        for place, thread in enumerate(self._threads):
+            if proctree.is_runnable(thread):
+                self._threads.insert(0, self._threads.pop(place))  # most likely it will be next time too
+                return True
+        return False

@@ -1,0 +1,94 @@
+"""Run the yardstick: a fixed decoding loop on every core, whose speed shows how fast the machine is now."""
+
+import contextlib
+import io
+import itertools
+import multiprocessing
+import os
+import platform
+import signal
+import time
+from multiprocessing.connection import Connection
+from typing import Self
+
+import numpy as np
+import PIL
+from PIL import Image
+
+from loaderbench.system import proctree
+from loaderbench.system.limits import usable_cores
+
+TURN_S = 0.04
+IMAGES, SIDE = 8, 250
+# It runs in the host's environment, so that no library's packages can change it.
+IDENTITY = f"Pillow {PIL.__version__}, NumPy {np.__version__}, Python {platform.python_version()}"
+
+
+class Yardstick:
+    """Holds a process for each core. They sleep between turns, so none can be left spinning or stopped."""
+
+    def __init__(self) -> None:
+        context, jpegs = multiprocessing.get_context("fork"), _jpegs()
+        cores = sorted(os.sched_getaffinity(0))
+        # Under a quota on its CPU time, a job has no cores of its own.
+        places = [{core} for core in cores] if len(cores) == usable_cores() else [set(cores)] * usable_cores()
+        self._connections, self._processes = [], []
+        for place in places:
+            ours, theirs = context.Pipe()
+            process = context.Process(target=_serve, args=(theirs, jpegs, place), daemon=True)
+            process.start()
+            theirs.close()
+            self._connections.append(ours)
+            self._processes.append(process)
+        self.take_turn()  # the first is slowed by page faults
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        for process in self._processes:
+            process.kill()
+            process.join()
+
+    def cpu_seconds(self) -> float:
+        return sum(proctree.process_cpu_seconds(str(process.pid)) for process in self._processes)
+
+    def take_turn(self) -> float:
+        """Run for one turn, and return the images a second over all cores."""
+        start = time.monotonic()
+        try:
+            for connection in self._connections:
+                connection.send(start)
+            return float(sum(connection.recv() for connection in self._connections))
+        except EOFError:
+            raise OSError("a process of the yardstick was killed") from None
+
+
+def _jpegs() -> list[bytes]:
+    noise = np.random.RandomState(0).randint(0, 256, (IMAGES, SIDE, SIDE, 3), np.uint8)
+    files = [io.BytesIO() for _ in noise]
+    for pixels, file in zip(noise, files, strict=True):
+        Image.fromarray(pixels).save(file, "jpeg", quality=75)
+    return [file.getvalue() for file in files]
+
+
+def _serve(host: Connection, jpegs: list[bytes], cores: set[int]) -> None:
+    proctree.die_with_parent()
+    signal.signal(signal.SIGINT, signal.SIG_IGN)  # the host ends this process
+    os.sched_setaffinity(0, cores)
+    sources, pixels = itertools.cycle(jpegs), np.empty((3, SIDE, SIDE), np.float32)
+    with contextlib.suppress(EOFError, OSError):
+        while True:
+            count, start = 0, host.recv()
+            while not count or time.monotonic() < start + TURN_S:
+                _decode(next(sources), pixels)
+                count += 1
+            host.send(count / (time.monotonic() - start))
+
+
+def _decode(jpeg: bytes, pixels: np.ndarray) -> None:
+    picture = Image.open(io.BytesIO(jpeg)).transpose(Image.Transpose.FLIP_LEFT_RIGHT)
+    planes = b"".join(picture.tobytes("raw", band) for band in "RGB")
+    np.copyto(pixels, np.frombuffer(planes, np.uint8).reshape(pixels.shape))
+    pixels *= 1 / 64
+    pixels -= 2
