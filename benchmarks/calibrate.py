@@ -6,39 +6,28 @@ Run it on an idle machine. It exits 1 if a figure misses its limit.
 import os
 import statistics
 import subprocess
-import sys
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
 import pandas as pd
-import yaml
 from result import Result, report
+from setting import measure
 
-from loaderbench.files import PACKAGE, PROJECT, read_json
+from loaderbench.files import PACKAGE, read_json
 from loaderbench.harness.environments import Environment
 from loaderbench.harness.isolation import ONE_THREAD
 
 HERE = Path(__file__).resolve().parent
 RATE, PACED_SAMPLES, STEP_MS = 200, 1000, 2
 HOLD_MB, BURN_S = 500, 2
-PAIRS, RUNS, REPETITIONS = 15, 10, 5
-LARGER = {"kind": "cifar10", "path": "none", "if_missing": "standin", "limit": 5000}
-DATASETS = {"cifar10": {"limit": PACED_SAMPLES}, "random": {"count": 2000}, "larger": LARGER}
+PAIRS = 15
+DATASETS = {"cifar10": {"limit": PACED_SAMPLES}, "random": {"count": 2000}}
 PACED_GRID = {"dataset": "cifar10", "batch_size": 10}
 
 
-def run(name: str, grids: Any, *, table: str = "measurements.csv", **config: Any) -> pd.DataFrame:
-    """Run the workflow in the current folder, and return one of its tables."""
-    config = {"name": name, "device": "cpu", "ceilings": False, "datasets": DATASETS, **config}
-    config["experiments"] = {name: grids}
-    Path("config.yaml").write_text(yaml.safe_dump({"libraries": list(config.get("adapters", ())), **config}))
-    command = [sys.executable, "-m", "snakemake", f"results/{name}/{table}", "--cores", "2"]
-    command += ["--snakefile", str(PROJECT / "Snakefile"), "--configfile", "config.yaml"]
-    done = subprocess.run(command, capture_output=True, text=True)
-    if done.returncode or set((rows := pd.read_csv(f"results/{name}/{table}"))["status"]) != {"ok"}:
-        sys.exit(done.stderr)
-    return rows
+def run(name: str, grids: Any, **config: Any) -> pd.DataFrame:
+    return measure(name, grids, **{"datasets": DATASETS, "passes": 1, **config})
 
 
 def paced(**options: float) -> dict[str, Any]:
@@ -97,37 +86,5 @@ def overhead() -> Iterator[Result]:
     yield Result(what, statistics.median(ratios), 0.95, detail=f"{min(ratios):.2f} to {max(ratios):.2f}")
 
 
-def ties() -> Iterator[Result]:
-    def best(name: str, grid: dict[str, Any], adapters: dict[str, Any]) -> Any:
-        cells = run(name, grid, table="summary.csv", adapters=adapters, repetitions=REPETITIONS)
-        return cells.set_index("library")["best"]
-
-    twins = {name: {"base": "pytorch"} for name in ("first", "second")}
-    tied = sum(best(f"ties{number}", {"dataset": "larger"}, twins).all() for number in range(RUNS))
-    yield Result(f"Runs of {RUNS} in which PyTorch ties with itself", tied, RUNS - 1, RUNS)
-
-    unequal = {"fast": paced(rate=3 * RATE), "slow": paced(rate=2 * RATE)}
-    winners = best("unequal", PACED_GRID | {"workers": 0}, unequal)
-    yield Result("A loader at two thirds of another's rate is called slower", not winners["slow"], 1, 1)
-
-
-def comparing() -> Iterator[Result]:
-    for name, rate in (("first", 3 * RATE), ("same", 3 * RATE), ("slowed", 2 * RATE)):
-        run(name, PACED_GRID | {"workers": 0}, adapters={"paced": paced(rate=rate)}, repetitions=3)
-    for name, true, verdict in (("same", 1, "tied"), ("slowed", 2 / 3, "slower")):
-        command = [
-            str(Path(sys.executable).with_name("loaderbench")),
-            "compare",
-            "results/first",
-            f"results/{name}",
-        ]
-        done = subprocess.run([*command, "--fail-slower", "10", "--csv", "cells.csv"], capture_output=True)
-        [cell] = pd.read_csv("cells.csv").itertuples()
-        is_right = (cell.verdict, done.returncode) == (verdict, int(verdict == "slower"))
-        what = f"`compare` on a paced plugin at {true:.2f} of its rate"
-        yield Result(f"{what}: the ratio", cell.ratio, round(true - 0.02, 2), round(true + 0.02, 2))
-        yield Result(f"{what}: says `{verdict}`, and exits accordingly", is_right, 1, 1)
-
-
 if __name__ == "__main__":
-    report(__doc__, pace, costs, overhead, ties, comparing)
+    report(__doc__, pace, costs, overhead)

@@ -35,14 +35,15 @@ def report(description: str | None, *parts: Callable[[], Iterator[Result]]) -> N
     by_name = {part.__name__: part for part in parts}
     parser = argparse.ArgumentParser(description=description)
     parser.add_argument("--only", nargs="+", choices=by_name, default=list(by_name))
-    chosen = parser.parse_args().only
+    parser.add_argument("--folder", help="work and keep the results there, and not in a temporary folder")
+    arguments = parser.parse_args()
     print("{cores} cores of {cpu}, {system}\n".format(**describe_machine()))
     print("| Check | Measured | Limits | Passes |\n|---|---|---|---|")
     missed = 0
     with tempfile.TemporaryDirectory(prefix="loaderbench-benchmark-") as folder:
-        os.chdir(folder)
+        os.chdir(arguments.folder or folder)
         os.environ.update(workflow_variables())
-        for name in chosen:
+        for name in arguments.only:
             for result in by_name[name]():
                 print(result, flush=True)
                 missed += not result.passes

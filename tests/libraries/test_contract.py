@@ -144,6 +144,13 @@ def test_faster_rcnn_takes_the_batches(run):
     assert (row["status"], row["checked"]) == ("ok", "partial")
 
 
+@pytest.mark.skipif("ffcv" not in LIBRARIES, reason="only FFCV compiles")
+def test_only_ffcvs_first_job_compiles_everything_and_shows_a_first_start(run):
+    first, *later = sorted(run.rows(library="ffcv"), key=lambda row: row["started_at"])
+    assert (first["reused_code"], bool(first["opening_s"])) == ("false", True)
+    assert {(row["reused_code"], row["opening_s"]) for row in later} == {("true", "")}
+
+
 def test_all_libraries_share_their_versions_of_the_rest(run):
     versions = [read_json(path)["versions"] for path in (run.results / "records").iterdir()]
     for package in ("python", "torch", "numpy", "pillow"):

@@ -66,7 +66,8 @@ def test_the_command_line_wins(load):
 
 def test_run_defaults_to_the_users_experiments_else_all(load):
     assert load("experiments: {mine: {dataset: [random]}}")[1].run == ["mine"]
-    assert load("name: mine")[1].run == [*(f"fig{number}" for number in range(2, 11)), "appendix"]
+    figures = [f"fig{number}" for number in range(2, 11)]
+    assert load("name: mine")[1].run == [*figures, "coco_filter", "remote_filter", "appendix"]
 
 
 def test_an_experiment_without_a_library_is_skipped_but_no_target(load):

@@ -41,7 +41,9 @@ def test_a_bar_is_the_best_settings_median_not_the_best_repetition(plan):
     drawing, _ = drawn(plan, "fig4", rows)
     [axes] = drawing.figure.axes
     assert [bar.get_height() for bar in axes.patches] == [400]
-    assert axes.collections[0].get_segments()[0][:, 1].tolist() == [300, 500]
+    [interval] = drawing.plotted[["ci_low", "ci_high"]].values.tolist()
+    assert axes.collections[0].get_segments()[0][:, 1].tolist() == interval
+    assert interval[0] < 400 < interval[1]
 
 
 @pytest.mark.parametrize(

@@ -3,8 +3,9 @@
 import subprocess
 import sys
 
+import pytest
+
 from loaderbench.harness import memory
-from loaderbench.system.heartbeat import Phase
 from loaderbench.worker import child
 
 SCRIPT = """
@@ -31,12 +32,31 @@ def test_memory_is_swept_when_it_grows_and_otherwise_rarely(monkeypatch):
 
     monkeypatch.setattr(memory.time, "monotonic", lambda: clock[0])
     monkeypatch.setattr(memory.proctree, "read_kilobyte_fields", lambda *_: in_use())
-    monkeypatch.setattr(memory.proctree, "pss_bytes", lambda _: sweeps.append(clock[0]) or in_use())
-    watch = memory.MemoryWatch()
+    monkeypatch.setattr(memory, "unshared_bytes", lambda *_: sweeps.append(clock[0]) or in_use())
+    watch = memory.MemoryWatch(ranks=1)
     for step in range(40):
         clock[0] = step / 4
-        watch(0, Phase.TIMED)
+        watch.sample(0)
     assert (sweeps, watch.peak_pss_bytes) == ([0.25, 2, 7], 900)
+
+
+FORKS = """
+import os, sys
+inherited = bytearray(b"x" * 200_000_000)
+for _ in range(int(sys.argv[1])):
+    if not os.fork():
+        inherited[:50_000_000:4096] = bytes(len(range(0, 50_000_000, 4096)))
+        os.write(1, b".")
+        break
+sys.stdin.read()
+"""
+
+
+@pytest.mark.parametrize("ranks", [1, 2])
+def test_forked_ranks_read_as_much_memory_as_if_each_had_started_alone(ranks):
+    with subprocess.Popen([sys.executable, "-c", FORKS, str(ranks)], stdin=-1, stdout=-1) as server:
+        server.stdout.read(ranks)
+        assert memory.unshared_bytes(server.pid, ranks) == pytest.approx(ranks * 200e6, rel=0.12)
 
 
 def test_a_task_names_nothing_that_differs_between_pythons(tmp_path):

@@ -65,7 +65,7 @@ def test_each_form_is_measured_checked_and_drawn(run, library):
     [bar] = [
         bar for bar in run.table("figures/forms.csv") if bar["library"] == library and bar["status"] == "ok"
     ]
-    assert bar["median"] == row["samples_per_s"]
+    assert bar["median"] == row["steady_samples_per_s"]
 
 
 def test_a_checkout_replaces_the_locked_version(run):

@@ -45,7 +45,7 @@ def test_the_tutorial_leads_from_a_folder_to_advice_and_code(tutorial):
     inspection, advice, training = tutorial.outputs
     assert "Images:    300" in inspection
     assert "train/cat/broken.jpg" in inspection
-    for words in ("Choice:", "Ties:", "Gain:", "the emulated H100 would", "extrapolated", "under ten times"):
+    for words in ("Choice:", "Gain:", "the emulated H100 would", "extrapolated", "under ten times"):
         assert words in advice
     assert training.splitlines() == ["Epoch 1: 300 samples", "Epoch 2: 300 samples"]
 

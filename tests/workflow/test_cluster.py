@@ -51,6 +51,7 @@ def jobs_of(cluster):
 
 def test_cells_are_measured_and_drawn_through_slurm(run):
     assert [(row["status"], row["samples"]) for row in run.table()] == [("ok", "40")]
+    assert {row["sliced"] for row in run.table("passes.csv")} == {"true"}
     assert Image.open(run.results / "figures" / "mine.png").width > 1000
     assert {job["JobState"] for job in run.jobs} == {"COMPLETED"}
     rules = sorted(job["Comment"].split("_")[1] for job in run.jobs)

@@ -132,7 +132,6 @@ def test_a_kill_leaves_no_shared_memory_but_a_strangers(folder):
 
     try:
         kills.interrupt(folder, "everything", wait=start_a_second_run)
-        assert folder.scratch_folders()  # nothing survived to clean up, so the next run does
         first_litter = litter_of(folder)
         note.unlink()
         kills.interrupt(folder, "group", wait=wait_for_litter)

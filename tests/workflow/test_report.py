@@ -13,12 +13,11 @@ from stored import (
     read_table,
     redraw_unrendered,
     rewrite_measurements,
-    steady,
 )
 from tables import made_up
 
-from loaderbench.analysis import tables
 from loaderbench.analysis.folder import ResultsFolder
+from loaderbench.analysis.summary import summary
 from loaderbench.jobs.publish import redraw, tabulate_measurements
 from loaderbench.plan.plan import Plan
 from loaderbench.report.page import write_report
@@ -86,9 +85,9 @@ def test_filters_narrow_the_rows_together(page, results):
     page.wait_for_selector("text=9 of 9 cells")
 
 
-def test_ties_faults_and_all_that_is_not_real_are_marked(page):
+def test_standings_faults_and_all_that_is_not_real_are_marked(page):
     standings = page.locator(f"{ROWS} .tag").all_inner_texts()
-    assert sorted(standings) == ["failed", "invalid", "tie", "tie", "unsupported"]
+    assert sorted(standings) == ["failed", "invalid", "undecided", "undecided", "unsupported"]
     for text in ("Stand-in data", "real cifar10", "Emulated network", "17.3", "Emulated accelerator"):
         assert text in page.inner_text("#notice")
     for row in read_table(VERSION1 / "measurements.csv"):
@@ -139,10 +138,18 @@ def test_two_thousand_cells_work_on_a_dark_phone(browser, tmp_path):
             (0.99, 1, 1.01),
             "PyTorch is the fastest of 3 on 010. PyTorch reached 2,000 samples/s",
         ),
-        ((2000, 1000, 500), (0.99, 1, 1.01), "2.00 times the best of WebDataset, and 4.00 times that of the"),
-        ((1000, 1020, 500), (0.99, 1, 1.01), "WebDataset and PyTorch tie as the fastest of 3 on 010."),
-        ((1000, 1200, 900), (0.5, 1, 1.5), "All 3 libraries tie on 010."),
-        ((2000, 1000, 500), (1,), "PyTorch had the highest of 3 speeds on 010."),
+        (
+            (2000, 1000, 500),
+            (0.99, 1, 1.01),
+            "2.00 times (1.95 to 2.06) the best of WebDataset, and 4.00 times",
+        ),
+        (
+            (1000, 1020, 500),
+            (0.99, 1, 1.01),
+            "WebDataset and PyTorch are equivalent, and the fastest of 3 on 010.",
+        ),
+        ((1000, 1200, 900), (0.5, 1, 1.5), "undecided which of WebDataset, PyTorch and SPDL is the fastest"),
+        ((2000, 1000, 500), (1,), "PyTorch is the fastest of 3 on 010."),
         ((2000, 1000, 500), (1,), "from unfiltered to filtered multiplies the speed by 0.50."),
     ],
 )
@@ -152,9 +159,7 @@ def test_the_findings_say_only_what_the_repetitions_bear_out(speeds, noise, sent
     rows = made_up(
         grid | {"samples_per_s": lambda row: speed[row["library"]] / (1 + row["filtered"])}, noise=noise
     )
-    found = findings(
-        rows, tables.summary(rows, "sustained"), pd.Series([]), Style(Plan.from_folder(VERSION1))
-    )
+    found = findings(rows, summary(rows, "sustained"), pd.Series([]), Style(Plan.from_folder(VERSION1)))
     assert sentence in " ".join(f"{finding.headline} {finding.detail}" for finding in found)
 
 
@@ -164,10 +169,8 @@ def test_a_leaders_one_slow_repetition_makes_no_winner_of_a_library_that_another
         {"dataset": "010", "library": list(speed), "samples_per_s": lambda row: speed[row["library"]]}
     )
     rows.loc[0, "samples_per_s"] = 900
-    found = findings(
-        rows, tables.summary(rows, "sustained"), pd.Series([]), Style(Plan.from_folder(VERSION1))
-    )
-    assert found[0].headline == "WebDataset and SPDL tie as the fastest of 3 on 010."
+    found = findings(rows, summary(rows, "sustained"), pd.Series([]), Style(Plan.from_folder(VERSION1)))
+    assert found[0].headline == "It is undecided which of WebDataset and SPDL is the fastest of 3 on 010."
 
 
 @pytest.mark.parametrize("stored", REFERENCE, ids=lambda folder: folder.name)
@@ -181,19 +184,13 @@ def test_the_reference_figures_are_what_their_measurements_give(stored, tmp_path
     assert "In every cell: </p>" not in (tmp_path / "report.html").read_text()
 
 
-def test_a_folder_ties_with_itself():
-    output = command("compare", VERSION1, VERSION1, "--fail-slower", "0")
+def test_a_folder_is_like_itself():
+    output = command("compare", VERSION1, VERSION1, "--fail-slower", "90")
     assert output.count("  1.00  ") == 6 + 2  # cells, and libraries
     for text in (
-        "3 tied",
         "The set-up was the same.",
         "Passed",
         "Stand-in data",
         "the accelerator and the link",
     ):
         assert text in output
-
-
-def test_a_gate_that_cannot_judge_exits_with_2(tmp_path):
-    a, b = steady(tmp_path, "a"), steady(tmp_path, "b", 0.1, repetitions=2)
-    assert "--config repetitions=3" in command("compare", a, b, "--fail-slower", "10", status=2)

@@ -104,7 +104,7 @@ def test_each_row_has_its_share_of_the_lower_ceiling(run):
         )
         assert (row["read_ceiling"], row["decode_ceiling"]) == (read, decode)
         lower = min(float(read), float(decode))
-        assert float(row["share_of_ceiling"]) == pytest.approx(float(row["samples_per_s"]) / lower)
+        assert float(row["share_of_ceiling"]) == pytest.approx(float(row["steady_samples_per_s"]) / lower)
     assert all(bar["decode_ceiling"] for bar in run.table("figures/fig06_workers.csv"))
 
 
@@ -129,11 +129,32 @@ def test_no_two_timed_jobs_overlap(run):
     assert all(earlier[1] <= later[0] for earlier, later in itertools.pairwise(spans))
 
 
-def test_one_repetition_judges_no_claim_and_names_no_winner(run):
+def test_one_repetition_gives_intervals_and_verdicts(run):
     claims = run.table("claims.csv")
     assert [row["claim"] for row in claims] == [str(number) for number in range(1, 27)]
-    assert {row["verdict"] for row in claims} == {"inconclusive", "not testable"}
-    assert {row["best"] for row in run.table("summary.csv")} == {"true"}
+    assert f"; {sum(row['settled'] == 'true' for row in claims)} settled" in run.output
+    for row in run.table("summary.csv"):
+        assert float(row["ci_low"]) < float(row["median"]) < float(row["ci_high"])
+    pairs = [row for row in run.table("comparisons.csv") if row["dataset"] == "coco"]
+    assert [(row["library"], row["against"]) for row in pairs] == [
+        ("pytorch", "torchdata"),
+        ("torchdata", "pytorch"),
+    ]
+
+
+def test_remote_and_cold_cells_are_never_sliced(run):
+    waiting = [row for row in run.table("passes.csv") if row["start"] == "cold" or row["consumer"] == "h100"]
+    assert {(row["sliced"], row["yardstick_per_s"]) for row in waiting} == {("false", "")}
+    assert {row["storage"] for row in waiting} == {"local", "s3", "minio"}
+    assert "true" in {row["sliced"] for row in run.table()}
+
+
+def test_cells_are_measured_figure_by_figure_and_the_first_is_drawn_before_the_rest(run):
+    rows = sorted(run.table(), key=lambda row: row["started_at"])
+    figures = [int(row["experiments"].split()[0].removeprefix("fig")) for row in rows]
+    assert figures == sorted(figures)
+    drawn = (run.results / "logs" / "plot_early" / "fig02_timeline.log").stat().st_mtime
+    assert drawn < datetime.fromisoformat(rows[-1]["started_at"]).timestamp()
 
 
 def test_deleting_a_figure_data_or_metadata_loses_no_measurement(run):

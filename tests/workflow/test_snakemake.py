@@ -9,6 +9,7 @@ from pathlib import Path
 import pytest
 import yaml
 from released import released_folder_without_plugins, stored_files
+from support import ONE_PASS
 
 from loaderbench.files import PACKAGE, PROJECT
 
@@ -17,6 +18,7 @@ SMALL = {
     "name": "small",
     "device": "cpu",
     "ceilings": False,
+    **ONE_PASS,
     "libraries": ["pytorch"],
     "datasets": {"noise": {"kind": "random", "count": 16}},
     "experiments": {"mine": {"dataset": "noise", "batch_size": 4, "workers": 0}},
@@ -89,6 +91,7 @@ def test_a_mistyped_target_is_named(folder):
 def forced(tmp_path_factory):
     """Measure one cell of a finished folder again."""
     folder = released_folder_without_plugins(tmp_path_factory.mktemp("forced"))
+    folder.run("remote", "--config", "refresh=true")
     folder.before = stored_files(folder, "data", "results/stored/records", "results/stored/ceilings")
     folder.output = folder.run("remote", "--forcerun", "measure")
     return folder

@@ -6,12 +6,17 @@ from types import SimpleNamespace
 
 import pytest
 from released import released_folder, stored_files
+from stored import as_number
+from support import ONE_PASS
 
 from loaderbench.files import PROJECT, read_json
-from loaderbench.plan.layout import TABLES
+from loaderbench.plan.versions import METHOD, version_of
 
 MEASURED = ("results/stored/records", "results/stored/ceilings")
-COMPARED = [*TABLES, "figures/local.csv", "figures/remote.csv"]
+RELEASED_TABLES = ("measurements", "summary", "formats", "epochs", "ceilings", "claims")
+COMPARED = [f"{name}.csv" for name in (*RELEASED_TABLES, "figures/local", "figures/remote")]
+# These follow today's rule for verdicts, and the speed's column that the figures name.
+JUDGED_ANEW = {"best", "verdict", "paper_verdict", "note", "value"}
 
 
 def copy_project(path):
@@ -58,7 +63,12 @@ def steps(tmp_path_factory):
     helper.write_text(
         "import random\n\ndef shuffled(n, seed):\n    return random.Random(seed).sample(range(n), n)\n"
     )
-    note("refreshed", folder.run("summarise", "--config", "refresh=true"))
+    note(
+        "refreshed",
+        folder.run(
+            "summarise", "--config", "refresh=true", *(f"{key}={value}" for key, value in ONE_PASS.items())
+        ),
+    )
     return SimpleNamespace(**steps)
 
 
@@ -74,27 +84,28 @@ def test_nothing_is_converted_or_measured(steps, step):
 @pytest.mark.parametrize("step", ["upgraded", "commented", "raised"])
 def test_every_row_and_column_is_still_in_the_tables(steps, step, name):
     before, after = steps.released.tables[name], getattr(steps, step).tables[name]
-    label = " It rests on outdated cells." * (step == "raised")  # which a claim's note gains
-    assert [{column: row[column].removesuffix(label) for column in before[0]} for row in after] == before
+    kept = [column for column in before[0] if column not in JUDGED_ANEW]
+    assert list(after[0])[: len(before[0])] == list(before[0])
+    for then, now in zip(before, after, strict=True):
+        assert [as_number(now[column]) for column in kept] == pytest.approx(
+            [as_number(then[column]) for column in kept]
+        )
 
 
 def versions_in(rows):
     return [(row["library"], row["method"], row["adapter_version"], row["outdated"].lower()) for row in rows]
 
 
-def test_the_released_rows_are_of_version_1(steps):
-    assert {versions[1:] for versions in versions_in(steps.upgraded.rows.values())} == {("1", "1", "false")}
-    assert "Outdated" not in steps.upgraded.output
-
-
 @pytest.mark.parametrize("name", ["measurements.csv", "summary.csv"])
-def test_a_raised_adapters_rows_are_outdated_until_refresh(steps, name):
-    raised, refreshed = versions_in(steps.raised.tables[name]), versions_in(steps.refreshed.tables[name])
-    assert [row for row in raised if row[-1] == "true"] == [("webdataset", "1", "1", "true")] * 2
-    assert [row for row in refreshed if row[1:] != ("1", "1", "false")] == [
-        ("webdataset", "1", "9", "false")
-    ] * 2
-    assert "Outdated: 2 cells" in steps.raised.output
+def test_the_released_rows_are_of_version_1_and_outdated_until_refresh(steps, name):
+    def measured(step):
+        return versions_in(row for row in step.tables[name] if row["status"] != "unsupported")
+
+    assert [row[1:] for row in measured(steps.raised)] == [("1", "1", "true")] * 5
+    refreshed, method = measured(steps.refreshed), str(version_of(METHOD))
+    assert {(row[1], row[3]) for row in refreshed} == {(method, "false")}
+    assert [row[2] for row in refreshed if row[0] == "webdataset"] == ["9"] * 2
+    assert "Outdated: 5 cells" in steps.upgraded.output
     assert "Outdated" not in steps.refreshed.output
 
 
@@ -102,7 +113,7 @@ def test_refresh_reads_the_released_copies_and_uploads_and_keeps_the_old_records
     assert steps.refreshed.data == steps.released.data
     assert steps.released.measured.items() < steps.refreshed.measured.items()
     new = steps.refreshed.measured.keys() - steps.released.measured.keys()
-    assert sorted(path.name.split("-")[1] for path in new) == ["threads", "webdataset", "webdataset"]
+    assert sum(path.parent.name == "records" for path in new) == 5
     assert steps.refreshed.rows["webdataset s3"]["status"] == "ok"
 
 

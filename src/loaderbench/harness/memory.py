@@ -55,7 +55,9 @@ def unshared_bytes(root: int, ranks: int = 1) -> int:
     for pid in (root, *proctree.descendants(root)):
         resident: Counter[bytes] = Counter()
         with contextlib.suppress(OSError):
-            for file, rss, pss, private in MAPPING.findall(Path(f"/proc/{pid}/smaps").read_bytes()):
+            # One match at a time, so that the link's thread can run in between.
+            for entry in MAPPING.finditer(Path(f"/proc/{pid}/smaps").read_bytes()):
+                file, rss, pss, private = entry.groups()
                 resident[file] += int(rss)
                 shares[file] += int(pss)
                 if pid == root and file == ANONYMOUS:

@@ -93,9 +93,10 @@ def are_kept() -> bool:
 
 
 def stop_all() -> None:
-    for note in NOTES.glob("*.json"):
-        _read(note).stop()
-    remove(NOTES)
+    if are_kept():  # or they are those of the run that holds the folder
+        for note in NOTES.glob("*.json"):
+            _read(note).stop()
+        remove(NOTES)
 
 
 @contextlib.contextmanager
@@ -111,8 +112,10 @@ def forked(
 
     def poll() -> int | None:
         try:
-            if not connection.poll():
+            if proctree.is_alive(server.pid) and not connection.poll():
                 return None
+            if not connection.poll():  # a worker that outlives the server holds its end open
+                raise EOFError
             if isinstance(answer := connection.recv(), int):
                 return answer
             if process:  # it has just finished importing

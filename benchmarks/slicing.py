@@ -1,0 +1,73 @@
+"""Measures whether slicing changes a library's speed, with sliced and whole passes by turns in one job.
+
+Run it on an idle machine. With LIBRARIES=a,b in the environment, it takes those alone.
+"""
+
+import os
+import statistics
+from collections.abc import Iterator
+from pathlib import Path
+from unittest import mock
+
+from result import Result, report
+from setting import plan_of
+
+from loaderbench.analysis.speeds import by_pass
+from loaderbench.harness import servers, trial
+from loaderbench.harness.disturbance import Reading
+from loaderbench.harness.passes import Conductor
+from loaderbench.harness.slicing import Slicer
+from loaderbench.jobs import measure, prepare
+from loaderbench.libraries import built_in, built_in_names
+from loaderbench.plan import layout
+from loaderbench.records import read_record
+from loaderbench.system.gate import Span
+
+PAIRS, IMAGES = int(os.environ.get("PAIRS", 16)), 320
+
+
+class Alternating(Conductor):
+    """Makes passes in the order sliced, whole, whole, sliced, so that a trend favours neither."""
+
+    _resting: Slicer | None = None
+
+    def _end_pass(self, before: Reading, span: Span) -> None:
+        super()._end_pass(before, span)
+        if len(self.made) % 2 and not any(made.is_flattered for made in self.made):
+            self._slicer, self._resting = self._resting, self._slicer
+
+
+def libraries() -> Iterator[Result]:
+    names = os.environ["LIBRARIES"].split(",") if "LIBRARIES" in os.environ else built_in_names()
+    plan = plan_of(
+        libraries=[name for name in names if "local" not in built_in(name).unsupported],
+        datasets={"random": {"count": IMAGES}},
+        experiments={"pairs": {"dataset": "random", "batch_size": 16}},
+        passes=2 * PAIRS,
+        wait_for_quiet_s=0,
+    )
+    prepare.ingest(plan, log := Path("log"), plan.sources["random"].key)
+    servers.keep_for_this_run()
+    for planned in plan.cells:
+        if not layout.marker(layout.COPY, planned.copy_key).exists():
+            prepare.convert(plan, log, planned.copy_key)
+        with mock.patch.object(trial, "Conductor", Alternating):
+            measure.measure(plan, log, key := planned.records[0])
+        passes = by_pass(read_record(plan.results.record(key)))[: 2 * PAIRS]
+        pairs = [
+            sorted(pair, key=lambda one: one["sliced"])
+            for pair in zip(passes[::2], passes[1::2], strict=True)
+        ]
+        ratios = [b["samples_per_s"] / a["samples_per_s"] for a, b in pairs if a["sliced"] != b["sliced"]]
+        what = f"{plan.adapters[planned.cell.library].label}, sliced over whole"
+        if len(ratios) == PAIRS:
+            yield Result(
+                what, statistics.median(ratios), 0.95, 1.05, f"{min(ratios):.2f} to {max(ratios):.2f}"
+            )
+        else:
+            print(f"| {what} | It waits, so it is not sliced | | |")
+    servers.stop_all()
+
+
+if __name__ == "__main__":
+    report(__doc__, libraries)

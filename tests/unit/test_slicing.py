@@ -1,0 +1,109 @@
+"""The loader's own clock, stopping its processes, and judging what disturbed a pass."""
+
+import subprocess
+import time
+
+import pytest
+from kills import soon_none
+
+from loaderbench.harness import disturbance
+from loaderbench.harness.disturbance import MOST_REMADE, OTHER_LOAD, SUSPENDED, Monitor
+from loaderbench.harness.slicing import Pauses, Slicer
+from loaderbench.harness.watchdog import Watchdog
+from loaderbench.harness.yardstick import Yardstick
+from loaderbench.system import proctree
+from loaderbench.system.gate import PassGate, Span
+from loaderbench.system.heartbeat import Heartbeat, Phase
+
+
+def test_the_loaders_clock_stands_still_in_each_pause():
+    pauses = Pauses()
+    for start, speed in ((0, 100), (10, 200), (20, 600), (30, 9999)):
+        pauses.add(Span(start, start + 4), speed)
+    assert [pauses.own_time(when) for when in (-1, 5, 10, 12, 14, 25)] == [-1, 1, 6, 6, 6, 13]
+    assert (pauses.own_seconds(Span(5, 19)), pauses.yardstick_per_s(Span(5, 19))) == (10, 300)
+
+
+def test_a_pause_stops_even_a_process_that_left_its_group_and_an_error_stops_none(tmp_path):
+    script = "set -m; sleep 60 & setsid --wait sleep 60 & wait"
+    with subprocess.Popen(["bash", "-c", script], start_new_session=True) as root, Yardstick() as yardstick:
+
+        def running():
+            return [pid for pid in proctree.descendants(root.pid) if not proctree.is_stopped(pid)]
+
+        def meanwhile():
+            assert not soon_none(running)
+            raise KeyError
+
+        try:
+            assert not soon_none(lambda: len(proctree.groups_below(root.pid)) < 3)
+            with pytest.raises(KeyError):
+                Slicer(root.pid, gate := PassGate(tmp_path), yardstick, Pauses()).pause(meanwhile)
+            assert not soon_none(lambda: len(running()) < 3)
+            assert gate.paused_by == 0
+        finally:
+            proctree.kill_descendants(root.pid)
+            root.kill()
+
+
+def test_the_watchdog_does_not_count_a_suspension(tmp_path):
+    (heartbeat := Heartbeat(tmp_path)).beat(Phase.TIMED)
+    check = Watchdog(0, heartbeat, 5, iter([0, 0, 0.5, 600]).__next__).check
+    assert [check()[1] for _ in range(3)] == [0, 0.5, 1.5]
+
+
+class Machine:
+    """Stands for the clock, and for four cores on which a loader and a neighbour run."""
+
+    def __init__(self):
+        self.now = self.loader_s = self.other_s = self.busy_until = 0
+
+    def sleep(self, seconds):
+        self.other_s += min(seconds, max(0, self.busy_until - self.now))
+        self.now += seconds
+
+    def make_pass(self, monitor, seconds=1):
+        before = monitor.read()
+        self.loader_s += 3 * seconds
+        self.sleep(seconds)
+        return monitor.judge(before, monitor.read())
+
+    def monitor(self, patience_s=15):
+        monitor = Monitor(patience_s)
+        monitor.parts = {"loader": lambda: self.loader_s}
+        return monitor
+
+
+@pytest.fixture
+def machine(tmp_path, monkeypatch):
+    machine = Machine()
+    monkeypatch.setattr(disturbance, "BUSY_NOTE", tmp_path / "busy")
+    monkeypatch.setattr(disturbance, "_uptime", lambda: 0)
+    monkeypatch.setattr(disturbance.os, "sched_getaffinity", lambda _: range(4))
+    monkeypatch.setattr(proctree, "machine_cpu_seconds", lambda: machine.loader_s + machine.other_s)
+    monkeypatch.setattr(time, "monotonic", lambda: machine.now)
+    monkeypatch.setattr(time, "sleep", machine.sleep)
+    return machine
+
+
+def test_a_neighbour_is_waited_out(machine):
+    monitor = machine.monitor()
+    assert machine.make_pass(monitor) == ""
+    machine.busy_until = 10
+    assert (machine.make_pass(monitor), monitor.may_try_again(OTHER_LOAD)) == (OTHER_LOAD, True)
+    assert (machine.now, machine.make_pass(monitor)) == (10.5, "")
+
+
+def test_on_a_machine_that_stays_busy_only_the_first_job_waits_and_tries_a_few_times(machine):
+    machine.busy_until, first = 1e9, machine.monitor()
+    tries = [first.may_try_again(machine.make_pass(first)) for _ in range(MOST_REMADE + 1)]
+    assert (tries, machine.now) == ([True] * MOST_REMADE + [False], 15 + MOST_REMADE + 1)
+    second = machine.monitor()
+    assert not second.may_try_again(machine.make_pass(second))
+    assert second.may_try_again(SUSPENDED)
+
+
+def test_a_job_that_could_not_run_for_a_while_was_suspended(machine, monkeypatch):
+    monitor = machine.monitor()
+    monkeypatch.setattr(disturbance, "_uptime", lambda: machine.now)
+    assert [machine.make_pass(monitor, seconds) for seconds in (0.1, 30, 0.1)] == ["", SUSPENDED, ""]
