@@ -10,7 +10,7 @@ import subprocess
 import sys
 import time
 from collections import Counter
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
@@ -140,7 +140,7 @@ def _loaders() -> list[int]:
 def disturbance() -> Iterator[Result]:
     Path("tmp").mkdir(exist_ok=True)
     os.environ["TMPDIR"] = str(Path("tmp").absolute())
-    acts: list[Callable[[subprocess.Popen[bytes]], None] | None] = [None, _suspend, None, _crowd] * 2 + [None]
+    acts = [None, _suspend, None, _crowd] * 2 + [None]
     run = start("disturbed", CELL, libraries=["pytorch"], datasets=DATASETS, repetitions=len(acts))
     for done, act in enumerate(acts):
         # A loader is first stopped when its passes begin.

@@ -4,7 +4,7 @@ from collections import Counter
 
 from loaderbench.files import PROJECT, write_json
 
-HALF = {"random": {"count": 1000}, "cifar10": {"limit": 5000}, "coco": {"limit": 150}}
+HALF = {"random": {"count": 1000}, "coco": {"limit": 150}}
 
 
 def test_a_large_run_of_one_repetition_repeats_a_few_cells_of_each_kind(folder):
