@@ -1,6 +1,7 @@
 """The loader's own clock, stopping its processes, and judging what disturbed a pass."""
 
 import subprocess
+import sys
 import time
 
 import pytest
@@ -25,8 +26,14 @@ def test_the_loaders_clock_stands_still_in_each_pause():
 
 
 def test_a_pause_stops_even_a_process_that_left_its_group_and_an_error_stops_none(tmp_path):
-    script = "set -m; sleep 60 & setsid --wait sleep 60 & wait"
-    with subprocess.Popen(["bash", "-c", script], start_new_session=True) as root, Yardstick() as yardstick:
+    script = (
+        "import subprocess; subprocess.Popen(['sleep', '60'], process_group=0); "
+        "subprocess.run(['sh', '-c', 'setsid sleep 60; exit'], process_group=0)"
+    )
+    with (
+        subprocess.Popen([sys.executable, "-c", script], start_new_session=True) as root,
+        Yardstick() as yardstick,
+    ):
 
         def running():
             return [pid for pid in proctree.descendants(root.pid) if not proctree.is_stopped(pid)]
