@@ -11,7 +11,7 @@ from support import write_image_folder
 from loaderbench.advise.script import recipe_of, redefine
 from loaderbench.harness.conda_forge import minio_program
 from loaderbench.harness.environments import Environment
-from loaderbench.harness.processes import ONE_THREAD
+from loaderbench.harness.isolation import ONE_THREAD
 from loaderbench.libraries import built_in, built_in_names
 from loaderbench.storage.embedded import BUCKET, running_minio
 from loaderbench.system.scratch import scratch_folder

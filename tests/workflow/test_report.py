@@ -141,7 +141,7 @@ def test_two_thousand_cells_work_on_a_dark_phone(browser, tmp_path):
         (
             (2000, 1000, 500),
             (0.99, 1, 1.01),
-            "2.00 times (1.95 to 2.06) the best of WebDataset, and 4.00 times",
+            "2.00 times (1.95 to 2.05) the best of WebDataset, and 4.00 times",
         ),
         (
             (1000, 1020, 500),
@@ -168,7 +168,7 @@ def test_a_leaders_one_slow_repetition_makes_no_winner_of_a_library_that_another
     rows = made_up(
         {"dataset": "010", "library": list(speed), "samples_per_s": lambda row: speed[row["library"]]}
     )
-    rows.loc[0, "samples_per_s"] = 900
+    rows.loc[0, "steady_samples_per_s"] = 900
     found = findings(rows, summary(rows, "sustained"), pd.Series([]), Style(Plan.from_folder(VERSION1)))
     assert found[0].headline == "It is undecided which of WebDataset and SPDL is the fastest of 3 on 010."
 

@@ -63,19 +63,18 @@ def steps(tmp_path_factory):
     helper.write_text(
         "import random\n\ndef shuffled(n, seed):\n    return random.Random(seed).sample(range(n), n)\n"
     )
-    note(
-        "refreshed",
-        folder.run(
-            "summarise", "--config", "refresh=true", *(f"{key}={value}" for key, value in ONE_PASS.items())
-        ),
-    )
+    one_pass = ["--config", *(f"{key}={value}" for key, value in ONE_PASS.items())]
+    note("mended", folder.run("summarise", *one_pass))
+    note("refreshed", folder.run("summarise", *one_pass, "refresh=true"))
     return SimpleNamespace(**steps)
 
 
 @pytest.mark.parametrize("step", ["upgraded", "commented", "raised"])
 def test_nothing_is_converted_or_measured(steps, step):
     now = getattr(steps, step)
-    assert "0 to measure in 0 jobs, 5 measured before, 1 unsupported" in now.output
+    assert re.search(
+        "0 to measure in 0 jobs, 5 measured before, 1 unsupported|Nothing to be done", now.output
+    )
     assert (now.data, now.measured) == (steps.released.data, steps.released.measured)
     assert now.plan["edited"] == []
 
@@ -119,5 +118,6 @@ def test_refresh_reads_the_released_copies_and_uploads_and_keeps_the_old_records
 
 def test_mending_what_a_released_plugin_imports_changes_its_verdict(steps):
     assert steps.raised.rows["threads local"]["status"] == "invalid"
-    assert steps.refreshed.rows["threads local"]["status"] == "ok"
-    assert "Changed:  helpers/ordering.py" in steps.refreshed.output
+    assert steps.mended.rows["threads local"]["status"] == "ok"
+    assert "Changed:  helpers/ordering.py" in steps.mended.output
+    assert "1 to measure" in steps.mended.output

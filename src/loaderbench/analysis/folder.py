@@ -31,12 +31,6 @@ class ResultsFolder:
             return tables.measurements(self.plan)
         return read_measurements(self._table)
 
-    @cached_property
-    def epochs(self) -> pd.DataFrame:
-        if self.has_records:
-            return tables.epochs(self.plan, self.measurements)
-        return read_epochs(self.path / "epochs.csv")
-
 
 def rows_shown(rows: pd.DataFrame, figure: Figure) -> pd.DataFrame:
     shown = in_experiment(rows, figure.experiment)

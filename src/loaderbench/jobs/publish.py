@@ -16,7 +16,7 @@ logger = logging.getLogger(__name__)
 
 def summarise(plan: Plan, log: Path) -> None:
     measurements = tables.measurements(plan)
-    tabulate_records(plan, measurements, tables.epochs(plan, measurements))
+    tabulate_records(plan, measurements)
     tabulate_measurements(plan, measurements)
     logger.debug(f"Wrote {len(measurements):,} measurements to the tables in {plan.results.folder}.")
 
@@ -53,21 +53,23 @@ def redraw(path: Path) -> Path:
     folder = ResultsFolder(path)
     plan, drawn = folder.plan, []
     if folder.has_records:
-        tabulate_records(plan, folder.measurements, folder.epochs)
+        tabulate_records(plan, folder.measurements)
     tabulate_measurements(plan, folder.measurements)
+    # A run draws from the tables' rounded numbers, and this is to give the very same pictures.
+    measurements, epochs = read_measurements(path / "measurements.csv"), read_epochs(path / "epochs.csv")
     for name, figure in plan.figures.items():
-        if len(rows := rows_shown(folder.measurements, figure)):  # an interrupted run may have none yet
-            draw(plan, name, rows, folder.epochs)
+        if len(rows := rows_shown(measurements, figure)):  # an interrupted run may have none yet
+            draw(plan, name, rows, epochs)
             drawn.append(name)
     write_report(plan, drawn)
     return plan.results.report
 
 
-def tabulate_records(plan: Plan, measurements: pd.DataFrame, epochs: pd.DataFrame) -> None:
+def tabulate_records(plan: Plan, measurements: pd.DataFrame) -> None:
     folder = plan.results.folder
     write_csv(measurements, folder / "measurements.csv")
     write_csv(tables.passes(plan, measurements), folder / "passes.csv")
-    write_csv(epochs, folder / "epochs.csv")
+    write_csv(tables.epochs(plan, measurements), folder / "epochs.csv")
     write_csv(tables.formats(plan), folder / "formats.csv")
     write_csv(ceilings.table(plan, measurements), folder / "ceilings.csv")
 

@@ -32,8 +32,9 @@ def draw(plan: Plan, name: str, rows: pd.DataFrame, epochs: pd.DataFrame) -> Non
         for suffix in ("png", "pdf"):
             with atomic_path(plan.results.figure(name, suffix)) as partial:
                 drawing.figure.savefig(partial, format=suffix)
-    unneeded = [] if rows["outdated"].any() else list(VERSIONS)
-    write_csv(for_csv(drawing.plotted.drop(columns=unneeded)), plan.results.figure(name, "csv"))
+    versions = drawing.plotted[list(VERSIONS)] if rows["outdated"].any() else {}
+    table = for_csv(drawing.plotted.drop(columns=list(VERSIONS))).assign(**versions)
+    write_csv(table, plan.results.figure(name, "csv"))
 
 
 def _plot(plan: Plan, figure: figures.Figure, rows: pd.DataFrame, epochs: pd.DataFrame) -> Drawing:
