@@ -26,6 +26,8 @@ from loaderbench.files import PROJECT, read_json, remove
 from loaderbench.harness.memory import unshared_bytes
 from loaderbench.jobs.launch import workflow_command
 from loaderbench.plan import layout
+from loaderbench.plan.dependencies import dependencies_of
+from loaderbench.records import FORMAT_VERSION
 from loaderbench.system.limits import usable_cores
 
 FEW, MANY = 5_000, 50_000
@@ -117,16 +119,17 @@ def planning() -> Iterator[Result]:
     command = workflow_command(["--configfile", str(PAPER)])
     yield Result("Seconds for a dry run of `paper.yaml`", cost_of(*command, "--dry-run").seconds, 0, 15)
 
-    # Planning reads only names and times, so empty files take the place of days of results.
+    # Planning reads only statuses and dependencies, so files without timings take the place of days of results.
     plan = plan_of(PAPER)
+    stored = {"format_version": FORMAT_VERSION, "status": "ok", "dependencies": dependencies_of({}, [], {})}
     plan.results.records.mkdir(parents=True)
     plan.results.ceiling("").parent.mkdir()
     for path in [*map(plan.results.record, plan.by_record), *map(plan.results.ceiling, plan.by_ceiling)]:
-        path.touch()
+        path.write_text(json.dumps(stored))
     listed = subprocess.run([*command, "--dry-run"], capture_output=True, text=True).stdout.split()
     stamps = {Path(word.rstrip(",;")) for word in listed if word.rstrip(",;").endswith(".stamp")}
     figures = [plan.results.figure(name, suffix) for name in plan.figures for suffix in SUFFIXES]
-    for path in [*stamps, *figures, *plan.results.tables, plan.results.config, plan.results.report]:
+    for path in [*stamps, *plan.results.tables, *figures, plan.results.config, plan.results.report]:
         path.parent.mkdir(parents=True, exist_ok=True)
         path.touch()
     seconds = cost_of(*command).seconds
@@ -149,7 +152,12 @@ def cells() -> Iterator[Result]:
     for earlier, record in itertools.pairwise(records):
         between = datetime.fromisoformat(record["ended_at"]) - datetime.fromisoformat(earlier["ended_at"])
         [rank] = record["timings"]
-        passes = sum(rank[name]["ended"][-1] - rank[name]["start"] for name in ("warmup", "timed"))
+        dates = [
+            datetime.fromisoformat(one[end]) for one in record["passes"] for end in ("started_at", "ended_at")
+        ]
+        passes = (
+            rank["warmup"]["ended"][-1] - rank["warmup"]["start"] + (dates[-1] - dates[0]).total_seconds()
+        )
         overheads.append(between.total_seconds() - record["run"]["import_s"] - rank["setup_s"] - passes)
     what = "Seconds that a local cell costs beyond its imports, set-up and passes"
     yield Result(what, statistics.median(overheads), 0, 1.5, f"{min(overheads):.2f} to {max(overheads):.2f}")
