@@ -119,7 +119,7 @@ def planning() -> Iterator[Result]:
     command = workflow_command(["--configfile", str(PAPER)])
     yield Result("Seconds for a dry run of `paper.yaml`", cost_of(*command, "--dry-run").seconds, 0, 15)
 
-    # Planning reads only statuses and dependencies, so files without timings take the place of days of results.
+    # Planning reads only statuses and dependencies, so small files take the place of days of results.
     plan = plan_of(PAPER)
     stored = {"format_version": FORMAT_VERSION, "status": "ok", "dependencies": dependencies_of({}, [], {})}
     plan.results.records.mkdir(parents=True)

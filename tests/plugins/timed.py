@@ -1,6 +1,7 @@
 """PyTorch's loader, which sleeps when its options say so, and refuses any trace of an earlier job."""
 
 import os
+import subprocess
 import tempfile
 import time
 from dataclasses import dataclass
@@ -21,6 +22,7 @@ class Timed(PyTorch):
     @dataclass(frozen=True)
     class Options(LoaderOptions):
         sleeps_from_epoch: int | None = None
+        hides_its_sleep: bool = False  # behind a process that can always run
 
     def load(self):
         import numpy.random  # noqa: F401
@@ -38,6 +40,8 @@ class Timed(PyTorch):
         for folder in (Path.home(), Path(tempfile.gettempdir()), request.cache_dir):
             (folder / "trace").touch(exist_ok=False)
         note("drew", np.random.rand(), torch.rand(1).item())
+        if self.options.hides_its_sleep:
+            subprocess.Popen(["nice", "sh", "-c", "while :; do :; done"])
         open_epoch, first = super().open(request), self.options.sleeps_from_epoch
 
         def epoch(number):

@@ -27,7 +27,8 @@ def run(tmp_path_factory):
     folder.configure(
         libraries=list(sleeps),
         adapters={
-            name: {"file": plugin, "options": {"sleeps_from_epoch": at}} for name, at in sleeps.items()
+            name: {"file": plugin, "options": {"sleeps_from_epoch": at, "hides_its_sleep": at == 0}}
+            for name, at in sleeps.items()
         },
         datasets=DATA,
         passes=2,

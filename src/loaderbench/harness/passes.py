@@ -19,9 +19,9 @@ from loaderbench.system.heartbeat import Phase
 
 SAMPLE_S = 0.01
 MOST_PASSES = 1000
-# A loader waits if none of its threads could run in more than this share of so many samples.
+# A loader waits if it was idle in more than this share of so many samples.
 # A warm-up is short and starts workers, so it has to show that more clearly.
-WAITS_IN_WARMUP, WAITS_IN_PASSES = (0.3, 5), (0.1, 50)
+WAITS_IN_WARMUP, WAITS_IN_PASSES = (0.15, 10), (0.1, 50)
 
 
 @dataclass(frozen=True)

@@ -12,6 +12,7 @@ from loaderbench.system import proctree
 from loaderbench.system.gate import PassGate, Span
 
 LOADER_TURN_S = 0.1
+RELISTING_S = 0.5  # listing the processes takes milliseconds of the loader's CPU time
 
 
 class Pauses:
@@ -78,18 +79,23 @@ class Slicer:
 
 
 class Idleness:
-    """Samples whether any thread of a loader could run. If none can, it waits for something else."""
+    """Samples whether a loader waits: none of its threads can run, or one of its processes sleeps.
+
+    The second shows workers that sleep by turns, of which one can always run.
+    """
 
     def __init__(self, root: int) -> None:
         self._root = root
+        self._pids: list[int] = []
         self._threads: list[str] = []
+        self._listed_at = 0.0
         self._samples: list[tuple[float, bool]] = []
 
     def sample(self) -> None:
-        is_idle = not self._find_runnable()
-        if is_idle:
-            self._threads = [t for pid in proctree.descendants(self._root) for t in proctree.threads(pid)]
-            is_idle = not self._find_runnable()
+        if time.monotonic() > self._listed_at + RELISTING_S or not self._find_runnable():
+            self._listed_at, self._pids = time.monotonic(), proctree.descendants(self._root)
+            self._threads = [thread for pid in self._pids for thread in proctree.threads(pid)]
+        is_idle = any(map(proctree.sleeps_on_a_timer, self._pids)) or not self._find_runnable()
         self._samples.append((time.monotonic(), is_idle))
 
     def take(self, span: Span) -> list[bool]:

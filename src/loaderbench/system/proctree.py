@@ -73,6 +73,14 @@ def is_runnable(thread: str) -> bool:
     return _stat(thread)[:1] == [b"R"]
 
 
+def sleeps_on_a_timer(pid: int) -> bool:
+    """Tell whether a process's main thread is in a call such as `time.sleep`."""
+    try:
+        return b"nanosleep" in Path(f"/proc/{pid}/wchan").read_bytes()
+    except OSError:
+        return False
+
+
 def is_stopped(pid: int) -> bool:
     return _stat(pid)[:1] == [b"T"]
 
