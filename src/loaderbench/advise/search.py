@@ -12,8 +12,7 @@ from loaderbench.advise.rounds import PASSES, Rounds
 from loaderbench.analysis.estimates import Verdict
 from loaderbench.analysis.steadying import STEADY, steady_speeds
 from loaderbench.errors import UserError
-from loaderbench.harness.slicing import LOADER_TURN_S
-from loaderbench.harness.yardstick import TURN_S
+from loaderbench.harness.slicing import ADDED_SHARE
 from loaderbench.libraries import built_in
 
 # Each round has to end when this share of the budget is spent.
@@ -129,7 +128,7 @@ class Search:
         rows = screened[screened["status"] == "ok"]
         rows = rows[(rows["library"] == like.library) & (rows["workers"] == like.workers)] if like else rows
         full_pass_s = self._sizing.samples * self._sizing.epochs / rows["samples_per_s"]
-        slicing = 1 + rows["sliced"].astype(bool) * TURN_S / LOADER_TURN_S
+        slicing = 1 + rows["sliced"].astype(bool) * ADDED_SHARE
         longer_s = PASSES * slicing * (full_pass_s - rows["timed_s"]).clip(lower=0) if is_full_pass else 0
         start, end = (pd.to_datetime(rows[column], format="ISO8601", utc=True) for column in TIME_COLUMNS)
         return float(((end - start).dt.total_seconds() + longer_s).median()) + JOB_OVERHEAD_S

@@ -23,9 +23,9 @@ def rule_on(comparison: Comparison, percent: float) -> Ruling:
     """Say whether B may be slower than A by more than `percent` in any cell."""
     limit, failures, doubts = 1 - percent / 100, _crashes(comparison), _missing(comparison.folders[1])
     for cell in comparison.cells.to_dict("records"):
-        if not (ratio := ratio_of(cell)) or ratio.low >= limit:
+        if not (ratio := ratio_of(cell)) or _passes(ratio, limit):
             continue
-        if ratio.value < limit and ratio.high < 1:
+        if _fails(ratio, limit):
             failures.append(f"{comparison.describe(cell)} is {1 - ratio.value:.0%} slower")
         else:
             doubts.append(
@@ -40,6 +40,14 @@ def rule_on(comparison: Comparison, percent: float) -> Ruling:
             UNDECIDED, "\n  ".join([f"Undecided: a slowdown of {percent:g}% is not ruled out.", *doubts])
         )
     return Ruling(PASSED, f"Passed: the intervals rule out that any cell is over {percent:g}% slower.")
+
+
+def _passes(ratio: Ratio, limit: float) -> bool:
+    return ratio.low >= limit
+
+
+def _fails(ratio: Ratio, limit: float) -> bool:
+    return ratio.value < limit and ratio.high < 1
 
 
 def _crashes(comparison: Comparison) -> list[str]:
@@ -73,7 +81,7 @@ def _missing(folder: ResultsFolder) -> list[str]:
 
 def _remedy(ratio: Ratio, limit: float) -> str:
     def is_decided(more: Ratio) -> bool:
-        return more.low >= limit or (more.value < limit and more.high < 1)
+        return _passes(more, limit) or _fails(more, limit)
 
     needed = next((n for n in range(2, MOST_REPETITIONS) if is_decided(ratio.repeated(n))), None)
     return f"Run both with about --config repetitions={needed}." if needed else "It lies at the limit."

@@ -7,11 +7,12 @@ import time
 from bisect import bisect_left, bisect_right
 from collections.abc import Callable
 
-from loaderbench.harness.yardstick import Yardstick
+from loaderbench.harness.yardstick import TURN_S, Yardstick
 from loaderbench.system import proctree
 from loaderbench.system.gate import PassGate, Span
 
 LOADER_TURN_S = 0.1
+ADDED_SHARE = TURN_S / LOADER_TURN_S  # what the yardstick's turns add to a pass's length
 RELISTING_S = 0.5  # listing the processes takes milliseconds of the loader's CPU time
 
 

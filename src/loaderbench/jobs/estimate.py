@@ -1,12 +1,12 @@
 """A rough estimate of how long a run will take, for a dry run."""
 
 from loaderbench.datasets.size import Size
+from loaderbench.harness.slicing import ADDED_SHARE
 from loaderbench.jobs.measure import policy_of
 from loaderbench.plan.plan import Plan, PlannedCell
 
 # Rounded from the reference results, which two cores measured.
 SECONDS_PER_JOB = 3.0  # starting processes, warming up and checking
-SLICING = 1.4  # the yardstick's turns add this much
 SECONDS_PER_SAMPLE, SECONDS_PER_BYTE = 0.0003, 4e-8
 SECONDS_PER_REMOTE_SAMPLE, SECONDS_PER_TRAINED_SAMPLE = 0.003, 0.01
 SECONDS_PER_ENVIRONMENT = 25.0
@@ -27,4 +27,4 @@ def _loading_seconds(plan: Plan, planned: PlannedCell, size: Size) -> float:
     seconds = cell.epochs * (per_sample * size.count + SECONDS_PER_BYTE * size.image_bytes)
     seconds = min(seconds, cell.max_seconds or seconds)
     policy = policy_of(plan, planned)
-    return max(policy.passes * seconds, policy.min_timed_s) * (SLICING if policy.may_slice else 1)
+    return max(policy.passes * seconds, policy.min_timed_s) * (1 + policy.may_slice * ADDED_SHARE)
