@@ -34,8 +34,8 @@ FEW, MANY = 5_000, 50_000
 COCO_IMAGES, COCO_BOXES, POLYGON_POINTS = 118_287, 860_001, 24
 PAPER = PROJECT / "config" / "paper.yaml"
 READ_COCO = (
-    "from pathlib import Path; from loaderbench.datasets import coco, trees\n"
-    f"assert len(coco.read(trees.Folder(Path('coco')), 'train').entries) == {COCO_IMAGES}"
+    "from loaderbench.datasets.inspection import find\n"
+    f"assert find({{'path': 'coco'}}).listing.total == {COCO_IMAGES}"
 )
 
 

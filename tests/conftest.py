@@ -15,7 +15,7 @@ os.environ["AWS_EC2_METADATA_DISABLED"] = "true"
 os.environ["SLURM_CONF"] = os.devnull
 os.environ["OPENBLAS_NUM_THREADS"] = "1"
 os.environ["no_proxy"] = "127.0.0.1"
-pytest.register_assert_rewrite("support", "kills", "stored", "browser", "checking", "released")
+pytest.register_assert_rewrite("support", "kills", "stored", "browser", "checking", "released", "layouts")
 settings.register_profile("seeded", derandomize=True, max_examples=50, deadline=None, database=None)
 settings.load_profile("seeded")
 
@@ -33,6 +33,7 @@ ORDER = [
     "workflow/test_smoke.py",
     "libraries/test_contract.py",
     "workflow/test_advice.py",
+    "workflow/test_layouts.py",
     "check",
     "libraries/test_recipes.py",
     "workflow/test_outside_bucket.py",

@@ -71,6 +71,13 @@ def list_files(root: str) -> dict[str, object]:
     return dict(sorted(found.items()))
 
 
+def version_of(path: str) -> object:
+    if is_in_bucket(path):
+        client, bucket, key = locate(path)
+        return client.head_object(Bucket=bucket, Key=key)["ETag"]
+    return (status := Path(path).stat()).st_size, status.st_mtime_ns
+
+
 def exists(path: str) -> bool:
     if is_in_bucket(path):
         client, bucket, key = locate(path)

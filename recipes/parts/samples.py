@@ -1,17 +1,20 @@
-"""List the images with their targets, and keep each class's number."""
+"""Hold a listed image with its target, keep each class's number, and find images by their names."""
 
 import json
+import operator
 import random
 import re
 import sys
 import unicodedata
 from collections import defaultdict
+from collections.abc import Callable, Iterable
+from itertools import takewhile
 from typing import Any, NamedTuple
+from urllib.parse import unquote
 
 from parts.files import exists, list_files, read_file, write_file
-from parts.settings import DETECTION
 
-IMAGE = re.compile(r".*\.(jpe?g?|jfif|png|webp|bmp|tiff?|gif|p[pg]m|hei[cf]|avif)|[^.]*", re.IGNORECASE)
+EXTENSION = re.compile(r"\.(jpe?g?|jfif|png|webp|bmp|tiff?|gif|p[pg]m|hei[cf]|avif)$", re.IGNORECASE)
 HIDDEN = re.compile(r"(^|/)(\.|__MACOSX/|@eaDir/)")
 
 
@@ -22,8 +25,8 @@ class Sample(NamedTuple):
 
 
 def list_images(source: str) -> dict[str, object]:
-    files = list_files(source).items()
-    return {name: version for name, version in files if IMAGE.fullmatch(name) and not HIDDEN.search(name)}
+    files = ((name, version) for name, version in list_files(source).items() if not HIDDEN.search(name))
+    return {name: version for name, version in files if EXTENSION.search(name) or "." not in name}
 
 
 def class_numbers(names: list[str], store: str, *, may_add: bool) -> dict[str, int]:
@@ -37,41 +40,47 @@ def class_numbers(names: list[str], store: str, *, may_add: bool) -> dict[str, i
     return {name: saved.index(plain[name]) for name in names}
 
 
-def list_class_folders(source: str, store: str, *, is_training: bool) -> list[Sample]:
-    images = {name: version for name, version in list_images(source).items() if "/" in name}
-    numbers = class_numbers(sorted({name.split("/")[0] for name in images}), store, may_add=is_training)
-    return [Sample(f"{source}/{name}", numbers[name.split("/")[0]], images[name]) for name in images]
+def numbered(samples: list[Sample], store: str, *, may_add: bool) -> list[Sample]:
+    """Replace the samples' labels with their classes' numbers. Letter case makes no other class."""
+    names = {sample.target.casefold(): sample.target for sample in reversed(samples)}
+    order = sorted(names, key=lambda name: (len(name) if name.isdigit() else sys.maxsize, name))
+    numbers = class_numbers([names[name] for name in order], store, may_add=may_add)
+    return [sample._replace(target=numbers[names[sample.target.casefold()]]) for sample in samples]
 
 
-def list_coco(source: str, annotations: str, store: str, *, is_training: bool) -> list[Sample]:
-    coco, images = json.loads(read_file(annotations)), list_images(source)
-    names = {category["id"]: str(category["name"]) for category in coco["categories"]}
-    numbers = class_numbers([names[id] for id in sorted(names)], store, may_add=is_training)
-    targets: dict[Any, Any] = {image["id"]: {"boxes": [], "labels": []} for image in coco["images"]}
-    for box in coco["annotations"]:
-        if box.get("bbox") and (target := targets.get(box["image_id"])):
-            x, y, width, height = map(float, box["bbox"])
-            target["boxes"].append([x, y, x + width, y + height])
-            target["labels"].append(numbers[names[box["category_id"]]])
-    by_file_name = defaultdict(list)  # exports often hold another machine's folders
+def image_finder(source: str) -> Callable[[str, Any], list[Sample]]:
+    """Return a function from a written name and a target to its sample. Names often hold other folders."""
+
+    def parts_of(name: str) -> list[str]:
+        *folders, base = re.split(r"[\\/]+|\?d=", unicodedata.normalize("NFC", name).lower())
+        stem = EXTENSION.sub("", base)
+        return [stem.lstrip("0") if stem.isdigit() else stem, *reversed(folders)]
+
+    images, by_stem = list_images(source), defaultdict(list)
     for name in images:
-        by_file_name[name.split("/")[-1]].append(name)
-    samples = []
-    for image in coco["images"]:
-        given = image["file_name"].replace("\\", "/")
-        if len(found := [given] if given in images else by_file_name[given.split("/")[-1]]) == 1:
-            target = targets[image["id"]] | {"size": [image.get("width"), image.get("height")]}
-            samples.append(Sample(f"{source}/{found[0]}", target, images[found[0]]))
-        else:
-            print(f"Skipping {given}: {len(found)} files in {source} have that name", file=sys.stderr)
-    return samples
+        by_stem[parts_of(name)[0]].append(name)
+
+    def find(written: str, target: Any) -> list[Sample]:
+        parts = parts_of(written if parts_of(written)[0] in by_stem else unquote(written))
+        ranks = {
+            name: (sum(takewhile(bool, map(operator.eq, parts, parts_of(name)))), name.endswith(written[-5:]))
+            for name in by_stem.get(parts[0], ())
+        }
+        if len(found := [name for name in ranks if ranks[name] == max(ranks.values())]) != 1:
+            print(f"Skipping {written}: {len(found)} files in {source} have that name", file=sys.stderr)
+            return []
+        return [Sample(f"{source}/{found[0]}", target, images[found[0]])]
+
+    return find
+
+
+def lines_of(paths: Iterable[str]) -> list[str]:
+    lines = (line for path in paths for line in read_file(path).decode("utf-8-sig").splitlines())
+    return [line.strip() for line in lines if line.strip()]
 
 
 def shuffled(samples: list[Sample], source: str) -> list[Sample]:
     """Shuffle in the same way each time, so that no part of the store holds only one class."""
     if not samples:
-        if DETECTION:
-            sys.exit(f"{source} holds none of the annotated images.")
-        else:
-            sys.exit(f"{source} holds no folders of images.")
+        sys.exit(f"{source} holds none of the images that were expected there.")
     return random.Random(0).sample(samples, len(samples))

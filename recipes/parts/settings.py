@@ -3,9 +3,11 @@
 from typing import Any
 
 SOURCE = "images"  # a folder, or s3://bucket/prefix
-ANNOTATIONS = "instances_train.json"
+ANNOTATIONS = "instances_train.json"  # the file or the folder of the labels
+OPTIONS: dict[str, Any] = {}  # for the layout's own function
 VALIDATION: str | None = None  # laid out as SOURCE is
 VALIDATION_ANNOTATIONS = "instances_val.json"
+VALIDATION_OPTIONS: dict[str, Any] = {}
 STORE = "converted"  # holds classes.json, and what the loader reads
 BATCH_SIZE = 64
 WORKERS = 2
@@ -14,7 +16,9 @@ FLIP = 0.5
 MEAN, STD = (0.485, 0.456, 0.406), (0.229, 0.224, 0.225)
 
 # A joined file keeps only the branches that these select.
-DETECTION = False  # boxes in COCO's format, not class folders
+DETECTION = False  # boxes, not classes
+LAYOUT = ""  # unlabelled, table, parquet, shards, voc or yolo; by default class folders, or COCO for boxes
+ARCHIVE = ""  # a zip or a tar that the paths above lead into
 RANDOM_CROP = True
 CUTOUT = 0  # the side of a square that is blanked
 STORE_SIZE = 0  # the shorter side of the stored images, if they are shrunk

@@ -14,13 +14,18 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
-from PIL import ExifTags, Image, ImageOps
+from PIL import ExifTags, Image, ImageOps, PngImagePlugin
 
 from parts.files import REQUESTS_IN_FLIGHT, exists, is_in_bucket, read_file, upload, write_file
+from parts.levels import in_eight_bits
 from parts.samples import Sample
 from parts.settings import DETECTION, IN_PLACE, STORE_SIZE
 
-FORMATS = "JPEG", "PNG", "WEBP", "BMP", "TIFF", "GIF", "PPM"
+# AVIF needs Pillow 11.3 or newer.
+FORMATS = sorted(
+    {"JPEG", "PNG", "WEBP", "BMP", "TIFF", "GIF", "PPM", "AVIF"} & {*Image.registered_extensions().values()}
+)
+PngImagePlugin.MAX_TEXT_CHUNK = PngImagePlugin.MAX_TEXT_MEMORY  # some editors write over 1 MB of metadata
 
 
 class Prepared(NamedTuple):
@@ -35,16 +40,21 @@ Converter = Callable[[list[Sample], Path], None]
 def prepare(sample: Sample) -> Prepared | None:
     """Return a plain RGB JPEG as it is, and convert any other image. Return None if it cannot be read."""
     try:
-        image = Image.open(io.BytesIO(content := read_file(sample.path)), formats=FORMATS)
+        image: Image.Image = Image.open(io.BytesIO(content := read_file(sample.path)), formats=FORMATS)
         is_upright = image.getexif().get(ExifTags.Base.Orientation, 1) == 1
         is_plain = image.format in ("JPEG", "MPO") and image.mode == "RGB" and is_upright
         if STORE_SIZE:
             is_plain = is_plain and min(image.size) <= STORE_SIZE
+        if not is_plain:
+            image = in_eight_bits(image, content)
         target, upright = sample.target, image if is_upright else ImageOps.exif_transpose(image)
         if DETECTION:
             # Some labelling tools ignore a quarter turn, and their boxes then lie on the stored pixels.
-            upright = image if target["size"] == list(image.size) != list(upright.size) else upright
-            target = as_shares(target, upright.size)
+            said = labelled_size(target)
+            upright = (
+                image if said and is_turned(said, upright.size) and image.size != upright.size else upright
+            )
+            target = as_shares(target, said, upright.size)
         if not is_plain:
             return Prepared(as_jpeg(upright), target, None)
         image.draft("RGB", (1, 1))  # an eighth of the size is enough to find damage
@@ -55,16 +65,32 @@ def prepare(sample: Sample) -> Prepared | None:
     return Prepared(content, target, sample.path)
 
 
-def as_shares(target: Any, size: tuple[int, int]) -> Any:
+def labelled_size(target: Any) -> tuple[float, float] | None:
+    try:
+        width, height = map(float, target["size"])
+    except (TypeError, ValueError):
+        return None
+    return (width, height) if min(width, height) > 0 else None
+
+
+def is_turned(one: tuple[float, float], other: tuple[float, float]) -> bool:
+    return one[0] != one[1] and math.isclose(one[0] / one[1], other[1] / other[0], rel_tol=0.01)
+
+
+def as_shares(target: Any, said: tuple[float, float] | None, size: tuple[int, int]) -> Any:
     """Give the boxes as shares of the image's sides, which hold at any scale, and drop the empty ones."""
-    boxes = (np.array(target["boxes"]).reshape(-1, 4) / (size * 2)).clip(0, 1)
-    has_area = (boxes[:, 2:] > boxes[:, :2]).all(axis=1)
+    boxes = np.array(target["boxes"], float).reshape(-1, 4)
+    sides = said[::-1] if said and is_turned(said, size) else said or size
+    furthest = np.nan_to_num(boxes, posinf=0).reshape(-1, 2).max(axis=0, initial=0) / 1.1
+    if said != (1, 1) and (furthest > sides).any() and (furthest <= size).all():  # the labels' size is wrong
+        sides = size
+    is_finite = np.isfinite(boxes).all(axis=1)
+    boxes = (boxes / (sides * 2)).clip(0, 1)
+    has_area = is_finite & (boxes[:, 2:] > boxes[:, :2]).all(axis=1)
     return {"boxes": boxes[has_area].tolist(), "labels": np.array(target["labels"], int)[has_area].tolist()}
 
 
 def as_jpeg(image: Image.Image) -> bytes:
-    if image.mode.startswith("I"):  # Pillow would clip 16 bits to white
-        image = Image.fromarray((np.asarray(image) / 257).round().astype(np.uint8))
     if image.has_transparency_data:
         image = Image.alpha_composite(Image.new("RGBA", image.size, "white"), image.convert("RGBA"))
     image, jpeg = image.convert("RGB"), io.BytesIO()

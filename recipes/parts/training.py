@@ -12,8 +12,9 @@ from torch.utils.data import DataLoader
 
 from parts.batches import Batch, Epochs, collate, loader_options, on_device
 from parts.files import is_in_bucket
-from parts.samples import Sample, list_class_folders, list_coco, shuffled
-from parts.settings import ANNOTATIONS, DETECTION, SOURCE, STORE, VALIDATION, VALIDATION_ANNOTATIONS
+from parts.layouts import list_split
+from parts.samples import Sample, shuffled
+from parts.settings import SOURCE, STORE, VALIDATION
 from parts.store import Converter, converted, prepare
 from parts.transform import decode
 
@@ -27,10 +28,7 @@ def validation_batch(samples: list[Sample]) -> Batch | None:
 
 def open_validation(source: str, store: str, rank: int, ranks: int, limit: int | None = None) -> Epochs:
     """Read the files where they are: in order, each on one rank only, and with the training's classes."""
-    if DETECTION:
-        samples = list_coco(source, VALIDATION_ANNOTATIONS, store, is_training=False)
-    else:
-        samples = list_class_folders(source, store, is_training=False)
+    samples = list_split(source, store, limit, is_training=False)
     loader = DataLoader(samples[rank:limit:ranks], **loader_options(collate_fn=validation_batch))
     return lambda epoch: filter(None, loader)
 
@@ -67,10 +65,7 @@ def main(convert: Converter, open_loader: Callable[[str, int, int], Epochs]) -> 
         int(os.environ.get("WORLD_SIZE", 1)),
     )
     torch.set_num_threads(1)  # the cores are for the workers
-    if DETECTION:
-        samples = list_coco(given.source, ANNOTATIONS, given.store, is_training=True)
-    else:
-        samples = list_class_folders(given.source, given.store, is_training=True)
+    samples = list_split(given.source, given.store, given.limit, is_training=True)
     if rank == 0:
         print(f"Found: {len(samples)} images")
     place = converted(shuffled(samples, given.source)[: given.limit], given.store, convert)

@@ -19,6 +19,7 @@ from loaderbench.files import PROJECT
 from loaderbench.jobs import DEFAULT_CORES
 from loaderbench.logs import log_to_console
 
+KINDS = ("imagefolder", "unlabelled", "table", "parquet", "webdataset", "coco", "voc", "yolo", "cifar10")
 RUN_HELP = f"""\
 Every other argument goes to Snakemake, with --cores {DEFAULT_CORES} unless you say otherwise.
 It exits 0 when the workflow has finished, whatever the cells' statuses.
@@ -81,7 +82,7 @@ def build_parser() -> argparse.ArgumentParser:
     _add_data_arguments(inspect)
     add = inspect.add_argument
     add("--limit", type=int, metavar="N", help="take a sample of N images, as a config's would")
-    add("--all", action="store_true", help="open every image, however long it takes")
+    add("--all", action="store_true", help="read every label and open every image, however long it takes")
     add("--json", action="store_true", help="print JSON")
     inspect.set_defaults(handler=_inspect)
 
@@ -90,8 +91,8 @@ def build_parser() -> argparse.ArgumentParser:
     add = advise.add_argument
     add("--consumer", default="auto", help="none, model, a100, h100 or ms a sample (model on GPU, else none)")
     add("--batch-size", type=int, default=64, metavar="N", help="on each rank (%(default)s)")
-    add("--size", type=int, metavar="PIXELS", help="of the images after the transform (224; 64 for COCO)")
-    add("--transform", help="imagenet, paper or file.py:function (imagenet; paper for COCO)")
+    add("--size", type=int, metavar="PIXELS", help="of the images after the transform (224; 64 with boxes)")
+    add("--transform", help="imagenet, paper or file.py:function (imagenet; paper with boxes)")
     add("--ranks", type=int, metavar="N", help="training processes (the visible GPUs, or 1)")
     add("--storage", default="local", help="a folder, s3://bucket/prefix, or emulated: s3, minio (local)")
     add("--libraries", nargs="+", metavar="NAME", help="those to try beside pytorch (all maintained ones)")
@@ -138,9 +139,22 @@ def _percent(text: str) -> float:
 
 def _add_data_arguments(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
-    add("path", metavar="PATH", help="class folders or a COCO export, on disk or at s3://; it is only read")
-    add("--kind", choices=("imagefolder", "coco", "cifar10"), help="found from the files, unless you say")
+    add(
+        "path",
+        metavar="PATH",
+        help="a folder, zip, tar or Parquet file, on disk or at s3://; it is only read",
+    )
+    add(
+        "--kind",
+        choices=KINDS,
+        metavar="KIND",
+        help=f"found from the files, unless you say: {', '.join(KINDS)}",
+    )
     add("--split", help="by default the training split, else the only one")
+    add("--images", metavar="FOLDER", help="the folder below PATH that holds the images, if that is in doubt")
+    add("--labels", metavar="FILE", help="the CSV, TSV or JSONL file below PATH that holds the labels")
+    add("--image-column", metavar="NAME", help="of a table or of Parquet, or a field of the shards' samples")
+    add("--label-column", metavar="NAME", help="likewise")
     add("--endpoint-url", metavar="URL", help="for an S3 service other than AWS (AWS_ENDPOINT_URL)")
     add("--anonymous", action="store_true", default=None, help="read a public bucket without credentials")
     add("--requester-pays", action="store_true", default=None, help="agree to pay for reading the bucket")
@@ -149,15 +163,8 @@ def _add_data_arguments(parser: argparse.ArgumentParser) -> None:
 def _dataset_entry(arguments: argparse.Namespace) -> dict[str, Any]:
     """Return the arguments that describe the data, as an entry of the config's `datasets`."""
     keys = (
-        "path",
-        "kind",
-        "split",
-        "endpoint_url",
-        "anonymous",
-        "requester_pays",
-        "limit",
-        "size",
-        "transform",
+        *("path", "kind", "split", "images", "labels", "image_column", "label_column"),
+        *("endpoint_url", "anonymous", "requester_pays", "limit", "size", "transform"),
     )
     return {key: value for key in keys if (value := getattr(arguments, key, None)) is not None}
 
@@ -166,7 +173,7 @@ def _dataset_entry(arguments: argparse.Namespace) -> dict[str, Any]:
 def _inspect(arguments: argparse.Namespace) -> Outcome:
     from loaderbench.datasets import inspection
 
-    findings = inspection.inspect(inspection.find(_dataset_entry(arguments)), opens_all=arguments.all)
+    findings = inspection.inspect_path(_dataset_entry(arguments), opens_all=arguments.all)
     return Outcome(json.dumps(findings, indent=2) if arguments.json else inspection.describe(findings))
 
 

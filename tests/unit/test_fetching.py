@@ -12,7 +12,7 @@ from loaderbench.config.datasets import Cifar10Settings
 from loaderbench.config.loading import load_config
 from loaderbench.datasets import cifar10
 from loaderbench.datasets.download import download, logger
-from loaderbench.datasets.sources import archives_of, locate
+from loaderbench.datasets.sources import archives_of, locate, reader_of
 from loaderbench.datasets.trees import Folder
 from loaderbench.errors import UserError
 from loaderbench.files import PROJECT
@@ -28,6 +28,10 @@ def settings_for(path, archive):
     return Cifar10Settings(kind="cifar10", path=str(path), if_missing="download", archives=[archive])
 
 
+def reader_at(path):
+    return reader_of(Cifar10Settings(kind="cifar10", path=str(path)))
+
+
 def test_a_download_resumes_within_a_run_and_across_runs(server, tmp_path):
     settings = settings_for(tmp_path, server.offer(cifar10, "train", "gztar"))
     planned = locate(settings)
@@ -37,14 +41,14 @@ def test_a_download_resumes_within_a_run_and_across_runs(server, tmp_path):
     download(settings)
     download(settings)
     assert server.starts == [0, 100, 200, 300, 400, 500]
-    assert len(cifar10.read(Folder(tmp_path), "train").entries) == 10
+    assert len(reader_at(tmp_path).read("train").entries) == 10
     assert (locate(settings).key, locate(settings).needs_download) == (planned.key, False)
 
 
 def test_a_server_without_ranges_starts_over(server, tmp_path):
     server.cuts, server.knows_ranges = [100], False
     download(settings_for(tmp_path, server.offer(cifar10, "train", "gztar")))
-    assert len(cifar10.read(Folder(tmp_path), "train").entries) == 10
+    assert len(reader_at(tmp_path).read("train").entries) == 10
 
 
 @pytest.mark.parametrize(
@@ -58,7 +62,7 @@ def test_a_wrong_archive_leaves_no_data(server, tmp_path, spoil, message):
     archive = server.offer(cifar10, "train", "gztar")
     with pytest.raises(UserError, match=message):
         download(settings_for(tmp_path, archive | spoil(archive)))
-    assert cifar10.splits(Folder(tmp_path)) == []
+    assert reader_at(tmp_path).splits == []
 
 
 def test_a_part_that_is_named_by_its_checksum_alone_is_resumed(server, tmp_path):
@@ -66,7 +70,7 @@ def test_a_part_that_is_named_by_its_checksum_alone_is_resumed(server, tmp_path)
     (tmp_path / ".download").mkdir()
     (tmp_path / ".download" / archive["sha256"]).write_bytes(server.files["/data.tar.gz"][:100])
     download(settings_for(tmp_path, archive))
-    assert (server.starts, cifar10.splits(Folder(tmp_path))) == ([100], ["train"])
+    assert (server.starts, reader_at(tmp_path).splits) == ([100], ["train"])
 
 
 @pytest.mark.parametrize(
@@ -74,7 +78,7 @@ def test_a_part_that_is_named_by_its_checksum_alone_is_resumed(server, tmp_path)
 )
 def test_an_archive_is_known_by_its_content(server, tmp_path, packing, name):
     download(settings_for(tmp_path, server.offer(cifar10, "train", packing, name)))
-    assert cifar10.splits(Folder(tmp_path)) == ["train"]
+    assert reader_at(tmp_path).splits == ["train"]
 
 
 def test_a_zip_member_may_have_two_dots_in_its_name(server, tmp_path):

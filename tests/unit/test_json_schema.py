@@ -36,7 +36,7 @@ def test_a_shipped_config_names_the_schema_and_fits_it(file):
         ("repetitions: 0", False),
         ("device: gpu", False),
         ("datasets: {coco: {limt: 5}}", False),
-        ("datasets: {mine: {kind: voc, path: mine}}", False),
+        ("datasets: {mine: {kind: kitti, path: mine}}", False),
         ("experiments: {mine: {dataset: random, workers: [-1]}}", False),
     ],
 )

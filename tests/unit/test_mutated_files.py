@@ -16,7 +16,7 @@ from loaderbench.config.datasets import CocoSettings
 from loaderbench.config.experiments import Experiments
 from loaderbench.config.loading import load_config
 from loaderbench.datasets import coco
-from loaderbench.datasets.ingest import prepare
+from loaderbench.datasets.preparing import prepare
 from loaderbench.datasets.sources import locate, read_listing
 from loaderbench.errors import UserError
 from loaderbench.plan.plan import Plan

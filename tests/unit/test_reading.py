@@ -10,11 +10,13 @@ import zlib
 import numpy as np
 import pytest
 from PIL import Image
+from PIL.PngImagePlugin import PngInfo
 from support import sample_data
 
-from loaderbench.datasets import imagefolder
 from loaderbench.datasets.inspection import find, inspect
 from loaderbench.datasets.pictures import UnreadableImage, normalise
+from loaderbench.datasets.readers.base import Reading
+from loaderbench.datasets.readers.imagefolder import ImageFolder
 from loaderbench.datasets.sources import locate
 from loaderbench.datasets.trees import Tree
 from loaderbench.errors import UserError
@@ -43,9 +45,29 @@ def inspected(path, **settings):
     return inspect(find({"path": str(path), **settings}))
 
 
+def deep(white, kind):
+    return Image.fromarray((np.asarray(GREY) * (white / 255)).astype(kind))
+
+
+def deep_colour_png(white):
+    def chunk(content):
+        return struct.pack(">I", len(content) - 4) + content + struct.pack(">I", zlib.crc32(content))
+
+    rows = np.asarray(deep(white, np.uint16)).repeat(3, axis=1).astype(">u2")
+    header = b"IHDR" + struct.pack(">IIBBBBB", *GREY.size, 16, 2, 0, 0, 0)
+    pixels = b"IDAT" + zlib.compress(b"".join(b"\0" + row.tobytes() for row in rows))
+    return b"\x89PNG\r\n\x1a\n" + b"".join(map(chunk, (header, pixels, b"IEND")))
+
+
+def with_metadata(picture):
+    (metadata := PngInfo()).add_text("history", "edited " * 500_000, zip=True)
+    picture.save(buffer := io.BytesIO(), "PNG", pnginfo=metadata, icc_profile=bytes(2_000_000))
+    return buffer.getvalue()
+
+
 SIXTEEN_BITS = Image.fromarray(np.asarray(GREY).astype(np.uint16) * 257)
 PICTURES = {
-    **{format: encoded(GREY.convert("RGB"), format) for format in ("PNG", "WEBP", "BMP", "TIFF")},
+    **{format: encoded(GREY.convert("RGB"), format) for format in ("PNG", "WEBP", "AVIF", "BMP", "TIFF")},
     **{mode: encoded(GREY.convert(mode), "PNG") for mode in ("P", "LA", "RGBA")},
     **{f"{mode} JPEG": encoded(GREY.convert(mode)) for mode in ("L", "CMYK")},
     **{f"16-bit {format}": encoded(SIXTEEN_BITS, format) for format in ("PNG", "TIFF")},
@@ -53,6 +75,13 @@ PICTURES = {
         f"turned {format}": encoded(GREY.convert("RGB").transpose(Image.Transpose.ROTATE_90), format, 6)
         for format in ("JPEG", "PNG", "TIFF")
     },
+    "much metadata": with_metadata(GREY),
+    **{f"{bits} bits in 16": encoded(deep(2**bits - 1, np.uint16), "TIFF") for bits in (10, 12, 14)},
+    "12 bits in 32": encoded(deep(4095, np.int32), "TIFF"),
+    "12 bits, turned": encoded(deep(4095, np.uint16).transpose(Image.Transpose.ROTATE_90), "PNG", 6),
+    "12-bit colour": deep_colour_png(4095),
+    "16-bit colour": deep_colour_png(65_535),
+    **{f"floats to {white}": encoded(deep(white, np.float32), "TIFF") for white in (1, 255, 65_535)},
     "mirrored": encoded(GREY.convert("RGB").transpose(Image.Transpose.FLIP_LEFT_RIGHT), orientation=2),
 }
 
@@ -65,6 +94,14 @@ def test_any_picture_becomes_the_same_plain_jpeg(kind):
     assert np.abs(np.asarray(result, float) - np.asarray(GREY)[..., None]).mean() < 2
     assert picture.is_converted
     assert normalise(picture.jpeg) == (picture.jpeg, GREY.size, False)
+
+
+@pytest.mark.parametrize("brightest", [0.001, 1.02, 5, 300, 4095, 1e9])
+def test_floats_of_any_range_run_from_dark_to_bright(brightest):
+    ramp = np.tile(np.linspace(0, brightest, 48, dtype=np.float32), (32, 1))
+    ramp[0, :2] = np.nan, np.inf
+    row = np.asarray(Image.open(io.BytesIO(normalise(encoded(Image.fromarray(ramp), "TIFF")).jpeg)))[16, :, 0]
+    assert np.abs(row - np.linspace(0, 255, 48)).max() < 3
 
 
 def test_what_is_transparent_becomes_white():
@@ -119,6 +156,26 @@ def test_an_untidy_folder(tmp_path):
         ("bus train truck", None, None, "bus train truck"),
         ("train/n01/images train/n02/images", None, "train", "n01 n02"),
         ("fold1/a fold2/b", "fold2", "fold2", "b"),
+        ("fold1/a fold2/a", "fold2", "fold2", "a"),
+        ("a/2020 b/2020", ".", None, "a b"),
+        ("a/x a/y b/z", None, None, "a b"),
+        ("mask no_mask", None, None, "mask no_mask"),
+        ("docs photos", None, None, "docs photos"),
+        ("Train/train/a Train/train/b Test/test/a", None, "Train/train", "a b"),
+        ("train/images/a train/images/b val/images/a", None, "train/images", "a b"),
+        ("data/train/a data/train/b data/val/a assets", "val", "data/val", "a"),
+        ("data/a data/b docs/figures notebooks", None, "data", "a b"),
+        ("pets/train/a pets/train/b pets/val/a my_plots", None, "pets/train", "a b"),
+        ("train/a train/b val/a docs", None, "train", "a b"),
+        ("one/train/a one/val/a two/train/b two/val/c", "two", "two/train", "b"),
+        ("one/train/a one/val/a two/train/b two/val/c", "two/val", "two/val", "c"),
+        (".", None, None, ""),
+        ("download", None, None, ""),
+        ("train test", None, "train", ""),
+        ("train/a train/b test", "test", "test", ""),
+        ("train/a train/b test/test", "test", "test/test", ""),
+        ("train/a train/b test/images", "test", "test/images", ""),
+        ("train/a train/b unlabeled", "unlabeled", "unlabeled", ""),
     ],
 )
 def test_the_split_and_the_classes_are_found(tmp_path, folders, wanted, split, classes):
@@ -131,9 +188,8 @@ def test_the_split_and_the_classes_are_found(tmp_path, folders, wanted, split, c
     ("folders", "wanted", "message"),
     [
         ("", None, "there are no images"),
-        (".", None, "in no class folders"),
-        ("train test", None, "in no class folders"),
-        ("train/a test", "test", "in no class folders"),
+        ("fold1/a fold2/a", None, "fold1 and fold2 could be splits or classes"),
+        ("images masks", None, "segmentation masks, such as images/1.jpg with masks/1.jpg"),
         ("val/a test/a", None, "ambiguous: it has the splits test, val"),
         ("train/a cat", None, "train/ looks like a split, and cat/ like a class"),
         ("train/a val/a", "tain", "Did you mean 'train'?"),
@@ -148,12 +204,13 @@ def test_an_unclear_layout_is_explained(tmp_path, folders, wanted, message):
 
 def test_a_limit_samples_the_listing_before_any_image_is_opened():
     class Names(Tree):
-        root, stamp, read = "many", None, None
+        root, size, stamp, read = "many", None, None, None
 
         def _list(self):
             return (f"{number % 100}/{number}.jpg" for number in range(100_000))
 
-    sample = imagefolder.read(Names(), imagefolder.find_split(Names(), None)).sample(200, seed=0)
+    reader = ImageFolder(Reading(Names()))
+    sample = reader.read(reader.find_split(None)).sample(200, seed=0)
     assert sorted(entry.target for entry in sample) == sorted([*range(100)] * 2)
 
 

@@ -43,5 +43,8 @@ def test_a_library_is_an_adapter_a_lock_and_a_recipe():
 def test_only_the_adapters_the_claims_and_the_advices_baseline_name_a_library():
     names = set(built_in_names()) - {"grain", "pytorch"}  # a plain word, and the baseline
     for path in PACKAGE.rglob("*.py"):
-        if {"libraries", "claims", "check"}.isdisjoint(path.relative_to(PACKAGE).parts):
-            assert names.isdisjoint(re.findall(r"\w+", path.read_text().lower())), path
+        parts = {*path.relative_to(PACKAGE).parts, path.stem}
+        if parts.isdisjoint({"libraries", "claims", "check"}):
+            # Users' data comes as WebDataset's shards too, and from the Hugging Face Hub.
+            formats = {"webdataset", "hub"} if parts & {"datasets", "cli"} else set()
+            assert (names - formats).isdisjoint(re.findall(r"\w+", path.read_text().lower())), path

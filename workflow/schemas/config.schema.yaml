@@ -56,6 +56,121 @@ $defs:
         description: Where a `.zip` or `.tar.gz` file lies.
     title: Archive
     type: object
+  AutoSettings:
+    additionalProperties: false
+    description: The kind is found from the files. This is the default where there is a `path`.
+    properties:
+      anonymous:
+        anyOf:
+        - {type: boolean}
+        - {type: 'null'}
+        default: false
+        description: 'For an `s3://` path that is public: use no credentials.'
+      endpoint_url:
+        anyOf:
+        - type: [string, number]
+        - {type: 'null'}
+        default: null
+        description: For an `s3://` path. By default `AWS_ENDPOINT_URL`, else AWS.
+      filter:
+        anyOf:
+        - items:
+            type: [string, number]
+          type: array
+        - type: [string, number]
+        - {type: 'null'}
+        default: []
+        description: The classes that a `filtered` cell keeps, by name.
+      if_missing:
+        anyOf:
+        - {const: fail, type: string}
+        - {type: 'null'}
+        default: fail
+        description: There is nothing to download or to stand in.
+      image_column:
+        anyOf:
+        - type: [string, number]
+        - {type: 'null'}
+        default: null
+        description: The column or field of the images, if that is in doubt.
+      images:
+        anyOf:
+        - type: [string, number]
+        - {type: 'null'}
+        default: null
+        description: Take only the images in this folder below `path`.
+      kind:
+        anyOf:
+        - {const: auto, type: string}
+        - {type: 'null'}
+      label_column:
+        anyOf:
+        - type: [string, number]
+        - {type: 'null'}
+        default: null
+        description: The column or field of the labels, if that is in doubt.
+      labels:
+        anyOf:
+        - type: [string, number]
+        - {type: 'null'}
+        default: null
+        description: The file of labels below `path`, if that is in doubt.
+      limit:
+        anyOf:
+        - {minimum: 1, type: integer}
+        - {type: 'null'}
+        default: null
+        description: Take a seeded sample that keeps the classes' shares. Above the count, all.
+      path:
+        anyOf:
+        - minLength: 1
+          type: [string, number]
+        - {type: 'null'}
+        description: A folder, a zip, a tar or a Parquet file, on disk or at `s3://`. It is only read.
+      profile:
+        anyOf:
+        - type: [string, number]
+        - {type: 'null'}
+        default: null
+        description: 'For an `s3://` path: a profile in your AWS files.'
+      requester_pays:
+        anyOf:
+        - {type: boolean}
+        - {type: 'null'}
+        default: false
+        description: 'For an `s3://` path whose owner bills the reader: agree to pay.'
+      seed:
+        anyOf:
+        - {minimum: 0, type: integer}
+        - {type: 'null'}
+        default: 0
+        description: Decides the sample, the stored order and any generated pixels.
+      size:
+        anyOf:
+        - {maximum: 4096, minimum: 16, type: integer}
+        - {type: 'null'}
+        default: 224
+        description: Resize each image to this many pixels square when loading.
+      split:
+        anyOf:
+        - type: [string, number]
+        - {type: 'null'}
+        default: null
+        description: By default the training split, else the only one.
+      store_size:
+        anyOf:
+        - {maximum: 4096, minimum: 16, type: integer}
+        - {type: 'null'}
+        default: null
+        description: Shrink each image's shorter side to this, once, at ingest. It changes the pixels.
+      transform:
+        anyOf:
+        - type: [string, number]
+        - {type: 'null'}
+        default: null
+        description: '`paper`, `imagenet` or `file.py:function`. By default `paper` for RANDOM, CIFAR-10 and boxes, else `imagenet`.'
+    title: AutoSettings
+    type: object
   Cifar10Settings:
     additionalProperties: false
     description: This reads CIFAR-10 in its binary or its Python layout. The splits are `train` and `test`.
@@ -97,6 +212,12 @@ $defs:
         - {type: 'null'}
         default: fail
         description: What to do if there is no data at `path`. Real data always wins.
+      images:
+        anyOf:
+        - type: [string, number]
+        - {type: 'null'}
+        default: null
+        description: Take only the images in this folder below `path`.
       kind:
         anyOf:
         - {const: cifar10, type: string}
@@ -112,7 +233,7 @@ $defs:
         - minLength: 1
           type: [string, number]
         - {type: 'null'}
-        description: A folder or an `s3://` URL. It is only read.
+        description: A folder, a zip, a tar or a Parquet file, on disk or at `s3://`. It is only read.
       profile:
         anyOf:
         - type: [string, number]
@@ -154,7 +275,7 @@ $defs:
         - type: [string, number]
         - {type: 'null'}
         default: null
-        description: '`paper`, `imagenet` or `file.py:function`. By default `imagenet` for an image folder, else `paper`.'
+        description: '`paper`, `imagenet` or `file.py:function`. By default `paper` for RANDOM, CIFAR-10 and boxes, else `imagenet`.'
     title: Cifar10Settings
     type: object
   CocoSettings:
@@ -198,6 +319,12 @@ $defs:
         - {type: 'null'}
         default: fail
         description: What to do if there is no data at `path`. Real data always wins.
+      images:
+        anyOf:
+        - type: [string, number]
+        - {type: 'null'}
+        default: null
+        description: Take only the images in this folder below `path`.
       kind:
         anyOf:
         - {const: coco, type: string}
@@ -213,7 +340,7 @@ $defs:
         - minLength: 1
           type: [string, number]
         - {type: 'null'}
-        description: A folder or an `s3://` URL. It is only read.
+        description: A folder, a zip, a tar or a Parquet file, on disk or at `s3://`. It is only read.
       profile:
         anyOf:
         - type: [string, number]
@@ -255,7 +382,7 @@ $defs:
         - type: [string, number]
         - {type: 'null'}
         default: null
-        description: '`paper`, `imagenet` or `file.py:function`. By default `imagenet` for an image folder, else `paper`.'
+        description: '`paper`, `imagenet` or `file.py:function`. By default `paper` for RANDOM, CIFAR-10 and boxes, else `imagenet`.'
     title: CocoSettings
     type: object
   Grid:
@@ -410,7 +537,7 @@ $defs:
     type: object
   ImageFolderSettings:
     additionalProperties: false
-    description: Each class has a folder of images, with or without a level of splits above.
+    description: Each class has a folder of images. Images that are in no such folders are read without labels.
     properties:
       anonymous:
         anyOf:
@@ -439,6 +566,12 @@ $defs:
         - {type: 'null'}
         default: fail
         description: There is nothing to download or to stand in.
+      images:
+        anyOf:
+        - type: [string, number]
+        - {type: 'null'}
+        default: null
+        description: Take only the images in this folder below `path`.
       kind:
         anyOf:
         - {const: imagefolder, type: string}
@@ -454,7 +587,7 @@ $defs:
         - minLength: 1
           type: [string, number]
         - {type: 'null'}
-        description: A folder or an `s3://` URL. It is only read.
+        description: A folder, a zip, a tar or a Parquet file, on disk or at `s3://`. It is only read.
       profile:
         anyOf:
         - type: [string, number]
@@ -496,7 +629,7 @@ $defs:
         - type: [string, number]
         - {type: 'null'}
         default: null
-        description: '`paper`, `imagenet` or `file.py:function`. By default `imagenet` for an image folder, else `paper`.'
+        description: '`paper`, `imagenet` or `file.py:function`. By default `paper` for RANDOM, CIFAR-10 and boxes, else `imagenet`.'
     title: ImageFolderSettings
     type: object
   LocalSettings:
@@ -548,6 +681,115 @@ $defs:
         default: 0
         description: The mean round trip.
     title: MinioSettings
+    type: object
+  ParquetSettings:
+    additionalProperties: false
+    description: Parquet files hold the images' bytes, as on the Hugging Face Hub.
+    properties:
+      anonymous:
+        anyOf:
+        - {type: boolean}
+        - {type: 'null'}
+        default: false
+        description: 'For an `s3://` path that is public: use no credentials.'
+      endpoint_url:
+        anyOf:
+        - type: [string, number]
+        - {type: 'null'}
+        default: null
+        description: For an `s3://` path. By default `AWS_ENDPOINT_URL`, else AWS.
+      filter:
+        anyOf:
+        - items:
+            type: [string, number]
+          type: array
+        - type: [string, number]
+        - {type: 'null'}
+        default: []
+        description: The classes that a `filtered` cell keeps, by name.
+      if_missing:
+        anyOf:
+        - {const: fail, type: string}
+        - {type: 'null'}
+        default: fail
+        description: There is nothing to download or to stand in.
+      image_column:
+        anyOf:
+        - type: [string, number]
+        - {type: 'null'}
+        default: null
+        description: The column or field of the images, if that is in doubt.
+      images:
+        anyOf:
+        - type: [string, number]
+        - {type: 'null'}
+        default: null
+        description: Take only the images in this folder below `path`.
+      kind:
+        anyOf:
+        - {const: parquet, type: string}
+        - {type: 'null'}
+      label_column:
+        anyOf:
+        - type: [string, number]
+        - {type: 'null'}
+        default: null
+        description: The column or field of the labels, if that is in doubt.
+      limit:
+        anyOf:
+        - {minimum: 1, type: integer}
+        - {type: 'null'}
+        default: null
+        description: Take a seeded sample that keeps the classes' shares. Above the count, all.
+      path:
+        anyOf:
+        - minLength: 1
+          type: [string, number]
+        - {type: 'null'}
+        description: A folder, a zip, a tar or a Parquet file, on disk or at `s3://`. It is only read.
+      profile:
+        anyOf:
+        - type: [string, number]
+        - {type: 'null'}
+        default: null
+        description: 'For an `s3://` path: a profile in your AWS files.'
+      requester_pays:
+        anyOf:
+        - {type: boolean}
+        - {type: 'null'}
+        default: false
+        description: 'For an `s3://` path whose owner bills the reader: agree to pay.'
+      seed:
+        anyOf:
+        - {minimum: 0, type: integer}
+        - {type: 'null'}
+        default: 0
+        description: Decides the sample, the stored order and any generated pixels.
+      size:
+        anyOf:
+        - {maximum: 4096, minimum: 16, type: integer}
+        - {type: 'null'}
+        default: 224
+        description: Resize each image to this many pixels square when loading.
+      split:
+        anyOf:
+        - type: [string, number]
+        - {type: 'null'}
+        default: null
+        description: By default the training split, else the only one.
+      store_size:
+        anyOf:
+        - {maximum: 4096, minimum: 16, type: integer}
+        - {type: 'null'}
+        default: null
+        description: Shrink each image's shorter side to this, once, at ingest. It changes the pixels.
+      transform:
+        anyOf:
+        - type: [string, number]
+        - {type: 'null'}
+        default: null
+        description: '`paper`, `imagenet` or `file.py:function`. By default `paper` for RANDOM, CIFAR-10 and boxes, else `imagenet`.'
+    title: ParquetSettings
     type: object
   RandomSettings:
     additionalProperties: false
@@ -601,7 +843,7 @@ $defs:
         - type: [string, number]
         - {type: 'null'}
         default: null
-        description: '`paper`, `imagenet` or `file.py:function`. By default `imagenet` for an image folder, else `paper`.'
+        description: '`paper`, `imagenet` or `file.py:function`. By default `paper` for RANDOM, CIFAR-10 and boxes, else `imagenet`.'
     title: RandomSettings
     type: object
   S3Settings:
@@ -644,6 +886,521 @@ $defs:
         description: By default the bucket's region, else the profile's.
     title: S3Settings
     type: object
+  ShardSettings:
+    additionalProperties: false
+    description: Tar shards hold the images, each with its label in a `.cls` or `.json` file.
+    properties:
+      anonymous:
+        anyOf:
+        - {type: boolean}
+        - {type: 'null'}
+        default: false
+        description: 'For an `s3://` path that is public: use no credentials.'
+      endpoint_url:
+        anyOf:
+        - type: [string, number]
+        - {type: 'null'}
+        default: null
+        description: For an `s3://` path. By default `AWS_ENDPOINT_URL`, else AWS.
+      filter:
+        anyOf:
+        - items:
+            type: [string, number]
+          type: array
+        - type: [string, number]
+        - {type: 'null'}
+        default: []
+        description: The classes that a `filtered` cell keeps, by name.
+      if_missing:
+        anyOf:
+        - {const: fail, type: string}
+        - {type: 'null'}
+        default: fail
+        description: There is nothing to download or to stand in.
+      image_column:
+        anyOf:
+        - type: [string, number]
+        - {type: 'null'}
+        default: null
+        description: The column or field of the images, if that is in doubt.
+      images:
+        anyOf:
+        - type: [string, number]
+        - {type: 'null'}
+        default: null
+        description: Take only the images in this folder below `path`.
+      kind:
+        anyOf:
+        - {const: webdataset, type: string}
+        - {type: 'null'}
+      label_column:
+        anyOf:
+        - type: [string, number]
+        - {type: 'null'}
+        default: null
+        description: The column or field of the labels, if that is in doubt.
+      limit:
+        anyOf:
+        - {minimum: 1, type: integer}
+        - {type: 'null'}
+        default: null
+        description: Take a seeded sample that keeps the classes' shares. Above the count, all.
+      path:
+        anyOf:
+        - minLength: 1
+          type: [string, number]
+        - {type: 'null'}
+        description: A folder, a zip, a tar or a Parquet file, on disk or at `s3://`. It is only read.
+      profile:
+        anyOf:
+        - type: [string, number]
+        - {type: 'null'}
+        default: null
+        description: 'For an `s3://` path: a profile in your AWS files.'
+      requester_pays:
+        anyOf:
+        - {type: boolean}
+        - {type: 'null'}
+        default: false
+        description: 'For an `s3://` path whose owner bills the reader: agree to pay.'
+      seed:
+        anyOf:
+        - {minimum: 0, type: integer}
+        - {type: 'null'}
+        default: 0
+        description: Decides the sample, the stored order and any generated pixels.
+      size:
+        anyOf:
+        - {maximum: 4096, minimum: 16, type: integer}
+        - {type: 'null'}
+        default: 224
+        description: Resize each image to this many pixels square when loading.
+      split:
+        anyOf:
+        - type: [string, number]
+        - {type: 'null'}
+        default: null
+        description: By default the training split, else the only one.
+      store_size:
+        anyOf:
+        - {maximum: 4096, minimum: 16, type: integer}
+        - {type: 'null'}
+        default: null
+        description: Shrink each image's shorter side to this, once, at ingest. It changes the pixels.
+      transform:
+        anyOf:
+        - type: [string, number]
+        - {type: 'null'}
+        default: null
+        description: '`paper`, `imagenet` or `file.py:function`. By default `paper` for RANDOM, CIFAR-10 and boxes, else `imagenet`.'
+    title: ShardSettings
+    type: object
+  TableSettings:
+    additionalProperties: false
+    description: The labels are in a CSV, TSV or JSONL file.
+    properties:
+      anonymous:
+        anyOf:
+        - {type: boolean}
+        - {type: 'null'}
+        default: false
+        description: 'For an `s3://` path that is public: use no credentials.'
+      endpoint_url:
+        anyOf:
+        - type: [string, number]
+        - {type: 'null'}
+        default: null
+        description: For an `s3://` path. By default `AWS_ENDPOINT_URL`, else AWS.
+      filter:
+        anyOf:
+        - items:
+            type: [string, number]
+          type: array
+        - type: [string, number]
+        - {type: 'null'}
+        default: []
+        description: The classes that a `filtered` cell keeps, by name.
+      if_missing:
+        anyOf:
+        - {const: fail, type: string}
+        - {type: 'null'}
+        default: fail
+        description: There is nothing to download or to stand in.
+      image_column:
+        anyOf:
+        - type: [string, number]
+        - {type: 'null'}
+        default: null
+        description: The column or field of the images, if that is in doubt.
+      images:
+        anyOf:
+        - type: [string, number]
+        - {type: 'null'}
+        default: null
+        description: Take only the images in this folder below `path`.
+      kind:
+        anyOf:
+        - {const: table, type: string}
+        - {type: 'null'}
+      label_column:
+        anyOf:
+        - type: [string, number]
+        - {type: 'null'}
+        default: null
+        description: The column or field of the labels, if that is in doubt.
+      labels:
+        anyOf:
+        - type: [string, number]
+        - {type: 'null'}
+        default: null
+        description: The file of labels below `path`, if that is in doubt.
+      limit:
+        anyOf:
+        - {minimum: 1, type: integer}
+        - {type: 'null'}
+        default: null
+        description: Take a seeded sample that keeps the classes' shares. Above the count, all.
+      path:
+        anyOf:
+        - minLength: 1
+          type: [string, number]
+        - {type: 'null'}
+        description: A folder, a zip, a tar or a Parquet file, on disk or at `s3://`. It is only read.
+      profile:
+        anyOf:
+        - type: [string, number]
+        - {type: 'null'}
+        default: null
+        description: 'For an `s3://` path: a profile in your AWS files.'
+      requester_pays:
+        anyOf:
+        - {type: boolean}
+        - {type: 'null'}
+        default: false
+        description: 'For an `s3://` path whose owner bills the reader: agree to pay.'
+      seed:
+        anyOf:
+        - {minimum: 0, type: integer}
+        - {type: 'null'}
+        default: 0
+        description: Decides the sample, the stored order and any generated pixels.
+      size:
+        anyOf:
+        - {maximum: 4096, minimum: 16, type: integer}
+        - {type: 'null'}
+        default: 224
+        description: Resize each image to this many pixels square when loading.
+      split:
+        anyOf:
+        - type: [string, number]
+        - {type: 'null'}
+        default: null
+        description: By default the training split, else the only one.
+      store_size:
+        anyOf:
+        - {maximum: 4096, minimum: 16, type: integer}
+        - {type: 'null'}
+        default: null
+        description: Shrink each image's shorter side to this, once, at ingest. It changes the pixels.
+      transform:
+        anyOf:
+        - type: [string, number]
+        - {type: 'null'}
+        default: null
+        description: '`paper`, `imagenet` or `file.py:function`. By default `paper` for RANDOM, CIFAR-10 and boxes, else `imagenet`.'
+    title: TableSettings
+    type: object
+  UnlabelledSettings:
+    additionalProperties: false
+    description: All images of the split are read without labels, whatever their folders. Masks are left out.
+    properties:
+      anonymous:
+        anyOf:
+        - {type: boolean}
+        - {type: 'null'}
+        default: false
+        description: 'For an `s3://` path that is public: use no credentials.'
+      endpoint_url:
+        anyOf:
+        - type: [string, number]
+        - {type: 'null'}
+        default: null
+        description: For an `s3://` path. By default `AWS_ENDPOINT_URL`, else AWS.
+      filter:
+        anyOf:
+        - items:
+            type: [string, number]
+          type: array
+        - type: [string, number]
+        - {type: 'null'}
+        default: []
+        description: The classes that a `filtered` cell keeps, by name.
+      if_missing:
+        anyOf:
+        - {const: fail, type: string}
+        - {type: 'null'}
+        default: fail
+        description: There is nothing to download or to stand in.
+      images:
+        anyOf:
+        - type: [string, number]
+        - {type: 'null'}
+        default: null
+        description: Take only the images in this folder below `path`.
+      kind:
+        anyOf:
+        - {const: unlabelled, type: string}
+        - {type: 'null'}
+      limit:
+        anyOf:
+        - {minimum: 1, type: integer}
+        - {type: 'null'}
+        default: null
+        description: Take a seeded sample that keeps the classes' shares. Above the count, all.
+      path:
+        anyOf:
+        - minLength: 1
+          type: [string, number]
+        - {type: 'null'}
+        description: A folder, a zip, a tar or a Parquet file, on disk or at `s3://`. It is only read.
+      profile:
+        anyOf:
+        - type: [string, number]
+        - {type: 'null'}
+        default: null
+        description: 'For an `s3://` path: a profile in your AWS files.'
+      requester_pays:
+        anyOf:
+        - {type: boolean}
+        - {type: 'null'}
+        default: false
+        description: 'For an `s3://` path whose owner bills the reader: agree to pay.'
+      seed:
+        anyOf:
+        - {minimum: 0, type: integer}
+        - {type: 'null'}
+        default: 0
+        description: Decides the sample, the stored order and any generated pixels.
+      size:
+        anyOf:
+        - {maximum: 4096, minimum: 16, type: integer}
+        - {type: 'null'}
+        default: 224
+        description: Resize each image to this many pixels square when loading.
+      split:
+        anyOf:
+        - type: [string, number]
+        - {type: 'null'}
+        default: null
+        description: By default the training split, else the only one.
+      store_size:
+        anyOf:
+        - {maximum: 4096, minimum: 16, type: integer}
+        - {type: 'null'}
+        default: null
+        description: Shrink each image's shorter side to this, once, at ingest. It changes the pixels.
+      transform:
+        anyOf:
+        - type: [string, number]
+        - {type: 'null'}
+        default: null
+        description: '`paper`, `imagenet` or `file.py:function`. By default `paper` for RANDOM, CIFAR-10 and boxes, else `imagenet`.'
+    title: UnlabelledSettings
+    type: object
+  VocSettings:
+    additionalProperties: false
+    description: Each image has an XML file of boxes, in Pascal VOC's format.
+    properties:
+      anonymous:
+        anyOf:
+        - {type: boolean}
+        - {type: 'null'}
+        default: false
+        description: 'For an `s3://` path that is public: use no credentials.'
+      endpoint_url:
+        anyOf:
+        - type: [string, number]
+        - {type: 'null'}
+        default: null
+        description: For an `s3://` path. By default `AWS_ENDPOINT_URL`, else AWS.
+      filter:
+        anyOf:
+        - items:
+            type: [string, number]
+          type: array
+        - type: [string, number]
+        - {type: 'null'}
+        default: []
+        description: The classes that a `filtered` cell keeps, by name.
+      if_missing:
+        anyOf:
+        - {const: fail, type: string}
+        - {type: 'null'}
+        default: fail
+        description: There is nothing to download or to stand in.
+      images:
+        anyOf:
+        - type: [string, number]
+        - {type: 'null'}
+        default: null
+        description: Take only the images in this folder below `path`.
+      kind:
+        anyOf:
+        - {const: voc, type: string}
+        - {type: 'null'}
+      limit:
+        anyOf:
+        - {minimum: 1, type: integer}
+        - {type: 'null'}
+        default: null
+        description: Take a seeded sample that keeps the classes' shares. Above the count, all.
+      path:
+        anyOf:
+        - minLength: 1
+          type: [string, number]
+        - {type: 'null'}
+        description: A folder, a zip, a tar or a Parquet file, on disk or at `s3://`. It is only read.
+      profile:
+        anyOf:
+        - type: [string, number]
+        - {type: 'null'}
+        default: null
+        description: 'For an `s3://` path: a profile in your AWS files.'
+      requester_pays:
+        anyOf:
+        - {type: boolean}
+        - {type: 'null'}
+        default: false
+        description: 'For an `s3://` path whose owner bills the reader: agree to pay.'
+      seed:
+        anyOf:
+        - {minimum: 0, type: integer}
+        - {type: 'null'}
+        default: 0
+        description: Decides the sample, the stored order and any generated pixels.
+      size:
+        anyOf:
+        - {maximum: 4096, minimum: 16, type: integer}
+        - {type: 'null'}
+        default: 64
+        description: Resize each image to this many pixels square when loading.
+      split:
+        anyOf:
+        - type: [string, number]
+        - {type: 'null'}
+        default: null
+        description: By default the training split, else the only one.
+      store_size:
+        anyOf:
+        - {maximum: 4096, minimum: 16, type: integer}
+        - {type: 'null'}
+        default: null
+        description: Shrink each image's shorter side to this, once, at ingest. It changes the pixels.
+      transform:
+        anyOf:
+        - type: [string, number]
+        - {type: 'null'}
+        default: null
+        description: '`paper`, `imagenet` or `file.py:function`. By default `paper` for RANDOM, CIFAR-10 and boxes, else `imagenet`.'
+    title: VocSettings
+    type: object
+  YoloSettings:
+    additionalProperties: false
+    description: Each image has a text file of boxes, in YOLO's format.
+    properties:
+      anonymous:
+        anyOf:
+        - {type: boolean}
+        - {type: 'null'}
+        default: false
+        description: 'For an `s3://` path that is public: use no credentials.'
+      endpoint_url:
+        anyOf:
+        - type: [string, number]
+        - {type: 'null'}
+        default: null
+        description: For an `s3://` path. By default `AWS_ENDPOINT_URL`, else AWS.
+      filter:
+        anyOf:
+        - items:
+            type: [string, number]
+          type: array
+        - type: [string, number]
+        - {type: 'null'}
+        default: []
+        description: The classes that a `filtered` cell keeps, by name.
+      if_missing:
+        anyOf:
+        - {const: fail, type: string}
+        - {type: 'null'}
+        default: fail
+        description: There is nothing to download or to stand in.
+      images:
+        anyOf:
+        - type: [string, number]
+        - {type: 'null'}
+        default: null
+        description: Take only the images in this folder below `path`.
+      kind:
+        anyOf:
+        - {const: yolo, type: string}
+        - {type: 'null'}
+      limit:
+        anyOf:
+        - {minimum: 1, type: integer}
+        - {type: 'null'}
+        default: null
+        description: Take a seeded sample that keeps the classes' shares. Above the count, all.
+      path:
+        anyOf:
+        - minLength: 1
+          type: [string, number]
+        - {type: 'null'}
+        description: A folder, a zip, a tar or a Parquet file, on disk or at `s3://`. It is only read.
+      profile:
+        anyOf:
+        - type: [string, number]
+        - {type: 'null'}
+        default: null
+        description: 'For an `s3://` path: a profile in your AWS files.'
+      requester_pays:
+        anyOf:
+        - {type: boolean}
+        - {type: 'null'}
+        default: false
+        description: 'For an `s3://` path whose owner bills the reader: agree to pay.'
+      seed:
+        anyOf:
+        - {minimum: 0, type: integer}
+        - {type: 'null'}
+        default: 0
+        description: Decides the sample, the stored order and any generated pixels.
+      size:
+        anyOf:
+        - {maximum: 4096, minimum: 16, type: integer}
+        - {type: 'null'}
+        default: 64
+        description: Resize each image to this many pixels square when loading.
+      split:
+        anyOf:
+        - type: [string, number]
+        - {type: 'null'}
+        default: null
+        description: By default the training split, else the only one.
+      store_size:
+        anyOf:
+        - {maximum: 4096, minimum: 16, type: integer}
+        - {type: 'null'}
+        default: null
+        description: Shrink each image's shorter side to this, once, at ingest. It changes the pixels.
+      transform:
+        anyOf:
+        - type: [string, number]
+        - {type: 'null'}
+        default: null
+        description: '`paper`, `imagenet` or `file.py:function`. By default `paper` for RANDOM, CIFAR-10 and boxes, else `imagenet`.'
+    title: YoloSettings
+    type: object
 $schema: https://json-schema.org/draft/2020-12/schema
 additionalProperties: false
 properties:
@@ -668,9 +1425,16 @@ properties:
     - additionalProperties:
         anyOf:
         - {$ref: '#/$defs/RandomSettings'}
-        - {$ref: '#/$defs/Cifar10Settings'}
-        - {$ref: '#/$defs/CocoSettings'}
+        - {$ref: '#/$defs/AutoSettings'}
         - {$ref: '#/$defs/ImageFolderSettings'}
+        - {$ref: '#/$defs/UnlabelledSettings'}
+        - {$ref: '#/$defs/TableSettings'}
+        - {$ref: '#/$defs/ParquetSettings'}
+        - {$ref: '#/$defs/ShardSettings'}
+        - {$ref: '#/$defs/CocoSettings'}
+        - {$ref: '#/$defs/VocSettings'}
+        - {$ref: '#/$defs/YoloSettings'}
+        - {$ref: '#/$defs/Cifar10Settings'}
         - {type: 'null'}
       type: object
     - {type: 'null'}

@@ -7,6 +7,8 @@ from loaderbench.advise.question import BASELINE, Question
 from loaderbench.advise.search import Outcome
 from loaderbench.advise.trial import Trial
 from loaderbench.analysis import run_warnings
+from loaderbench.datasets.finding import PACKED_KINDS
+from loaderbench.datasets.inspection import printable
 
 POOR_SHUFFLE = 0.5
 
@@ -42,7 +44,11 @@ def caveat_lines(question: Question, outcome: Outcome, trial: Trial) -> list[str
     ]
     if untried := outcome.untried_decoders:
         lines.append(f"Left out: decoding with {', '.join(untried)}, for lack of time. Raise --minutes.")
-    if trial.images_found is not None and trial.images_found != question.image_count:
+    listing = question.found.listing
+    lines += [f"Note on your data: {printable(note)}" for note in listing.notes]
+    # A trial unpacks only the shards that it needs.
+    is_comparable = listing.share == 1 and question.found.settings.kind not in PACKED_KINDS
+    if is_comparable and trial.images_found not in (None, question.image_count):
         lines.append(
             f"Warning: use_loader.py finds {trial.images_found:,} images, where `loaderbench inspect` finds "
             f"{question.image_count:,}. Compare what each skips."

@@ -11,7 +11,10 @@ from pathlib import Path
 from loaderbench.files import PROJECT
 
 RECIPES = PROJECT / "recipes"
-PARTS = "transform", "batches", "memory", "loose_files", "samples", "store", "files", "training"
+PARTS = (
+    *("transform", "batches", "memory", "loose_files", "layouts", "samples", "unpacking", "store", "levels"),
+    *("files", "training"),
+)
 FIRST_SWITCH = "DETECTION"  # branches on the settings from this one on are folded
 USAGE = """\
     python use_loader.py

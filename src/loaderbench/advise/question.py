@@ -16,6 +16,7 @@ from loaderbench.system.machine import visible_gpus
 BASELINE = "pytorch"
 DATASET, SMALLER = "yours", "smaller"
 STORAGE = "chosen"
+LISTING_SHARE = 0.1  # of the budget, after which the count of images is estimated
 
 
 @dataclass(frozen=True)
@@ -33,7 +34,7 @@ class Question:
 
     @property
     def image_count(self) -> int:
-        return len(self.found.listing.entries)
+        return self.found.listing.total
 
     @property
     def cores_per_rank(self) -> int:
@@ -71,7 +72,7 @@ def ask(
         raise UserError(f"--libraries: {did_you_mean('library', library, built_in_names())}")
     names = names or [library for library in built_in_names() if built_in(library).maintained]
 
-    found = find(data)
+    found = find(data, listing_s=LISTING_SHARE * 60 * minutes)
     check_not_inside_data(found.settings)
     transform_identity(found.settings)
     dataset = found.settings.model_dump(exclude_unset=True)

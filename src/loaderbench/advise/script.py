@@ -1,7 +1,6 @@
 """Write use_loader.py, which is a library's recipe with the user's data and the advised settings."""
 
 import ast
-import os.path
 import shlex
 from dataclasses import dataclass
 from functools import cached_property
@@ -11,11 +10,12 @@ from loaderbench.advise.choice import Setup
 from loaderbench.advise.joining import Code, joined
 from loaderbench.advise.question import Question
 from loaderbench.api import Cutout, Normalize, RandomResizedCrop
-from loaderbench.config.datasets import IMAGENET_SIZE, FileDataset
-from loaderbench.datasets import coco, imagefolder
-from loaderbench.datasets.sources import tree_of
-from loaderbench.datasets.splits import split_role
-from loaderbench.datasets.trees import Tree
+from loaderbench.config.datasets import IMAGENET_SIZE
+from loaderbench.datasets.archives import Archive
+from loaderbench.datasets.finding import PACKED_KINDS, find_layout
+from loaderbench.datasets.inspection import FoundDataset
+from loaderbench.datasets.listing import Recipe
+from loaderbench.datasets.pictures import is_avif
 from loaderbench.errors import UserError
 from loaderbench.files import user_path
 from loaderbench.harness.environments import LOCKS
@@ -24,6 +24,7 @@ from loaderbench.libraries.shared.loose_files import LooseFiles
 from loaderbench.plan.layout import Results
 
 EXAMPLE_STORE = "s3://your-bucket/loaderbench"
+TRIED_FOR_AVIF = 16  # images, for where their names do not tell
 
 
 @dataclass(frozen=True)
@@ -34,7 +35,7 @@ class Script:
 
     @cached_property
     def _places(self) -> dict[str, object]:
-        return _sources(self.question)  # which lists all of the user's files
+        return _sources(self.question.found)  # which lists the validation split too
 
     @property
     def source(self) -> str:
@@ -53,7 +54,25 @@ class Script:
     def uses_bucket(self) -> bool:
         return self.question.found.settings.is_remote or self.question.storage.kind != "local"
 
-    def text(self) -> str:
+    @property
+    def _may_read_in_place(self) -> bool:
+        if _is_packed(self.question.found):  # the unpacked files lie in the store
+            return bool(self.question.storage.kind == "local")
+        return self.question.was_timed_where_the_data_lies
+
+    @cached_property
+    def data_addons(self) -> list[str]:
+        """Return the add-ons that reading the user's data needs."""
+        found = self.question.found
+        contents = (
+            entry.content or _content(found, entry.source) for entry in found.listing.preview(TRIED_FOR_AVIF)
+        )
+        names = found.layout.reader.tree.names
+        has_avif = any(name.lower().endswith(".avif") for name in names) or any(map(is_avif, contents))
+        return ["pyarrow"] * (found.settings.kind == "parquet") + ["avif"] * has_avif
+
+    def settings(self) -> dict[str, object]:
+        """Return the values for recipes/parts/settings.py."""
         settings, setup = self.question.found.settings, self.setup
         steps = {type(step): step for step in settings.steps()}
         values: dict[str, object] = {
@@ -66,7 +85,7 @@ class Script:
             "RANDOM_CROP": RandomResizedCrop in steps,
             "CUTOUT": cutout.size if isinstance(cutout := steps.get(Cutout), Cutout) else 0,
             "STORE_SIZE": self.store_size or 0,
-            "IN_PLACE": self.question.was_timed_where_the_data_lies,
+            "IN_PLACE": self._may_read_in_place,
             "TUNED": setup.tuning == "tuned",
             "DECODER": setup.decoder,
             "PUBLIC_BUCKET": settings.path.split("/")[2] if settings.anonymous else "",
@@ -79,14 +98,21 @@ class Script:
             loading = f"runpy.run_path({str(file)!r})[{function.name!r}]"
             values["TRANSFORM"] = Code(loading, before=f"sys.path.append({str(file.parent)!r})\n")
             values["TRANSFORM_TAKES_TARGET"] = _takes_target(file, function.name)
+        return values
+
+    def text(self) -> str:
         variables = "".join(
             f"os.environ.setdefault({name!r}, {value!r})\n" for name, value in self._service()
         )
-        return joined(setup.library, values, uses_bucket=self.uses_bucket, preamble=variables)
+        return joined(self.setup.library, self.settings(), uses_bucket=self.uses_bucket, preamble=variables)
 
     def install_line(self) -> str:
         """Return the command that installs what the script imports, with the library as it was measured."""
-        setup, packages = self.setup, ["torch", "numpy", "pillow"]
+        setup, packages = (
+            self.setup,
+            ["torch", "numpy", "pillow>=11.3" if "avif" in self.data_addons else "pillow"],
+        )
+        packages += ["pyarrow"] * ("pyarrow" in self.data_addons)
         packages += ["torchvision"] * (setup.decoder == "torchvision") + ["botocore"] * self.uses_bucket
         for path in (LOCKS / f"{setup.library}.in", LOCKS / "addons" / f"{setup.decoder}.in"):
             lines = path.read_text().splitlines() if path.exists() else []
@@ -100,6 +126,8 @@ class Script:
         notes = []
         if self.question.found.settings.kind == "cifar10":
             notes.append("It reads class folders, so save CIFAR-10 as images first, and name that folder.")
+        if _is_packed(self.question.found):
+            notes.append("It unpacks your files once, into STORE or else the temporary folder.")
         if self.store == EXAMPLE_STORE:
             notes.append("Set its STORE to a place in your own bucket.")
         if (LOCKS / f"{self.setup.library}.toml").exists():
@@ -123,41 +151,52 @@ class Script:
 def reads_in_place(question: Question, library: str) -> bool:
     """Tell whether the library's script reads the user's own files, and converts only those that need it."""
     adapter, is_local = built_in(library), question.storage.kind == "local"
+    if _is_packed(question.found):
+        return False
     if not issubclass(writer := adapter if is_local else adapter.remote_writer or adapter, LooseFiles):
         return False
     return question.was_timed_where_the_data_lies and (is_local or not writer.lists_its_objects)
 
 
-def _sources(question: Question) -> dict[str, object]:
+def _is_packed(found: FoundDataset) -> bool:
+    """Tell whether the script must unpack the images before anything can read them."""
+    return isinstance(found.layout.reader.tree, Archive) or found.settings.kind in PACKED_KINDS
+
+
+def _sources(found: FoundDataset) -> dict[str, object]:
     """Return the settings that say where the training images lie, and any for validation."""
-    settings, split = question.found.settings, question.found.split
-    tree = tree_of(settings)
-    if settings.kind == "coco":
-        values = _coco_source(settings, tree, split, "SOURCE", "ANNOTATIONS")
-        for other in (name for name in coco.splits(tree) if name != split and split_role(name) == "val"):
-            values |= _coco_source(settings, tree, other, "VALIDATION", "VALIDATION_ANNOTATIONS")
-        return values
-    if settings.kind == "cifar10":
+    if not (recipe := found.listing.recipe):
         return {}
+    values = {"LAYOUT": recipe.layout, **_source(found, recipe, "SOURCE", "ANNOTATIONS", "OPTIONS")}
+    if isinstance(found.layout.reader.tree, Archive):
+        values["ARCHIVE"] = _place(found, "")
     try:
-        other = imagefolder.find_split(tree, "val")
+        other = find_layout(found.settings.model_copy(update={"split": "val"}), found.layout.reader.reading)
+        validation = other.listing.recipe if other.split != found.layout.split else None
     except UserError:  # there is none
-        other = split
-    return {
-        "SOURCE": _place(settings, split),
-        "VALIDATION": None if other == split else _place(settings, other),
-    }
+        validation = None
+    if validation and validation.layout == recipe.layout:
+        values |= _source(found, validation, "VALIDATION", "VALIDATION_ANNOTATIONS", "VALIDATION_OPTIONS")
+    return values
 
 
-def _coco_source(settings: FileDataset, tree: Tree, split: str, *names: str) -> dict[str, object]:
-    annotations, *images = coco.files(tree, split)
-    folder = os.path.commonpath([image.rpartition("/")[0] for image in images] or [""])
-    return dict(zip(names, (_place(settings, folder), _place(settings, annotations)), strict=True))
+def _source(found: FoundDataset, recipe: Recipe, *names: str) -> dict[str, object]:
+    lists = {} if recipe.lists is None else {"lists": [_place(found, name) for name in recipe.lists]}
+    annotations = None if recipe.annotations is None else _place(found, recipe.annotations)
+    values = zip(names, (_place(found, recipe.source), annotations, recipe.options | lists), strict=True)
+    return {name: value for name, value in values if value}
 
 
-def _place(settings: FileDataset, name: str) -> str:
-    root = settings.path if settings.is_remote else str(settings.folder.absolute())
-    return f"{root.rstrip('/')}/{name}".rstrip("/")
+def _place(found: FoundDataset, name: str) -> str:
+    path = found.layout.reader.tree.full_path(name)
+    return path if found.settings.is_remote else str(Path(path).absolute())
+
+
+def _content(found: FoundDataset, source: object) -> bytes:
+    try:
+        return found.listing.read(source)
+    except OSError:
+        return b""
 
 
 def _takes_target(file: Path, name: str) -> bool:

@@ -8,7 +8,7 @@ from typing import Self
 from PIL import Image
 
 from loaderbench.advise.question import Question
-from loaderbench.datasets.ingest import Prepared, no_readable_images_error, prepare
+from loaderbench.datasets.preparing import Prepared, no_readable_images_error, prepare
 from loaderbench.system.limits import Memory, usable_cores
 from loaderbench.worker.task import ACCELERATORS
 
@@ -93,7 +93,7 @@ def _time_sample_images(question: Question) -> list[float]:
     """Return an image's mean seconds to ingest and to decode, its mean bytes and its mean shorter side."""
     listing, side = question.found.listing, question.found.settings.size
     costs, skipped, deadline = [], [], time.monotonic() + MAX_TRIAL_S
-    for entry in listing.sample(10 * TRIAL_IMAGES, seed=0):
+    for entry in listing.preview(10 * TRIAL_IMAGES):
         start = time.monotonic()
         outcome = prepare(listing, entry)
         ingested = time.monotonic()

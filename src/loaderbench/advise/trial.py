@@ -44,8 +44,9 @@ def try_script(script: Script, plan: Plan, planned: PlannedCell, samples: int, t
     if kept.exists() and (earlier := read_json(kept))["key"] == key:
         return Trial(**earlier["trial"])
     adapter = plan.adapters[script.setup.library]
+    needed = [script.setup.decoder, *["boto3"] * script.uses_bucket, *script.data_addons]
     try:
-        addons = addon_folders([script.setup.decoder, *["boto3"] * script.uses_bucket], adapter.environment)
+        addons = addon_folders(needed, adapter.environment)
         with _store(plan, planned, log) as (store, variables):
             variables["PYTHONPATH"] = os.pathsep.join(map(str, addons))
             arguments = [script.source, store, "--limit", str(samples), "--epochs", str(EPOCHS)]

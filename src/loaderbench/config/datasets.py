@@ -5,7 +5,7 @@ import re
 from pathlib import Path
 from typing import Annotated, ClassVar, Literal
 
-from pydantic import Field, field_validator
+from pydantic import BeforeValidator, Field, field_validator
 
 from loaderbench.api import Cutout, Flip, Function, Normalize, RandomResizedCrop, Resize, Step, Task
 from loaderbench.config.base import Endpoint, ListOf, OneOrMore, Settings
@@ -16,6 +16,9 @@ Size = Annotated[int, Field(ge=16, le=4096)]
 NAMED_TRANSFORMS = ("paper", "imagenet")
 FUNCTION_PATTERN = re.compile(r"(.+\.py):(\w+)")
 IMAGENET_NORMALIZE, IMAGENET_SIZE = Normalize((0.485, 0.456, 0.406), (0.229, 0.224, 0.225)), 224
+DETECTION_SIZE = 64  # the paper's
+SIZE_MEANING = "Resize each image to this many pixels square when loading."
+LABELS_MEANING = "The file of labels below `path`, if that is in doubt."
 
 
 class Archive(Settings):
@@ -33,7 +36,7 @@ class DatasetSettings(Settings):
         None, ge=1, description="Take a seeded sample that keeps the classes' shares. Above the count, all."
     )
     filter: ListOf[str] = Field([], description="The classes that a `filtered` cell keeps, by name.")
-    size: Size | None = Field(None, description="Resize each image to this many pixels square when loading.")
+    size: Size | None = Field(None, description=SIZE_MEANING)
     store_size: Size | None = Field(
         None, description="Shrink each image's shorter side to this, once, at ingest. It changes the pixels."
     )
@@ -41,7 +44,7 @@ class DatasetSettings(Settings):
     transform: str | None = Field(
         None,
         description="`paper`, `imagenet` or `file.py:function`. "
-        "By default `imagenet` for an image folder, else `paper`.",
+        "By default `paper` for RANDOM, CIFAR-10 and boxes, else `imagenet`.",
     )
 
     @field_validator("transform")
@@ -84,8 +87,14 @@ class RandomSettings(DatasetSettings):
 
 
 class FileSettings(DatasetSettings):
-    path: str = Field(min_length=1, description="A folder or an `s3://` URL. It is only read.")
+    """All other kinds read files, and have these keys too."""
+
+    path: str = Field(
+        min_length=1,
+        description="A folder, a zip, a tar or a Parquet file, on disk or at `s3://`. It is only read.",
+    )
     split: str | None = Field(None, description="By default the training split, else the only one.")
+    images: str | None = Field(None, description="Take only the images in this folder below `path`.")
     endpoint_url: Endpoint | None = Field(
         None, description="For an `s3://` path. By default `AWS_ENDPOINT_URL`, else AWS."
     )
@@ -108,16 +117,79 @@ class FileSettings(DatasetSettings):
         return user_path(self.path)
 
 
-class ImageFolderSettings(FileSettings):
-    """Each class has a folder of images, with or without a level of splits above."""
+class OwnSettings(FileSettings):
+    """Holds what the kinds without an official set share."""
 
     usual_transform = "imagenet"
 
-    kind: Literal["imagefolder"]
-    size: Size = Field(
-        IMAGENET_SIZE, description="Resize each image to this many pixels square when loading."
-    )
+    size: Size = Field(IMAGENET_SIZE, description=SIZE_MEANING)
     if_missing: Literal["fail"] = Field("fail", description="There is nothing to download or to stand in.")
+
+
+class ImageFolderSettings(OwnSettings):
+    """Each class has a folder of images. Images that are in no such folders are read without labels."""
+
+    kind: Literal["imagefolder"]
+
+
+class UnlabelledSettings(OwnSettings):
+    """All images of the split are read without labels, whatever their folders. Masks are left out."""
+
+    kind: Literal["unlabelled"]
+
+
+class ColumnSettings(OwnSettings):
+    image_column: str | None = Field(
+        None, description="The column or field of the images, if that is in doubt."
+    )
+    label_column: str | None = Field(
+        None, description="The column or field of the labels, if that is in doubt."
+    )
+
+
+class TableSettings(ColumnSettings):
+    """The labels are in a CSV, TSV or JSONL file."""
+
+    kind: Literal["table"]
+    labels: str | None = Field(None, description=LABELS_MEANING)
+
+
+class ParquetSettings(ColumnSettings):
+    """Parquet files hold the images' bytes, as on the Hugging Face Hub."""
+
+    kind: Literal["parquet"]
+
+
+class ShardSettings(ColumnSettings):
+    """Tar shards hold the images, each with its label in a `.cls` or `.json` file."""
+
+    kind: Literal["webdataset"]
+
+
+class AutoSettings(ColumnSettings):
+    """The kind is found from the files. This is the default where there is a `path`."""
+
+    kind: Literal["auto"]
+    labels: str | None = Field(None, description=LABELS_MEANING)
+
+
+class BoxSettings(OwnSettings):
+    task = "detection"
+    usual_transform = "paper"
+
+    size: Size = Field(DETECTION_SIZE, description=SIZE_MEANING)
+
+
+class VocSettings(BoxSettings):
+    """Each image has an XML file of boxes, in Pascal VOC's format."""
+
+    kind: Literal["voc"]
+
+
+class YoloSettings(BoxSettings):
+    """Each image has a text file of boxes, in YOLO's format."""
+
+    kind: Literal["yolo"]
 
 
 class OfficialSettings(FileSettings):
@@ -143,8 +215,25 @@ class CocoSettings(OfficialSettings):
     task = "detection"
 
     kind: Literal["coco"]
-    size: Size = Field(64, description="Resize each image to this many pixels square when loading.")
+    size: Size = Field(DETECTION_SIZE, description=SIZE_MEANING)
 
 
-FileDataset = Cifar10Settings | CocoSettings | ImageFolderSettings
-Dataset = Annotated[RandomSettings | FileDataset, Field(discriminator="kind")]
+def _with_default_kind(given: object) -> object:
+    return {"kind": "auto", **given} if isinstance(given, dict) and "path" in given else given
+
+
+FileDataset = (
+    AutoSettings
+    | ImageFolderSettings
+    | UnlabelledSettings
+    | TableSettings
+    | ParquetSettings
+    | ShardSettings
+    | CocoSettings
+    | VocSettings
+    | YoloSettings
+    | Cifar10Settings
+)
+Dataset = Annotated[
+    RandomSettings | FileDataset, Field(discriminator="kind"), BeforeValidator(_with_default_kind)
+]

@@ -3,11 +3,13 @@
 import re
 from collections.abc import Iterator
 from contextlib import closing
+from dataclasses import dataclass, replace
+from typing import IO, Any
 
 from botocore.exceptions import ClientError
 
 from loaderbench.config.datasets import FileSettings
-from loaderbench.datasets.trees import Tree, is_hidden
+from loaderbench.datasets.trees import Tree, is_visible
 from loaderbench.errors import UserError
 from loaderbench.storage.bucket import CONNECTIONS, Bucket, Refused
 
@@ -19,7 +21,10 @@ OTHER_WAYS = (
 
 
 class BucketTree(Tree):
+    """Holds the objects below a prefix, or only the one that the whole path names."""
+
     concurrent_reads = CONNECTIONS
+    seeks_cheaply = False
 
     def __init__(self, settings: FileSettings) -> None:
         super().__init__()
@@ -37,28 +42,70 @@ class BucketTree(Tree):
                     f"{url} cannot be listed without credentials. Leave out `anonymous`."
                 ) from None
             raise UserError(f"{error} {OTHER_WAYS}") from None
-        self._stamps: dict[str, object] = {}
+        self._stamps: dict[str, tuple[int, str]] = {}
+        self.only: str | None = None
+        if "." in prefix.rpartition("/")[2] and not url.endswith("/"):
+            self._narrow_to_object(prefix)
+
+    def _narrow_to_object(self, key: str) -> None:
+        bucket = self._bucket
+        with bucket.explaining_errors("list"):
+            first = bucket.s3.list_objects_v2(Bucket=bucket.name, Prefix=key, MaxKeys=1).get("Contents", ())
+        for entry in (entry for entry in first if entry["Key"] == key and entry["Size"]):
+            prefix, _, only = key.rpartition("/")
+            self._bucket, self.root = replace(bucket, prefix=prefix), self.root.rpartition("/")[0]
+            self._stamps[only], self.only = (entry["Size"], entry["ETag"]), only
 
     def _list(self) -> Iterator[str]:
+        if self.only:
+            yield self.only
+            return
         with self._bucket.explaining_errors("list"):
             for page in self._bucket.listing(self._bucket.key("")):
                 for entry in page.get("Contents", ()):
-                    name = entry["Key"].removeprefix(self._bucket.key(""))
-                    if all(part and not is_hidden(part) for part in name.split("/")):
+                    if is_visible(name := entry["Key"].removeprefix(self._bucket.key(""))):
                         self._stamps[name] = entry["Size"], entry["ETag"]
                         yield name
+
+    def size(self, name: str) -> int:
+        return self._stamps[name][0]
 
     def stamp(self, name: str) -> object:
         return self._stamps.get(name)
 
-    def read(self, name: str, limit: int = -1) -> bytes:
+    def read(self, name: str, limit: int = -1, offset: int = 0) -> bytes:
+        if offset >= self.size(name) or not limit:
+            return b""
+        last = "" if limit < 0 else offset + limit - 1
+        part = {"Range": f"bytes={offset}-{last}"} if offset or limit > 0 else {}
+        with self._bucket.explaining_errors(f"read {name} from"), closing(self._body(name, **part)) as body:
+            return bytes(body.read())
+
+    def stream(self, name: str) -> IO[bytes]:
+        with self._bucket.explaining_errors(verb := f"read {name} from"):
+            return _Body(self._body(name), self._bucket, verb)  # type: ignore[return-value]
+
+    def _body(self, name: str, **part: str) -> Any:
         bucket = self._bucket
-        with bucket.explaining_errors(f"read {name} from"):
-            try:
-                body = bucket.s3.get_object(Bucket=bucket.name, Key=bucket.key(name))["Body"]
-            except ClientError as error:
-                if (details := error.response["Error"]).get("Code") in UNREADABLE_OBJECT_CODES:
-                    raise OSError(details.get("Message")) from None
-                raise
-            with closing(body):
-                return bytes(body.read(None if limit < 0 else limit))
+        try:
+            return bucket.s3.get_object(Bucket=bucket.name, Key=bucket.key(name), **part)["Body"]
+        except ClientError as error:
+            if (details := error.response["Error"]).get("Code") in UNREADABLE_OBJECT_CODES:
+                raise OSError(details.get("Message")) from None
+            raise
+
+
+@dataclass(frozen=True)
+class _Body:
+    """Explains the errors of a download that breaks off."""
+
+    body: Any
+    bucket: Bucket
+    verb: str
+
+    def read(self, size: int) -> bytes:
+        with self.bucket.explaining_errors(self.verb):
+            return bytes(self.body.read(size))
+
+    def close(self) -> None:
+        self.body.close()

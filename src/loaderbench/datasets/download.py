@@ -11,7 +11,7 @@ from http import HTTPStatus
 from pathlib import Path
 
 from loaderbench.config.datasets import Archive, OfficialSettings
-from loaderbench.datasets.sources import archives_of, present_split, remember_download, tree_of
+from loaderbench.datasets.sources import archives_of, present_split, reader_of, remember_download
 from loaderbench.errors import UserError
 from loaderbench.files import file_digest, locked, remove
 from loaderbench.terminal import byte_progress
@@ -25,13 +25,13 @@ MIRROR_HINT = "or name a mirror under `archives`."
 
 def download(settings: OfficialSettings) -> None:
     """Download the data set to its `path`, unless it is already there."""
-    if present_split(settings, tree_of(settings)) is not None:
+    if present_split(settings, reader_of(settings)) is not None:
         return
     if settings.is_remote:
         raise UserError(f"there is no data at {settings.path}, and nothing is downloaded into a bucket.")
     root = settings.folder
     with locked(root / ".download.lock"):
-        if present_split(settings, tree_of(settings)) is not None:
+        if present_split(settings, reader_of(settings)) is not None:
             return
         staging = root / ".download"
         unpacked = staging / "unpacked"

@@ -1,101 +1,202 @@
-"""Find out what a run would read from a path, without writing anything."""
+"""Find out what a run would read from a path, and say how. Nothing stays on the disk."""
 
-import itertools
 import math
+import statistics
 import time
 from collections import Counter
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from itertools import takewhile
 from typing import Any
 
 from loaderbench.config.base import validate
-from loaderbench.config.datasets import Dataset, FileDataset, ImageFolderSettings
-from loaderbench.datasets import imagefolder
-from loaderbench.datasets.ingest import no_readable_images_error, prepare_all
-from loaderbench.datasets.listing import Listing, Skipped, as_text
-from loaderbench.datasets.sources import READERS, list_split, tree_of
-from loaderbench.datasets.splits import choose_split
+from loaderbench.config.datasets import AutoSettings, Dataset, FileDataset
+from loaderbench.datasets.boxes import Boxes, describe_changes, in_order
+from loaderbench.datasets.budget import PREVIEW_BYTES, Budget
+from loaderbench.datasets.finding import Found, find_layout, reading_of, tree_of
+from loaderbench.datasets.listing import Entry, Listing, Skipped, as_text
+from loaderbench.datasets.preparing import box_changes, no_readable_images_error, prepare_all
 from loaderbench.errors import UserError
 from loaderbench.samples import labels_of
+from loaderbench.terminal import format_bytes
 
-TIME_LIMIT_S = 5
+# Seconds from the start by which a stream is left, the listing ends and no more images are opened.
+STREAMING_S, LISTING_S, ALL_S = 7, 10, 11
+OPENING_S, FEWEST_OPENED, MOST_OPENED = 5, 8, 50_000
 LONGEST_LIST = 20
 
 
 @dataclass(frozen=True)
 class FoundDataset:
     settings: FileDataset
-    split: str
-    listing: Listing
+    layout: Found
+    started: float
+
+    @property
+    def listing(self) -> Listing:
+        return self.layout.listing
 
 
-def find(given: dict[str, Any]) -> FoundDataset:
-    """Find the kind, split and files of an entry of the config's `datasets`, which may lack its `kind`."""
-    plain = validate(ImageFolderSettings, given | {"kind": "imagefolder", "transform": None})
-    tree = tree_of(plain)
-    splits = {kind: READERS[kind].splits(tree) for kind in READERS if given.get("kind") in (None, kind)}
-    kind = given.get("kind") or next((kind for kind, found in splits.items() if found), "imagefolder")
-    if kind == "imagefolder":
-        split = imagefolder.find_split(tree, plain.split)
-    elif splits[kind]:
-        split = choose_split(plain.split, splits[kind], tree.root)
-    else:
-        raise UserError(f"{tree.root} does not hold {kind} data. It should hold {READERS[kind].LAYOUT}.")
-    settings: FileDataset = validate(Dataset, given | {"kind": kind})
-    return FoundDataset(settings, split, list_split(settings, tree, split))
+def find(
+    given: dict[str, Any],
+    *,
+    streaming_s: float = math.inf,
+    listing_s: float = math.inf,
+    keeps_all: bool = False,
+) -> FoundDataset:
+    """Find the kind and the split of an entry of the config's `datasets`, which may lack its `kind`."""
+    started, settings = time.monotonic(), validate(AutoSettings, given | {"kind": "auto", "transform": None})
+    if given.get("kind", "auto") != "auto":
+        settings = validate(Dataset, given)
+    budget = Budget(started + streaming_s, math.inf if keeps_all else PREVIEW_BYTES)
+    tree = tree_of(settings, budget)
+    try:
+        # A stream that has used up the time still leaves some for the label files that it brought.
+        deadline = max(started + listing_s, time.monotonic() + min(listing_s, 1)) if tree.names else math.inf
+        layout = find_layout(settings, reading_of(settings, tree, replace(budget, deadline=deadline)))
+        if tree.share < 1:
+            _ = layout.listing
+    except UserError as error:
+        if tree.share < 1:
+            raise UserError(
+                f"{error} Only its first {tree.share:.0%} was read: --all reads the rest."
+            ) from None
+        raise
+    return FoundDataset(with_kind(given, layout.reader.kind), layout, started)
+
+
+def with_kind(given: dict[str, Any], kind: str) -> FileDataset:
+    settings: FileDataset = validate(Dataset, given | {"kind": kind}, f"it was read as `kind: {kind}`, and:")
+    return settings
+
+
+def inspect_path(given: dict[str, Any], *, opens_all: bool = False) -> dict[str, Any]:
+    if opens_all:
+        return inspect(find(given, keeps_all=True), opens_all=True)
+    return inspect(find(given, streaming_s=STREAMING_S, listing_s=LISTING_S))
 
 
 def inspect(found: FoundDataset, *, opens_all: bool = False) -> dict[str, Any]:
     """Count a data set's images and classes. Images that there is no time to open count as listed."""
     listing, settings = found.listing, found.settings
-    entries = listing.sample(settings.limit, settings.seed)
-    deadline = math.inf if opens_all else time.monotonic() + TIME_LIMIT_S
-    in_time = itertools.takewhile(lambda _: time.monotonic() < deadline, entries)
-    outcomes = prepare_all(listing, in_time, store_size=None)
-    skipped, targets, opened, converted = list(listing.skipped), [], 0, 0
-    for outcome in outcomes:
-        opened += 1
+    if settings.limit:  # the counts are then those of the sample, unless it was cut short too
+        share = (
+            1
+            if settings.limit <= len(listing.entries)
+            else max(listing.share, len(listing.entries) / settings.limit)
+        )
+        listing = replace(listing, entries=listing.sample(settings.limit, settings.seed), share=share)
+    labels, changes = Counter[int](), Counter(no_image=listing.lost_boxes)
+    for entry in listing.entries:
+        _count_as_listed(entry, labels, changes)
+    deadline = math.inf if opens_all else min(time.monotonic() + OPENING_S, found.started + ALL_S)
+    preview = enumerate(listing.preview(len(listing.entries) if opens_all else MOST_OPENED))
+    in_time = takewhile(lambda pair: pair[0] < FEWEST_OPENED or time.monotonic() < deadline, preview)
+    failed, sizes, converted = list[Skipped](), list[tuple[int, int, int]](), 0
+    listed_labels, listed_changes = Counter[int](), Counter[str]()
+    for entry, outcome in prepare_all(listing, (entry for _, entry in in_time), in_threads=not opens_all):
+        _count_as_listed(entry, listed_labels, listed_changes)
+        changes.update(box_changes(entry, outcome))
         if isinstance(outcome, Skipped):
-            skipped.append(outcome)
+            failed.append(outcome)
         else:
-            targets.append(outcome.sample.target)
+            labels.update(labels_of(outcome.sample.target))
+            sizes.append((outcome.sample.width, outcome.sample.height, outcome.raw_bytes))
             converted += outcome.is_converted
-    targets += [entry.target for entry in entries[opened:]]
-    if not targets:
-        raise no_readable_images_error(skipped[-1])
+    if failed and not sizes:
+        raise no_readable_images_error(min(failed))
+
+    def whole(count: int) -> int:
+        return round(count / listing.share)
+
     classes = dict.fromkeys(listing.classes, 0)
-    for label, count in Counter(label for target in targets for label in labels_of(target)).items():
-        classes[listing.classes[label]] += count
+    for label, count in (labels - listed_labels).items() if classes else ():
+        classes[listing.classes[label]] += whole(count)
+    images = whole(len(listing.entries) - len(failed))
     return {
         "kind": settings.kind,
-        "split": as_text(found.split) or None,
-        "images": len(targets),
+        "layout": as_text(listing.layout),
+        "labels": as_text(listing.labels) or None,
+        "split": as_text(found.layout.split) or None,
+        "images": images,
+        "estimated": listing.share < 1,
+        "listed_share": round(listing.share, 4),
         "classes": classes,
         "boxes": sum(classes.values()) if settings.task == "detection" else 0,
-        "skipped": [file._asdict() for file in sorted(skipped)],
+        "box_changes": in_order(changes - listed_changes),
+        "sizes": _sizes(sizes, images),
+        "skipped": [file._asdict() for file in sorted([*listing.skipped, *failed])],
         "converted": converted,
-        "unopened": len(entries) - opened,
+        "unopened": images - len(sizes),
+        "notes": list(map(as_text, listing.notes)),
+        "task": settings.task,
+    }
+
+
+def _count_as_listed(entry: Entry, labels: Counter[int], changes: Counter[str]) -> None:
+    """Count an entry's labels as they would be if its image had the size that they say."""
+    if not isinstance(boxes := entry.target, Boxes):
+        labels[boxes] += 1
+        return
+    kept, causes = boxes.as_listed()
+    for label in kept:
+        labels[label] += 1
+    for cause in causes:
+        changes[cause] += 1
+
+
+def _sizes(opened: Sequence[tuple[int, int, int]], images: int) -> dict[str, Any] | None:
+    if not opened:
+        return None
+    by_pixels, raw = sorted(opened, key=lambda one: one[0] * one[1]), sorted(one[2] for one in opened)
+    places = {"smallest": 0, "median": len(opened) // 2, "largest": -1}
+    return {
+        "pixels": {name: list(by_pixels[place][:2]) for name, place in places.items()},
+        "bytes": {name: raw[place] for name, place in places.items()},
+        "total_bytes": round(statistics.fmean(raw) * images),
     }
 
 
 def describe(findings: dict[str, Any]) -> str:
-    classes, is_detection = findings["classes"], findings["kind"] == "coco"
+    classes, is_detection, sizes = findings["classes"], findings["task"] == "detection", findings["sizes"]
+    about = "about " * findings["estimated"]
     lines = [
         f"Kind:      {findings['kind']}",
+        f"Layout:    {findings['layout']}",
+        f"Labels:    {findings['labels'] or 'none'}",
         f"Split:     {findings['split'] or 'none'}",
-        f"Images:    {findings['images']:,}",
-        *[f"Boxes:     {findings['boxes']:,}"] * is_detection,
-        f"Converted: {findings['converted']:,} that are not plain RGB JPEGs",
-        f"Classes:   {len(classes):,}, with their {'boxes' if is_detection else 'images'}",
-        *first_lines([f"{count:>9,}  {name}" for name, count in classes.items()]),
-        f"Skipped:   {len(findings['skipped']):,}",
-        *first_lines([f"  {file['path']}: {file['reason']}" for file in findings["skipped"]]),
+        f"Images:    {about}{findings['images']:,}",
     ]
-    if findings["unopened"]:
+    if sizes:
+        pixels = {name: "{} × {}".format(*sides) for name, sides in sizes["pixels"].items()}
+        raw = {name: f"{count / 1e3:,.1f} kB" for name, count in sizes["bytes"].items()}
+        total = "about " * bool(findings["unopened"]) + format_bytes(sizes["total_bytes"])
+        span = "{median} in the median, from {smallest} to {largest}"
+        lines += [f"Pixels:    {span.format(**pixels)}", f"Bytes:     {span.format(**raw)}; {total} in all"]
+    lines.append(f"Converted: {findings['converted']:,} that are not plain RGB JPEGs")
+    if is_detection:
+        lines += [f"Boxes:     {about}{findings['boxes']:,}", *describe_changes(findings["box_changes"])]
+    if classes:
+        lines.append(f"Classes:   {len(classes):,}, with their {'boxes' if is_detection else 'images'}")
+        lines += first_lines([f"{count:>9,}  {name}" for name, count in classes.items()])
+    lines.append(f"Skipped:   {len(findings['skipped']):,}")
+    lines += first_lines([f"  {file['path']}: {file['reason']}" for file in findings["skipped"]])
+    lines += [f"Note:      {note}" for note in findings["notes"]]
+    if findings["estimated"]:
+        lines.append(
+            f"The counts are estimates: time ran out after {findings['listed_share']:.0%} of the data. "
+            "The rest may hold other splits or labels, and --all reads it."
+        )
+    elif findings["unopened"]:
         lines.append(f"{findings['unopened']:,} images were counted but not opened. --all opens every one.")
-    return "\n".join(lines)
+    return "\n".join(map(printable, lines))
 
 
 def first_lines(lines: list[str]) -> list[str]:
-    """Return the first few lines, with control characters escaped so that none can steer a terminal."""
-    shown = ["".join(c if c >= " " else repr(c)[1:-1] for c in line) for line in lines[:LONGEST_LIST]]
+    shown = list(map(printable, lines[:LONGEST_LIST]))
     return shown + [f"  and {len(lines) - LONGEST_LIST:,} more"] * (len(lines) > LONGEST_LIST)
+
+
+def printable(line: str) -> str:
+    """Escape control characters, so that no name can steer a terminal."""
+    return "".join(c if c >= " " else repr(c)[1:-1] for c in line)

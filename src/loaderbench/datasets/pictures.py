@@ -8,25 +8,29 @@ from collections.abc import Iterable
 from contextlib import suppress
 from typing import NamedTuple
 
-import numpy as np
-from PIL import ExifTags, Image, ImageOps, UnidentifiedImageError
+from PIL import ExifTags, Image, ImageOps, PngImagePlugin, UnidentifiedImageError
 
-from loaderbench.datasets.trees import Tree
+from loaderbench.datasets.boxes import Sides, is_turned
+from loaderbench.datasets.levels import in_eight_bits
+from loaderbench.datasets.trees import LFS_POINTER, LFS_REASON, Tree
 
 PAPER_JPEG_QUALITY, CONVERSION_QUALITY, SHRINKING_QUALITY = 75, 95, 90
 MAX_PIXELS, MAX_SIDE = 100_000_000, 65_500  # JPEG allows no longer side
 # The formats are listed, since Pillow would hand a PostScript file to an interpreter.
-FORMATS = ("JPEG", "PNG", "WEBP", "BMP", "TIFF", "GIF", "PPM")
+FORMATS = ("JPEG", "PNG", "WEBP", "BMP", "TIFF", "GIF", "PPM", "AVIF")
 EXTENSIONS = {
-    *("jpg", "jpeg", "jpe", "jfif", "png", "webp", "bmp", "tif", "tiff", "gif", "ppm", "pgm"),
-    *("heic", "heif", "avif", "jxl", "jp2"),  # not read, but named when they are skipped
+    *("jpg", "jpeg", "jpe", "jfif", "png", "webp", "bmp", "tif", "tiff", "gif", "ppm", "pgm", "avif"),
+    *("heic", "heif", "jxl", "jp2"),  # not read, but named when they are skipped
 }
 SIGNATURE = re.compile(
-    rb"\xff\xd8\xff|\x89PNG|RIFF....WEBP|BM....\0\0\0\0|II\*\0|MM\0\*|GIF8[79]a", re.DOTALL
+    rb"\xff\xd8\xff|\x89PNG|RIFF....WEBP|BM....\0\0\0\0|II\*\0|MM\0\*|GIF8[79]a|....ftypavi[fs]", re.DOTALL
 )
+CONTAINERS = {"parquet", "tar", "gz", "tgz", "zip"}  # not worth a request each to look into
 MAX_FILES_SNIFFED, SNIFF_SAMPLE_SIZE = 200, 5
 
 warnings.filterwarnings("ignore", module=r"PIL\.")  # it warns of odd metadata, and of sizes checked here
+# An editor's history or a generator's settings can pass Pillow's 1 MB. Its limit for all chunks stays.
+PngImagePlugin.MAX_TEXT_CHUNK = PngImagePlugin.MAX_TEXT_MEMORY
 
 
 class UnreadableImage(Exception):
@@ -51,7 +55,7 @@ def images_among(tree: Tree, names: Iterable[str]) -> list[str]:
     for name in names:
         if (extension := name.rpartition(".")[2].lower()) in EXTENSIONS:
             images.append(name)
-        else:
+        elif extension not in CONTAINERS:
             others[extension if extension.isalpha() and len(extension) <= 5 else ""].append(name)
 
     def is_image(name: str) -> bool:
@@ -67,7 +71,7 @@ def images_among(tree: Tree, names: Iterable[str]) -> list[str]:
     return sorted(images)
 
 
-def normalise(content: bytes, labelled_size: tuple[int, int] | None = None) -> Picture:
+def normalise(content: bytes, labelled_size: Sides | None = None) -> Picture:
     """Return the image as a plain RGB JPEG. `labelled_size` is the size at which its boxes were drawn."""
     try:
         picture = Image.open(io.BytesIO(content), formats=FORMATS)
@@ -79,18 +83,17 @@ def normalise(content: bytes, labelled_size: tuple[int, int] | None = None) -> P
             picture.draft("RGB", (1, 1))  # decodes at an eighth of the size, enough to find damage
             picture.load()
             return Picture(content, size, is_converted=False)
-        picture.load()
+        loaded = in_eight_bits(picture, content)
         # Some labelling tools ignore a quarter turn, and their boxes then lie on the stored pixels.
-        is_labelled_unturned = orientation > 4 and labelled_size == size != (height, width)
-        upright = picture if orientation == 1 or is_labelled_unturned else ImageOps.exif_transpose(picture)
+        is_labelled_unturned = orientation > 4 and _has_shape(labelled_size, size)
+        upright = loaded if orientation == 1 or is_labelled_unturned else ImageOps.exif_transpose(loaded)
         plain = _as_rgb(upright)
         return Picture(encode_jpeg(plain, CONVERSION_QUALITY), plain.size, is_converted=True)
     except Image.DecompressionBombError:
         limit = f"{MAX_PIXELS // 10**6} million pixels, and {MAX_SIDE:,} a side"
         raise UnreadableImage(f"it is too large: the limit is {limit}") from None
     except UnidentifiedImageError:
-        cause = "it is not a JPEG, PNG, WebP, BMP, TIFF or GIF image" if content else "it is empty"
-        raise UnreadableImage(cause) from None
+        raise UnreadableImage(_why_unknown(content)) from None
     except Exception as error:  # a damaged file can make a decoder raise nearly anything
         raise UnreadableImage(f"it is damaged: {error}") from None
 
@@ -104,6 +107,31 @@ def shrink(jpeg: bytes, shorter_side: int) -> tuple[bytes, tuple[int, int]]:
     return encode_jpeg(small, SHRINKING_QUALITY), small.size
 
 
+def is_avif(content: bytes) -> bool:
+    return content[4:11] == b"ftypavi"
+
+
+def size_of(content: bytes) -> Sides | None:
+    """Return the size of the stored pixels from the header alone, or None if that cannot be read."""
+    with suppress(Exception):
+        return Image.open(io.BytesIO(content), formats=FORMATS).size
+    return None
+
+
+def _has_shape(labelled: Sides | None, size: Sides) -> bool:
+    if not labelled or size[0] == size[1]:
+        return False
+    return labelled == size or is_turned(labelled, (size[1], size[0]))
+
+
+def _why_unknown(content: bytes) -> str:
+    if content.startswith(LFS_POINTER):
+        return LFS_REASON
+    if content.startswith((b"II*\0", b"MM\0*")):
+        return "it is damaged, or a TIFF that Pillow cannot read, such as one of several bands of floats"
+    return "it is not a JPEG, PNG, WebP, AVIF, BMP, TIFF or GIF image" if content else "it is empty"
+
+
 def _orientation(picture: Image.Image) -> int:
     with suppress(Exception):  # damaged metadata does not spoil the pixels
         if (orientation := picture.getexif().get(ExifTags.Base.Orientation, 1)) in range(2, 9):
@@ -112,11 +140,6 @@ def _orientation(picture: Image.Image) -> int:
 
 
 def _as_rgb(picture: Image.Image) -> Image.Image:
-    if picture.mode.startswith(("I", "F")):  # Pillow would clip these to white
-        levels = np.nan_to_num(np.asarray(picture, np.float32))
-        whites = (65_535,) if picture.mode.startswith("I;16") else (1, 255, 65_535, levels.max())
-        white = next(white for white in whites if levels.max() <= white)
-        picture = Image.fromarray((levels.clip(0) * (255 / white)).round().astype(np.uint8))
     if picture.has_transparency_data:
         picture = Image.alpha_composite(Image.new("RGBA", picture.size, "white"), picture.convert("RGBA"))
     plain = picture.convert("RGB")

@@ -1,5 +1,6 @@
 """Estimate how large a data set is, or will be once it is ingested."""
 
+import math
 import statistics
 from dataclasses import dataclass
 from pathlib import Path
@@ -8,9 +9,9 @@ from typing import Self
 from loaderbench.api import RandomResizedCrop, Resize
 from loaderbench.config.datasets import Dataset, RandomSettings
 from loaderbench.datasets import cifar10, noise
-from loaderbench.datasets.ingest import Prepared, prepare_all
 from loaderbench.datasets.listing import Listing
-from loaderbench.datasets.sources import READERS, Source
+from loaderbench.datasets.preparing import Prepared, prepare_all
+from loaderbench.datasets.sources import OFFICIAL_SETS, USUAL_BYTES, Source
 from loaderbench.samples import StoredSamples
 
 IMAGES_TRIED = 32
@@ -22,6 +23,7 @@ class Size:
     image_bytes: float  # of all its JPEGs
     pixels: int  # of an image after the transform
     download_bytes: float = 0
+    spool_bytes: float = 0
 
     @classmethod
     def from_ingested(cls, settings: Dataset, folder: Path) -> Self:
@@ -30,7 +32,7 @@ class Size:
 
     @classmethod
     def from_official(cls, settings: Dataset, source: Source) -> Self:
-        reader = READERS[settings.kind]
+        reader = OFFICIAL_SETS[settings.kind]
         official_count = reader.OFFICIAL_COUNTS[source.split]
         count = min(settings.limit or official_count, official_count)
         # The archive stays until it is unpacked.
@@ -44,12 +46,18 @@ class Size:
         return cls(count, count * noise.JPEG_BYTES, _output_pixels(settings, noise.SIDE, noise.SIDE))
 
     @classmethod
+    def from_stream(cls, settings: Dataset, packed_bytes: int) -> Self:
+        """Guess the size of a set that only its ingest reads, which holds all of it on disk meanwhile."""
+        count = min(settings.limit or math.inf, math.ceil(packed_bytes / USUAL_BYTES))
+        image_bytes = min(count * USUAL_BYTES, packed_bytes)
+        return cls(int(count), image_bytes, _output_pixels(settings, 256, 256), spool_bytes=packed_bytes)
+
+    @classmethod
     def from_listing(cls, settings: Dataset, listing: Listing) -> Self:
         """Estimate the size from a few of the listed images."""
-        count = min(settings.limit or len(listing.entries), len(listing.entries))
-        entries = listing.sample(settings.limit, settings.seed)[:IMAGES_TRIED]
-        outcomes = prepare_all(listing, entries, settings.store_size)
-        tried = [outcome.sample for outcome in outcomes if isinstance(outcome, Prepared)]
+        count = min(settings.limit or listing.total, listing.total)
+        outcomes = prepare_all(listing, listing.preview(IMAGES_TRIED), settings.store_size)
+        tried = [outcome.sample for _, outcome in outcomes if isinstance(outcome, Prepared)]
         if not tried:
             return cls(count, 0, 0)
         image_bytes = count * statistics.fmean(len(sample.image) for sample in tried)

@@ -1,7 +1,9 @@
 """Recognise the names that people give their splits."""
 
 import re
+from collections import defaultdict
 from collections.abc import Collection
+from functools import lru_cache
 
 from loaderbench.errors import UserError, did_you_mean
 
@@ -18,14 +20,33 @@ def split_role(name: str) -> str | None:
     return None
 
 
+def split_folder(path: str) -> str:
+    """Return the innermost folder of a file's path that is named like a split, or ""."""
+    return _split_among(path.rpartition("/")[0])
+
+
+@lru_cache(4096)
+def _split_among(folders: str) -> str:
+    return next((folder for folder in reversed(folders.split("/")) if split_role(folder)), "")
+
+
+def split_word(path: str) -> str:
+    """Return the word of a file's name that means a split, as in trainLabels.csv, or else such a folder."""
+    words = re.findall(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])", path.rpartition("/")[2])
+    found = [word for word in words if split_role(word)]
+    return found[0] if len(found) == 1 else split_folder(path)
+
+
 def match_split(wanted: str | None, found: Collection[str]) -> str | None:
     """Return the split that is meant: by default the training split, or else the only one."""
     if wanted in found or (wanted is None and len(found) == 1):
-        return wanted or next(iter(found))
+        return next(iter(found)) if wanted is None else wanted
     role = "train" if wanted is None else split_role(wanted)
     matches = [
         name for name in found if name.lower() == str(wanted).lower() or (role and split_role(name) == role)
     ]
+    if wanted is None and not matches:
+        matches = [name for name in found if name.lower() == "trainval"]
     return matches[0] if len(matches) == 1 else None
 
 
@@ -33,8 +54,20 @@ def choose_split(wanted: str | None, found: Collection[str], root: str) -> str:
     if (split := match_split(wanted, found)) is not None:
         return split
     if wanted is None:
-        listed = ", ".join(sorted(found)[:10]) + ", ..." * (len(found) > 10)
+        listed = ", ".join(sorted(name or "''" for name in found)[:10]) + ", ..." * (len(found) > 10)
         raise UserError(f"{root} is ambiguous: it has the splits {listed}. Choose one with `split`.")
     if list(found) == [""]:
         raise UserError(f"{root} has no splits, so it has no {wanted!r}. Leave `split` out.")
     raise UserError(f"{root}: {did_you_mean('split', wanted, found)}")
+
+
+def files_by_split(names: Collection[str]) -> dict[str, list[str]]:
+    """Group files such as train-00001.parquet by split, and by folder if there are several data sets."""
+    found = defaultdict(list)
+    for name in names:
+        folder, split = name.rpartition("/")[0], split_word(name)
+        found[folder.removesuffix(split).rstrip("/") if split else "", split].append(name)
+    is_one_set = len({split for _, split in found}) == len(found)
+    return {
+        split if is_one_set else f"{folder}/{split}".strip("/"): own for (folder, split), own in found.items()
+    }

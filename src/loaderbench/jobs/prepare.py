@@ -9,7 +9,8 @@ from typing import Any
 from loaderbench.config.datasets import OfficialSettings
 from loaderbench.datasets import download
 from loaderbench.datasets import ingest as ingestion
-from loaderbench.datasets.inspection import first_lines
+from loaderbench.datasets.boxes import describe_changes
+from loaderbench.datasets.inspection import first_lines, printable
 from loaderbench.errors import UserError, error_context
 from loaderbench.files import atomic_path, files_in, read_json, remove, write_json
 from loaderbench.harness.addons import addon_folders
@@ -75,6 +76,8 @@ def ingest(plan: Plan, log: Path, key: str) -> None:
     shrunk = f", stored with a shorter side of at most {side} pixels" if side else ""
     line = f"Ingested {', '.join(names)}: {summary.count:,} images ({source.provenance}){converted}{shrunk}"
     logger.info(line, extra=PROGRESS)
+    for line in (*describe_changes(summary.box_changes), *(f"Note: {note}" for note in summary.notes)):
+        logger.info(printable(line), extra=PROGRESS)
     if skipped := [f"  {path}: {reason}" for path, reason in summary.skipped]:
         logger.info("\n".join([f"Skipped {len(skipped):,}:", *first_lines(skipped)]), extra=PROGRESS)
         logger.debug("\n".join(["All that was skipped:", *skipped]))

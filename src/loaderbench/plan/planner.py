@@ -22,6 +22,7 @@ from loaderbench.plan.fingerprints import edited_parts
 from loaderbench.plan.inputs import check_not_inside_data, check_storage_outside_data, transform_identity
 from loaderbench.plan.keys import EDITED_COPY, Keys
 from loaderbench.plan.plan import Plan, PlannedCell
+from loaderbench.plan.readings import Readings
 from loaderbench.plan.stored import read_record
 from loaderbench.plan.versions import METHOD, shared_code, version_of
 
@@ -39,6 +40,7 @@ class Planner:
         self._config, self._experiments, self._forced = config, experiments, forced
         self._may_build = may_build
         self._results = layout.Results.named(config.name)
+        self._readings = Readings(may_write=may_build)
         self._sources: dict[str, Source] = {}
         self._transforms: dict[str, object] = {}
         self._adapters: dict[str, Adapter] = {}
@@ -128,7 +130,7 @@ class Planner:
         return planned if any(self._results.record(key).exists() for key in planned.records) else None
 
     def _plan_cell(self, cell: Cell, experiments: list[str], *, is_requested: bool) -> PlannedCell:
-        config, source = self._config, self._source(cell.dataset)
+        source, config = self._source(cell.dataset), self._config
         dataset, storage = config.datasets[cell.dataset], config.storage[cell.storage]
         adapter = self._adapter(cell.library).on(storage)
         conditions = cell.conditions(
@@ -219,8 +221,11 @@ class Planner:
             with error_context(f"datasets.{dataset}"):
                 settings = self._config.datasets[dataset]
                 check_not_inside_data(settings)
+                settings = self._readings.with_kind(settings)
+                datasets = self._config.datasets | {dataset: settings}
+                self._config = self._config.model_copy(update={"datasets": datasets})
                 self._transforms[dataset] = transform_identity(settings)
-                self._sources[dataset] = locate(settings)
+                self._sources[dataset] = self._readings.corrected(dataset, settings, locate(settings))
         return self._sources[dataset]
 
     def _adapter(self, library: str) -> Adapter:

@@ -4,13 +4,14 @@ import dataclasses
 import inspect
 import json
 import typing
+from collections.abc import Sequence
 from typing import Any
 
 import yaml
 from pydantic import BaseModel
 
 from loaderbench.config.cells import Grid
-from loaderbench.config.datasets import Archive, Dataset
+from loaderbench.config.datasets import Archive, Dataset, FileSettings
 from loaderbench.config.json_schema import json_schema
 from loaderbench.config.schema import AdapterSettings, Config
 from loaderbench.config.storage import Storage
@@ -43,15 +44,29 @@ def reference() -> str:
 
 
 def _kinds(heading: str, union: Any) -> str:
-    """Describe each kind of a union. The keys that all kinds share come first, and once."""
+    """Describe each kind of a union. The keys that all kinds share, or all that read files, stand once."""
     models = typing.get_args(typing.get_args(union)[0])
-    shared = [row for row in _rows(models[0]) if all(row in _rows(model) for model in models)]
+    shared = _shared_rows(models, [])
     parts = [heading, *([_table(shared)] if shared else [])]
+    readers = [model for model in models if issubclass(model, FileSettings)]
     for model in models:
+        if model in readers[:1]:
+            parts += [
+                "### Data in files",
+                str(FileSettings.__doc__),
+                _table(rows := _shared_rows(readers, shared)),
+            ]
+            shared += rows
         [kind] = typing.get_args(model.model_fields["kind"].annotation)
         particular = [row for row in _rows(model) if row not in shared]
         parts += [f"### `kind: {kind}`", inspect.cleandoc(model.__doc__), _table(particular)]
     return "\n\n".join(parts)
+
+
+def _shared_rows(models: Sequence[type[BaseModel]], known: list[str]) -> list[str]:
+    return [
+        row for row in _rows(models[0]) if row not in known and all(row in _rows(model) for model in models)
+    ]
 
 
 def _section(heading: str, model: type[BaseModel]) -> str:

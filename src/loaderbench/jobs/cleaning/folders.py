@@ -9,12 +9,14 @@ from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
+from loaderbench.datasets.finding import READERS
+from loaderbench.datasets.ingest import CORRECTED
 from loaderbench.harness.cache import cache_dir
 from loaderbench.plan import layout
 from loaderbench.plan.keys import EDITED_COPY
 
 DATA, DIGEST, BLOCK_BYTES = Path("data"), "[0-9a-f]{12}", 512
-SAMPLES_KEY = f"(random|cifar10|coco|imagefolder)-{DIGEST}"
+SAMPLES_KEY = rf"(random|{'|'.join(READERS)})-{DIGEST}({CORRECTED}\d+)*"
 COPY_KEY = f"{SAMPLES_KEY}-{DIGEST}({EDITED_COPY}{DIGEST})?"
 # By parent: what such a folder holds, the pattern of its name, and the file that marks it as whole.
 IN_CACHE = {

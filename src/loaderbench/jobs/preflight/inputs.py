@@ -5,7 +5,7 @@ from pathlib import Path
 from loaderbench.config.datasets import RandomSettings
 from loaderbench.datasets import ingest, noise
 from loaderbench.datasets.size import Size
-from loaderbench.datasets.sources import READERS, read_listing
+from loaderbench.datasets.sources import OFFICIAL_SETS, read_listing, streamed_bytes
 from loaderbench.errors import UserError, error_context
 from loaderbench.harness.processes import run_in_library
 from loaderbench.plan import layout
@@ -38,8 +38,10 @@ def check_data(plan: Plan) -> dict[str, Size]:
                 sizes[name] = Size.from_generated(settings)
             elif source.provenance == "standin" or source.needs_download:
                 if source.provenance == "standin" or not getattr(settings, "archives", None):
-                    ingest.kept_labels(settings.filter, READERS[settings.kind].CLASSES)
+                    ingest.kept_labels(settings.filter, OFFICIAL_SETS[settings.kind].CLASSES)
                 sizes[name] = Size.from_official(settings, source)
+            elif packed_bytes := streamed_bytes(settings):
+                sizes[name] = Size.from_stream(settings, packed_bytes)
             else:
                 listing = read_listing(settings, source, scratch=Path())
                 ingest.kept_labels(settings.filter, listing.classes)

@@ -70,6 +70,8 @@ def disk_needs(plan: Plan, sizes: dict[str, Size], environments: list[Environmen
     missing = [needed for marker, needed in made.items() if not marker.exists()]
     yield DiskNeed(cache_dir(), "environments", bytes_to_build(environments))
     yield DiskNeed(Path("data").absolute(), f"{len(missing)} copies of the data", sum(missing))
+    if spool_bytes := max((size.spool_bytes for size in sizes.values()), default=0):
+        yield DiskNeed(Path("data").absolute(), "a streamed tar during its ingest", spool_bytes)
     for folder, needed in staged.items():
         yield DiskNeed(folder, "each job's copy", needed)
     for name, size in sizes.items():

@@ -1,4 +1,4 @@
-"""Read detection data in COCO's format, from any export or the official set, and write its stand-in."""
+"""Describe the official COCO, and write its stand-in."""
 
 import json
 from pathlib import Path
@@ -7,16 +7,11 @@ import numpy as np
 from PIL import Image
 
 from loaderbench.config.datasets import Archive
-from loaderbench.datasets.coco import annotations, layout
-from loaderbench.datasets.coco.layout import YEAR as YEAR
-from loaderbench.datasets.listing import Entry, Listing, Skipped, as_text
 from loaderbench.datasets.pictures import encode_jpeg
 from loaderbench.datasets.standins import blotches
-from loaderbench.datasets.trees import Tree
-from loaderbench.errors import UserError
 
-LAYOUT = "a JSON file in COCO's format, with `images` and `annotations`, and those images"
-CLASSES = Path(__file__).with_name("classes.txt").read_text().splitlines()
+YEAR = "2017"
+CLASSES = Path(__file__).with_name("coco_classes.txt").read_text().splitlines()
 OFFICIAL_COUNTS = {"train": 118_287, "val": 5_000}
 DEFAULT_SPLIT = "val"  # its download is 0.8 GB, and that of train 19 GB
 RAW_BYTES, JPEG_BYTES = 170_000, 163_000
@@ -36,36 +31,6 @@ STANDIN_PATCH, STANDIN_GRAIN, STANDIN_QUALITY, STANDIN_BOXES = 40, 21, 95, 7
 def archives(split: str) -> list[Archive]:
     names = [ANNOTATIONS, f"zips/{split}{YEAR}"]
     return [Archive(url=f"{SERVER}/{name}.zip", sha256=CHECKSUMS[name]) for name in names]
-
-
-def splits(tree: Tree) -> list[str]:
-    return list(layout.annotation_files(tree))
-
-
-def files(tree: Tree, split: str) -> list[str]:
-    return [layout.annotation_files(tree)[split], *layout.images_of(tree, split)]
-
-
-def read(tree: Tree, split: str) -> Listing:
-    name, *images = files(tree, split)
-    try:
-        parsed = annotations.parse(annotations.load(tree.read(name)))
-    except annotations.DAMAGE as error:
-        cause = f"the key {error} is missing" if isinstance(error, KeyError) else error
-        raise UserError(f"{tree.full_path(name)} is damaged: {cause}. Mend it, or export it again.") from None
-    entries, skipped = [], []
-    found = layout.find_images(parsed.file_names, name, images)
-    rows = zip(parsed.file_names, found, parsed.targets, parsed.sizes, strict=True)
-    for file_name, image, target, size in rows:
-        if isinstance(image, str):
-            entries.append(Entry(image, target, size))
-        else:
-            skipped.append(Skipped(as_text(file_name), str(image)))
-    skipped += [
-        Skipped(name, f"it lists no image with the id {id}, which {count} of its boxes name")
-        for id, count in parsed.orphans.items()
-    ]
-    return Listing(parsed.classes, entries, tree.read, skipped, tree.concurrent_reads)
 
 
 def write_standin(root: Path, split: str, count: int, seed: int) -> None:

@@ -1,24 +1,24 @@
 """Parse a COCO JSON file, in the variants that its many exporters write."""
 
 import json
-import math
 from collections import Counter
 from dataclasses import dataclass
 from typing import Any
 
-from loaderbench.api import Target
+from loaderbench.datasets.boxes import Boxes, as_number, as_size, bounds_of
 from loaderbench.datasets.listing import as_text
 
 DAMAGE = (ValueError, LookupError, TypeError, AttributeError, OverflowError, RecursionError)
-UNUSED_KEYS = ("coco_url", "flickr_url", "date_captured", "license", "area", "keypoints")
+UNUSED_KEYS = ("flickr_url", "date_captured", "license", "area", "keypoints")
+CAUSE = "loaderbench_cause"  # says why an annotation's `bbox` is not its tool's own
 
 
 @dataclass(frozen=True)
 class Annotations:
     classes: list[str]
     file_names: list[str]
-    targets: list[Target]
-    sizes: list[tuple[int, int] | None]
+    are_urls: bool
+    targets: list[Boxes]
     orphans: Counter[str]  # the number of boxes for each image id that the file does not list
 
 
@@ -35,7 +35,9 @@ def parse(content: dict[str, Any]) -> Annotations:
     # Ids may be numbers or text. Sorting by length first puts both in numeric order.
     labels = {id: label for label, id in enumerate(sorted(names, key=lambda id: (len(id), id)))}
     images = content["images"]
-    targets: dict[str, Target] = {_id_as_text(image["id"]): {"boxes": [], "labels": []} for image in images}
+    targets = {
+        _id_as_text(image["id"]): Boxes(as_size(image.get("width"), image.get("height"))) for image in images
+    }
     if len(targets) < len(images) or len(names) < len(categories):
         raise ValueError(f"two {'images' if len(targets) < len(images) else 'categories'} have the same id")
 
@@ -45,14 +47,14 @@ def parse(content: dict[str, Any]) -> Annotations:
             raise ValueError(f"an annotation has the unknown category_id {box['category_id']!r}")
         if (target := targets.get(_id_as_text(box["image_id"]))) is None:
             orphans[_id_as_text(box["image_id"])] += 1
-        elif corners := _corners(box.get("bbox")):
-            target["boxes"].append(corners)
-            target["labels"].append(labels[category])
+        else:
+            _add(target, labels[category], box)
+    are_urls = bool(images) and "file_name" not in images[0] and "coco_url" in images[0]
     return Annotations(
         [as_text(str(names[id])) for id in labels],
-        [str(image["file_name"]) for image in images],
+        [str(image["coco_url" if are_urls else "file_name"]) for image in images],
+        are_urls,
         list(targets.values()),
-        [_labelled_size(image) for image in images],
         orphans,
     )
 
@@ -63,11 +65,13 @@ def load(content: bytes) -> Any:
 
 def _drop_unused_keys(entry: dict[str, Any]) -> dict[str, Any]:
     """Drop polygons and unused keys while parsing: they are most of the file, and would fill the memory."""
-    polygons = entry.pop("segmentation", None)
-    if not entry.get("bbox") and isinstance(polygons, list) and any(polygons):
-        points = [value for part in polygons for value in (part if isinstance(part, list) else [part])]
-        xs, ys = points[::2], points[1::2]
-        entry["bbox"] = [min(xs), min(ys), max(xs) - min(xs), max(ys) - min(ys)]
+    if (outline := entry.pop("segmentation", None)) and not entry.get("bbox"):
+        if isinstance(outline, dict):
+            entry[CAUSE] = "mask_only"
+        elif isinstance(outline, list) and any(outline):
+            points = [value for part in outline for value in (part if isinstance(part, list) else [part])]
+            left, top, right, bottom = bounds_of(list(map(as_number, points)))
+            entry |= {"bbox": [left, top, right - left, bottom - top], CAUSE: "from_polygon"}
     for key in UNUSED_KEYS:
         entry.pop(key, None)
     return entry
@@ -77,21 +81,16 @@ def _id_as_text(id: Any) -> str:
     return str(int(id) if isinstance(id, float) and id.is_integer() else id)
 
 
-def _corners(box: Any) -> list[float] | None:
-    """Convert [x, y, width, height] to corners. Return None for a box that its tool left empty."""
-    if not box or None in box:
-        return None
-    if isinstance(box, str) or len(box) != 4:
+def _add(boxes: Boxes, label: int, annotation: dict[str, Any]) -> None:
+    box = annotation.get("bbox")
+    if cause := annotation.get(CAUSE, None if box else "no_box"):
+        boxes.note(cause)
+    if not box:
+        return
+    if isinstance(box, str) or (len(box) != 4 and None not in box):
         raise ValueError(f"a box is {box!r}, not [x, y, width, height]")
     try:
-        x, y, width, height = map(float, box)
+        x, y, width, height = map(as_number, box if len(box) == 4 else [None] * 4)
     except OverflowError:
         raise ValueError(f"a box has a number of {max(len(str(part)) for part in box)} digits") from None
-    return [x, y, x + width, y + height] if math.isfinite(x + y + width + height) else None
-
-
-def _labelled_size(image: dict[str, Any]) -> tuple[int, int] | None:
-    try:
-        return round(float(image["width"])), round(float(image["height"]))
-    except (KeyError, TypeError, ValueError, OverflowError):
-        return None
+    boxes.add(label, (x, y, x + width, y + height))

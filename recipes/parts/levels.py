@@ -1,0 +1,1 @@
+../../src/loaderbench/datasets/levels.py

@@ -1,0 +1,166 @@
+"""Open a data set's path, and find the layout that its files are in."""
+
+import re
+from collections import Counter, defaultdict
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+from loaderbench.config.datasets import FileSettings, OfficialSettings
+from loaderbench.datasets.archives import TAR_ENDINGS, open_archive
+from loaderbench.datasets.budget import Budget
+from loaderbench.datasets.listing import Listing, listed_labels
+from loaderbench.datasets.readers.base import Reader, Reading
+from loaderbench.datasets.readers.cifar10 import Cifar10
+from loaderbench.datasets.readers.coco import Coco
+from loaderbench.datasets.readers.imagefolder import PROJECT_FOLDERS, ImageFolder, Unlabelled
+from loaderbench.datasets.readers.parquet import Parquet
+from loaderbench.datasets.readers.shards import Shards
+from loaderbench.datasets.readers.table import LabelTable
+from loaderbench.datasets.readers.voc import Voc
+from loaderbench.datasets.readers.yolo import Yolo
+from loaderbench.datasets.splits import match_split
+from loaderbench.datasets.trees import Folder, Tree, extension_of
+from loaderbench.errors import UserError
+
+# The first that finds its files is set against the folders.
+LABELLED: tuple[type[Reader], ...] = (Cifar10, Coco, Voc, Yolo, LabelTable, Parquet, Shards)
+OF_FOLDERS: tuple[type[Reader], ...] = (ImageFolder, Unlabelled)
+READERS: dict[str, type[Reader]] = {reader.kind: reader for reader in (*LABELLED, *OF_FOLDERS)}
+PACKED_KINDS = (Parquet.kind, Shards.kind)
+HINTS = ("limit", "seed", "images", "labels", "image_column", "label_column")
+MOST_STRAY_IMAGES = 20  # such as a data card's figures beside its shards
+AGREEMENT = 0.9
+NUMBERED_PART = re.compile(r".*(part|batch|shard|chunk|images?|imgs?)[\W_]*\d+", re.IGNORECASE)
+
+
+@dataclass(frozen=True)
+class Found:
+    """Holds a reader, and the split that it is to read."""
+
+    reader: Reader
+    split: str
+    notes: tuple[str, ...] = ()
+
+    @cached_property
+    def listing(self) -> Listing:
+        listing, tree = self.reader.read(self.split), self.reader.tree
+        if not listing.entries:
+            example = "".join(f" {path} was skipped: {reason}." for path, reason in listing.skipped[:1])
+            raise UserError(
+                f"there are no images to read in {tree.root}.{example} Correct `path` or `split`."
+            )
+        skipped = listing.skipped
+        if tree.share < 1:  # what seems to be missing may only be yet to come
+            skipped = [one for one in skipped if "missing" not in one.reason]
+        notes = [*listing.notes, *self.notes, *_doubts(listing)]
+        return replace(listing, skipped=skipped, notes=notes, share=listing.share * tree.share)
+
+
+def single_file(settings: FileSettings) -> tuple[Tree, str | None]:
+    """Return the tree at the path, or else the one around it and the name of the file that the path means."""
+    if settings.is_remote:
+        from loaderbench.datasets.bucket_tree import BucketTree  # boto3 is slow to import
+
+        return (bucket := BucketTree(settings)), bucket.only
+    if (root := settings.folder).is_file():
+        return Folder(root.parent, root.name), root.name
+    if not root.exists() and not isinstance(settings, OfficialSettings):
+        raise UserError(f"{root} does not exist. Paths are relative to the working folder.")
+    return Folder(root), None
+
+
+def tree_of(settings: FileSettings, budget: Budget) -> Tree:
+    tree, name = single_file(settings)
+    if not name or extension_of(name) in ("parquet", "pq"):
+        return tree
+    if name.lower().endswith((".zip", *TAR_ENDINGS)) or _begins_like_an_archive(tree.read(name, 262)):
+        return open_archive(tree, name, budget)
+    raise UserError(
+        f"{tree.full_path(name)} is a file, but no zip, tar or Parquet file. Give the data's folder."
+    )
+
+
+def reading_of(settings: FileSettings, tree: Tree, budget: Budget) -> Reading:
+    return Reading(tree, budget, **{key: getattr(settings, key, None) for key in HINTS})  # type: ignore[arg-type]
+
+
+def find_layout(settings: FileSettings, reading: Reading) -> Found:
+    """Return the reader of the settings' kind, or of the layout that the files are found to be in."""
+    if (kind := "table" if reading.labels else settings.kind) != "auto":
+        return _with_split(READERS[kind](reading), settings.split)
+    rival, passed_over = None, []
+    for reader in (layout(reading) for layout in LABELLED):
+        if reader.splits:
+            rival = reader
+            break
+        passed_over += reader.passed_over
+    if rival is None:
+        return _with_split(ImageFolder(reading), settings.split, *passed_over)
+    if isinstance(rival, Cifar10 | Coco) and settings.split is None:
+        return _with_split(rival, None)
+    try:
+        folders = _with_split(ImageFolder(reading), settings.split)
+        has_classes = _has_classes(folders.listing)
+    except UserError:
+        return _with_split(rival, settings.split)
+    if isinstance(rival, Shards) and not rival.is_one_shard:  # among many photos, a tar is their backup
+        has_classes = has_classes or len(folders.listing.entries) > MOST_STRAY_IMAGES
+    if match_split(settings.split, rival.splits) is None and (has_classes or settings.split):
+        return folders  # such as a test split that has no labels
+    if not has_classes or isinstance(rival, Cifar10 | Coco) or reading.label_column:
+        return _with_split(rival, settings.split)
+    return _between(folders, rival, settings.split)
+
+
+def _between(folders: Found, rival: Reader, split: str | None) -> Found:
+    """Choose between class folders and label files that lie among them, and name the other reading."""
+    if not isinstance(rival, Parquet | Shards):
+        try:
+            other = _with_split(
+                rival, split, "The folders were not taken for classes. `kind: imagefolder` does that."
+            )
+            if _overrules(other, folders):
+                return other
+        except UserError as error:
+            return replace(folders, notes=(f"The folders were taken for classes, since {error}",))
+    note = f"It also holds {rival.kind} files, which were not read. `kind: {rival.kind}` reads those."
+    return replace(folders, notes=(note,))
+
+
+def _overrules(other: Found, folders: Found) -> bool:
+    """Tell whether label files cover most of the folders' images, and say something else than the folders."""
+    listing, folder_of = other.listing, {entry.source: entry.target for entry in folders.listing.entries}
+    if 2 * listing.total < len(folder_of) or listing.is_guess:
+        return False
+    counts: dict[object, Counter[int]] = defaultdict(Counter)
+    for entry in listing.entries:
+        counts[folder_of.get(entry.source)].update(set(listed_labels(entry.target)))
+    tops = [labels.most_common(1)[0] for labels in counts.values() if labels]
+    agree = sum(count for _, count in tops) >= AGREEMENT * len(listing.entries)
+    return not (agree and len({label for label, _ in tops}) == len(tops))
+
+
+def _with_split(reader: Reader, wanted: str | None, *notes: str) -> Found:
+    return Found(reader, reader.find_split(wanted), notes)
+
+
+def _has_classes(listing: Listing) -> bool:
+    names = [name for name in listing.classes if name.lower() not in PROJECT_FOLDERS]
+    return len(names) > 1 and not all(map(NUMBERED_PART.fullmatch, names))
+
+
+def _doubts(listing: Listing) -> list[str]:
+    count, classes = len(listing.entries), listing.classes
+    if not isinstance(listing.entries[0].target, int):
+        return []
+    if len(classes) == 1:
+        return [f"There is only one class, {classes[0]!r}. If that is no label, set `kind: unlabelled`."]
+    if len(classes) > max(10, 0.8 * count) and listing.share == 1:
+        return [f"There are {len(classes):,} classes for {count:,} images. Check that these are labels."]
+    if classes and all(map(NUMBERED_PART.fullmatch, classes)):
+        return [f"The classes, such as {classes[0]!r}, are named like parts. If so, set `kind: unlabelled`."]
+    return []
+
+
+def _begins_like_an_archive(start: bytes) -> bool:
+    return start.startswith((b"PK\3\4", b"\x1f\x8b")) or start[257:] == b"ustar"

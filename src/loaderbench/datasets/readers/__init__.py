@@ -1,0 +1,1 @@
+"""A reader for each layout of data, behind the interface in base.py."""

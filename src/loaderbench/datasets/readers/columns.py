@@ -1,0 +1,74 @@
+"""Tell what a table's columns hold from their names, and turn a column of labels into classes."""
+
+import re
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Sequence
+
+from loaderbench.datasets.listing import as_text
+from loaderbench.datasets.readers.masks import MASK_WORD
+from loaderbench.errors import UserError, did_you_mean
+
+IMAGE = re.compile(
+    r"(image|img|file|photo|picture)?(file|path|name|id|url|filename|filepath)?s?|fname|idcode"
+)
+# The first that a table has is taken.
+LABELS = (
+    *("label", "labels", "class", "classname", "labelname", "category", "categoryname", "target", "cls"),
+    *("classid", "labelid", "categoryid", "classindex", "breed", "species", "diagnosis", "dx", "finelabel"),
+)
+SPLITS = ("split", "set", "subset", "dataset", "partition", "usage")
+BOXES = ("xmin", "x1", "bbox", "bboxes", "box", "boxes", "objects", "xcenter", "boundingbox")
+NEVER_LABELS = {"", "index", "unnamed0", "text", "caption", "captions", "prompt", "description", *SPLITS}
+LABEL_HINT = "Name the labels' column with `label_column` or --label-column"
+
+
+def plain(name: str) -> str:
+    """Return a column's name without case, spaces and punctuation."""
+    return re.sub(r"[\W_]", "", name.casefold())
+
+
+def is_image_column(name: str) -> bool:
+    return bool(plain(name) and IMAGE.fullmatch(plain(name)))
+
+
+def first_of(header: Sequence[str], names: Iterable[str]) -> int | None:
+    plains = list(map(plain, header))
+    return next((plains.index(name) for name in names if name in plains), None)
+
+
+def named_column(header: Sequence[str], name: str, key: str) -> int:
+    """Return the column that the user named under a config key."""
+    if (column := header.index(name) if name in header else first_of(header, [plain(name)])) is None:
+        raise UserError(f"{key}: {did_you_mean('column', name, header)}")
+    return column
+
+
+def could_be_labels(header: Sequence[str], taken: Sequence[int | None]) -> list[int]:
+    """Return the column that is plainly named as labels, or else all that might hold them."""
+    header = ["" if column in taken else name for column, name in enumerate(header)]
+    if (column := first_of(header, LABELS)) is not None:
+        return [column]
+    names = enumerate(header)
+    return [column for column, name in names if plain(name) not in NEVER_LABELS and not is_image_column(name)]
+
+
+def classes_of(labels: Iterable[str]) -> tuple[list[str], dict[str, int], list[str]]:
+    """Return the classes, each label's number, and notes. Labels that differ only in case are one class."""
+    spellings = defaultdict(list)
+    for label, _ in Counter(labels).most_common():
+        spellings[as_text(label).casefold()].append(label)
+    are_numbers = all(re.fullmatch(r"-?\d{1,18}(\.0*)?", key) for key in spellings)
+    ordered = [spellings[key] for key in sorted(spellings, key=float if are_numbers else str)]
+    numbers = {label: number for number, same in enumerate(ordered) for label in same}
+    merged = [" and ".join(map(repr, same)) for same in ordered if len(same) > 1]
+    notes = [f"Labels that differ only in letter case are one class, such as {one}." for one in merged[:1]]
+    return [as_text(same[0]) for same in ordered], numbers, notes
+
+
+def several_images(names: Sequence[str]) -> str:
+    """Return the refusal of a row or a sample that holds more than one image."""
+    what = "images with masks" if any(MASK_WORD.search(name.lower()) for name in names) else "several images"
+    return (
+        f"it holds {what} ({', '.join(names)}), where one image a sample is read. "
+        "To read one of them alone, name it with `image_column` or --image-column."
+    )

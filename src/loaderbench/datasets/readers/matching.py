@@ -1,0 +1,177 @@
+"""Find the image that a label file means by a name, which may be another machine's path or a bare id."""
+
+import re
+from collections import Counter, defaultdict
+from collections.abc import Sequence
+from functools import cached_property
+from itertools import pairwise, takewhile
+from typing import NamedTuple
+from urllib.parse import unquote
+
+from loaderbench.datasets.boxes import Sides
+from loaderbench.datasets.listing import as_text
+from loaderbench.datasets.pictures import EXTENSIONS, size_of
+from loaderbench.datasets.readers.masks import MASK_WORD, find_masks
+from loaderbench.datasets.splits import split_folder, split_role
+from loaderbench.datasets.trees import Tree, extension_of, folder_of
+from loaderbench.errors import UserError
+
+MISSING = LookupError("it is missing")
+NAMING_HINT = "Name the images' folder with `images` or --images"
+SEPARATORS = re.compile(r"[\\/]+|\?d=")  # Label Studio writes /data/local-files/?d=folder/1.jpg
+SIZES_TRIED, HEADER_BYTES = 5, 1 << 17
+
+
+class Place(NamedTuple):
+    """Holds what tells an image from others of the same stem."""
+
+    folder: str
+    extension: str
+
+
+class ImageIndex:
+    def __init__(self, tree: Tree, images: Sequence[str]) -> None:
+        self._tree, self._images = tree, images
+        # Nearly all stems are unique, and a list for each would double the memory.
+        self._first: dict[str, str] = {}
+        self._others: dict[str, list[str]] = defaultdict(list)
+        for image in images:
+            if self._first.setdefault(key := _key(as_text(image.rpartition("/")[2])), image) is not image:
+                self._others[key].append(image)
+
+    def __contains__(self, name: object) -> bool:
+        return _key(self._parts(str(name))[-1]) in self._first
+
+    def match(
+        self, names: Sequence[str], beside: str, split: str = "", sizes: Sequence[Sides | None] = ()
+    ) -> list[str | LookupError]:
+        """Return each name's file, or the reason that it has none. `beside` is the label file's folder."""
+        # If no name has its file's extension, the images were converted after they were labelled.
+        is_strict = any(self._fitting(self._parts(name), is_strict=True) for name in names)
+        found: list[str | LookupError] = []
+        doubts: dict[tuple[str, tuple[Place, ...]], dict[int, list[str]]] = defaultdict(dict)
+        for parts in map(self._parts, names):
+            if len(fitting := self._fitting(parts, is_strict)) > 1:
+                doubts["/".join(parts[:-1]), tuple(map(_place, fitting))][len(found)] = fitting
+            found.append(fitting[0] if fitting else MISSING)
+        holders = self._folders_with_all(names, is_strict) if doubts else {}
+        for (written, places), rows in doubts.items():
+            agreeing = self._agreeing_sizes(rows, sizes)
+            scores = [
+                _score(place, agreeing[number], f"{beside}/{written}", split, holders[written])
+                for number, place in enumerate(places)
+            ]
+            best = [number for number, score in enumerate(scores) if score == max(scores)]
+            for row, fitting in rows.items():
+                doubt = LookupError(f"it could be {' or '.join(fitting[number] for number in best[:2])}")
+                found[row] = fitting[best[0]] if len(best) == 1 else doubt
+        self._refuse_doubt(names, found)
+        return self._without_borrowed(names, found)
+
+    def _parts(self, name: str) -> list[str]:
+        parts = SEPARATORS.split(as_text(name))
+        if "%" in name and _key(parts[-1]) not in self._first:
+            return SEPARATORS.split(as_text(unquote(name)))
+        return parts
+
+    def _fitting(self, parts: list[str], is_strict: bool) -> list[str]:
+        """Return the files whose paths end most like the name."""
+        if (key := _key(parts[-1])) not in self._first:
+            return []
+        images = [self._first[key], *self._others.get(key, ())]
+        if is_strict and extension_of(parts[-1]) in EXTENSIONS:
+            images = [image for image in images if as_text(image).lower().endswith(parts[-1].lower())]
+        if self._mask_folders:
+            images = [one for one in images if folder_of(one) not in self._mask_folders or _depth(parts, one)]
+        if len(images) < 2:
+            return images
+        ranks = [(_depth(parts, image), *_likeness(parts[-1], image)) for image in images]
+        best = max(ranks)
+        return [image for image, rank in zip(images, ranks, strict=True) if rank == best]
+
+    @cached_property
+    def _mask_folders(self) -> set[str]:
+        masks = find_masks(self._images) if self._others else {}
+        folders = {folder_of(mask) for mask in masks} - {folder_of(image) for image in masks.values()}
+        return {folder for folder in folders if MASK_WORD.search(folder.lower())}
+
+    def _folders_with_all(self, names: Sequence[str], is_strict: bool) -> dict[str, set[str]]:
+        """Return, for each folder that the names give, the real folders that hold all of its names."""
+        holders: dict[str, set[str]] = {}
+        for parts in map(self._parts, names):
+            if folders := set(map(folder_of, self._fitting(parts, is_strict))):
+                written = "/".join(parts[:-1])
+                holders[written] = holders.get(written, folders) & folders
+        return holders
+
+    def _agreeing_sizes(self, rows: dict[int, list[str]], sizes: Sequence[Sides | None]) -> Counter[int]:
+        """Count for each place how many of a few files have the size that the labels give."""
+        agreeing = Counter[int]()
+        for row in list(rows)[: SIZES_TRIED if sizes else 0]:
+            for number, image in enumerate(rows[row]):
+                try:
+                    size = size_of(self._tree.read(image, HEADER_BYTES)) or size_of(self._tree.read(image))
+                except OSError:
+                    continue
+                agreeing[number] += bool(size) and sorted(size or ()) == sorted(sizes[row] or ())
+        return agreeing
+
+    def _refuse_doubt(self, names: Sequence[str], found: list[str | LookupError]) -> None:
+        doubtful = [
+            row for row, image in enumerate(found) if not (isinstance(image, str) or image is MISSING)
+        ]
+        if len(doubtful) > max(1, sum(isinstance(image, str) for image in found)):
+            example = f"{names[doubtful[0]]}, for one: {found[doubtful[0]]}"
+            raise UserError(f"in {self._tree.root}, most names fit several files. {example}. {NAMING_HINT}.")
+
+    def _without_borrowed(
+        self, names: Sequence[str], found: list[str | LookupError]
+    ) -> list[str | LookupError]:
+        """Keep a missing a/1.jpg from taking the b/1.jpg that another name means."""
+        ordered = sorted(image for image in found if isinstance(image, str))
+        deepest = {image: 0 for image, other in pairwise(ordered) if image == other}
+        depths = {
+            row: (image, _depth(self._parts(names[row]), image))
+            for row, image in enumerate(found)
+            if isinstance(image, str) and image in deepest
+        }
+        for image, depth in depths.values():
+            deepest[image] = max(deepest[image], depth)
+        for row, (image, depth) in depths.items():
+            found[row] = MISSING if depth < deepest[image] else image
+        return found
+
+
+def _score(place: Place, agreeing: int, written: str, split: str, holders: set[str]) -> tuple[int, ...]:
+    """Rank a place by the evidence for it, with the strongest first."""
+    role = split_role(split_folder(f"{place.folder}/"))
+    return (
+        agreeing,
+        place.folder == written.strip("/"),
+        bool(role) and role == split_role(split),
+        place.folder in holders,
+        place.folder.rpartition("/")[2] == "images",
+        role == "train" and not split_role(split),
+    )
+
+
+def _key(name: str) -> str:
+    stem, _, extension = name.lower().rpartition(".")
+    if not stem or extension not in EXTENSIONS:
+        stem = name.lower()
+    return stem.lstrip("0") or "0" if stem.isdigit() else stem  # a spreadsheet drops an id's first zeros
+
+
+def _place(image: str) -> Place:
+    return Place(folder_of(image), extension_of(image))
+
+
+def _depth(parts: list[str], image: str) -> int:
+    """Return how many of the folders at the end of a name the image's path has too."""
+    pairs = zip(reversed(parts[:-1]), reversed(as_text(image).split("/")[:-1]), strict=False)
+    return sum(takewhile(bool, (one.lower() == other.lower() for one, other in pairs)))
+
+
+def _likeness(name: str, image: str) -> tuple[bool, bool, bool]:
+    actual = as_text(image.rpartition("/")[2])
+    return actual == name, actual.lower() == name.lower(), actual.rpartition(".")[0] == name

@@ -1,0 +1,71 @@
+"""Name the files that no reader takes, so that nobody believes that they were read."""
+
+from collections import Counter
+
+from loaderbench.datasets.archives import TAR_ENDINGS
+from loaderbench.datasets.readers.base import spread, summarised
+from loaderbench.datasets.trees import LFS_POINTER, LFS_REASON, Tree, extension_of
+from loaderbench.errors import UserError
+
+LABEL_EXTENSIONS = {
+    "csv",
+    "tsv",
+    "json",
+    "jsonl",
+    "ndjson",
+    "xml",
+    "txt",
+    "mat",
+    "xls",
+    "xlsx",
+    "ods",
+    "parquet",
+}
+NO_LABELS = ("readme", "license", "licence", "requirements", "sample_submission", "samplesubmission")
+OTHER_FORMATS = {
+    "TFRecord files": ("tfrecord", "tfrecords", "tfrec"),
+    "an LMDB": ("mdb",),
+    "HDF5 files": ("h5", "hdf5"),
+    "NumPy arrays": ("npy", "npz"),
+    "Arrow files": ("arrow",),
+    "DICOM or NIfTI scans": ("dcm", "nii"),
+    "videos": ("mp4", "avi", "mov", "mkv", "webm"),
+}
+OTHER_ARCHIVES = (".7z", ".rar", ".zst")
+
+
+def unread_labels(tree: Tree) -> list[str]:
+    """Return a note on the files that may hold labels. If they are only pointers to such files, refuse."""
+    names = [name for name in tree.names if extension_of(name) in LABEL_EXTENSIONS]
+    names = [name for name in names if not name.rpartition("/")[2].lower().startswith(NO_LABELS)]
+    for name in spread(names):
+        try:
+            is_pointer = tree.read(name, len(LFS_POINTER)) == LFS_POINTER
+        except OSError:
+            continue
+        if is_pointer:
+            raise UserError(f"{tree.full_path(name)} cannot be read: {LFS_REASON}.")
+    note = (
+        f"No labels were taken from {summarised(names)}. Without a `kind`, they are read from CSV, "
+        "TSV, JSONL, COCO, Pascal VOC and YOLO files that name the split's images."
+    )
+    return [note] * bool(names)
+
+
+def no_images_error(tree: Tree) -> UserError:
+    start = f"there are no images in {tree.root}"
+    for path, reason in tree.unreadable.items():
+        return UserError(f"{start}. {path or '.'} was skipped: {reason}.")
+    if archives := [name for name in tree.names if name.lower().endswith((".zip", *TAR_ENDINGS))]:
+        return UserError(
+            f"{start}, but it holds {summarised(archives)}. Give one archive as the path, or unpack all."
+        )
+    if archives := [name for name in tree.names if name.lower().endswith(OTHER_ARCHIVES)]:
+        return UserError(f"{start}, and {summarised(archives)} is no zip or tar. Unpack it first.")
+    extensions = Counter(extension_of(name.removesuffix(".gz")).partition("-")[0] for name in tree.names)
+    for what, own in OTHER_FORMATS.items():
+        if any(extensions[extension] for extension in own):
+            return UserError(f"{start}, only {what}, which are not read. Save the images as files first.")
+    return UserError(
+        f"{start}. Give a folder of images, Parquet files or tar shards, or an archive of those."
+    )

@@ -1,0 +1,165 @@
+"""Read images whose labels are in a CSV, TSV or JSONL file beside them."""
+
+import re
+from collections import Counter, defaultdict
+from functools import cached_property
+
+from loaderbench.datasets.listing import Entry, Listing, Recipe, as_text
+from loaderbench.datasets.readers import columns, table_files
+from loaderbench.datasets.readers.base import Reader, Reading, common_folder, summarised
+from loaderbench.datasets.readers.matching import ImageIndex
+from loaderbench.datasets.readers.table_files import BadTable, Table
+from loaderbench.datasets.readers.table_labels import Labels, Undecided, label_column, labels_by_split
+from loaderbench.datasets.splits import split_word
+from loaderbench.datasets.trees import extension_of, folder_of
+from loaderbench.errors import UserError, error_context
+
+JSON_EXTENSIONS = ("jsonl", "ndjson")
+OF_LABELS = re.compile("label|annotation|metadata|train|val|test|ground.?truth", re.IGNORECASE)
+OF_OTHER_THINGS = re.compile("submission|prediction|readme|licen[sc]e|requirements|_boxes", re.IGNORECASE)
+MOST_FILES = 30
+
+
+class LabelTable(Reader):
+    kind = "table"
+    holds = "images, and a CSV, TSV or JSONL file with a column of their names and one of their labels"
+
+    def __init__(self, reading: Reading) -> None:
+        super().__init__(reading)
+        self._failures: dict[str, UserError] = {}  # by the split of the file that cannot be read
+
+    @cached_property
+    def splits(self) -> list[str]:
+        found = list(self._labels)
+        return found + [split for split in self._failures if split not in found and (split or not found)]
+
+    def files(self, split: str) -> list[str]:
+        labels = self._chosen(split)
+        return [labels.name, *labels.rows.images]
+
+    def read(self, split: str) -> Listing:
+        labels = self._chosen(split)
+        classes, numbers, notes = columns.classes_of(labels.rows.labels)
+        entries = self._entries(labels, numbers)
+        if repeated := len(labels.rows.images) - len(entries):
+            notes.append(f"Rows of {labels.name} that repeat another count once: {repeated:,}.")
+        if is_guess := not self._is_plain(labels):
+            notes.append(
+                f"The column {labels.column!r} was taken for the labels. `label_column` names another."
+            )
+        if others := [other.name for other in self._labels[split] if other is not labels]:
+            notes.append(f"No labels were taken from {summarised(others)}. `labels` names the file to take.")
+        notes += [*self._without_row(entries), *self.passed_over]
+        notes += [str(error) for own, error in self._failures.items() if own in (split, "")]
+        return self.listing(
+            classes,
+            entries,
+            labels.skipped,
+            layout="labels in a table",
+            labels=f"{labels.name}, column {labels.column}",
+            notes=notes,
+            is_guess=is_guess,
+            recipe=Recipe("table", common_folder(labels.rows.images), labels.name, labels.options),
+        )
+
+    def _entries(self, labels: Labels, numbers: dict[str, int]) -> list[Entry]:
+        """Return an entry for each image, sorted so that the order of the rows changes no sample."""
+        entries, rows = list[Entry](), labels.rows
+        for row in sorted(range(len(rows.images)), key=rows.images.__getitem__):
+            entry = Entry(rows.images[row], numbers[rows.labels[row]])
+            if not entries or entry.source != entries[-1].source:
+                entries.append(entry)
+            elif entry != entries[-1]:
+                cause = f"line {rows.lines[row]} gives {as_text(entry.source)} a second label"
+                raise self.unreadable(labels.name, cause, "Keep one row an image, or set `kind: unlabelled`")
+        return entries
+
+    def _is_plain(self, labels: Labels) -> bool:
+        """Tell whether the column is named as labels, by the file or by the user."""
+        return bool(self.reading.label_column) or columns.plain(labels.column) in columns.LABELS
+
+    def _chosen(self, split: str) -> Labels:
+        if split not in self._labels:
+            raise self._failures[split]
+
+        def rank(labels: Labels) -> tuple[bool, int, bool]:
+            return self._is_plain(labels), len(labels.rows.images), self._is_meant(labels.name)
+
+        def pairs(labels: Labels) -> set[tuple[str, str]]:
+            return set(zip(labels.rows.images, labels.rows.labels, strict=True))
+
+        first, *others = sorted(self._labels[split], key=rank, reverse=True)
+        for other in others:
+            if rank(other) == rank(first) and pairs(other) != pairs(first):
+                raise UserError(
+                    f"{self.tree.root} is ambiguous: both {first.name} and {other.name} label its images. "
+                    "Choose one with `labels` or --labels."
+                )
+        return first
+
+    def _without_row(self, entries: list[Entry]) -> list[str]:
+        folders = {folder_of(entry.source) for entry in entries}
+        named = {image for tables in self._labels.values() for one in tables for image in one.rows.images}
+        names = [one for one in self.reading.image_names if one not in named and folder_of(one) in folders]
+        return [f"Images without a label were left out: {summarised(names)}."] * bool(names)
+
+    def _is_meant(self, name: str) -> bool:
+        return self.reading.labels is not None or bool(OF_LABELS.search(name.rpartition("/")[2]))
+
+    def _candidates(self) -> list[str]:
+        if (wanted := self.reading.labels) is not None:
+            path = self.reading.relative(wanted)
+            if not (names := [name for name in self.tree.names if f"/{name}".endswith(f"/{path}")]):
+                raise UserError(f"labels: {self.tree.full_path(path)} does not exist. Correct that.")
+            return [path] if path in names else names
+        names = self.named("csv", "tsv", *JSON_EXTENSIONS, "txt")
+        crowds = Counter((folder_of(name), extension_of(name)) for name in names)
+        names = [name for name in names if crowds[folder_of(name), extension_of(name)] <= MOST_FILES]
+        names = [name for name in names if not OF_OTHER_THINGS.search(name.rpartition("/")[2])]
+        names = [name for name in names if extension_of(name) != "txt" or self._is_meant(name)]
+        return sorted(names, key=lambda name: (name.count("/"), extension_of(name) == "txt"))[:MOST_FILES]
+
+    @cached_property
+    def _labels(self) -> dict[str, list[Labels]]:
+        """Return what the tables say, by split."""
+        found: dict[str, list[Labels]] = defaultdict(list)
+        if not (names := self._candidates()) or not self.reading.image_names:
+            return {}
+        index = ImageIndex(self.tree, self.reading.image_names)
+        for name in names:
+            try:
+                for split, labels in self._parse(name, index).items():
+                    found[split].append(labels)
+            except Undecided as doubt:
+                self.passed_over.append(f"In {name}, {doubt}. {columns.LABEL_HINT}.")
+            except BadTable as error:
+                self._failures.setdefault(split_word(name), self.unreadable(name, *error.args))
+            except UserError as error:
+                self._failures.setdefault(split_word(name), error)
+        return dict(found)
+
+    def _parse(self, name: str, index: ImageIndex) -> dict[str, Labels]:
+        text, is_json = self.text_of(name), extension_of(name) in JSON_EXTENSIONS
+        with error_context(self.tree.full_path(name)):
+            table = table_files.parse(text, is_json, index, self.reading.image_column)
+            if table.image_column is None:
+                if self._is_meant(name):
+                    _refuse_labels_without_images(table)
+                return {}
+            if (label := label_column(table, self.reading.label_column)) is None:
+                return {}
+        found = labels_by_split(name, table, label, index)
+        for labels in found.values():  # captions, dates and the like are no classes
+            is_own = len(set(labels.rows.labels)) == len(labels.rows.labels)
+            if is_own and not (self._is_plain(labels) or self._is_meant(name)):
+                raise Undecided(f"each image has its own value in the column {labels.column!r}")
+        return found
+
+
+def _refuse_labels_without_images(table: Table) -> None:
+    has_both = columns.first_of(table.header, columns.LABELS) is not None and any(
+        map(columns.is_image_column, table.header)
+    )
+    if has_both and (row := next(table.rows(), None)):
+        cause = f"no row names one of the images. Line {row.line}, for one, has {row.cells}"
+        raise BadTable(cause, "Give the folder that holds both it and its images")

@@ -1,0 +1,103 @@
+"""Choose a table's column of labels, and match its rows to the images."""
+
+import sys
+from array import array
+from collections import defaultdict
+from dataclasses import dataclass, field
+from functools import partial
+from itertools import islice
+
+from loaderbench.datasets.listing import Skipped, as_text
+from loaderbench.datasets.readers import columns
+from loaderbench.datasets.readers.matching import ImageIndex
+from loaderbench.datasets.readers.table_files import FIRST_ROWS, JSON_LINES, BadTable, Table
+from loaderbench.datasets.splits import split_folder, split_role, split_word
+from loaderbench.datasets.trees import folder_of
+
+
+class Undecided(Exception):
+    """Several columns could hold the labels. The message says which."""
+
+
+@dataclass
+class Rows:
+    """Holds rows by column, which takes a third of the memory."""
+
+    lines: "array[int]" = field(default_factory=partial(array, "q"))
+    images: list[str] = field(default_factory=list)
+    labels: list[str] = field(default_factory=list)
+
+    def add(self, line: int, image: str, label: str) -> None:
+        self.lines.append(line)
+        self.images.append(image)
+        self.labels.append(sys.intern(label))
+
+
+@dataclass(frozen=True)
+class Labels:
+    """Holds what one file says about one split."""
+
+    name: str
+    column: str
+    options: dict[str, object]  # for use_loader.py
+    skipped: list[Skipped]
+    rows: Rows = field(default_factory=Rows)
+
+
+def label_column(table: Table, wanted: str | None) -> int | None:
+    """Return the column of the labels, or None if the table only lists or describes the images."""
+    header = table.header
+    if wanted:
+        return columns.named_column(header, wanted, "label_column")
+    if (boxes := columns.first_of(header, columns.BOXES)) is not None:
+        step = "Export them as COCO, Pascal VOC or YOLO, or set `kind: unlabelled`"
+        raise BadTable(f"its column {header[boxes]!r} holds boxes, which are not read from a table", step)
+    if table.has_header:
+        candidates = columns.could_be_labels(header, [table.image_column])
+    else:
+        rows = [row.cells for row in islice(table.rows(), FIRST_ROWS)]
+        others = (column for column in range(len(header)) if column != table.image_column)
+        candidates = [column for column in others if any(row[column] for row in rows)]
+        if len(candidates) > 1 and table.delimiter == " ":  # words of a caption
+            return None
+        # Tiny ImageNet has a box after each label.
+        words = [one for one in candidates if not all(row[one].replace(".", "").isdigit() for row in rows)]
+        candidates = words or candidates
+    if len(candidates) > 1:
+        raise Undecided(
+            f"any of the columns {', '.join(header[one] for one in candidates[:10])} could be labels"
+        )
+    return candidates[0] if candidates else None
+
+
+def labels_by_split(name: str, table: Table, label: int, index: ImageIndex) -> dict[str, Labels]:
+    """Group the rows by their column of splits, or else by the file's name, or by their images' folders."""
+    assert table.image_column is not None
+    split = columns.first_of(table.header, columns.SPLITS)
+    if split is not None and not any(map(split_role, {row.cells[split] for row in table.rows()})):
+        split = None
+    written: dict[str, Rows] = defaultdict(Rows)
+    for line, cells in table.rows():
+        if table.delimiter == JSON_LINES and cells[label].startswith(("[", "{")):
+            step = f"{columns.LABEL_HINT}, or set `kind: unlabelled`"
+            raise BadTable(f"line {line} has several labels, where an image takes one", step)
+        written["" if split is None else cells[split].lower()].add(
+            line, cells[table.image_column], cells[label]
+        )
+
+    options: dict[str, object] = {"delimiter": table.delimiter, "first_line": table.header_line + 1}
+    options |= {"image": table.key_of(table.image_column), "label": table.key_of(label)}
+    found: dict[str, Labels] = {}
+    for value, rows in written.items():
+        own, skipped = value or split_word(name), list[Skipped]()
+        only = {} if split is None else {"only": (table.key_of(split), value)}
+        matches = index.match(rows.images, folder_of(name), own)
+        for line, image, text, match in zip(rows.lines, rows.images, rows.labels, matches, strict=True):
+            if isinstance(match, str) and text:
+                if (key := own or split_folder(match)) not in found:
+                    found[key] = Labels(name, table.header[label], options | only, skipped)
+                found[key].rows.add(line, match, text)
+            else:
+                reason = "it has no label" if isinstance(match, str) else match
+                skipped.append(Skipped(as_text(image), f"{reason} (line {line} of {name})"))
+    return found

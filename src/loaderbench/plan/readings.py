@@ -1,0 +1,78 @@
+"""Remember what takes long to learn about a data set: an archive's kind, and whether a release misread it."""
+
+import logging
+from collections.abc import Callable
+from dataclasses import replace
+from pathlib import Path
+
+from loaderbench.config.datasets import AutoSettings, Dataset
+from loaderbench.datasets import ingest, inspection
+from loaderbench.datasets.finding import single_file
+from loaderbench.datasets.rereading import was_misread
+from loaderbench.datasets.sources import Source
+from loaderbench.files import digest, read_json, write_json
+from loaderbench.logs import PROGRESS
+from loaderbench.plan import layout
+
+logger = logging.getLogger(__name__)
+
+NOTES = Path("data", ".readings.json")
+
+
+class Readings:
+    def __init__(self, *, may_write: bool) -> None:
+        self._may_write = may_write
+
+    def with_kind(self, settings: Dataset) -> Dataset:
+        """Return the settings of the kind that the files are found to be, if the config names none."""
+        if not isinstance(settings, AutoSettings):
+            return settings
+        given = settings.model_dump(exclude_unset=True)
+
+        def kind() -> str:
+            return inspection.find(given).settings.kind
+
+        tree, name = single_file(settings)
+        return inspection.with_kind(
+            given, self._remembered(digest(given, tree.stamp(name)), kind) if name else kind()
+        )
+
+    def corrected(self, name: str, settings: Dataset, source: Source) -> Source:
+        """Give a data set a new key if an earlier release's samples of it are not what its files give."""
+        if source.provenance != "real" or settings.kind == "cifar10" or source.needs_download:
+            return source
+        folder, question = (
+            layout.marker(layout.SAMPLES, source.key).parent,
+            f"{source.key} by {ingest.READING}",
+        )
+        if question not in self._notes() and not _are_of_an_earlier_reading(folder):
+            return source
+
+        def key() -> str:
+            logger.info(f"Comparing the samples of {name} with its files, once.", extra=PROGRESS)
+            if not was_misread(settings, source, folder):
+                return source.key
+            logger.info(f"An earlier release misread {name}, so it is ingested anew.", extra=PROGRESS)
+            return f"{source.key}{ingest.CORRECTED}{ingest.READING}"
+
+        return replace(source, key=self._remembered(question, key))
+
+    def _notes(self) -> dict[str, str]:
+        try:
+            return dict(read_json(NOTES))
+        except (OSError, ValueError, TypeError):  # they can all be learnt again
+            return {}
+
+    def _remembered(self, question: str, answer: Callable[[], str]) -> str:
+        if question not in (notes := self._notes()):
+            notes[question] = answer()
+            if self._may_write:
+                write_json(NOTES, notes)
+        return notes[question]
+
+
+def _are_of_an_earlier_reading(folder: Path) -> bool:
+    try:
+        return ingest.read_summary(folder).reading < ingest.READING and ingest.are_samples_whole(folder)
+    except (OSError, ValueError, TypeError):  # they are missing, or a job will mend them
+        return False

@@ -1,0 +1,160 @@
+"""Archives are read in place and once, and a bad one is refused."""
+
+import gzip
+import io
+import os
+import tarfile
+import zipfile
+
+import pytest
+from layouts import PACKINGS, class_folders, ingested, pets, tarred, write, written, zipped
+
+from loaderbench.datasets import archives, inspection
+from loaderbench.datasets.ingest import ingest
+from loaderbench.datasets.inspection import find, inspect_path
+from loaderbench.datasets.sources import locate
+from loaderbench.errors import UserError
+
+JPEG = pets(1)[0].file()
+FILES = {"cat/1.jpg": JPEG, "dog/1.jpg": JPEG}
+
+
+def inspected(root, name, content, **options):
+    return inspect_path({"path": str(write(root, {name: content}) / name)}, **options)
+
+
+@pytest.mark.parametrize("packing", PACKINGS)
+def test_an_archive_gives_the_samples_of_its_folder(tmp_path, packing):
+    files = class_folders(pets(9), pets(3))
+    loose, _ = ingested(written(tmp_path, files), tmp_path / "loose", limit=6)
+    assert ingested(written(tmp_path, files, packing), tmp_path / "packed", limit=6)[0] == loose
+    assert len(list((tmp_path / "packed").iterdir())) == len(list((tmp_path / "loose").iterdir()))
+
+
+@pytest.mark.parametrize(("name", "compression"), [("a.tar.bz2", "bz2"), ("a.txz", "xz"), ("download", "gz")])
+def test_other_compressions(tmp_path, name, compression):
+    assert inspected(tmp_path, name, tarred(FILES, compression))["images"] == 2
+
+
+@pytest.mark.parametrize("packing", PACKINGS)
+def test_no_member_escapes(tmp_path, packing):
+    hostile = {"../../out/1.jpg": JPEG, "cat/../../2.jpg": JPEG, "/dog/2.jpg": JPEG, "dog\\3.jpg": JPEG}
+    path = (
+        write(tmp_path / "a" / "b", {f"set.{packing}": PACKINGS[packing](FILES | hostile)}) / f"set.{packing}"
+    )
+    _, summary = ingested(path, tmp_path / "a" / "b" / "samples")
+    assert summary.images_by_class == [1, 3]
+    assert summary.skipped == [
+        (name, "its path leads out of the archive") for name in ("../../out/1.jpg", "../2.jpg")
+    ]
+    assert not list(tmp_path.rglob("*.jpg"))
+
+
+def test_a_link_is_followed_only_within_its_archive(tmp_path):
+    write(tmp_path, {"private.jpg": JPEG})
+    with tarfile.open(fileobj=(buffer := io.BytesIO(tarred(FILES))), mode="a") as tar:
+        for name, target in (("cat/2.jpg", "../dog/1.jpg"), ("cat/3.jpg", str(tmp_path / "private.jpg"))):
+            link = tarfile.TarInfo(name)
+            link.type, link.linkname = tarfile.SYMTYPE, target
+            tar.addfile(link)
+    findings = inspected(tmp_path, "a.tar", buffer.getvalue())
+    assert (findings["classes"], [one["path"] for one in findings["skipped"]]) == (
+        {"cat": 2, "dog": 1},
+        ["cat/3.jpg"],
+    )
+
+
+def test_a_zip_of_macos_keeps_its_accents(tmp_path):
+    content = zipped({"cafXX/1.jpg": JPEG, "dog/1.jpg": JPEG}).replace(b"cafXX", "café".encode())
+    assert list(inspected(tmp_path, "a.zip", content)["classes"]) == ["café", "dog"]
+
+
+def long_name_bomb():
+    header = tarfile.TarInfo("name")
+    header.type, header.size = tarfile.GNUTYPE_LONGNAME, 1 << 32
+    return gzip.compress(header.tobuf() + bytes(3_000_000))
+
+
+@pytest.mark.parametrize(
+    ("name", "make"),
+    [
+        ("a.zip", lambda: zipped(FILES | {"cat/2.jpg": bytes(3_000_000)})),
+        ("a.zip", lambda: zipped({"noise": os.urandom(100_000), "a.json": bytes(3_000_000)})),
+        ("a.zip", lambda: zipped({f"cat/{number}.jpg": bytes(500_000) for number in range(6)})),
+        ("a.tar.gz", lambda: tarred(FILES | {"cat/2.jpg": bytes(3_000_000)}, "gz")),
+        ("a.tar.gz", long_name_bomb),
+    ],
+)
+def test_what_expands_past_the_limit_is_refused(tmp_path, monkeypatch, name, make):
+    monkeypatch.setattr(archives, "FREE_BYTES", 2_000_000)
+    with pytest.raises(UserError, match="expands past the limit of 100 times its size and 2 MB"):
+        inspected(tmp_path, name, make())
+
+
+def with_byte_flipped(content, place):
+    return content[:place] + bytes([content[place] ^ 1]) + content[place:][1:]
+
+
+def locked_zip():
+    with zipfile.ZipFile(buffer := io.BytesIO(), "w") as archive:
+        archive.writestr("cat/1.jpg", JPEG)
+        archive.infolist()[0].flag_bits |= 1
+    return buffer.getvalue()
+
+
+TAR, SECOND_HEADER = tarred(FILES), 512 + -(-len(JPEG) // 512) * 512
+
+
+@pytest.mark.parametrize(
+    ("name", "content", "message"),
+    [
+        ("a.zip", zipped(FILES)[:-30], "a.zip is damaged or cut short"),
+        ("a.zip", b"", "a.zip is damaged or cut short"),
+        ("a.zip", locked_zip(), "needs a password"),
+        ("a.tar", TAR[: SECOND_HEADER + 100], "damaged or cut short"),
+        ("a.tar", TAR[: SECOND_HEADER + 600], "damaged or cut short"),
+        ("a.tar", with_byte_flipped(TAR, SECOND_HEADER + 1), "damaged or cut short"),
+        ("a.tgz", gzip.compress(TAR)[:-20], "damaged or cut short"),
+        ("a.tgz", with_byte_flipped(gzip.compress(TAR), -6), "CRC"),
+        ("a.zip", b"version https://git-lfs.github.com/spec/v1\n", "Git LFS"),
+        ("labels.csv", b"id,label", "Give the data's folder"),
+    ],
+    ids=lambda value: "" if isinstance(value, bytes) else value,
+)
+def test_a_bad_archive_is_never_read_in_part(tmp_path, name, content, message):
+    with pytest.raises(UserError, match=message):
+        inspected(tmp_path, name, content)
+
+
+def test_a_compressed_tar_is_streamed_once_and_not_to_plan(tmp_path, monkeypatch):
+    path, streams, stream = (
+        written(tmp_path, class_folders(pets(6), pets(3)), "tar.gz"),
+        [],
+        archives.Tree.stream,
+    )
+    monkeypatch.setattr(
+        archives.Tree, "stream", lambda tree, name: streams.append(name) or stream(tree, name)
+    )
+    found = find({"path": str(path)})
+    assert inspection.inspect(found)["images"] == 6
+    source = locate(found.settings)
+    assert len(streams) == 1
+    assert (ingest(found.settings, source, tmp_path / "samples").count, len(streams)) == (6, 2)
+
+
+def test_a_stream_that_outlasts_the_time_gives_estimates(tmp_path, monkeypatch):
+    files = {f"{number % 2}/{number}.jpg": JPEG + os.urandom(20_000) for number in range(200)}
+    checks = iter(range(10**6))
+    monkeypatch.setattr(inspection.Budget, "is_spent", property(lambda _: next(checks) >= 100))
+    findings = inspected(tmp_path, "a.tgz", tarred(files, "gz"))
+    assert findings["estimated"] and findings["images"] == pytest.approx(200, rel=0.1)
+    assert findings["listed_share"] == pytest.approx(0.5, abs=0.1)
+
+
+def test_inspect_keeps_only_a_preview_of_a_streams_images(tmp_path, monkeypatch):
+    monkeypatch.setattr(inspection, "PREVIEW_BYTES", 1)
+    content = tarred(FILES, "gz")
+    assert [inspected(tmp_path, "a.tgz", content, opens_all=all)["unopened"] for all in (False, True)] == [
+        1,
+        0,
+    ]
