@@ -7,23 +7,20 @@ import itertools
 import json
 import os
 import random
-import resource
 import statistics
 import subprocess
 import sys
-import time
 from collections.abc import Iterator
 from datetime import datetime
 from pathlib import Path
-from typing import NamedTuple
 
 import yaml
+from cost import Cost, cost_of, cost_of_job, growth
 from result import Result, report
 from setting import plan_of
 
 from loaderbench.config.figures import SUFFIXES
 from loaderbench.files import PROJECT, read_json, remove
-from loaderbench.harness.memory import unshared_bytes
 from loaderbench.jobs.launch import workflow_command
 from loaderbench.plan import layout
 from loaderbench.plan.dependencies import dependencies_of
@@ -39,29 +36,6 @@ READ_COCO = (
 )
 
 
-class Cost(NamedTuple):
-    seconds: float
-    cpu_s: float
-    peak_bytes: int
-
-
-def cost_of(*command: object) -> Cost:
-    """Run a command, and return the cost of its whole process tree."""
-    before, start, peak = resource.getrusage(resource.RUSAGE_CHILDREN), time.monotonic(), 0
-    with Path("printed").open("w") as log:
-        process = subprocess.Popen(list(map(str, command)), stdout=log, stderr=log)
-        while True:
-            peak = max(peak, unshared_bytes(process.pid))
-            try:
-                if process.wait(0.1 + (time.monotonic() - start) / 100):
-                    sys.exit(Path("printed").read_text())
-                break
-            except subprocess.TimeoutExpired:
-                continue
-    after = resource.getrusage(resource.RUSAGE_CHILDREN)
-    return Cost(time.monotonic() - start, sum(after[:2]) - sum(before[:2]), peak)
-
-
 def conversions() -> Iterator[Result]:
     """Measure each library's conversion, or with LIBRARIES=a,b in the environment only those."""
     costs: dict[str, list[Cost]] = {}
@@ -70,23 +44,17 @@ def conversions() -> Iterator[Result]:
         grid = {"dataset": "random", "workers": 1}
         plan = plan_of(datasets={"random": {"count": count}}, experiments={"scale": grid}, **chosen)
         plan.save()
-        ingest = [sys.executable, PROJECT / "scripts" / "ingest.py", plan.results.running_plan, "log"]
-        costs.setdefault("Ingest", []).append(cost_of(*ingest, plan.sources["random"].key))
+        costs.setdefault("Ingest", []).append(cost_of_job("ingest", plan, plan.sources["random"].key))
         for key, planned in {planned.copy_key: planned for planned in plan.cells if planned.records}.items():
             adapter = plan.adapters[planned.cell.library]
             adapter.interpreter()
-            cost = cost_of(
-                sys.executable, PROJECT / "scripts" / "convert.py", plan.results.running_plan, "log", key
-            )
+            cost = cost_of_job("convert", plan, key)
             if (outcome := read_json(marker := layout.marker(layout.COPY, key)))["status"] != "ok":
                 sys.exit(outcome["reason"])
             costs.setdefault(f"Conversion to {adapter.format}", []).append(cost)
             remove(marker.parent)
-    for what, (few, many) in costs.items():
-        seconds = f"{few.seconds:.1f} to {many.seconds:.1f} s"
-        yield Result(f"{what}: time, for ten times the images", many.seconds / few.seconds, 0, 12, seconds)
-        megabytes = f"{few.peak_bytes / 1e6:,.0f} to {many.peak_bytes / 1e6:,.0f} MB"
-        yield Result(f"{what}: memory", many.peak_bytes / few.peak_bytes, 0, 1.5, megabytes)
+    for what, pair in costs.items():
+        yield from growth(what, *pair)
     busy = costs["Ingest"][1].cpu_s / costs["Ingest"][1].seconds
     yield Result("Share of the cores that ingest keeps busy", busy / usable_cores(), 0.8)
 

@@ -13,6 +13,7 @@ from loaderbench.datasets import archives, inspection
 from loaderbench.datasets.ingest import ingest
 from loaderbench.datasets.inspection import find, inspect_path
 from loaderbench.datasets.sources import locate
+from loaderbench.datasets.trees import Tree
 from loaderbench.errors import UserError
 
 JPEG = pets(1)[0].file()
@@ -86,7 +87,7 @@ def long_name_bomb():
     ],
 )
 def test_what_expands_past_the_limit_is_refused(tmp_path, monkeypatch, name, make):
-    monkeypatch.setattr(archives, "FREE_BYTES", 2_000_000)
+    monkeypatch.setattr(archives.base, "FREE_BYTES", 2_000_000)
     with pytest.raises(UserError, match="expands past the limit of 100 times its size and 2 MB"):
         inspected(tmp_path, name, make())
 
@@ -130,11 +131,9 @@ def test_a_compressed_tar_is_streamed_once_and_not_to_plan(tmp_path, monkeypatch
     path, streams, stream = (
         written(tmp_path, class_folders(pets(6), pets(3)), "tar.gz"),
         [],
-        archives.Tree.stream,
+        Tree.stream,
     )
-    monkeypatch.setattr(
-        archives.Tree, "stream", lambda tree, name: streams.append(name) or stream(tree, name)
-    )
+    monkeypatch.setattr(Tree, "stream", lambda tree, name: streams.append(name) or stream(tree, name))
     found = find({"path": str(path)})
     assert inspection.inspect(found)["images"] == 6
     source = locate(found.settings)

@@ -203,6 +203,11 @@ def bytes_read(monkeypatch):
     """Count what is read from each file on a disk."""
     counts, real_open = {}, Folder.open
 
+    def reading(tree, name, limit=-1, offset=0):
+        with tree.open(name) as file:
+            file.seek(offset)
+            return file.read(limit)
+
     def counting_open(tree, name):
         file = real_open(tree, name)
         read = file.read
@@ -215,6 +220,7 @@ def bytes_read(monkeypatch):
         return file
 
     monkeypatch.setattr(Folder, "open", counting_open)
+    monkeypatch.setattr(Folder, "read", reading)
     return counts
 
 

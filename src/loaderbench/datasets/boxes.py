@@ -10,7 +10,7 @@ from typing import Any
 from loaderbench.api import Target
 
 Sides = tuple[int, int]
-MIN_SIDE = 0.01
+MIN_SIDE, UNBOUNDED = 0.01, 10**9
 SLACK = 0.05  # in pixels: less than this beyond an edge is rounding
 CAUSES = {
     "not_numbers": "boxes were dropped, since they hold values that are not finite numbers",
@@ -70,7 +70,14 @@ class Boxes:
 
     def as_listed(self) -> tuple[list[int], list[str]]:
         """Return the labels and the causes as they would be on an image of the labelled size."""
-        target, causes = self.fitted(self.size or ((1000, 1000) if self.are_shares else (10**9, 10**9)))
+        width, height = (1, 1) if self.are_shares else self.size or (UNBOUNDED, UNBOUNDED)
+        values, least = iter(self.corners), 2 * MIN_SIDE / (1000 if self.are_shares else 1)
+        if all(
+            0 <= left <= right - least and right <= width and 0 <= top <= bottom - least and bottom <= height
+            for left, top, right, bottom in zip(values, values, values, values, strict=True)
+        ):  # as nearly all are, and this takes a fifth of the time
+            return self.labels, list(self.causes)
+        target, causes = self.fitted((1000, 1000) if self.are_shares else (width, height))
         return target["labels"], causes
 
     def _scales(self, size: Sides) -> tuple[tuple[float, float], list[str]]:

@@ -1,11 +1,8 @@
 """Open listed images in parallel, and make each a sample or say why it is skipped."""
 
-import gc
-import multiprocessing
-import signal
 from collections import deque
 from collections.abc import Iterable, Iterator
-from concurrent.futures import BrokenExecutor, Executor, Future, ProcessPoolExecutor, ThreadPoolExecutor
+from concurrent.futures import BrokenExecutor, Future, ThreadPoolExecutor
 from functools import partial
 from itertools import islice
 from typing import NamedTuple
@@ -14,9 +11,9 @@ from loaderbench.api import Sample
 from loaderbench.datasets.boxes import Boxes
 from loaderbench.datasets.listing import Entry, Listing, Skipped, as_text
 from loaderbench.datasets.pictures import UnreadableImage, normalise, shrink
+from loaderbench.datasets.pools import forked_pool
 from loaderbench.errors import UserError
 from loaderbench.system.limits import usable_cores
-from loaderbench.system.proctree import die_with_parent
 
 IMAGES_PER_TASK, QUEUED_TASKS_PER_WORKER = 8, 2
 
@@ -37,17 +34,15 @@ def prepare_all(
     listing: Listing, entries: Iterable[Entry], store_size: int | None = None, *, in_threads: bool = False
 ) -> Iterator[tuple[Entry, Outcome]]:
     """Prepare the entries in order, a few at a time, in processes since Pillow holds the GIL to encode."""
-    workers, pool, work = (
-        listing.concurrent_reads or usable_cores(),
-        Executor(),
-        partial(_prepare_chunk, listing),
-    )
+    workers = listing.concurrent_reads or usable_cores()
     # Reads from a bucket mostly wait for the network, and its client cannot be forked.
-    if in_threads := in_threads or bool(listing.concurrent_reads):
-        pool = ThreadPoolExecutor(workers)
-    else:
-        work = partial(_prepare_chunk, None)
-        pool = ProcessPoolExecutor(workers, multiprocessing.get_context("fork"), _init_worker, (listing,))
+    in_threads = in_threads or bool(listing.concurrent_reads)
+    pool = (
+        ThreadPoolExecutor(workers)
+        if in_threads
+        else forked_pool(workers, partial(_worker_listing.append, listing))
+    )
+    work = partial(_prepare_chunk, listing if in_threads else None)
     queued: deque[tuple[list[Entry], Future[list[Outcome]]]] = deque()
     remaining = iter(entries)
     try:
@@ -61,14 +56,6 @@ def prepare_all(
         raise UserError("a process died while decoding an image. Check the free memory.") from None
     finally:
         pool.shutdown(cancel_futures=True)
-
-
-def _init_worker(listing: Listing) -> None:
-    die_with_parent()
-    signal.signal(signal.SIGINT, signal.SIG_IGN)  # the parent ends the pool
-    signal.signal(signal.SIGTERM, signal.SIG_DFL)
-    gc.freeze()  # or a collection would copy all of the parent's pages
-    _worker_listing.append(listing)
 
 
 def _prepare_chunk(listing: Listing | None, entries: list[Entry], store_size: int | None) -> list[Outcome]:

@@ -155,10 +155,14 @@ class Folder(Tree):
         return status.st_size, status.st_mtime_ns
 
     def read(self, name: str, limit: int = -1, offset: int = 0) -> bytes:
-        with self.open(name) as file:
-            if offset:
-                file.seek(offset)
-            return file.read(limit)
+        with io.FileIO(self.full_path(name)) as file:
+            return file.readall() if limit < 0 and not offset else _read_range(file, limit, offset)
 
     def open(self, name: str) -> IO[bytes]:
-        return open(self.full_path(name), "rb")  # noqa: PTH123
+        return Path(self.full_path(name)).open("rb")
+
+
+def _read_range(file: io.FileIO, limit: int, offset: int) -> bytes:
+    buffered = io.BufferedReader(file, 512)  # which repeats a read that comes back short
+    buffered.seek(offset)
+    return buffered.read(limit)

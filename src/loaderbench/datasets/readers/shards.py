@@ -8,7 +8,7 @@ from collections.abc import Iterable, Iterator
 from functools import cached_property
 from itertools import groupby
 
-from loaderbench.datasets.archives import TAR_ENDINGS, Archive, open_archive
+from loaderbench.datasets.archives import TAR_ENDINGS, Archive, listed_in_turn
 from loaderbench.datasets.listing import Entry, Listing, Recipe, Skipped, as_text
 from loaderbench.datasets.pictures import EXTENSIONS
 from loaderbench.datasets.readers import columns
@@ -98,8 +98,9 @@ class Shards(Reader):
             return {ITSELF: self.tree}, list(self._samples(ITSELF, self.tree, self.files(split))), 1
         names, limit, budget = self.splits[split], self.reading.limit, self.reading.budget
         shards, rows, listed = dict[str, Tree](), list[tuple[Source, str]](), 0.0
-        for name in random.Random(self.reading.seed).sample(names, len(names)):
-            shard = shards[name] = open_archive(self.tree, name, budget)
+        names = random.Random(self.reading.seed).sample(names, len(names))
+        for name, shard in zip(names, listed_in_turn(self.tree, names, budget), strict=True):
+            shards[name] = shard
             rows += self._samples(name, shard, shard.names)
             listed += shard.packed_bytes * shard.share
             has_enough = limit and len(rows) >= LIMIT_MULTIPLE * limit

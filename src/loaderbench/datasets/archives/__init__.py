@@ -1,0 +1,77 @@
+"""Read the files in a zip or a tar as a tree. No member is ever written under its own name."""
+
+import bz2
+import gzip
+import lzma
+import posixpath
+import struct
+import tarfile
+import threading
+import zipfile
+import zlib
+from collections.abc import Callable, Iterator
+from contextlib import closing, contextmanager
+from functools import partial
+from operator import attrgetter
+from pathlib import Path
+from typing import IO, Any, Self
+
+from loaderbench.datasets.archives.base import Archive as Archive
+from loaderbench.datasets.archives.tars import StreamedTar, Tar
+from loaderbench.datasets.archives.zips import Zip
+from loaderbench.datasets.budget import Budget
+from loaderbench.datasets.pictures import EXTENSIONS
+from loaderbench.datasets.pools import forked_pool
+from loaderbench.datasets.spool import CHUNK_BYTES, Extent
+from loaderbench.datasets.trees import (
+    LFS_POINTER,
+    LFS_REASON,
+    Folder,
+    RangeFile,
+    Tree,
+    extension_of,
+    is_visible,
+)
+from loaderbench.errors import UserError
+from loaderbench.system.limits import usable_cores
+
+TAR_ENDINGS = (".tar", ".tar.gz", ".tgz", ".tar.bz2", ".tbz2", ".tar.xz", ".txz")
+DECOMPRESSORS: dict[bytes, Callable[..., Any]] = {
+    b"\x1f\x8b": gzip.open,
+    b"\xfd7zXZ": lzma.open,
+    **{b"BZh%d" % level: bz2.open for level in range(1, 10)},
+}
+MOST_PROCESSES = 4
+
+
+def open_archive(parent: Tree, name: str, budget: Budget) -> Archive:
+    """Return the members of a file of the tree. They are listed when they are first asked for."""
+    start = parent.read(name, 32)
+    if start.startswith(LFS_POINTER):
+        raise UserError(f"{parent.full_path(name)} cannot be read: {LFS_REASON}.")
+    if start.startswith((b"PK\3\4", b"PK\5\6")):
+        return Zip(parent, name, budget)
+    decompress = next((opener for magic, opener in DECOMPRESSORS.items() if start.startswith(magic)), None)
+    if decompress or not parent.seeks_cheaply:
+        return StreamedTar(parent, name, budget, decompress)
+    return Tar(parent, name, budget)
+
+
+def listed_in_turn(parent: Tree, names: list[str], budget: Budget) -> Iterator[Archive]:
+    """Yield the archives in order. Plain tars on a disk are listed ahead, since tarfile is slow to parse."""
+    first, workers = open_archive(parent, names[0], budget), min(len(names), usable_cores(), MOST_PROCESSES)
+    if workers == 1 or type(first) is not Tar or not isinstance(parent, Folder):
+        yield from (open_archive(parent, name, budget) for name in names)
+        return
+    pool = forked_pool(workers)
+    try:
+        listed = pool.map(partial(_listed_tar, Path(parent.root), budget.deadline), names)
+        for name, tar in zip(names, listed, strict=True):
+            yield tar or open_archive(parent, name, budget)
+    finally:
+        pool.shutdown(cancel_futures=True)
+
+
+def _listed_tar(folder: Path, deadline: float, name: str) -> Archive | None:
+    tar = open_archive(Folder(folder, name), name, Budget(deadline))
+    return tar if type(tar) is Tar and tar.names else None
