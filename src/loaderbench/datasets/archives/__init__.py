@@ -3,35 +3,17 @@
 import bz2
 import gzip
 import lzma
-import posixpath
-import struct
-import tarfile
-import threading
-import zipfile
-import zlib
 from collections.abc import Callable, Iterator
-from contextlib import closing, contextmanager
 from functools import partial
-from operator import attrgetter
 from pathlib import Path
-from typing import IO, Any, Self
+from typing import Any
 
 from loaderbench.datasets.archives.base import Archive as Archive
 from loaderbench.datasets.archives.tars import StreamedTar, Tar
 from loaderbench.datasets.archives.zips import Zip
 from loaderbench.datasets.budget import Budget
-from loaderbench.datasets.pictures import EXTENSIONS
 from loaderbench.datasets.pools import forked_pool
-from loaderbench.datasets.spool import CHUNK_BYTES, Extent
-from loaderbench.datasets.trees import (
-    LFS_POINTER,
-    LFS_REASON,
-    Folder,
-    RangeFile,
-    Tree,
-    extension_of,
-    is_visible,
-)
+from loaderbench.datasets.trees import LFS_POINTER, LFS_REASON, Folder, Tree
 from loaderbench.errors import UserError
 from loaderbench.system.limits import usable_cores
 
