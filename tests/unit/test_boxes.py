@@ -147,7 +147,7 @@ def polygon(pet):
             "images",
             "labels",
             lambda pet: f"\ufeff\r\n{yolo_line(pet)[:-1]}\t0.9\r\n",
-            {"a.yml": "names: [cat, dog]"},
+            {"a.yml": "nc: 2\rnames: [cat, dog]\r"},
         ),
         (
             "images",

@@ -96,6 +96,7 @@ def test_inspect_says_how_it_read_the_set(tmp_path):
             "cat dog",
             "webdataset",
         ),
+        (layouts.jsonl(TRAIN, VAL) | {"train/metadata.jsonl": ""}, {}, 3, "cat dog", "train/ have no labels"),
         (images("docs/a.png") | layouts.parquet(TRAIN, VAL), {}, 6, "cat dog", None),
     ],
 )

@@ -18,7 +18,7 @@ from loaderbench.datasets.readers.shards import Shards
 from loaderbench.datasets.readers.table import LabelTable
 from loaderbench.datasets.readers.voc import Voc
 from loaderbench.datasets.readers.yolo import Yolo
-from loaderbench.datasets.splits import match_split
+from loaderbench.datasets.splits import match_split, split_folder, split_role
 from loaderbench.datasets.trees import Folder, Tree, extension_of
 from loaderbench.errors import UserError
 
@@ -141,7 +141,12 @@ def _overrules(other: Found, folders: Found) -> bool:
 
 
 def _with_split(reader: Reader, wanted: str | None, *notes: str) -> Found:
-    return Found(reader, reader.find_split(wanted), notes)
+    split = reader.find_split(wanted)
+    if wanted is None and split_role(split) in ("val", "test") and not isinstance(reader, ImageFolder):
+        for folder in set(map(split_folder, reader.reading.image_names)):
+            if split_role(folder) == "train":
+                notes += (f"The images in {folder}/ have no labels, so the split {split} was read.",)
+    return Found(reader, split, notes)
 
 
 def _has_classes(listing: Listing) -> bool:

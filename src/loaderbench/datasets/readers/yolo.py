@@ -110,7 +110,7 @@ class Yolo(Reader):
             self.named("yaml", "yml"), key=lambda name: ("data" not in name, name.count("/"), name)
         )
         for name in names[:20]:
-            if re.search(rb"(?m)^\W*names\s*:", self.content_of(name).replace(b"\0", b"")):
+            if re.search(rb"(?:^|[\r\n])\W*names\W*:", self.content_of(name).replace(b"\0", b"")):
                 content = parse_yaml(self.text_of(name), self.tree.full_path(name))
                 if isinstance(content, dict) and content.get("names"):
                     return name, content
