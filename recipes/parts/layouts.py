@@ -52,6 +52,7 @@ def list_table(
     find, samples = image_finder(source), {}
     for row in rows:
         name, text = ("" if row.get(key) is None else str(row[key]).strip() for key in (image, label))
+        text = re.sub(r"^#N/A$|(?<=\d)\.0+$", "", text)  # as spreadsheets write no label, and a number
         if name and text and not (only and str(row.get(only[0])).strip().lower() != only[1]):
             samples.update({sample.path: sample for sample in find(name, text)})
     return list(samples.values())
@@ -138,7 +139,9 @@ def as_number(value: Any) -> float:
 def list_voc(source: str, annotations: str, store: str, is_training: bool, lists: list[str]) -> list[Sample]:
     """List the images of the XML files in a folder, or of those whose stems are in the lists."""
     find, samples = image_finder(source), []
-    stems = {EXTENSION.sub("", line.split()[0].split("/")[-1]) for line in lines_of(lists)}
+    stems = {
+        EXTENSION.sub("", id.split("/")[-1]) for line in lines_of(lists) for id in (line, line.split()[0])
+    }
     for path in map(Path, list_files(annotations)):
         if (
             path.suffix.lower() == ".xml"
@@ -155,7 +158,8 @@ def list_voc(source: str, annotations: str, store: str, is_training: bool, lists
                 "labels": [thing.findtext("name", "").strip() for thing in things],
                 "size": [root.findtext("size/width"), root.findtext("size/height")],
             }
-            samples += find(str(path.with_suffix("")), target) or find(root.findtext("filename", ""), target)
+            name = str(path.with_suffix("")).replace("Annotations/", "JPEGImages/")
+            samples += find(name, target) or find(root.findtext("filename", ""), target)
     names = sorted({name for sample in samples for name in sample.target["labels"]})
     numbers = class_numbers(names, store, may_add=is_training)
     for sample in samples:

@@ -152,7 +152,7 @@ def _add_data_arguments(parser: argparse.ArgumentParser) -> None:
     )
     add("--split", help="by default the training split, else the only one")
     add("--images", metavar="FOLDER", help="the folder below PATH that holds the images, if that is in doubt")
-    add("--labels", metavar="FILE", help="the CSV, TSV or JSONL file below PATH that holds the labels")
+    add("--labels", metavar="FILE", help="the table of labels, or YOLO's data.yaml, if there are several")
     add("--image-column", metavar="NAME", help="of a table or of Parquet, or a field of the shards' samples")
     add("--label-column", metavar="NAME", help="likewise")
     add("--endpoint-url", metavar="URL", help="for an S3 service other than AWS (AWS_ENDPOINT_URL)")

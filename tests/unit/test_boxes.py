@@ -196,3 +196,28 @@ def test_voc_finds_renamed_images_and_names_what_has_no_partner(tmp_path):
     assert (findings["images"], findings["box_changes"]) == (2, {"no_image": 1})
     assert findings["skipped"] == [{"path": "p002.xml", "reason": "its image is missing"}]
     assert "alone.jpg" in findings["notes"][0]
+
+
+def test_voc_keeps_ids_with_spaces_and_frames_of_one_name_apart(tmp_path):
+    files = {f"JPEGImages/{pet.id}/frame (1).jpg": pet.file() for pet in PETS}
+    files |= {f"Annotations/{pet.id}/frame (1).xml": voc_xml(pet) for pet in PETS}
+    summary = read_rightly(tmp_path, files | {"ImageSets/Main/train.txt": "frame (1)\ngone 1\n"}, kind="voc")
+    assert summary.skipped == [("gone", "its XML file is missing (listed in ImageSets/Main/train.txt)")]
+
+
+def test_yolo_takes_the_yaml_that_describes_its_images_or_asks(tmp_path):
+    files = layouts.yolo(PETS, PETS) | {"coco.yaml": "train: images/train2017\nnames: [person, bicycle]"}
+    read_rightly(tmp_path / "a", files)
+    files["other.yaml"] = "train: images/train\nnames: [a, b]"
+    with pytest.raises(UserError, match=r"data.yaml and other.yaml describe different YOLO sets"):
+        inspected(tmp_path / "b", files)
+    read_rightly(tmp_path / "c", files, labels="data.yaml")
+
+
+def test_darknets_lists_are_splits_and_most_label_files_may_be_empty(tmp_path):
+    many = pets(100)
+    files = {f"obj/{pet.id}.jpg": pet.file() for pet in many} | {f"obj/{pet.id}.txt": "" for pet in many}
+    files |= {"obj/p001.txt": yolo_line(many[1]), "test.txt": "data/obj/p000.jpg"}
+    findings = inspected(tmp_path, files | {"train.txt": "data/obj/p001.jpg\ndata/obj/gone.jpg"})
+    assert (findings["kind"], findings["images"], findings["boxes"]) == ("yolo", 1, 1)
+    assert [one["path"] for one in findings["skipped"]] == ["data/obj/gone.jpg"]

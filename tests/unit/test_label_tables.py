@@ -81,12 +81,19 @@ def csv(header, row):
         ({"a.csv": csv("id,label", "{id},{label}"), "b.csv": csv("id,label", "{id},x")}, {"labels": "a.csv"}),
         ({"a.csv": csv("id,colour,sort", "{id},red,{label}")}, {"label_column": "Sort"}),
         ({"a.csv": csv("file,label", "{id}.png,{label}")}, {}),
+        ({"a.csv": 'id,image_id,label\n12,7,cat\n11,10,guinea pig\n10,11,cat\n7,12,"dog, small"'}, {}),
         ({"train.txt": csv("", "train/{id}.jpg {label}")}, {}),
         ({"a.jsonl": "\n\n".join(json.dumps({"Label": one, "image": id}) for id, one in LABELS.items())}, {}),
     ],
 )
 def test_the_right_file_and_columns_are_taken(tmp_path, files, given):
     assert read(tmp_path, files, **given)[0] == EXPECTED
+
+
+def test_numbers_as_spreadsheets_write_them(tmp_path):
+    labels, listing = read(tmp_path, {"1.jpg": JPEG, "labels.csv": "1,2\n7,2.0\n10,10\n11,#N/A\n"})
+    assert (list(labels.values()), listing.classes) == (["2", "10"], ["2", "10"])
+    assert list(read(tmp_path, {}, split="")[0]) == ["1.jpg"]
 
 
 def test_nothing_is_left_out_in_silence(tmp_path):
@@ -128,6 +135,8 @@ def test_other_tables_give_no_labels(tmp_path, text, note):
         ({"a.csv": "id,label\n007,cat\n010,dog, small\n"}, "line 3 has 3 values for 2 columns"),
         ({"a.csv": "id,label\n007,cat\n007,dog\n"}, "line 3 gives train/007.jpg a second label"),
         ({"a.csv": "file,label,xmin\n007.jpg,cat,1\n"}, "'xmin' holds boxes"),
+        ({"a.csv": "file,x,y,w,h,label\n007.jpg,1,1,5,5,cat\n"}, "'x' holds boxes"),
+        ({"a.csv": "file,label\n007.jpg,\"['a', 'b']\"\n"}, "line 2 has several labels"),
         ({"labels.csv": "id,label\na,cat\n"}, "no row names one of the images. Line 2"),
         ({"a.jsonl": '{"image": "007", "label": 1}\n{"image": "010", label}'}, "line 2 is no JSON"),
         ({"a.jsonl": '{"image": "007", "label": [1, 2]}'}, "line 1 has several labels"),

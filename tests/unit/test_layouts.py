@@ -2,11 +2,13 @@
 
 import json
 import os
+import random
 
 import layouts
 import pyarrow
 import pytest
 from layouts import LAYOUTS, PACKINGS, check_pixels, ingested, parquet_file, pets, tarred, write, written
+from PIL import Image
 
 from loaderbench import cli
 from loaderbench.datasets import inspection
@@ -18,6 +20,7 @@ from loaderbench.errors import UserError
 
 TRAIN, VAL = pets(6), pets(3, "v")
 JPEG, MASK = TRAIN[0].file(), TRAIN[0].file("PNG")
+NOISE = layouts.encoded(Image.frombytes("RGB", (64, 64), random.Random(0).randbytes(3 * 64 * 64)), "PNG")
 POINTER = "version https://git-lfs.github.com/spec/v1\noid sha256:00\nsize 1\n"
 WITHOUT_SPLITS = (layouts.avif, layouts.unlabelled)
 
@@ -84,7 +87,14 @@ def test_inspect_says_how_it_read_the_set(tmp_path):
         (images("1.jpg 2.jpg 3.jpg old/1.jpg"), {}, 4, "", "3 images are loose"),
         (images("part_1/1.jpg part_2/2.jpg"), {}, 2, "part_1 part_2", "named like parts"),
         (images("2020/1.jpg 2021/1.jpg"), {"kind": "unlabelled"}, 2, "", None),
-        (images("images/1.jpg masks/1.png"), {"kind": "unlabelled"}, 1, "", "1 masks were left out"),
+        (images("images/1.jpg masks/1.png"), {"kind": "unlabelled"}, 1, "", "Masks were left out"),
+        (
+            images("train/a/1.jpg train/b/2.jpg train_masks/a/1.png"),
+            {"split": "train"},
+            2,
+            "a b",
+            "Masks were",
+        ),
         (images("images/1.jpg masks/1.png"), {"images": "images"}, 1, "", None),
         (images("1.jpg") | {"1.json": '{"shapes": []}'}, {}, 1, "", "No labels were taken from 1.json"),
         (images("1.jpg") | {"1.txt": "A cat on a mat"}, {}, 1, "", "No labels were taken from 1.txt"),
@@ -97,6 +107,17 @@ def test_inspect_says_how_it_read_the_set(tmp_path):
             "webdataset",
         ),
         (layouts.jsonl(TRAIN, VAL) | {"train/metadata.jsonl": ""}, {}, 3, "cat dog", "train/ have no labels"),
+        (
+            images("a/1.png b/1.png c/1.png") | layouts.parquet(TRAIN, VAL),
+            {},
+            6,
+            "cat dog",
+            "not taken for classes",
+        ),
+        (images("a.jpg") | {"data/train.zip": b"PK"}, {}, 1, "", "Nothing was read from data/train.zip"),
+        (images("a/1.jpg b/2.jpg") | {"meta/test.txt": "a/1"}, {}, 2, "a b", "whatever splits meta/test.txt"),
+        ({"0.tar": tarred(layouts.shard_members(TRAIN)), "0.parquet": b""}, {}, 6, "cat dog", None),
+        (dict.fromkeys(["mask/1.png", "original/1.png"], NOISE), {}, 2, "mask original", None),
         (images("docs/a.png") | layouts.parquet(TRAIN, VAL), {}, 6, "cat dog", None),
     ],
 )
@@ -138,6 +159,9 @@ def cells(content):
         (images("train/1.jpg train_masks/1_mask.gif"), "segmentation masks.*kind: unlabelled"),
         (images("flu/images/1.png flu/masks/1.png well/images/1.png well/masks/1.png"), "segmentation masks"),
         (images("1.jpg 1_mask.png"), "segmentation masks"),
+        ({"frames/f1.png": NOISE, "labels/f1_P.png": MASK}, "segmentation masks"),
+        ({"set/photos/a/1.png": NOISE, "SegmentationMaps/a/1.png": MASK}, "segmentation masks"),
+        (images("1.jpg 2.png") | {"train.csv": "image,mask\n1.jpg,2.png"}, "such as masks"),
         (
             {"0.parquet": parquet_file({"image": cells(JPEG), "mask": cells(MASK)})},
             "with masks.*image_column",
@@ -188,6 +212,23 @@ def test_a_single_parquet_file(tmp_path, columns, classes, given, expected, skip
     write(tmp_path, {"a.parquet": parquet_file(columns, classes), "other.parquet": b""})
     findings = inspected(tmp_path / "a.parquet", **given)
     assert (findings["classes"], [one["path"] for one in findings["skipped"]]) == (expected, skipped)
+
+
+@pytest.mark.parametrize(
+    ("names", "split"),
+    [
+        ("default/partial-train/0000 default/partial-test/0000", None),
+        ("train-00000-of-00001 train_noisy-00000-of-00001", None),
+        ("sketch-00000-of-00001 clipart-00000-of-00001", "sketch"),
+        ("a/train-00000-of-00001 b/train-00000-of-00001", "a/train"),
+    ],
+)
+def test_parquets_splits_are_kept_apart(tmp_path, names, split):
+    files = {
+        f"{name}.parquet": parquet_file({"image": cells(JPEG) * count})
+        for count, name in enumerate(names.split(), 1)
+    }
+    assert inspected(write(tmp_path, files), split=split)["images"] == 1
 
 
 @pytest.mark.parametrize("name", ["shard-000.tar", "set/shard-000.tar", "set/shard-000.tar.gz"])

@@ -1345,6 +1345,12 @@ $defs:
         anyOf:
         - {const: yolo, type: string}
         - {type: 'null'}
+      labels:
+        anyOf:
+        - type: [string, number]
+        - {type: 'null'}
+        default: null
+        description: The YAML file or the list of classes, if there are several.
       limit:
         anyOf:
         - {minimum: 1, type: integer}

@@ -190,6 +190,9 @@ class YoloSettings(BoxSettings):
     """Each image has a text file of boxes, in YOLO's format."""
 
     kind: Literal["yolo"]
+    labels: str | None = Field(
+        None, description="The YAML file or the list of classes, if there are several."
+    )
 
 
 class OfficialSettings(FileSettings):

@@ -12,12 +12,14 @@ from loaderbench.datasets.listing import Listing, listed_labels
 from loaderbench.datasets.readers.base import Reader, Reading
 from loaderbench.datasets.readers.cifar10 import Cifar10
 from loaderbench.datasets.readers.coco import Coco
-from loaderbench.datasets.readers.imagefolder import PROJECT_FOLDERS, ImageFolder, Unlabelled
+from loaderbench.datasets.readers.folders import PROJECT_FOLDERS
+from loaderbench.datasets.readers.imagefolder import ImageFolder, Unlabelled
 from loaderbench.datasets.readers.parquet import Parquet
 from loaderbench.datasets.readers.shards import Shards
 from loaderbench.datasets.readers.table import LabelTable
 from loaderbench.datasets.readers.voc import Voc
 from loaderbench.datasets.readers.yolo import Yolo
+from loaderbench.datasets.readers.yolo_project import NAME_LISTS
 from loaderbench.datasets.splits import match_split, split_folder, split_role
 from loaderbench.datasets.trees import Folder, Tree, extension_of
 from loaderbench.errors import UserError
@@ -86,14 +88,21 @@ def reading_of(settings: FileSettings, tree: Tree, budget: Budget) -> Reading:
 
 def find_layout(settings: FileSettings, reading: Reading) -> Found:
     """Return the reader of the settings' kind, or of the layout that the files are found to be in."""
-    if (kind := "table" if reading.labels else settings.kind) != "auto":
-        return _with_split(READERS[kind](reading), settings.split)
+    if settings.kind != "auto":
+        return _with_split(READERS[settings.kind](reading), settings.split)
+    if reading.labels:
+        is_yolo = extension_of(reading.labels) in ("yaml", "yml") or reading.labels.endswith(NAME_LISTS)
+        return _with_split(
+            (Yolo if is_yolo and Yolo(reading).splits else LabelTable)(reading), settings.split
+        )
     rival, passed_over = None, []
     for reader in (layout(reading) for layout in LABELLED):
         if reader.splits:
             rival = reader
             break
         passed_over += reader.passed_over
+    if rival is None and (reading.label_column or reading.image_column):
+        return _with_split(LabelTable(reading), settings.split)
     if rival is None:
         return _with_split(ImageFolder(reading), settings.split, *passed_over)
     if isinstance(rival, Cifar10 | Coco) and settings.split is None:
@@ -114,12 +123,13 @@ def find_layout(settings: FileSettings, reading: Reading) -> Found:
 
 def _between(folders: Found, rival: Reader, split: str | None) -> Found:
     """Choose between class folders and label files that lie among them, and name the other reading."""
-    if not isinstance(rival, Parquet | Shards):
+    is_packed, count = isinstance(rival, Parquet | Shards), len(folders.listing.entries)
+    if not is_packed or count <= MOST_STRAY_IMAGES:
         try:
             other = _with_split(
                 rival, split, "The folders were not taken for classes. `kind: imagefolder` does that."
             )
-            if _overrules(other, folders):
+            if other.listing.total > count if is_packed else _overrules(other, folders):
                 return other
         except UserError as error:
             return replace(folders, notes=(f"The folders were taken for classes, since {error}",))
@@ -130,7 +140,7 @@ def _between(folders: Found, rival: Reader, split: str | None) -> Found:
 def _overrules(other: Found, folders: Found) -> bool:
     """Tell whether label files cover most of the folders' images, and say something else than the folders."""
     listing, folder_of = other.listing, {entry.source: entry.target for entry in folders.listing.entries}
-    if 2 * listing.total < len(folder_of) or listing.is_guess:
+    if listing.is_guess or (2 * listing.total < len(folder_of) and len(other.reader.splits) == 1):
         return False
     counts: dict[object, Counter[int]] = defaultdict(Counter)
     for entry in listing.entries:

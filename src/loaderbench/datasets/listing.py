@@ -6,7 +6,7 @@ import unicodedata
 from array import array
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from functools import partial
 from typing import Any, NamedTuple
 
@@ -87,9 +87,6 @@ class Listing:
         if self.is_at_hand:
             entries = [entry for entry in entries if self.is_at_hand(entry.source)]
         return iter(rng.sample(entries, min(count, len(entries))))
-
-    def with_notes(self, *notes: str) -> "Listing":
-        return replace(self, notes=[*self.notes, *notes])
 
     def _by_class(self) -> dict[int, Sequence[int]]:
         """Group the entries' indexes by class. An image with several classes counts under its rarest."""

@@ -10,6 +10,7 @@ from loaderbench.errors import UserError, did_you_mean
 SPELLINGS = {"train": "train(?:ing)?", "val": "val|valid|validation|eval|dev", "test": "test(?:ing)?"}
 # These may stand beside a split's name. Any other word, as in `train_station`, makes it a class's name.
 FILLERS = r"[\W\d_]|set|data|split|images?|seg|annotations?|instances|coco"
+HUB_SHARD = re.compile(r"(.+?)-\d{5}-of-\d{5}.*")  # it begins with the split's name
 
 
 def split_role(name: str) -> str | None:
@@ -45,6 +46,7 @@ def match_split(wanted: str | None, found: Collection[str]) -> str | None:
     matches = [
         name for name in found if name.lower() == str(wanted).lower() or (role and split_role(name) == role)
     ]
+    matches = matches or [name for name in found if role and split_role(split_word(name)) == role]
     if wanted is None and not matches:
         matches = [name for name in found if name.lower() == "trainval"]
     return matches[0] if len(matches) == 1 else None
@@ -65,8 +67,16 @@ def files_by_split(names: Collection[str]) -> dict[str, list[str]]:
     """Group files such as train-00001.parquet by split, and by folder if there are several data sets."""
     found = defaultdict(list)
     for name in names:
-        folder, split = name.rpartition("/")[0], split_word(name)
-        found[folder.removesuffix(split).rstrip("/") if split else "", split].append(name)
+        folder, _, base = name.rpartition("/")
+        above, _, own = folder.rpartition("/")
+        if named := HUB_SHARD.fullmatch(base):
+            found[folder, named[1]].append(name)
+        elif split := split_word(base):
+            found[folder, split].append(name)
+        elif split := split_word(own) or split_folder(name):
+            found[above, split].append(name)
+        else:
+            found["", ""].append(name)
     is_one_set = len({split for _, split in found}) == len(found)
     return {
         split if is_one_set else f"{folder}/{split}".strip("/"): own for (folder, split), own in found.items()

@@ -48,6 +48,15 @@ class Reading:
             raise UserError(f"images: {self.tree.full_path(folder)} is no folder of images. Correct that.")
         return names
 
+    def files_named(self, wanted: str) -> list[str]:
+        """Return the file that `labels` names, or else all whose paths end so."""
+        path = self.relative(wanted)
+        if not (names := [name for name in self.tree.names if f"/{name}".endswith(f"/{path}")]):
+            raise UserError(
+                f"labels: {self.tree.root} holds no {wanted}. The file must lie below the data's path."
+            )
+        return [path] if path in names else names
+
     def relative(self, path: str) -> str:
         """Return a path that the user wrote as the tree names it."""
         return path.removeprefix(self.tree.root).removeprefix("./").strip("/")

@@ -95,6 +95,8 @@ class Coco(Reader):
     def _is_coco(self, name: str) -> bool:
         with suppress(OSError):
             content = self.tree.read(name).replace(b"\0", b"")  # UTF-16 has zero bytes between its letters
+            if b'"caption"' in content and b'"category_id"' not in content:
+                return False
             return b'"images"' in content and (b'"file_name"' in content or b'"coco_url"' in content)
         return False
 

@@ -17,7 +17,7 @@ LABELS = (
     *("classid", "labelid", "categoryid", "classindex", "breed", "species", "diagnosis", "dx", "finelabel"),
 )
 SPLITS = ("split", "set", "subset", "dataset", "partition", "usage")
-BOXES = ("xmin", "x1", "bbox", "bboxes", "box", "boxes", "objects", "xcenter", "boundingbox")
+BOXES = re.compile("xmin|x1|xcenter|(b|bounding)?box(es|x|x1|xmin|left)?|objects")
 NEVER_LABELS = {"", "index", "unnamed0", "text", "caption", "captions", "prompt", "description", *SPLITS}
 LABEL_HINT = "Name the labels' column with `label_column` or --label-column"
 
@@ -34,6 +34,19 @@ def is_image_column(name: str) -> bool:
 def first_of(header: Sequence[str], names: Iterable[str]) -> int | None:
     plains = list(map(plain, header))
     return next((plains.index(name) for name in names if name in plains), None)
+
+
+def box_column(header: Sequence[str]) -> str | None:
+    """Return the name of a column that holds boxes, or a part of them."""
+    plains = {plain(name): name for name in header}
+    if {"x", "y"} <= plains.keys() and not plains.keys().isdisjoint({"w", "width"}):
+        return plains["x"]
+    return next((name for key, name in plains.items() if BOXES.fullmatch(key)), None)
+
+
+def plain_label(label: str) -> str:
+    """Return a label without what spreadsheets make of it: 1.0 for 1, and #N/A for none."""
+    return "" if label == "#N/A" else re.sub(r"^(-?\d+)\.0+$", r"\1", label) if label.endswith("0") else label
 
 
 def named_column(header: Sequence[str], name: str, key: str) -> int:
@@ -57,8 +70,8 @@ def classes_of(labels: Iterable[str]) -> tuple[list[str], dict[str, int], list[s
     spellings = defaultdict(list)
     for label, _ in Counter(labels).most_common():
         spellings[as_text(label).casefold()].append(label)
-    are_numbers = all(re.fullmatch(r"-?\d{1,18}(\.0*)?", key) for key in spellings)
-    ordered = [spellings[key] for key in sorted(spellings, key=float if are_numbers else str)]
+    are_numbers = all(re.fullmatch(r"-?\d{1,18}", key) for key in spellings)
+    ordered = [spellings[key] for key in sorted(spellings, key=int if are_numbers else str)]
     numbers = {label: number for number, same in enumerate(ordered) for label in same}
     merged = [" and ".join(map(repr, same)) for same in ordered if len(same) > 1]
     notes = [f"Labels that differ only in letter case are one class, such as {one}." for one in merged[:1]]

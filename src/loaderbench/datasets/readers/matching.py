@@ -91,7 +91,7 @@ class ImageIndex:
 
     @cached_property
     def _mask_folders(self) -> set[str]:
-        masks = find_masks(self._images) if self._others else {}
+        masks = find_masks(self._tree, self._images) if self._others else {}
         folders = {folder_of(mask) for mask in masks} - {folder_of(image) for image in masks.values()}
         return {folder for folder in folders if MASK_WORD.search(folder.lower())}
 

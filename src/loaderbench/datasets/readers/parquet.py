@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 
 from loaderbench.datasets.listing import Blocks, Entry, Listing, Recipe, Skipped
 from loaderbench.datasets.readers import columns
-from loaderbench.datasets.readers.base import Reader, summarised
+from loaderbench.datasets.readers.base import Reader, summarised, without_extension
 from loaderbench.datasets.readers.parquet_columns import Columns, bytes_of, find_columns
 from loaderbench.datasets.splits import files_by_split
 from loaderbench.datasets.trees import LFS_POINTER, LFS_REASON
@@ -75,7 +75,9 @@ class Parquet(Reader):
 
     @cached_property
     def splits(self) -> dict[str, list[str]]:
-        return files_by_split(self.named("parquet", "pq"))
+        # img2dataset writes a table of metadata beside each tar shard.
+        names, shards = self.named("parquet", "pq"), set(map(without_extension, self.named("tar")))
+        return files_by_split([name for name in names if without_extension(name) not in shards])
 
     def files(self, split: str) -> list[str]:
         return self.splits[split]
@@ -146,7 +148,7 @@ def _codes(file: Any, found: Columns, values: dict[str, int]) -> Numbers:
         return np.full(file.metadata.num_rows, NO_LABEL)
     labels = file.read([found.label], use_threads=False)[found.label]
     if labels.type.num_fields:
-        raise UserError(f"its column {found.label!r} has several labels a row. {columns.LABEL_HINT}.")
+        raise UserError(f"its column {found.label!r} has several labels a row. Name one that has one.")
     encoded = labels.cast("string").fill_null("").combine_chunks().dictionary_encode()
     blanks = ("", str(NO_LABEL)) if found.classes else ("",)
     texts = [text.strip() for text in encoded.dictionary.to_pylist()]

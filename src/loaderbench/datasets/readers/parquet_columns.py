@@ -26,8 +26,8 @@ def find_columns(file: Any, reading: Reading) -> Columns:
     elif not (label := _label_column(schema, features)):
         others = ", ".join(name for name in schema.names if name != image)
         notes += [f"No labels were taken from the columns {others}. {columns.LABEL_HINT}."] * bool(others)
-    if (boxes := columns.first_of(schema.names, columns.BOXES)) is not None:
-        notes.append(f"The column {schema.names[boxes]!r} holds boxes, which are not read from Parquet.")
+    if boxes := columns.box_column(schema.names):
+        notes.append(f"The column {boxes!r} holds boxes, which are not read from Parquet.")
     names = features.get(label, {}).get("names") or []
     return Columns(image, label, [as_text(str(name)) for name in names], notes)
 
@@ -41,7 +41,7 @@ def _image_column(file: Any, wanted: str | None) -> str:
     header = file.schema_arrow.names
     if not (found := [name for name in header if _has_bytes(file, name)]):
         raise UserError(
-            f"it holds no images' bytes, only paths or other values ({', '.join(header[:10])}). "
+            f"no column has an image's bytes, only paths or other values ({', '.join(header[:10])}). "
             "Save it as CSV beside the images, or embed the images in it."
         )
     if wanted:

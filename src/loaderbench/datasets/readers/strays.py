@@ -1,5 +1,6 @@
 """Name the files that no reader takes, so that nobody believes that they were read."""
 
+import re
 from collections import Counter
 
 from loaderbench.datasets.archives import TAR_ENDINGS
@@ -31,6 +32,7 @@ OTHER_FORMATS = {
     "DICOM or NIfTI scans": ("dcm", "nii"),
     "videos": ("mp4", "avi", "mov", "mkv", "webm"),
 }
+SPLIT_LIST = re.compile(r"(train|test|val|valid|trainval|train_test_split)(_list)?\.\w+", re.IGNORECASE)
 OTHER_ARCHIVES = (".7z", ".rar", ".zst")
 
 
@@ -50,6 +52,19 @@ def unread_labels(tree: Tree) -> list[str]:
         "TSV, JSONL, COCO, Pascal VOC and YOLO files that name the split's images."
     )
     return [note] * bool(names)
+
+
+def unread_splits(tree: Tree) -> list[str]:
+    lists = (name for name in tree.names if name.lower().endswith((".txt", ".lst", ".json", ".mat")))
+    names = [name for name in lists if SPLIT_LIST.fullmatch(name.rpartition("/")[2])]
+    return [f"All images were taken, whatever splits {summarised(names)} may list."] * bool(names)
+
+
+def unopened(tree: Tree) -> list[str]:
+    names = [name for name in tree.names if name.lower().endswith((".zip", *TAR_ENDINGS, *OTHER_ARCHIVES))]
+    return [f"Nothing was read from {summarised(names)}. To read an archive, give it as the path."] * bool(
+        names
+    )
 
 
 def no_images_error(tree: Tree) -> UserError:

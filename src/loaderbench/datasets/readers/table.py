@@ -108,10 +108,9 @@ class LabelTable(Reader):
 
     def _candidates(self) -> list[str]:
         if (wanted := self.reading.labels) is not None:
-            path = self.reading.relative(wanted)
-            if not (names := [name for name in self.tree.names if f"/{name}".endswith(f"/{path}")]):
-                raise UserError(f"labels: {self.tree.full_path(path)} does not exist. Correct that.")
-            return [path] if path in names else names
+            if extension_of(wanted) in ("xls", "xlsx", "ods"):
+                raise UserError(f"labels: {wanted} is a spreadsheet. Save it as CSV.")
+            return self.reading.files_named(wanted)
         names = self.named("csv", "tsv", *JSON_EXTENSIONS, "txt")
         crowds = Counter((folder_of(name), extension_of(name)) for name in names)
         names = [name for name in names if crowds[folder_of(name), extension_of(name)] <= MOST_FILES]
@@ -146,7 +145,7 @@ class LabelTable(Reader):
                 if self._is_meant(name):
                     _refuse_labels_without_images(table)
                 return {}
-            if (label := label_column(table, self.reading.label_column)) is None:
+            if (label := label_column(table, self.reading.label_column, index)) is None:
                 return {}
         found = labels_by_split(name, table, label, index)
         for labels in found.values():  # captions, dates and the like are no classes

@@ -17,6 +17,7 @@ from loaderbench.datasets.trees import extension_of
 
 JSON_LINES = "json"  # in place of a delimiter
 DELIMITERS = ("\t", ",", ";", "|", " ")
+NAMES_FILES = re.compile("image|img|file|photo|picture|path", re.IGNORECASE)  # more surely than a bare `id`
 FIRST_ROWS, MOST_ROWS_SEARCHED, ENOUGH_HITS = 50, 50_000, 200
 
 
@@ -45,7 +46,7 @@ class Table:
         """Yield the rows below the header, each with a cell for each column."""
         width = len(self.header)
         for line, cells in _rows(self.text, self.delimiter):
-            if line > self.header_line and cells != self.header:
+            if line > self.header_line and not (self.has_header and cells == self.header):
                 if any(cells[width:]):
                     hint = f"Put a value that holds {self.delimiter!r} in quotes"
                     raise BadTable(f"line {line} has {len(cells)} values for {width} columns", hint)
@@ -74,13 +75,14 @@ def parse(text: str, is_json: bool, images: Container[str], image_column: str | 
     fitting = [
         (
             any(extension_of(cells[column]) in EXTENSIONS for cells in rows if column < len(cells)),
+            bool(NAMES_FILES.search(names[column])),
             count,
             -column,
         )
         for column, count in hits.items()
         if column < len(names) and (columns.is_image_column(names[column]) or not _are_numbers(rows, column))
     ]
-    return Table(text, delimiter, names, header.line, -max(fitting)[2] if fitting else None)
+    return Table(text, delimiter, names, header.line, -max(fitting)[-1] if fitting else None)
 
 
 def _rows(text: str, delimiter: str) -> Iterator[Row]:

@@ -1,5 +1,6 @@
 """Choose a table's column of labels, and match its rows to the images."""
 
+import re
 import sys
 from array import array
 from collections import defaultdict
@@ -8,11 +9,14 @@ from functools import partial
 from itertools import islice
 
 from loaderbench.datasets.listing import Skipped, as_text
+from loaderbench.datasets.pictures import EXTENSIONS
 from loaderbench.datasets.readers import columns
 from loaderbench.datasets.readers.matching import ImageIndex
-from loaderbench.datasets.readers.table_files import FIRST_ROWS, JSON_LINES, BadTable, Table
+from loaderbench.datasets.readers.table_files import FIRST_ROWS, BadTable, Table
 from loaderbench.datasets.splits import split_folder, split_role, split_word
-from loaderbench.datasets.trees import folder_of
+from loaderbench.datasets.trees import extension_of, folder_of
+
+SEVERAL = re.compile(r"\[.*\]|\{.*\}", re.DOTALL)
 
 
 class Undecided(Exception):
@@ -30,7 +34,7 @@ class Rows:
     def add(self, line: int, image: str, label: str) -> None:
         self.lines.append(line)
         self.images.append(image)
-        self.labels.append(sys.intern(label))
+        self.labels.append(sys.intern(columns.plain_label(label)))
 
 
 @dataclass(frozen=True)
@@ -44,18 +48,18 @@ class Labels:
     rows: Rows = field(default_factory=Rows)
 
 
-def label_column(table: Table, wanted: str | None) -> int | None:
+def label_column(table: Table, wanted: str | None, index: ImageIndex) -> int | None:
     """Return the column of the labels, or None if the table only lists or describes the images."""
     header = table.header
     if wanted:
         return columns.named_column(header, wanted, "label_column")
-    if (boxes := columns.first_of(header, columns.BOXES)) is not None:
+    if boxes := columns.box_column(header):
         step = "Export them as COCO, Pascal VOC or YOLO, or set `kind: unlabelled`"
-        raise BadTable(f"its column {header[boxes]!r} holds boxes, which are not read from a table", step)
+        raise BadTable(f"its column {boxes!r} holds boxes, which are not read from a table", step)
+    rows = [row.cells for row in islice(table.rows(), FIRST_ROWS)]
     if table.has_header:
         candidates = columns.could_be_labels(header, [table.image_column])
     else:
-        rows = [row.cells for row in islice(table.rows(), FIRST_ROWS)]
         others = (column for column in range(len(header)) if column != table.image_column)
         candidates = [column for column in others if any(row[column] for row in rows)]
         if len(candidates) > 1 and table.delimiter == " ":  # words of a caption
@@ -63,6 +67,10 @@ def label_column(table: Table, wanted: str | None) -> int | None:
         # Tiny ImageNet has a box after each label.
         words = [one for one in candidates if not all(row[one].replace(".", "").isdigit() for row in rows)]
         candidates = words or candidates
+    for column in candidates:
+        if all(extension_of(row[column]) in EXTENSIONS and row[column] in index for row in rows):
+            cause = f"its column {header[column]!r} names images too, such as masks, which are not read"
+            raise BadTable(cause, "For the images alone, set `kind: unlabelled`")
     if len(candidates) > 1:
         raise Undecided(
             f"any of the columns {', '.join(header[one] for one in candidates[:10])} could be labels"
@@ -78,7 +86,7 @@ def labels_by_split(name: str, table: Table, label: int, index: ImageIndex) -> d
         split = None
     written: dict[str, Rows] = defaultdict(Rows)
     for line, cells in table.rows():
-        if table.delimiter == JSON_LINES and cells[label].startswith(("[", "{")):
+        if SEVERAL.fullmatch(cells[label]):
             step = f"{columns.LABEL_HINT}, or set `kind: unlabelled`"
             raise BadTable(f"line {line} has several labels, where an image takes one", step)
         written["" if split is None else cells[split].lower()].add(

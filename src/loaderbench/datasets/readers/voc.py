@@ -7,7 +7,14 @@ from xml.etree import ElementTree
 
 from loaderbench.datasets.boxes import Boxes, as_number, as_size
 from loaderbench.datasets.listing import Entry, Listing, Recipe, Skipped, as_text
-from loaderbench.datasets.readers.base import Reader, common_folder, spread, summarised, without_extension
+from loaderbench.datasets.readers.base import (
+    Reader,
+    Reading,
+    common_folder,
+    spread,
+    summarised,
+    without_extension,
+)
 from loaderbench.datasets.readers.matching import MISSING, ImageIndex
 from loaderbench.datasets.splits import split_folder, split_role
 from loaderbench.datasets.trees import LFS_POINTER, folder_of
@@ -20,6 +27,11 @@ class Voc(Reader):
     kind = "voc"
     holds = "images, and an XML file in Pascal VOC's format for each"
 
+    def __init__(self, reading: Reading) -> None:
+        super().__init__(reading)
+        self._matched: dict[str, dict[str, str]] = {}
+        self._missing: dict[str, list[Skipped]] = defaultdict(list)
+
     @cached_property
     def splits(self) -> dict[str, list[str]]:
         """Return each split's XML files, from the kit's lists or else from their folders."""
@@ -27,11 +39,19 @@ class Voc(Reader):
         if not any(map(self._is_voc, spread(names, 10))) or not self.reading.image_names:
             return {}
         found: dict[str, list[str]] = defaultdict(list)
+        known = set(map(_id, names)) if self._lists else set()
         for split, lists in self._lists.items():
             for path in lists:
-                kit = path[: path.lower().rindex(LISTS)]
-                ids = {_id(line.split()[0]) for line in self.text_of(path).splitlines() if line.strip()}
+                kit, lines = (
+                    path[: path.lower().rindex(LISTS)],
+                    map(str.strip, self.text_of(path).splitlines()),
+                )
+                # An id may hold a space, or have a flag or another path after it.
+                ids = {_id(line) if _id(line) in known else _id(line.split()[0]) for line in lines if line}
                 found[split] += [name for name in names if name.startswith(kit) and _id(name) in ids]
+                self._missing[split] += [
+                    Skipped(as_text(id), f"its XML file is missing (listed in {path})") for id in ids - known
+                ]
         if not any(found.values()):
             for name in names:
                 found[split_folder(name)].append(name)
@@ -48,15 +68,18 @@ class Voc(Reader):
 
     def read(self, split: str) -> Listing:
         names, images, numbers = self.splits[split], self._images_of(split), dict[str, int]()
-        entries, skipped, lost, parsed = [], [], 0, 0
+        entries, skipped, lost, parsed = [], list(self._missing[split]), 0, 0
+        taken = set(images.values()) if len(images) < len(names) else set()
         for name, root in self.read_some(names, lambda name: (name, self._parse(name))):
             parsed += 1
             if root.tag != "annotation":
                 skipped.append(Skipped(as_text(name), "it is no Pascal VOC file"))
                 continue
             boxes = self._boxes(name, root, numbers)
-            written = root.findtext("filename", "").strip()
-            if isinstance(image := images.get(name) or self._index.match([written], folder_of(name))[0], str):
+            if (image := images.get(name, MISSING)) is MISSING:
+                [image] = self._index.match([root.findtext("filename", "").strip()], folder_of(name))
+                image = MISSING if image in taken else image
+            if isinstance(image, str):
                 entries.append(Entry(image, boxes))
             else:
                 skipped.append(
@@ -106,20 +129,15 @@ class Voc(Reader):
     def _images_of(self, split: str) -> dict[str, str]:
         """Return each XML file's image, where one has its stem. That outlasts renaming, unlike `filename`."""
         if split not in self._matched:
-            by_folder, images = defaultdict(list), dict[str, str]()
-            for name in self.splits[split]:
-                by_folder[folder_of(name)].append(name)
-            for folder, names in by_folder.items():
-                found = self._index.match([_id(name) for name in names], folder, split)
-                images |= {
-                    name: image for name, image in zip(names, found, strict=True) if isinstance(image, str)
-                }
-            self._matched[split] = images
+            names, root = self.splits[split], common_folder(self.splits[split])
+            written = [
+                name.removeprefix(root).lstrip("/").replace("Annotations/", "JPEGImages/") for name in names
+            ]
+            found = zip(
+                names, self._index.match([name[: -len(".xml")] for name in written], root, split), strict=True
+            )
+            self._matched[split] = {name: image for name, image in found if isinstance(image, str)}
         return self._matched[split]
-
-    @cached_property
-    def _matched(self) -> dict[str, dict[str, str]]:
-        return {}
 
     def _parse(self, name: str) -> ElementTree.Element:
         try:
