@@ -41,10 +41,8 @@ class Readings:
         """Give a data set a new key if an earlier release's samples of it are not what its files give."""
         if source.provenance != "real" or settings.kind == "cifar10" or source.needs_download:
             return source
-        folder, question = (
-            layout.marker(layout.SAMPLES, source.key).parent,
-            f"{source.key} by {ingest.READING}",
-        )
+        folder = layout.marker(layout.SAMPLES, source.key).parent
+        question = f"{source.key} by {ingest.READING}"
         if question not in self._notes() and not _are_of_an_earlier_reading(folder):
             return source
 
