@@ -5,6 +5,7 @@ from array import array
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import lru_cache
 from typing import Any
 
 from loaderbench.api import Target
@@ -34,14 +35,15 @@ class Boxes:
 
     size: Sides | None = None  # of the image, according to the labels
     are_shares: bool = False  # of the image's sides, and not pixels
-    labels: list[int] = field(default_factory=list)
+    labels: tuple[int, ...] = ()
     corners: "array[float]" = field(default_factory=lambda: array("d"))  # left, top, right and bottom of each
     causes: tuple[str, ...] = ()  # one for each annotation that the reader dropped or changed
 
     def add(self, label: int, corners: Sequence[float]) -> None:
         if math.isfinite(sum(corners)):
-            self.labels.append(label)
-            self.corners.extend(corners)
+            # Unlike appending, this leaves no spare room in either.
+            self.labels += (label,)
+            self.corners = self.corners + array("d", corners)
         else:
             self.note("not_numbers")
 
@@ -68,7 +70,7 @@ class Boxes:
                 causes.append("no_area" if side < 2 * MIN_SIDE else "outside")
         return {"boxes": boxes, "labels": labels}, [*self.causes, *causes]
 
-    def as_listed(self) -> tuple[list[int], list[str]]:
+    def as_listed(self) -> tuple[Sequence[int], list[str]]:
         """Return the labels and the causes as they would be on an image of the labelled size."""
         width, height = (1, 1) if self.are_shares else self.size or (UNBOUNDED, UNBOUNDED)
         values, least = iter(self.corners), 2 * MIN_SIDE / (1000 if self.are_shares else 1)
@@ -118,7 +120,13 @@ def as_size(width: object, height: object) -> Sides | None:
         size = round(float(str(width))), round(float(str(height)))
     except (ValueError, OverflowError):
         return None
-    return size if min(size) > 0 else None
+    return _shared(size) if min(size) > 0 else None
+
+
+@lru_cache(1024)
+def _shared(size: Sides) -> Sides:
+    """Return one object for all equal sizes."""
+    return size
 
 
 def bounds_of(points: Sequence[float]) -> list[float]:

@@ -4,6 +4,7 @@ import logging
 import math
 from collections import Counter
 from collections.abc import Iterator
+from concurrent.futures import Executor
 from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path
 
@@ -12,12 +13,14 @@ from loaderbench.config.datasets import Dataset
 from loaderbench.datasets.boxes import in_order
 from loaderbench.datasets.budget import Budget
 from loaderbench.datasets.listing import Entry, Listing, Skipped, as_text
+from loaderbench.datasets.pools import forked_pool
 from loaderbench.datasets.preparing import box_changes, no_readable_images_error, prepare_all
 from loaderbench.datasets.sources import Source, locate, read_listing
 from loaderbench.datasets.spool import Spool
 from loaderbench.errors import UserError, did_you_mean
 from loaderbench.files import atomic_path, read_json, remove, write_json
 from loaderbench.samples import is_whole, labels_of, write_samples
+from loaderbench.system.limits import usable_cores
 
 logger = logging.getLogger(__name__)
 
@@ -64,29 +67,8 @@ def kept_labels(names: list[str], classes: list[str]) -> frozenset[int]:
 def ingest(settings: Dataset, source: Source, folder: Path) -> Summary:
     with atomic_path(folder) as unfinished:
         unfinished.mkdir()
-        budget = Budget(image_bytes=math.inf, spool=Spool(unfinished))
-        listing = read_listing(settings, source, unfinished / "standin", budget)
-        logger.debug(f"Listed {len(listing.entries):,} images in {len(listing.classes):,} classes")
-        summary = Summary(
-            settings.task, 0, listing.classes, [], 0, list(listing.skipped), {}, listing.notes, READING
-        )
-        images_by_class, changes = Counter[int](), Counter(no_image=listing.lost_boxes)
-
-        def samples() -> Iterator[Sample]:
-            entries = listing.sample(settings.limit, settings.seed)
-            for entry, outcome in prepare_all(
-                _in_any_order(listing, entries, budget.spool), entries, settings.store_size
-            ):
-                changes.update(box_changes(entry, outcome))
-                if isinstance(outcome, Skipped):
-                    summary.skipped.append(outcome)
-                    continue
-                yield replace(outcome.sample, id=summary.count)
-                images_by_class.update(set(labels_of(outcome.sample.target)))
-                summary.converted += outcome.is_converted
-                summary.count += 1
-
-        write_samples(samples(), unfinished)
+        with forked_pool(usable_cores()) as pool:
+            summary = _write(settings, source, unfinished, pool)
         if source.provenance == "real" and not source.key.startswith(locate(settings).key):
             raise UserError(
                 "its files changed after the run was planned. Run again once they stay as they are."
@@ -94,12 +76,35 @@ def ingest(settings: Dataset, source: Source, folder: Path) -> Summary:
         if not summary.count:
             raise no_readable_images_error(summary.skipped[-1])
         remove(unfinished / "standin")
-        summary.images_by_class = [images_by_class[label] for label in range(len(listing.classes))]
-        summary.box_changes = in_order(changes)
         summary.skipped.sort()
         write_json(unfinished / SUMMARY, asdict(summary))
     logger.debug(f"Wrote {summary.count:,} samples to {folder}, in the order of seed {settings.seed}")
     return summary
+
+
+def _write(settings: Dataset, source: Source, folder: Path, pool: Executor) -> Summary:
+    budget = Budget(image_bytes=math.inf, spool=Spool(folder))
+    listing = read_listing(settings, source, folder / "standin", budget)
+    logger.debug(f"Listed {len(listing.entries):,} images in {len(listing.classes):,} classes")
+    summary = Summary(settings.task, 0, listing.classes, [], 0, list(listing.skipped))
+    images_by_class, changes = Counter[int](), Counter(no_image=listing.lost_boxes)
+    entries = listing.sample(settings.limit, settings.seed)
+    readable = _in_any_order(listing, entries, budget.spool)
+
+    def samples() -> Iterator[Sample]:
+        for entry, outcome in prepare_all(readable, entries, settings.store_size, pool):
+            changes.update(box_changes(entry, outcome))
+            if isinstance(outcome, Skipped):
+                summary.skipped.append(outcome)
+                continue
+            yield replace(outcome.sample, id=summary.count)
+            images_by_class.update(set(labels_of(outcome.sample.target)))
+            summary.converted += outcome.is_converted
+            summary.count += 1
+
+    write_samples(samples(), folder)
+    summary.images_by_class = [images_by_class[label] for label in range(len(listing.classes))]
+    return replace(summary, box_changes=in_order(changes), notes=listing.notes, reading=READING)
 
 
 def _in_any_order(listing: Listing, entries: list[Entry], spool: Spool) -> Listing:

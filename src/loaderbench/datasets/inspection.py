@@ -94,7 +94,7 @@ def inspect(found: FoundDataset, *, opens_all: bool = False) -> dict[str, Any]:
     in_time = takewhile(lambda pair: pair[0] < FEWEST_OPENED or time.monotonic() < deadline, preview)
     failed, sizes, converted = list[Skipped](), list[tuple[int, int, int]](), 0
     listed_labels, listed_changes = Counter[int](), Counter[str]()
-    for entry, outcome in prepare_all(listing, (entry for _, entry in in_time), in_threads=not opens_all):
+    for entry, outcome in prepare_all(listing, (entry for _, entry in in_time)):
         _count_as_listed(entry, listed_labels, listed_changes)
         changes.update(box_changes(entry, outcome))
         if isinstance(outcome, Skipped):

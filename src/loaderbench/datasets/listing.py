@@ -55,6 +55,7 @@ class Listing:
     is_guess: bool = False  # whether the labels' column was taken for lack of another
     lost_boxes: int = 0  # those of the images in `skipped`
     share: float = 1  # of the split that was listed, where a limit or the time ended the listing
+    is_generated: bool = False  # whether `read` computes an image. It must then be fit to be pickled
     name_of: Callable[[Any], str] = str
     is_at_hand: Callable[[Any], bool] | None = None
     blocks: Blocks | None = None

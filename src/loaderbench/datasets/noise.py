@@ -1,5 +1,7 @@
 """Generate the paper's RANDOM data set."""
 
+from functools import partial
+
 import numpy as np
 from PIL import Image
 
@@ -12,8 +14,10 @@ CLASSES = [str(number) for number in range(20)]
 
 
 def read(count: int, seed: int) -> Listing:
-    def generate(index: int) -> bytes:
-        pixels = np.random.default_rng([seed, index]).integers(0, 256, (SIDE, SIDE, 3), np.uint8)
-        return encode_jpeg(Image.fromarray(pixels))
+    entries = [Entry(index, index % len(CLASSES)) for index in range(count)]
+    return Listing(CLASSES, entries, partial(_generate, seed), is_generated=True)
 
-    return Listing(CLASSES, [Entry(index, index % len(CLASSES)) for index in range(count)], generate)
+
+def _generate(seed: int, index: int) -> bytes:
+    pixels = np.random.default_rng([seed, index]).integers(0, 256, (SIDE, SIDE, 3), np.uint8)
+    return encode_jpeg(Image.fromarray(pixels))

@@ -1,23 +1,20 @@
 """Open listed images in parallel, and make each a sample or say why it is skipped."""
 
 from collections import deque
-from collections.abc import Iterable, Iterator
-from concurrent.futures import BrokenExecutor, Future, ThreadPoolExecutor
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from concurrent.futures import Executor, Future, ThreadPoolExecutor
 from functools import partial
 from itertools import islice
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from loaderbench.api import Sample
 from loaderbench.datasets.boxes import Boxes
 from loaderbench.datasets.listing import Entry, Listing, Skipped, as_text
 from loaderbench.datasets.pictures import UnreadableImage, normalise, shrink
-from loaderbench.datasets.pools import forked_pool
 from loaderbench.errors import UserError
 from loaderbench.system.limits import usable_cores
 
 IMAGES_PER_TASK, QUEUED_TASKS_PER_WORKER = 8, 2
-
-_worker_listing: list[Listing] = []  # a worker inherits it by fork, since a listing cannot be pickled
 
 
 class Prepared(NamedTuple):
@@ -31,48 +28,70 @@ Outcome = Prepared | Skipped
 
 
 def prepare_all(
-    listing: Listing, entries: Iterable[Entry], store_size: int | None = None, *, in_threads: bool = False
+    listing: Listing, entries: Iterable[Entry], store_size: int | None = None, pool: Executor | None = None
 ) -> Iterator[tuple[Entry, Outcome]]:
-    """Prepare the entries in order, a few at a time, in processes since Pillow holds the GIL to encode."""
-    workers = listing.concurrent_reads or usable_cores()
-    # Reads from a bucket mostly wait for the network, and its client cannot be forked.
-    in_threads = in_threads or bool(listing.concurrent_reads)
-    pool = (
-        ThreadPoolExecutor(workers)
-        if in_threads
-        else forked_pool(workers, partial(_worker_listing.append, listing))
-    )
-    work = partial(_prepare_chunk, listing if in_threads else None)
+    """Prepare the entries in order, a few at a time.
+
+    Threads read them, and decode them too unless there is a pool of processes, which Pillow needs to encode
+    in parallel.
+    """
+    threads = listing.concurrent_reads or usable_cores() * (QUEUED_TASKS_PER_WORKER if pool else 1)
+    remaining, size = iter(entries), IMAGES_PER_TASK if pool and not listing.concurrent_reads else 1
     queued: deque[tuple[list[Entry], Future[list[Outcome]]]] = deque()
-    remaining = iter(entries)
+    readers = ThreadPoolExecutor(threads)
     try:
-        while (chunk := list(islice(remaining, 1 if in_threads else IMAGES_PER_TASK))) or queued:
+        while (chunk := list(islice(remaining, size))) or queued:
             if chunk:
-                queued.append((chunk, pool.submit(work, chunk, store_size)))
-            if not chunk or len(queued) > QUEUED_TASKS_PER_WORKER * workers:
+                queued.append((chunk, readers.submit(_prepare_chunk, listing, chunk, store_size, pool)))
+            if not chunk or len(queued) > QUEUED_TASKS_PER_WORKER * threads:
                 done, future = queued.popleft()
                 yield from zip(done, future.result(), strict=True)
-    except BrokenExecutor:
-        raise UserError("a process died while decoding an image. Check the free memory.") from None
     finally:
-        pool.shutdown(cancel_futures=True)
-
-
-def _prepare_chunk(listing: Listing | None, entries: list[Entry], store_size: int | None) -> list[Outcome]:
-    return [prepare(listing or _worker_listing[0], entry, store_size) for entry in entries]
+        readers.shutdown(cancel_futures=True)
 
 
 def prepare(listing: Listing, entry: Entry, store_size: int | None = None) -> Outcome:
-    source, target, content = entry
+    return _prepare_chunk(listing, [entry], store_size, None)[0]
+
+
+def _prepare_chunk(
+    listing: Listing, entries: list[Entry], store_size: int | None, pool: Executor | None
+) -> list[Outcome]:
+    generate = listing.read if listing.is_generated else None
+    loaded = entries if generate else [_loaded(listing, entry) for entry in entries]
+    work = partial(_convert_all, loaded, store_size, generate)
+    return [
+        Skipped(as_text(listing.name_of(entry.source)), outcome) if isinstance(outcome, str) else outcome
+        for entry, outcome in zip(entries, pool.submit(work).result() if pool else work(), strict=True)
+    ]
+
+
+def _loaded(listing: Listing, entry: Entry) -> Entry | str:
+    """Return the entry with its content, or the reason that it has none."""
     try:
-        content = listing.read(source) if content is None else content
-        picture = normalise(content, target.size if isinstance(target, Boxes) else None)
+        return entry._replace(content=listing.read(entry.source)) if entry.content is None else entry
     except FileNotFoundError:
-        return Skipped(as_text(listing.name_of(source)), "it is missing")
+        return "it is missing"
     except OSError as error:
-        return Skipped(as_text(listing.name_of(source)), f"it cannot be read: {error.strerror or error}")
+        return f"it cannot be read: {error.strerror or error}"
+
+
+def _convert_all(
+    entries: Sequence[Entry | str], store_size: int | None, generate: Callable[[Any], bytes] | None
+) -> list[Prepared | str]:
+    return [
+        one
+        if isinstance(one, str)
+        else _convert(generate(one.source) if generate else one.content or b"", one.target, store_size)
+        for one in entries
+    ]
+
+
+def _convert(content: bytes, target: int | Boxes, store_size: int | None) -> Prepared | str:
+    try:
+        picture = normalise(content, target.size if isinstance(target, Boxes) else None)
     except UnreadableImage as error:
-        return Skipped(as_text(listing.name_of(source)), str(error))
+        return str(error)
     fitted, changes = target.fitted(picture.size) if isinstance(target, Boxes) else (target, [])
     sample = Sample(0, picture.jpeg, *picture.size, fitted)
     if store_size and min(picture.size) > store_size:

@@ -71,7 +71,7 @@ def locate(settings: Dataset) -> Source:
         return Source(key(listing.classes, _fingerprint(tree, sampled)), "real", folder)
     if not isinstance(settings, OfficialSettings):
         split = reader.find_split(settings.split)
-        return Source(key(split, _fingerprint(tree, reader.files(split))), "real", split)
+        return Source(key(split, _fingerprint_in_parts(tree, reader.files(split))), "real", split)
 
     if (present := present_split(settings, reader)) is not None:
         files = _fingerprint(tree, reader.files(present))
@@ -158,6 +158,11 @@ def streamed_bytes(settings: FileSettings) -> int:
 
 def _fingerprint(tree: Tree, names: list[str]) -> str:
     return digest([(name, tree.stamp(name)) for name in names])
+
+
+def _fingerprint_in_parts(tree: Tree, names: list[str]) -> str:
+    """Do the same in little memory. The kinds of the first release must keep the other formula."""
+    return digest([_fingerprint(tree, names[start : start + 1000]) for start in range(0, len(names), 1000)])
 
 
 def _archives_digest(settings: OfficialSettings) -> str:

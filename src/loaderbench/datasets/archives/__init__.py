@@ -45,13 +45,10 @@ def listed_in_turn(parent: Tree, names: list[str], budget: Budget) -> Iterator[A
     if workers == 1 or type(first) is not Tar or not isinstance(parent, Folder):
         yield from (open_archive(parent, name, budget) for name in names)
         return
-    pool = forked_pool(workers)
-    try:
+    with forked_pool(workers) as pool:
         listed = pool.map(partial(_listed_tar, Path(parent.root), budget.deadline), names)
         for name, tar in zip(names, listed, strict=True):
             yield tar or open_archive(parent, name, budget)
-    finally:
-        pool.shutdown(cancel_futures=True)
 
 
 def _listed_tar(folder: Path, deadline: float, name: str) -> Archive | None:

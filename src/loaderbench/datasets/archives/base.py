@@ -32,6 +32,9 @@ class Archive(Tree):
     def stamp(self, name: str) -> object:
         return self._parent.stamp(self._name)
 
+    def forget_all_but(self, names: list[str]) -> None:
+        """Let go of what is known about the other members, if that frees memory."""
+
     def _path_of(self, member: str, size: int) -> str | None:
         """Return a member's path in the tree, or None if it is hidden or refused."""
         path = posixpath.normpath(member.replace("\\", "/").lstrip("/"))

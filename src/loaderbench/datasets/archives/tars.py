@@ -68,6 +68,9 @@ class Tar(Archive):
     def _locate(self, tar: tarfile.TarFile, member: tarfile.TarInfo, path: str) -> Extent:
         return Extent(member.offset_data, member.size)
 
+    def forget_all_but(self, names: list[str]) -> None:
+        self._extents, self.names = {name: self._extents[name] for name in names}, names
+
     def size(self, name: str) -> int:
         return self._extents[name].size
 

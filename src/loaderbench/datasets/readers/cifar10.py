@@ -48,7 +48,14 @@ class Cifar10(Reader):
             except Exception as error:  # a damaged pickle can raise nearly anything
                 raise UserError(f"{self.tree.full_path(name)} is damaged: {error}. {DOWNLOAD_HINT}") from None
             entries += [Entry(row, int(label)) for row, label in zip(pixels, labels, strict=True)]
-        return Listing(CLASSES, entries, _encode, layout="CIFAR-10's batches", labels=summarised(files))
+        return Listing(
+            CLASSES,
+            entries,
+            _encode,
+            layout="CIFAR-10's batches",
+            labels=summarised(files),
+            is_generated=True,
+        )
 
     @cached_property
     def _present(self) -> set[str]:

@@ -3,6 +3,7 @@
 import json
 import random
 import re
+import sys
 from collections import Counter
 from collections.abc import Iterable, Iterator
 from functools import cached_property
@@ -68,8 +69,6 @@ class Shards(Reader):
         ]
         if classes:
             skipped += [Skipped(_joined(source), "it has no label") for source, label in rows if not label]
-        elif not self.is_one_shard:
-            _refuse_plain_archives(shards.values())
         if self._unread and not classes:
             fields = ", ".join(sorted(self._unread)[:10])
             notes.append(f"No labels were taken from the samples' {fields}. {columns.LABEL_HINT}.")
@@ -101,7 +100,10 @@ class Shards(Reader):
         names = random.Random(self.reading.seed).sample(names, len(names))
         for name, shard in zip(names, listed_in_turn(self.tree, names, budget), strict=True):
             shards[name] = shard
-            rows += self._samples(name, shard, shard.names)
+            rows += (own := list(self._samples(name, shard, shard.names)))
+            if not any(label for _, label in own):
+                _refuse_plain_archive(shard)
+            shard.forget_all_but([image for (_, image), _ in own])
             listed += shard.packed_bytes * shard.share
             has_enough = limit and len(rows) >= LIMIT_MULTIPLE * limit
             if (rows and budget.is_spent) or (has_enough and (shard.is_streamed or listed >= QUICK_BYTES)):
@@ -128,7 +130,7 @@ class Shards(Reader):
                     self._label_fields[field] += 1
                 else:
                     self._unread.update(f".{one}" for one in fields if one != image)
-                yield (name, fields[image]), label
+                yield (name, fields[image]), sys.intern(label)
 
     def _label(self, shard: Tree, fields: Fields) -> tuple[str, str]:
         """Return where a sample's label is, such as `cls` or `json:label`, and that label."""
@@ -152,12 +154,11 @@ class Shards(Reader):
         return f"json:{keys[column]}", str(content[keys[column]]).strip()
 
 
-def _refuse_plain_archives(shards: Iterable[Tree]) -> None:
-    """Refuse tars whose labels, in folders or in files of their own, would go unread."""
-    for shard in shards:
-        folders = {folder_of(name) for name in shard.names if extension_of(name) in EXTENSIONS}
-        if len(folders) > 1 or any(extension_of(name) in ("xml", "csv", "yaml") for name in shard.names):
-            raise UserError(f"{shard.root} is an archive, and no WebDataset shard. Give it as the path.")
+def _refuse_plain_archive(shard: Tree) -> None:
+    """Refuse a tar whose labels, in folders or in files of their own, would go unread."""
+    folders = {folder_of(name) for name in shard.names if extension_of(name) in EXTENSIONS}
+    if len(folders) > 1 or any(extension_of(name) in ("xml", "csv", "yaml") for name in shard.names):
+        raise UserError(f"{shard.root} is an archive, and no WebDataset shard. Give it as the path.")
 
 
 def _key(name: str) -> str:

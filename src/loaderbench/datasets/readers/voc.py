@@ -90,7 +90,7 @@ class Voc(Reader):
         places = [classes.index(name) for name in numbers]
         for _, target, _ in entries:
             assert isinstance(target, Boxes)
-            target.labels = [places[label] for label in target.labels]
+            target.labels = tuple(places[label] for label in target.labels)
         entries.sort(key=lambda entry: entry.source)
         lists = self._lists.get(split, [])
         source = common_folder([*images.values(), *(entry.source for entry in entries)])

@@ -96,7 +96,7 @@ class Yolo(Reader):
     @cached_property
     def _label_files(self) -> dict[str, str]:
         """Return each image's label file, if it has one."""
-        texts = {name.lower(): name for name in self.named("txt")}
+        texts = {name if name.islower() else name.lower(): name for name in self.named("txt")}
         found = {}
         for image in self.reading.image_names if texts else ():
             beside = f"{without_extension(image).lower()}.txt"
