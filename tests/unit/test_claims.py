@@ -1,11 +1,14 @@
 """Each claim's rule, on a made-up table that confirms it and on one that contradicts it."""
 
+import re
+
 import pytest
 from support import PAPER_LIBRARIES
 from tables import made_up
 
 from loaderbench.analysis import noise
 from loaderbench.analysis.claims import judge
+from loaderbench.analysis.claims.wording import outcome_of
 from loaderbench.config.loading import load_config
 
 NARROW = {"kind": "minio", "rtt_ms": 17.3, "mbit_per_s": 50}
@@ -180,7 +183,36 @@ def test_a_proxy_is_judged_and_named():
     claim = judged(9, made_up(*two_ranks(1.5)).assign(device="cpu", gpus=0, consumer="none"))
     assert claim["verdict"] == "contradicted"
     assert "no model on a GPU" in claim["note"]
-    assert "ranks that share a GPU or the CPU" in claim["note"]
+    assert "Proxy: ranks that share a GPU or the CPU" in claim["note"]
+    assert (claim["basis"], outcome_of(claim)) == (
+        "proxy",
+        "recurred" if claim["verdict"] == "confirmed" else "absent",
+    )
+
+
+@pytest.mark.parametrize(
+    ("number", "grid", "basis"),
+    [
+        (9, {"ranks": [1, 2]}, "direct"),
+        (9, {"ranks": [1, 2], "gpus": 1}, "proxy"),
+        (5, {"workers": [1, 2], "device": "cpu", "consumer": "none"}, "direct"),
+        (5, {"workers": [1, 2], "provenance": "standin"}, "proxy"),
+        (7, {"workers": [0, 1, 2]}, "proxy"),
+        (15, {"filtered": [False, True]}, "proxy"),
+        (15, {}, ""),
+    ],
+)
+def test_the_basis_says_what_a_verdict_rests_on(number, grid, basis):
+    assert judged(number, made_up(grid))["basis"] == basis
+
+
+def test_our_number_has_its_interval_beside_the_papers():
+    rows = made_up(
+        {"ranks": [1, 2], "samples_per_s": lambda row: 600 + 400 * row["ranks"]}, noise=(0.95, 1, 1.05)
+    )
+    claim = judged(8, rows)
+    low, high = map(int, re.fullmatch(r"\+40% \((.*)% to (.*)%\)", claim["ours"]).groups())
+    assert claim["paper"] == "about +40%" and 20 < low < 40 < high < 60
 
 
 def test_only_equal_settings_and_valid_cells_are_compared():

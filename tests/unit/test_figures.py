@@ -1,5 +1,7 @@
 """What the figures plot and say."""
 
+from itertools import combinations
+
 import pandas as pd
 import pytest
 from matplotlib.text import Text
@@ -7,12 +9,12 @@ from support import PAPER_LIBRARIES
 from tables import made_up
 
 from loaderbench.config.experiments import Experiments
-from loaderbench.config.figures import Figure
+from loaderbench.config.figures import Figure, figures_of
 from loaderbench.config.loading import load_config
 from loaderbench.files import PROJECT
 from loaderbench.plan.planner import Planner
 from loaderbench.report.bars import draw_bars
-from loaderbench.report.drawing import choose_chart
+from loaderbench.report.drawing import _plot, choose_chart
 from loaderbench.report.footnote import footnote
 from loaderbench.report.slowdown import draw_slowdown, swept_quantity
 from loaderbench.report.style import Style
@@ -40,9 +42,9 @@ def test_a_bar_is_the_best_settings_median_not_the_best_repetition(plan):
     )
     drawing, _ = drawn(plan, "fig4", rows)
     [axes] = drawing.figure.axes
-    assert [bar.get_height() for bar in axes.patches] == [400]
+    assert [bar.get_width() for bar in axes.patches] == [400]
     [interval] = drawing.plotted[["ci_low", "ci_high"]].values.tolist()
-    assert axes.collections[0].get_segments()[0][:, 1].tolist() == interval
+    assert axes.collections[0].get_segments()[0][:, 0].tolist() == interval
     assert interval[0] < 400 < interval[1]
 
 
@@ -56,7 +58,7 @@ def test_a_bar_is_the_best_settings_median_not_the_best_repetition(plan):
 )
 def test_the_change_from_the_first_bar_is_labelled(plan, experiment, second, label):
     _, texts = drawn(plan, experiment, made_up({"total_s": 10}, second))
-    assert texts.count(label) == len(PAPER_LIBRARIES)
+    assert sum(label in text for text in texts) == len(PAPER_LIBRARIES)
 
 
 def test_a_cell_that_is_not_ok_has_a_mark_and_no_bar(plan):
@@ -64,7 +66,49 @@ def test_a_cell_that_is_not_ok_has_a_mark_and_no_bar(plan):
         plan, "fig6", made_up({"library": "hub"}, {"library": "ffcv", "status": "invalid"})
     )
     assert len(drawing.figure.axes[0].patches) == 1
-    assert "invalid" in texts
+    assert "× invalid" in texts
+
+
+def test_bars_are_sorted_and_named_so_that_no_footnote_is_needed(plan):
+    speeds = {"hub": 300, "ffcv": 900, "pytorch": 500}
+    rows = made_up(
+        {"library": list(speeds), "storage": "s3", "samples_per_s": lambda row: speeds[row["library"]]}
+    )
+    drawing, texts = drawn(plan, "fig6", rows)
+    [axes] = drawing.figure.axes
+    assert [label.get_text() for label in axes.get_yticklabels()] == ["FFCV", "PyTorch", "Hub"]
+    assert [bar.get_width() for bar in sorted(axes.patches, key=lambda bar: bar.get_y())] == [900, 500, 300]
+    assert "900, all cores" in texts and "500" in texts
+    assert "emulated 17.3 ms round trip" in axes.get_title() and "s3" not in axes.get_title()
+    assert drawing.figure.get_figwidth() <= 9
+
+
+def test_an_epoch_is_called_cached_only_if_it_fetched_nothing(plan):
+    grid = {"library": ["hub", "squirrel"], "storage": ["s3", "minio"], "start": "cold", "epochs": 2}
+    rows = made_up(grid | {"record": lambda row: row["library"] + row["storage"]})
+    epochs = pd.DataFrame(
+        {"record": record, "epoch": epoch, "samples_per_s": 100 * epoch}
+        | {"bytes_fetched": 0 if epoch == 2 and record == "hubs3" else 5000}
+        for record in set(rows["record"])
+        for epoch in (1, 2)
+    )
+    texts = [
+        text.get_text() for text in _plot(plan, Figure("mine", "mine"), rows, epochs).figure.findobj(Text)
+    ]
+    assert [text for text in texts if "cached" in text] == ["200, cached"]
+
+
+def test_speed_is_set_against_cpu_cost_for_stock_and_tuned(plan):
+    cells = [plan.cells[0].cell.model_copy(update={"tuning": tuning}) for tuning in ("stock", "tuned")]
+    assert [figure.name for figure in figures_of("mine", cells)] == ["mine", "mine_cpu"]
+    rows = made_up({"cpu_s_per_1k": 2}, {"tuning": "tuned", "cpu_s_per_1k": 1, "samples_per_s": 1500})
+    [axes] = _plot(plan, Figure("mine_cpu", "mine"), rows, pd.DataFrame()).figure.axes
+    assert [line.get_xydata().tolist() for line in axes.lines] == [[[2, 1000], [1, 1500]]] * len(
+        PAPER_LIBRARIES
+    )
+    names = [text.get_window_extent() for text in axes.texts if text.get_text()]
+    assert len(names) == len(PAPER_LIBRARIES)
+    assert not any(one.overlaps(other) for one, other in combinations(names, 2))
 
 
 def test_links_that_differ_in_one_setting_are_drawn_as_slowdown(plan):

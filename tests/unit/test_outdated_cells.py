@@ -2,7 +2,6 @@
 
 import json
 
-import pandas as pd
 import pytest
 from matplotlib.text import Text
 from pydantic.fields import FieldInfo
@@ -126,17 +125,17 @@ def test_libraries_are_ranked_only_within_a_method(change, best, standings, head
     cells = summarise(rows, "sustained")
     assert cells["best"].tolist() == best
     board = leaderboard(cells, STYLE)
-    assert [row.standing for row in board.rows] == standings
-    assert [row.is_outdated for row in board.rows] == [False, True]
-    assert findings(rows, cells, pd.Series([]), STYLE)[0].headline.startswith(headline)
+    ranked = sorted(board.rows, key=lambda row: row.is_outdated)
+    assert ([row.standing for row in ranked], len(board.groups)) == (standings, sum(best))
+    assert findings(rows, cells, STYLE)[0].headline.startswith(headline)
 
 
 @pytest.mark.parametrize(("change", "is_compared"), [(LATER, False), (NEW_ADAPTER, True)])
 def test_settings_are_compared_only_within_a_method(change, is_compared):
     grids = HUB | EARLIER, HUB | change | {"ranks": 2, "samples_per_s": 1400}
-    found = findings(made_up(*grids), summary(*grids), pd.Series([]), STYLE)
+    found = findings(made_up(*grids), summary(*grids), STYLE)
     assert any("by 1.40" in finding.headline for finding in found) == is_compared
-    assert ("+40%" in texts_of(bars("fig7", *grids))) == is_compared
+    assert ("+40%" in " ".join(texts_of(bars("fig7", *grids)))) == is_compared
     drawing = slowdown(HUB | EARLIER, HUB | change | {"storage": LINKS})
     assert drawing.plotted["slowdown"].count() == (4 if is_compared else 1)
     explained = "× Hub: nothing to compare with in this panel (no_delay, s3, minio)"
@@ -145,7 +144,7 @@ def test_settings_are_compared_only_within_a_method(change, is_compared):
 
 def test_a_best_bar_is_the_best_of_one_method():
     drawing = bars("fig4", HUB | EARLIER | {"workers": 1}, HUB | LATER | SLOW | {"workers": 2})
-    assert [[bar.get_height() for bar in axes.patches] for axes in drawing.figure.axes] == [[1000], [100]]
+    assert [[bar.get_width() for bar in axes.patches] for axes in drawing.figure.axes] == [[1000], [100]]
     assert [axes.get_title().rpartition(" · ")[2] for axes in drawing.figure.axes] == ["method 1", "method 2"]
 
 

@@ -1,6 +1,8 @@
 """Run `loaderbench report` and `compare`, and read report.html in a real browser."""
 
-import pandas as pd
+import re
+from collections import Counter
+
 import pytest
 from browser import chromium, opened
 from stored import (
@@ -17,14 +19,14 @@ from stored import (
 from tables import made_up
 
 from loaderbench.analysis.folder import ResultsFolder
-from loaderbench.analysis.summary import summary
+from loaderbench.analysis.summary import SETTINGS, summary
 from loaderbench.jobs.publish import redraw, tabulate_measurements
 from loaderbench.plan.plan import Plan
 from loaderbench.report.page import write_report
 from loaderbench.report.page.findings import findings
 from loaderbench.report.style import Style
 
-ROWS = "#leaderboard tbody tr:not([hidden])"
+ROWS = "#leaderboard tbody:not([hidden]) tr.cell:not([hidden])"
 CLASSES = "=1+1, <script>"
 
 
@@ -33,6 +35,17 @@ def results(tmp_path_factory):
     folder = copy_of_version1(tmp_path_factory.mktemp("report"))
     assert str(folder / "report.html") in command("report", folder)
     return folder
+
+
+@pytest.fixture(scope="module")
+def reports(tmp_path_factory):
+    """Redraw the reference results. Only `network` has a kind of figure that no other test renders."""
+    return {
+        stored.name: (redraw if stored.name == "network" else redraw_unrendered)(
+            copy_measurements(stored, tmp_path_factory.mktemp(stored.name))
+        )
+        for stored in REFERENCE
+    }
 
 
 @pytest.fixture(scope="module")
@@ -47,10 +60,13 @@ def page(browser, results):
         yield page
 
 
+def numbers_in(place, selector):
+    """Return the numbers as a reader sees them."""
+    return [float(text.split()[0].replace(",", "")) for text in place.locator(selector).all_inner_texts()]
+
+
 def shown(page, column):
-    """Return a column's numbers as a reader sees them."""
-    texts = page.locator(f"{ROWS} [data-column={column}]").all_inner_texts()
-    return [float(text.split()[0].replace(",", "")) for text in texts]
+    return numbers_in(page, f"{ROWS} [data-column={column}]")
 
 
 @pytest.mark.parametrize(
@@ -62,13 +78,45 @@ def shown(page, column):
         ("bytes_fetched", 1e6, 0.05),
     ],
 )
-def test_each_column_sorts_and_equals_the_summary(page, results, column, unit, rounding):
+def test_each_column_sorts_within_its_groups_and_equals_the_summary(page, results, column, unit, rounding):
     wanted = sorted(float(row[column]) / unit for row in read_table(results / "summary.csv") if row[column])
     assert wanted
-    for numbers in (wanted, wanted[::-1]):
+    for is_descending in (False, True):
         page.locator(f"button[name={column}]").press("Enter")
-        assert shown(page, column) == pytest.approx(numbers, abs=rounding)
-        assert page.locator(ROWS).first.locator(f"[data-column={column}]").count() == 1
+        assert sorted(shown(page, column)) == pytest.approx(wanted, abs=rounding)
+        for group in page.locator("#leaderboard tbody").all():
+            numbers = numbers_in(group, f"[data-column={column}]")
+            assert numbers == sorted(numbers, reverse=is_descending)
+
+
+def test_only_libraries_at_the_same_settings_are_ranked_together(page, results):
+    settings = Counter(tuple(row[axis] for axis in SETTINGS) for row in read_table(results / "summary.csv"))
+    groups = [group.locator("tr.cell").count() for group in page.locator("#leaderboard tbody").all()]
+    assert sorted(groups) == sorted(settings.values()) and len(groups) > 1
+
+
+@pytest.mark.parametrize("size", [(1280, 720), (375, 667)], ids=["desktop", "phone"])
+@pytest.mark.parametrize(
+    ("name", "words"), [("real", "Of the paper's 26 claims"), ("today", "the fastest of 1")]
+)
+def test_the_first_screen_holds_the_answer_and_a_sorted_chart(browser, reports, size, name, words):
+    with opened(browser, reports[name], viewport=dict(zip(("width", "height"), size, strict=True))) as page:
+        assert words in page.inner_text("h1")
+        chart, speeds = page.locator(".chart").bounding_box(), numbers_in(page, ".chart .number")
+        assert chart["y"] + chart["height"] <= size[1]
+        assert speeds == sorted(speeds, reverse=True) and len(speeds) >= 7
+        assert page.evaluate("document.documentElement.scrollWidth") == size[0]
+
+
+def test_each_claim_has_the_papers_number_ours_and_its_figure(browser, reports):
+    with opened(browser, reports["real"]) as page:
+        text = page.inner_text("#claim-8")
+        assert "about +40%" in text and re.search(r"\+\d+% \(\+\d+% to \+\d+%\)", text)
+        assert "Figure 7" in page.locator(".topic:has(#claim-8) figcaption").inner_text()
+        for claim in read_table(reports["real"].with_name("claims.csv")):
+            tag = page.locator(f"#claim-{claim['claim']} .tag").text_content()
+            if claim["verdict"] == "contradicted":
+                assert tag == {"proxy": "did not recur here", "direct": "does not hold"}[claim["basis"]]
 
 
 def test_filters_narrow_the_rows_together(page, results):
@@ -123,7 +171,6 @@ def test_two_thousand_cells_work_on_a_dark_phone(browser, tmp_path):
     with opened(browser, folder.plan.results.report, **phone) as page:
         assert page.locator(ROWS).count() == 2001
         page.click("button[name=median]")
-        assert shown(page, "median")[:4] == [1, 1, 1, 2]
         page.select_option("[name=batch_size]", "500")
         assert shown(page, "median") == [500] * 3
         assert page.evaluate("document.documentElement.scrollWidth") == 360
@@ -159,8 +206,23 @@ def test_the_findings_say_only_what_the_repetitions_bear_out(speeds, noise, sent
     rows = made_up(
         grid | {"samples_per_s": lambda row: speed[row["library"]] / (1 + row["filtered"])}, noise=noise
     )
-    found = findings(rows, summary(rows, "sustained"), pd.Series([]), Style(Plan.from_folder(VERSION1)))
+    found = findings(rows, summary(rows, "sustained"), Style(Plan.from_folder(VERSION1)))
     assert sentence in " ".join(f"{finding.headline} {finding.detail}" for finding in found)
+
+
+@pytest.mark.parametrize(
+    ("costs", "cause"), [((1, 2), "spends less CPU time on a sample"), ((1, 1), "waits less")]
+)
+def test_the_lead_is_put_down_to_cpu_time_or_to_waiting(costs, cause):
+    fast, slow = {"library": "pytorch", "samples_per_s": 2000}, {"library": "spdl"}
+    rows = made_up(
+        *(
+            grid | {"dataset": "010", "cpu_s_per_1k": cost}
+            for grid, cost in zip((fast, slow), costs, strict=True)
+        )
+    )
+    found = findings(rows, summary(rows, "sustained"), Style(Plan.from_folder(VERSION1)))
+    assert found[1].headline == f"PyTorch leads SPDL mainly because it {cause}."
 
 
 def test_a_leaders_one_slow_repetition_makes_no_winner_of_a_library_that_another_beats():
@@ -169,19 +231,18 @@ def test_a_leaders_one_slow_repetition_makes_no_winner_of_a_library_that_another
         {"dataset": "010", "library": list(speed), "samples_per_s": lambda row: speed[row["library"]]}
     )
     rows.loc[0, "steady_samples_per_s"] = 900
-    found = findings(rows, summary(rows, "sustained"), pd.Series([]), Style(Plan.from_folder(VERSION1)))
+    found = findings(rows, summary(rows, "sustained"), Style(Plan.from_folder(VERSION1)))
     assert found[0].headline == "It is undecided which of WebDataset and SPDL is the fastest of 3 on 010."
 
 
 @pytest.mark.parametrize("stored", REFERENCE, ids=lambda folder: folder.name)
-def test_the_reference_figures_are_what_their_measurements_give(stored, tmp_path):
-    # Only `network` has a kind of figure that no other test renders.
-    (redraw if stored.name == "network" else redraw_unrendered)(copy_measurements(stored, tmp_path))
-    drawn = {path.name for path in (tmp_path / "figures").rglob("*.png")}
+def test_the_reference_figures_are_what_their_measurements_give(stored, reports):
+    folder = reports[stored.name].parent
+    drawn = {path.name for path in (folder / "figures").rglob("*.png")}
     assert drawn == {path.name for path in (stored / "figures").rglob("*.png")}
     for path in stored.glob("figures/**/*.csv"):
-        assert_same_table(path, tmp_path / path.relative_to(stored))
-    assert "In every cell: </p>" not in (tmp_path / "report.html").read_text()
+        assert_same_table(path, folder / path.relative_to(stored))
+    assert "In every cell: </p>" not in reports[stored.name].read_text()
 
 
 def test_a_folder_is_like_itself():

@@ -28,6 +28,7 @@ FIGURE_TITLES = {
     "fig10": "Figure 10: the network",
 }
 APPENDIX = "appendix"
+COSTS = "_cpu"  # ends the name of a figure of speed against CPU cost
 SUFFIXES = ("png", "pdf", "csv")
 FIGURES_OF_A_START = {"fig2", "fig3"}
 
@@ -51,12 +52,14 @@ def is_first_start(cell: Cell, experiments: list[str]) -> bool:
 def figures_of(experiment: str, cells: list[Cell]) -> list[Figure]:
     """Return an experiment's one figure, or for the appendix one for each data set, mode and varied axis.
 
-    Where only some cells resume, their times to do so get a second figure.
+    Where only some cells resume, their times to do so get a figure too, and so do stock and tuned CPU costs.
     """
     if experiment != APPENDIX:
         main = Figure(PAPER_FIGURES.get(experiment, experiment), experiment)
         is_mixed = len({cell.resume for cell in cells}) > 1
-        return [main, *[Figure(f"{main.name}_resume", experiment, {"resume": True})] * is_mixed]
+        resuming = [Figure(f"{main.name}_resume", experiment, {"resume": True})] * is_mixed
+        has_both = len({cell.tuning for cell in cells}) > 1 and experiment not in PAPER_FIGURES
+        return [main, *resuming, *[Figure(f"{experiment}{COSTS}", experiment)] * has_both]
     figures, parts = [], dict.fromkeys((cell.dataset, cell.ranks, cell.filtered) for cell in cells)
     for dataset, ranks, filtered in parts:
         part = Figure(APPENDIX, APPENDIX, {"dataset": dataset, "ranks": ranks, "filtered": filtered})

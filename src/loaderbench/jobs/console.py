@@ -20,9 +20,11 @@ if TYPE_CHECKING:
     import pandas as pd
 
 CLAIM_HEADINGS = {
-    "confirmed": "Held",
-    "contradicted": "Did not hold",
-    "inconclusive": "Between the thresholds",
+    "held": "Held",
+    "failed": "Did not hold",
+    "recurred": "Recurred by proxy",
+    "absent": "Did not recur here, by proxy",
+    "between": "Between the thresholds",
 }
 LONGEST_LIST = 8
 RUN_COMMAND = ["loaderbench", "run"] if IS_INSTALLED else ["scripts/run.sh"]
@@ -151,15 +153,18 @@ def _pair_lines(pairs: "pd.DataFrame") -> list[str]:
 
 def _claim_lines(judged: "pd.DataFrame") -> list[str]:
     """Count the verdicts on the paper's claims, and name those that held and those that did not."""
+    from loaderbench.analysis.claims.wording import BY_PROXY, PROXY, outcome_of
+
     if judged["settled"].sum() == 0 and (judged["verdict"] == "not testable").mean() > 0.9:
         return []  # it was no run of the paper's experiments
     lines = [f"Claims:   {_counted(judged['verdict'])}; {judged['settled'].sum()} settled"]
-    for verdict, heading in CLAIM_HEADINGS.items():
-        named = judged[(judged["verdict"] == verdict) & judged["settled"]]
-        lines += [f"  {heading}:"] * bool(len(named))
-        lines += [f"    {claim.claim:2}. {claim.statement}" for claim in named.itertuples()]
-    if judged.loc[judged["settled"], "note"].str.contains("Proxy:").any():
-        lines.append("  claims.csv says what stood in for the paper's set-up in each")
+    claims = judged.to_dict("records")
+    for outcome, heading in CLAIM_HEADINGS.items():
+        named = [claim for claim in claims if outcome_of(claim) == outcome]
+        lines += [f"  {heading}:"] * bool(named)
+        lines += [f"    {claim['claim']:2}. {claim['statement']}" for claim in named]
+    if (judged.loc[judged["settled"], "basis"] == PROXY).any():
+        lines.append(f"  {BY_PROXY} claims.csv names each.")
     return lines
 
 

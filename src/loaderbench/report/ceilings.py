@@ -11,11 +11,11 @@ LINES: dict[str, dict[str, Any]] = {
     "decode_ceiling": {"color": "#222222", "linestyle": (0, (3, 1.5)), "linewidth": 1},
     "read_ceiling": {"color": "#1F5FBF", "linestyle": (0, (1, 1)), "linewidth": 1},
 }
-HIGHEST_SHOWN = 3  # times the tallest bar; a scale that reached further would flatten them all
+HIGHEST_SHOWN = 3  # times the longest bar; a scale that reached further would flatten them all
 
 
 def visible_levels(bars: pd.DataFrame, *, is_log: bool) -> pd.DataFrame:
-    """Return each bar's ceilings, without those that lie too far above all bars."""
+    """Return each bar's ceilings, without those that lie too far beyond all bars."""
     ceilings = bars[list(LINES)].astype(float)
     highest = max(HIGHEST_SHOWN * bars["ci_high"].max(), ceilings["decode_ceiling"].fillna(0).max() * is_log)
     # Above the decoding ceiling, reading holds back only a library that passes that one too.
@@ -26,9 +26,9 @@ def visible_levels(bars: pd.DataFrame, *, is_log: bool) -> pd.DataFrame:
     return ceilings.where(ceilings <= highest)
 
 
-def mark(axes: Axes, left: float, right: float, ceilings: pd.Series) -> None:
+def mark(axes: Axes, top: float, bottom: float, ceilings: pd.Series) -> None:
     for column, level in ceilings.dropna().items():
-        axes.plot([left, right], [level] * 2, zorder=2.5, scalex=False, **LINES[column])
+        axes.plot([level] * 2, [top, bottom], zorder=2.5, scaley=False, **LINES[column])
 
 
 def legend(shown: pd.DataFrame) -> list[Line2D]:

@@ -1,5 +1,6 @@
 """Choose each figure's plot, and save it with its numbers."""
 
+from collections.abc import Callable
 from dataclasses import replace
 
 import matplotlib as mpl
@@ -12,7 +13,8 @@ from loaderbench.analysis.versions import VERSIONS
 from loaderbench.config import figures
 from loaderbench.files import atomic_path
 from loaderbench.plan.plan import Plan
-from loaderbench.report.bars import BarChart, draw_bars
+from loaderbench.report.bars import Bar, BarChart, draw_bars
+from loaderbench.report.costs import draw_costs
 from loaderbench.report.cutoff import draw_cutoff
 from loaderbench.report.footnote import footnote
 from loaderbench.report.panels import Drawing, add_legend_and_footnote
@@ -20,8 +22,19 @@ from loaderbench.report.slowdown import draw_slowdown, swept_quantity
 from loaderbench.report.style import RC, TUNED, Style
 from loaderbench.report.timeline import draw_timeline
 
-MOST_IN_A_LEGEND = 9  # more colours than that cannot be told apart
-PREFERRED_X = ("workers", "batch_size", "storage", "ranks", "consumer", "filtered", "start", "epochs")
+PREFERRED_X = (
+    "workers",
+    "batch_size",
+    "storage",
+    "ranks",
+    "consumer",
+    "filtered",
+    "start",
+    "epochs",
+    "tuning",
+)
+PAIRED = ("ranks", "filtered", "tuning")  # their two levels stand together for each library
+CACHED_SHARE = 0.1  # an epoch that fetches less of the first one's bytes came from a cache
 
 
 def draw(plan: Plan, name: str, rows: pd.DataFrame, epochs: pd.DataFrame) -> None:
@@ -38,6 +51,9 @@ def draw(plan: Plan, name: str, rows: pd.DataFrame, epochs: pd.DataFrame) -> Non
 
 
 def _plot(plan: Plan, figure: figures.Figure, rows: pd.DataFrame, epochs: pd.DataFrame) -> Drawing:
+    if figure.name == f"{figure.experiment}{figures.COSTS}":
+        title, speed = f"{figure.experiment}: speed against CPU cost", plan.config.speed
+        return draw_costs(rows, title, speed, SPEED_COLUMNS[speed], Style(plan))
     if rows["resume"].all():
         axis = next((axis for axis in PREFERRED_X if rows[axis].nunique() > 1), "dataset")
         chart = BarChart(f"{figure.experiment}: time to resume an epoch", "library", axis, "resume_s")
@@ -52,6 +68,7 @@ def _plot(plan: Plan, figure: figures.Figure, rows: pd.DataFrame, epochs: pd.Dat
     is_cold = (rows["start"] == "cold") & (rows["epochs"] > 1)
     if is_users_experiment and is_cold.all() and rows["storage"].nunique() > 1:
         chart = BarChart(f"{figure.name}: each epoch from a cold start", "library", "epoch", "samples_per_s")
+        chart = replace(chart, is_cached=_cache_test(rows, epochs))
         return draw_bars(tables.expand_epochs(rows, epochs), chart, Style(plan))
     return draw_bars(rows, choose_chart(figure, rows, SPEED_COLUMNS[plan.config.speed]), Style(plan))
 
@@ -86,6 +103,26 @@ def choose_chart(figure: figures.Figure, rows: pd.DataFrame, speed: str) -> BarC
     axis = (varying or ["dataset"])[0]
     subject = f" and {'filter' if axis == 'filtered' else axis.replace('_', ' ')}" if varying else ""
     title = f"{figure.experiment}: speed by library{subject}"
-    if varying and rows["library"].nunique() > MOST_IN_A_LEGEND:
-        return BarChart(title, "library", axis, speed)
-    return BarChart(title, axis, "library", speed)
+    is_paired = axis in PAIRED and rows[axis].nunique() == 2
+    return (
+        BarChart(title, "library", axis, speed, compare=True)
+        if is_paired
+        else BarChart(title, axis, "library", speed)
+    )
+
+
+def _cache_test(rows: pd.DataFrame, epochs: pd.DataFrame) -> Callable[[Bar], bool]:
+    """Return a test of whether a later epoch came from a cache: the library's own, or else the page cache."""
+    fetched = epochs.reindex(columns=["record", "epoch", "bytes_fetched"])
+    fetched = fetched.merge(rows[["record", "library", "storage"]])
+    medians = (
+        fetched.astype({"bytes_fetched": float})
+        .groupby(["library", "storage", "epoch"])["bytes_fetched"]
+        .median()
+    )
+
+    def is_cached(bar: Bar) -> bool:
+        first, own = (medians.get((bar["library"], bar["storage"], epoch)) for epoch in (1, bar["epoch"]))
+        return bool(bar["epoch"] > 1 and (pd.isna(first) or own < CACHED_SHARE * first))
+
+    return is_cached

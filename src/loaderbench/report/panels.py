@@ -14,7 +14,7 @@ from loaderbench.analysis.versions import effective_methods, is_superseded, main
 from loaderbench.config.cells import AXES, USUAL_SETTINGS
 from loaderbench.report.style import Style
 
-PANEL_HEIGHT, NARROWEST_FIGURE, WIDEST_FIGURE = 3.0, 7.5, 15
+PANEL_HEIGHT, NARROWEST_FIGURE, WIDEST_FIGURE = 3.0, 7.5, 9  # in inches; a README shows about so many
 FOOTNOTE_CHARACTERS_PER_INCH = 19
 
 
@@ -43,18 +43,17 @@ def split_into_panels(rows: pd.DataFrame, shown: Collection[str]) -> list[pd.Dat
 
 
 def lay_out(
-    parts: list[pd.DataFrame], style: Style, title: str, *, width: float, share_y: bool = False
+    parts: list[pd.DataFrame], style: Style, title: str, *, width: float, height: float = PANEL_HEIGHT
 ) -> tuple[Figure, list[Panel]]:
     columns = max(1, min(len(parts), int(WIDEST_FIGURE // width)))
     lines = math.ceil(len(parts) / columns)
-    size = (max(NARROWEST_FIGURE, width * columns), PANEL_HEIGHT * lines + 0.4)
+    size = (max(NARROWEST_FIGURE, width * columns), height * lines + 0.4)
     figure = Figure(figsize=size, layout="constrained")
     figure.suptitle(title, fontweight="bold", fontsize=11)
     panels: list[Panel] = []
     everything, has_several_methods = pd.concat(parts), len(set(map(main_method, parts))) > 1
     for number, part in enumerate(parts, 1):
-        first_axes = panels[0].axes if share_y and panels else None
-        axes = figure.add_subplot(lines, columns, number, sharey=first_axes)
+        axes = figure.add_subplot(lines, columns, number)
         axes.set_title(_panel_title(part, everything, style, has_several_methods), wrap=True)
         panels.append(Panel(axes, part))
     return figure, panels
@@ -95,7 +94,7 @@ def add_legend_and_footnote(figure: Figure, handles: list[Any], footnote: str) -
     width, height = figure.get_size_inches()
     lines = textwrap.wrap(footnote, int(FOOTNOTE_CHARACTERS_PER_INCH * (width - 0.2)))
     legend_width = sum(0.42 + 0.068 * len(handle.get_label()) for handle in handles)
-    columns = math.ceil(len(handles) / math.ceil(legend_width / (width - 0.2)))
+    columns = math.ceil(len(handles) / math.ceil(legend_width / (width - 0.2))) if handles else 1
     footnote_height = 0.1 + 0.115 * len(lines)
     added = footnote_height + 0.1 + 0.2 * math.ceil(len(handles) / columns)
     total = height + added

@@ -7,6 +7,7 @@ from matplotlib.patches import Patch
 from matplotlib.ticker import FuncFormatter
 
 from loaderbench.config.cells import describe_setting
+from loaderbench.config.storage import MinioSettings
 from loaderbench.plan.plan import Plan
 from loaderbench.worker.task import ACCELERATORS
 
@@ -14,12 +15,7 @@ TUNED = ("batch_size", "workers")  # a library is shown at the best of these
 INK, FAULT = "#222222", "#9B1B1B"
 HATCHES = ("///", "...", "xxx", "\\\\\\", "+++", "ooo")
 DATASET_TITLES = {"random": "RANDOM", "cifar10": "CIFAR-10", "coco": "COCO"}
-AXIS_TITLES = {
-    "batch_size": "Batch size (per rank)",
-    "workers": "Workers (per rank)",
-    "dataset": "Data set",
-    "max_seconds": "Time limit",
-}
+ALL_CORES = "0 is every core"  # as an adapter describes its workers
 VALUE_TITLES = {
     "samples_per_s": "Sustained speed (samples/s)",
     "steady_samples_per_s": "Sustained speed (samples/s)",
@@ -77,16 +73,33 @@ class Style:
             if side := self._plan.config.datasets[value].store_size:
                 notes.append(f"stored at {side} px")
             return f"{title} ({', '.join(notes)})" if notes else str(title)
-        if axis == "storage" and self._plan.config.storage[value].kind == "minio":
-            return f"{value} (emulated)"
+        if axis == "storage":
+            return self._storage(value)
         if axis == "consumer":
             names = {"none": "no model", "model": "real model", "auto": "consumer auto"}
             rate = value.upper() if value in ACCELERATORS else f"{value} ms a sample"
             return names.get(value, f"emulated {rate}")
         return describe_setting(axis, value)
 
+    def uses_all_cores(self, library: str, workers: int) -> bool:
+        return workers == 0 and ALL_CORES in self._plan.adapters[library].declared.workers_mean
+
+    def _storage(self, name: str) -> str:
+        """Name an emulated link by what it emulates, since a name such as `s3` would claim too much."""
+        storages = self._plan.config.storage
+        if not isinstance(storage := storages[name], MinioSettings):
+            return "local disk" if name == "local" and storage.kind == "local" else name
+        links = [_link(other) for other in storages.values() if isinstance(other, MinioSettings)]
+        return _link(storage) + f" ({name})" * (links.count(_link(storage)) > 1)
+
     def tick(self, axis: str, value: Any) -> str:
         return str(value) if axis in ("batch_size", "workers", "ranks", "epochs") else self.name(axis, value)
+
+
+def _link(storage: MinioSettings) -> str:
+    bandwidth = f", {storage.mbit_per_s:g} Mbit/s" if storage.mbit_per_s else ""
+    service = f", {storage.first_byte_ms:g} ms service" if storage.first_byte_ms else ""
+    return f"emulated {storage.rtt_ms:.3g} ms round trip{bandwidth}{service}"
 
 
 def pale(colour: str, paleness: float) -> str:

@@ -1,5 +1,6 @@
 """Draw Figure 2, which shows where the time goes at the start of a run."""
 
+import math
 from itertools import pairwise
 from typing import Any
 
@@ -22,8 +23,11 @@ def draw_timeline(rows: pd.DataFrame, style: Style) -> panels.Drawing:
     plotted = []
     for panel in layout:
         axes, libraries = panel.axes, panels.levels_of(panel.rows, "library", style)
-        for y, library in enumerate(libraries):
-            runs = panel.rows[panel.rows["library"] == library]
+        runs_of = {library: panel.rows[panel.rows["library"] == library] for library in libraries}
+        timelines = {library: _median_timeline(runs) for library, runs in runs_of.items()}
+        order = sorted(libraries, key=lambda one: timelines[one][-1]["end_s"] if timelines[one] else math.inf)
+        for library, runs in runs_of.items():
+            y, segments = order.index(library), timelines[library]
             cell = runs[[*AXES, "machine", *VERSIONS]].iloc[0].to_dict()
             cell["status"] = status_of(runs["status"].tolist())
             mark = outdated_mark(cell["outdated"])
@@ -32,25 +36,30 @@ def draw_timeline(rows: pd.DataFrame, style: Style) -> panels.Drawing:
                 axes.text(0.01, y, text, color=FAULT, va="center", transform=transform)
                 plotted.append(cell)
                 continue
-            timelines = list(map(_segments, runs.loc[runs["status"] == "ok", "opening_s"]))
-            segments = sorted(timelines, key=lambda steps: steps[-1]["end_s"])[(len(timelines) - 1) // 2]
             for segment in segments:
                 fill = style.fill(library, FIRST_PALENESS if segment["segment"] == FIRST else 0)
                 fill |= {"facecolor": SETUP_COLOUR} if segment["segment"] == SETUP else {}
                 axes.barh(y, segment["end_s"] - segment["start_s"], 0.6, segment["start_s"], **fill)
             end = segments[-1]["end_s"]
-            label = f"{end:.2f} s{mark}"
+            label = f"{end:.2f} s{mark}" + ", all cores" * style.uses_all_cores(library, cell["workers"])
             axes.annotate(label, (end, y), (3, 0), textcoords="offset points", va="center", fontsize=7)
             plotted += [cell | segment for segment in segments]
-        axes.set_yticks(range(len(libraries)), [style.name("library", library) for library in libraries])
+        axes.set_yticks(range(len(libraries)), [style.name("library", library) for library in order])
         axes.set_ylim(len(libraries) - 0.5, -0.5)
-        axes.margins(x=0.08)
+        axes.margins(x=0.14)
         axes.set_xlabel("Time since set-up began (s)")
         axes.grid(axis="x")
     colours = {SETUP: SETUP_COLOUR, FIRST: pale("#777777", FIRST_PALENESS), LATER: "#777777"}
     legend = [Patch(label=label, facecolor=colour, edgecolor=INK) for label, colour in colours.items()]
     note = "Rank 0 of the median repetition; any compilation falls in the first wait."
     return panels.Drawing(figure, legend, pd.DataFrame(plotted), note)
+
+
+def _median_timeline(runs: pd.DataFrame) -> list[dict[str, Any]]:
+    if status_of(runs["status"].tolist()) != "ok":
+        return []
+    timelines = list(map(_segments, runs.loc[runs["status"] == "ok", "opening_s"]))
+    return sorted(timelines, key=lambda steps: steps[-1]["end_s"])[(len(timelines) - 1) // 2]
 
 
 def _segments(opening_s: str) -> list[dict[str, Any]]:

@@ -6,12 +6,15 @@ import pandas as pd
 
 from loaderbench.analysis.claims import filtering, method, model, network, scaling
 from loaderbench.analysis.claims.cells import Cells, MeasuredCell, MissingCells, paper_cells
+from loaderbench.analysis.claims.paper import OTHER_LOADER, REPORTED
 from loaderbench.analysis.claims.rules import Claim, Finding
+from loaderbench.analysis.claims.wording import DIRECT, PROXY
 from loaderbench.analysis.summary import SPEED_COLUMNS
 from loaderbench.analysis.versions import effective_methods, is_superseded, main_method
 from loaderbench.config.schema import Config
 
 LEAST_AGREEMENT = 0.9
+PROXY_SHARE = 0.5  # of a verdict's cells, from which a substitute makes it one by proxy
 _MODULES = (filtering, method, model, network, scaling)
 _MEMBERS = [member for module in _MODULES for member in vars(module).values()]
 CLAIMS = sorted((member for member in _MEMBERS if isinstance(member, Claim)), key=lambda claim: claim.number)
@@ -23,6 +26,8 @@ class Judgement:
     measured: str
     notes: list[str]
     is_settled: bool = False
+    basis: str = ""
+    ours: str = ""
 
 
 def judge(rows: pd.DataFrame, config: Config) -> pd.DataFrame:
@@ -49,6 +54,9 @@ def judge(rows: pd.DataFrame, config: Config) -> pd.DataFrame:
                 "measured": sustained.measured,
                 "note": " ".join(notes + exclusions),
                 "settled": sustained.is_settled,
+                "basis": sustained.basis,
+                "paper": REPORTED[claim.number].result,
+                "ours": sustained.ours,
             }
         )
     return pd.DataFrame(table)
@@ -63,11 +71,19 @@ def _judge(claim: Claim, cells: Cells) -> Judgement:
         return Judgement("not testable", "", [f"It needs {claim.needs}."])
 
     verdict, is_settled, doubt = _verdict(finding)
-    proxies = _proxies(cells.used, claim)
-    notes = [doubt, finding.note, f"Proxy: {'; '.join(proxies)}." if proxies else ""]
+    proxies, differences = _departures(cells.used, claim)
+    notes = [doubt, finding.note, f"Proxy: {'; '.join(proxies)}." * bool(proxies)]
+    notes.append(f"Unlike the paper: {'; '.join(differences)}." * bool(differences))
     if any(cell.settings["outdated"] for cell in cells.used):
         notes.append("It rests on outdated cells.")
-    return Judgement(verdict, finding.measured, list(filter(None, notes)), is_settled)
+    return Judgement(
+        verdict,
+        finding.measured,
+        list(filter(None, notes)),
+        is_settled,
+        PROXY if proxies else DIRECT,
+        finding.ours,
+    )
 
 
 def _verdict(finding: Finding) -> tuple[str, bool, str]:
@@ -88,17 +104,19 @@ def _verdict(finding: Finding) -> tuple[str, bool, str]:
     )
 
 
-def _proxies(used: set[MeasuredCell], claim: Claim) -> list[str]:
-    """List the ways in which the cells only stand in for the paper's."""
+def _departures(used: set[MeasuredCell], claim: Claim) -> tuple[list[str], list[str]]:
+    """List how the cells depart from the paper's: in what the verdict rests on, and in lesser ways."""
     cells = [cell.settings for cell in used]
-    proxies = {
-        "stand-in data": any(cell["provenance"] == "standin" for cell in cells),
-        "no model on a GPU, where the paper trained one": not claim.needs_gpu
-        and any((cell["device"], cell["consumer"]) != ("cuda", "model") for cell in cells),
-        "ranks that share a GPU or the CPU": any(cell["gpus"] < cell["ranks"] > 1 for cell in cells),
-        "an emulated network": any(cell["is_emulated"] for cell in cells),
-        "Deep Lake 4 in a DataLoader, where the paper had a closed C++ loader": any(
-            cell["library"] == "deeplake" for cell in cells
-        ),
+    counts = {
+        "stand-in data": sum(cell["provenance"] == "standin" for cell in cells),
+        "ranks that share a GPU or the CPU": sum(cell["gpus"] < cell["ranks"] > 1 for cell in cells),
+        "an emulated network": sum(cell["is_emulated"] for cell in cells),
+        OTHER_LOADER: sum(cell["library"] == "deeplake" for cell in cells),
     }
-    return [name for name, applies in proxies.items() if applies]
+    if own := REPORTED[claim.number].proxy:
+        counts[own] = len(cells)
+    proxies = [name for name, count in counts.items() if count >= PROXY_SHARE * len(cells)]
+    differences = [name for name, count in counts.items() if count and name not in proxies]
+    if not claim.needs_gpu and any((cell["device"], cell["consumer"]) != ("cuda", "model") for cell in cells):
+        (proxies if REPORTED[claim.number].includes_step else differences).append("no model on a GPU")
+    return proxies, differences

@@ -3,7 +3,17 @@
 import numpy as np
 
 from loaderbench.analysis.claims.cells import Cells, Values
-from loaderbench.analysis.claims.rules import Finding, between, claim, listed, share, stack, tally
+from loaderbench.analysis.claims.rules import (
+    Finding,
+    between,
+    claim,
+    counted,
+    listed,
+    share,
+    stack,
+    tally,
+    with_intervals,
+)
 from loaderbench.datasets import coco
 
 
@@ -16,24 +26,30 @@ def filtering_is_free(cells: Cells) -> Finding:
     ratios = cells.paper_grid(ranks=1).per_group(_filter_ratio, "dataset", "library")
     unchanged = between(stack(ratios), 0.8, 1.25)
     measured = f"filtered over unfiltered is 0.8 to 1.25 in {tally(unchanged)} pairs of library and data set"
-    return Finding(share(unchanged) > 1 / 2, share(unchanged) < 1 / 3, measured)
+    return Finding(
+        share(unchanged) > 1 / 2,
+        share(unchanged) < 1 / 3,
+        measured,
+        ours=f"{counted(unchanged)} are unchanged",
+    )
 
 
-def _streaming_ratios(cells: Cells, dataset: str) -> tuple[Values, str]:
+def _streaming_ratios(cells: Cells, dataset: str) -> tuple[Values, str, str]:
     ratios = {
         library: _filter_ratio(cells.paper_grid(ranks=1, dataset=dataset, library=library))
         for library in ("torchdata", "webdataset")
     }
-    return stack(ratios), f"filtered over unfiltered: {listed(ratios)}"
+    return stack(ratios), f"filtered over unfiltered: {listed(ratios)}", with_intervals(ratios)
 
 
 @claim(
     15, "Filtering costs Torchdata and WebDataset a lot", needs="both on RANDOM, with and without a filter"
 )
 def filtering_costs_streams(cells: Cells) -> Finding:
-    ratios, measured = _streaming_ratios(cells, "random")
-    note = "Here both filter on labels before decoding; the paper's code decoded every image first."
-    return Finding((ratios < 0.75).all(axis=0), (ratios >= 0.95).any(axis=0), measured, note)
+    ratios, measured, ours = _streaming_ratios(cells, "random")
+    return Finding(
+        (ratios < 0.75).all(axis=0), (ratios >= 0.95).any(axis=0), measured, ours=f"times the speed: {ours}"
+    )
 
 
 @claim(
@@ -42,9 +58,15 @@ def filtering_costs_streams(cells: Cells) -> Finding:
     needs="both on COCO, with and without a filter",
 )
 def filtering_is_free_on_coco(cells: Cells) -> Finding:
-    ratios, measured = _streaming_ratios(cells, "coco")
+    ratios, measured, ours = _streaming_ratios(cells, "coco")
     note = "The paper's code never gave WebDataset its COCO filter."
-    return Finding((ratios >= 0.95).all(axis=0), (ratios < 0.9).all(axis=0), measured, note)
+    return Finding(
+        (ratios >= 0.95).all(axis=0),
+        (ratios < 0.9).all(axis=0),
+        measured,
+        note,
+        ours=f"times the speed: {ours}",
+    )
 
 
 @claim(
@@ -70,8 +92,8 @@ def pytorch_filter_is_slow_to_build(cells: Cells) -> Finding:
         (stack(shares) >= 1).all(axis=0) & (coco_s > 120),
         (stack(shares) < 0.1).all(axis=0),
         measured,
-        "The index is built from labels alone. The paper's code decoded every image to build it, "
-        "which takes an unfiltered epoch without workers.",
+        "The paper's way to build the index takes an unfiltered epoch without workers.",
+        ours=f"set-up, in filtered epochs: {with_intervals(shares, '.3f')}",
         is_complete=bool(on_coco) or bool((stack(shares)[:, 0] < 1).any()),
     )
 
@@ -96,4 +118,5 @@ def filtering_reads_everything(cells: Cells) -> Finding:
         share(stack(shares) >= 0.9) > 0.5,
         share(stack(shares) < 0.5) > 0.5,
         f"bytes read, filtered over unfiltered: {listed(shares)}",
+        ours=f"{counted(stack(shares) >= 0.9)} read over 90% of the bytes",
     )

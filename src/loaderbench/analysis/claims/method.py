@@ -12,7 +12,17 @@ from loaderbench.analysis.claims.cells import (
     MissingCells,
     Values,
 )
-from loaderbench.analysis.claims.rules import Finding, claim, correlation, listed, share, stack, tally
+from loaderbench.analysis.claims.rules import (
+    Finding,
+    claim,
+    correlation,
+    counted,
+    listed,
+    share,
+    stack,
+    tally,
+    with_interval,
+)
 from loaderbench.config.cells import describe_setting
 
 FEWEST_FOR_PEARSON = 6
@@ -53,7 +63,13 @@ def first_batch_is_slow(cells: Cells) -> Finding:
             is_slow = group.values("first_step_ratio") >= 3
             measured = f"the first step takes at least 3 times a later one for {tally(is_slow)} libraries"
             note = f"With {describe_setting('workers', group.members[0].settings['workers'])}."
-            return Finding(share(is_slow) >= 0.8, share(is_slow) < 0.5, measured, note)
+            return Finding(
+                share(is_slow) >= 0.8,
+                share(is_slow) < 0.5,
+                measured,
+                note,
+                ours=f"at least 3 times as slow for {counted(is_slow)}",
+            )
     raise MissingCells
 
 
@@ -78,7 +94,14 @@ def ten_batches_predict_an_epoch(cells: Cells) -> Finding:
         f"{r[0]:.2f} with {describe_setting('workers', workers)}" for workers, r in correlations.items()
     )
     note = " ".join(["The fewest workers are judged.", *errors])
-    return Finding(pearson <= -0.8, pearson > -0.5, f"Pearson r {each}", note, bool(np.isfinite(pearson[0])))
+    return Finding(
+        pearson <= -0.8,
+        pearson > -0.5,
+        f"Pearson r {each}",
+        note,
+        bool(np.isfinite(pearson[0])),
+        ours=f"Pearson r {with_interval(pearson)}",
+    )
 
 
 @claim(26, "Libraries support the features that Table 1 lists", needs="a cell of one of its libraries")
@@ -101,6 +124,7 @@ def features_match_the_table(cells: Cells) -> Finding:
         np.full(1 + DRAWS, tried == entries and not differences),
         np.full(1 + DRAWS, bool(differences)),
         "; ".join([f"{len(differences)} of the {tried} entries tried differ", *differences]),
-        f"The table has {entries} entries, and describes the versions of 2022.",
+        f"The table has {entries} entries.",
         is_complete=tried == entries,
+        ours=f"{len(differences)} of {tried} entries differ",
     )

@@ -3,7 +3,18 @@
 import numpy as np
 
 from loaderbench.analysis.claims.cells import FEWEST_LIBRARIES, Cells, Values
-from loaderbench.analysis.claims.rules import Finding, between, claim, correlation, listed, share, stack
+from loaderbench.analysis.claims.rules import (
+    Finding,
+    between,
+    claim,
+    correlation,
+    counted,
+    listed,
+    share,
+    stack,
+    with_interval,
+    with_intervals,
+)
 
 BOTH_DATASETS = "the model on CIFAR-10 and on COCO"
 BOTH_CONSUMERS = "on RANDOM at batch 64 and 0 workers, with the consumers `model` and `none`"
@@ -19,6 +30,7 @@ def model_dominates_coco(cells: Cells) -> Finding:
         (coco < 0.25) & (cifar10 >= 2 * coco) & (cifar10 > coco),
         (coco > 0.5) | (coco >= cifar10),
         f"waiting for data: COCO {coco[0]:.0%}, CIFAR-10 {cifar10[0]:.0%}",
+        ours=f"waiting for data: {with_intervals({'COCO': coco, 'CIFAR-10': cifar10}, '.0%')}",
     )
 
 
@@ -32,6 +44,7 @@ def cifar10_is_200_times_faster(cells: Cells) -> Finding:
         ~between(ratio, 50, 800),
         f"best speeds {cifar10[0]:,.0f} and {coco[0]:,.1f}, a ratio of {ratio[0]:,.0f}",
         "Only the ratio is judged: the speeds compare only on a GPU like the paper's RTX 3090.",
+        ours=with_interval(ratio, ",.0f", " times"),
     )
 
 
@@ -60,6 +73,7 @@ def slightly_faster_without_model(cells: Cells) -> Finding:
         share(between(ratios, 1, 1.5)) > 0.5,
         share(~between(ratios, 0.95, 2)) > 0.5,
         f"without over with: {listed(by_library)}",
+        ours=f"{counted(between(ratios, 1, 1.5))} are 1 to 1.5 times as fast",
     )
 
 
@@ -67,7 +81,12 @@ def slightly_faster_without_model(cells: Cells) -> Finding:
 def ffcv_halves_without_model(cells: Cells) -> Finding:
     without, with_model = _speeds_without_and_with(cells.where(library="ffcv"), fewest=1)["ffcv"]
     ratio = without / with_model
-    return Finding(between(ratio, 0.35, 0.65), ratio >= 0.95, f"without over with: {ratio[0]:.2f}")
+    return Finding(
+        between(ratio, 0.35, 0.65),
+        ratio >= 0.95,
+        f"without over with: {ratio[0]:.2f}",
+        ours=with_interval(ratio, unit=" times"),
+    )
 
 
 @claim(
@@ -82,4 +101,10 @@ def ranking_holds_without_model(cells: Cells) -> Finding:
     ranks = np.sign(speeds[:, None] - speeds[None, :]).sum(axis=1)
     spearman = correlation(ranks[:, 0], ranks[:, 1]).round(9) + 0.0  # the sum turns -0.0 into 0.0
     measured = f"Spearman correlation {spearman[0]:.2f} over {len(speeds)} libraries"
-    return Finding(spearman >= 0.8, spearman < 0.5, measured, is_complete=bool(np.isfinite(spearman[0])))
+    return Finding(
+        spearman >= 0.8,
+        spearman < 0.5,
+        measured,
+        is_complete=bool(np.isfinite(spearman[0])),
+        ours=f"Spearman correlation {with_interval(spearman)}",
+    )

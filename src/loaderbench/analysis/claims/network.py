@@ -5,7 +5,15 @@ from itertools import permutations
 import numpy as np
 
 from loaderbench.analysis.claims.cells import Cells, Link, MissingCells, Values
-from loaderbench.analysis.claims.rules import Finding, between, claim, listed, stack
+from loaderbench.analysis.claims.rules import (
+    Finding,
+    between,
+    claim,
+    listed,
+    stack,
+    with_interval,
+    with_intervals,
+)
 
 S3_RTT_MS, WIFI_RTT_MS, RTT_TOLERANCE = 17.3, 59.2, 0.25
 RUNS = "two cold epochs of RANDOM, locally and at round trips"
@@ -51,7 +59,13 @@ def deep_lake_loses_little(cells: Cells) -> Finding:
     network = Network(cells)
     s3 = network.near(S3_RTT_MS)[0]
     increase = network.increase("deeplake", s3)
-    return Finding(increase <= 0.25, increase > 0.5, f"time {increase[0]:+.0%}", network.describe(s3))
+    return Finding(
+        increase <= 0.25,
+        increase > 0.5,
+        f"time {increase[0]:+.0%}",
+        network.describe(s3),
+        ours=with_interval(increase, "+.0%"),
+    )
 
 
 @claim(20, "Hub and WebDataset slow markedly on S3", needs=f"their and Deep Lake's {RUNS} of about 17 ms")
@@ -65,6 +79,7 @@ def others_lose_much(cells: Cells) -> Finding:
         (both <= 0.15).any(axis=0),
         f"time: {listed(increases, '+.0%')}",
         network.describe(s3),
+        ours=with_intervals(increases, "+.0%"),
     )
 
 
@@ -80,7 +95,13 @@ def minio_costs_twice(cells: Cells) -> Finding:
     wifi, s3 = network.near(WIFI_RTT_MS)[0], network.near(S3_RTT_MS)[0]
     ratio = network.slowdown_ratio(wifi, s3)
     measured = f"median ratio of the increases {ratio[0]:.2f}"
-    return Finding(_is_nearly_twice(ratio), ratio <= 1.1, measured, network.describe(s3, wifi))
+    return Finding(
+        _is_nearly_twice(ratio),
+        ratio <= 1.1,
+        measured,
+        network.describe(s3, wifi),
+        ours=with_interval(ratio, unit=" times"),
+    )
 
 
 @claim(
@@ -112,5 +133,6 @@ def latency_explains_it(cells: Cells) -> Finding:
         f"ratio of the increases from latency alone {latency[0]:.2f}"
         + (f"; from bandwidth alone: {listed(bandwidth)}" if bandwidth else ""),
         network.describe(*reversed(by_latency[0])),
+        ours=f"{with_interval(latency, unit=' times')} from latency alone",
         is_complete=bool(bandwidth) or latency[0] >= 1.2,
     )

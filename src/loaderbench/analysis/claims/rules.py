@@ -2,7 +2,7 @@
 
 import warnings
 from collections.abc import Callable, Iterable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
@@ -17,6 +17,7 @@ class Finding:
     measured: str
     note: str = ""
     is_complete: bool = True  # false if more cells, and no other value, could still meet a rule
+    ours: str = field(kw_only=True)  # the number to set beside the paper's, with its interval
 
 
 @dataclass(frozen=True)
@@ -52,6 +53,22 @@ def tally(holds: Values) -> str:
 
 def listed(values: Mapping[str, Values], style: str = ".2f") -> str:
     return ", ".join(f"{name} {value[0]:{style}}" for name, value in values.items())
+
+
+def with_interval(values: Values, style: str = ".2f", unit: str = "") -> str:
+    """Return a number, and the interval that holds 95% of its draws."""
+    if not len(draws := values[1:][np.isfinite(values[1:])]) or not np.isfinite(values[0]):
+        return "no value"
+    low, high = np.quantile(draws, [0.025, 0.975], method="nearest")
+    return f"{values[0]:{style}}{unit} ({min(low, values[0]):{style}} to {max(high, values[0]):{style}})"
+
+
+def with_intervals(values: Mapping[str, Values], style: str = ".2f") -> str:
+    return ", ".join(f"{name} {with_interval(value, style)}" for name, value in values.items())
+
+
+def counted(holds: Values) -> str:
+    return with_interval(holds.sum(axis=0), "d", f" of {len(holds)}")
 
 
 def correlation(first: Values, second: Values) -> Values:

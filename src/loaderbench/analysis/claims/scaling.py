@@ -1,7 +1,18 @@
 """Judge the claims about how libraries differ, and about batch size, workers and ranks."""
 
 from loaderbench.analysis.claims.cells import Cells, MissingCells, Values
-from loaderbench.analysis.claims.rules import Finding, between, claim, listed, share, stack, tally
+from loaderbench.analysis.claims.rules import (
+    Finding,
+    between,
+    claim,
+    counted,
+    listed,
+    share,
+    stack,
+    tally,
+    with_interval,
+    with_intervals,
+)
 
 GAIN = 1.05
 
@@ -17,25 +28,27 @@ def differ_more_on_cifar10(cells: Cells) -> Finding:
         (cifar10 >= 1.5 * coco) & (cifar10 > 0),
         cifar10 <= coco,
         f"variation across {len(speeds)} libraries: CIFAR-10 {cifar10[0]:.2f}, COCO {coco[0]:.2f}",
+        ours=f"variation between libraries: {with_intervals({'CIFAR-10': cifar10, 'COCO': coco}, '.0%')}",
     )
 
 
-def _gains(cells: Cells, axis: str) -> Values:
+def _gains(cells: Cells, axis: str) -> tuple[Values, str, str]:
     if not (steps := cells.paper_grid().step_ratios(axis)):
         raise MissingCells
-    return stack(steps) > GAIN
+    gains = stack(steps) > GAIN
+    return gains, f"{tally(gains)} steps gain over 5%", f"{counted(gains)} steps gain over 5%"
 
 
 @claim(4, "A larger batch is faster in nearly all cases", needs="two batch sizes at equal settings")
 def larger_batches_help(cells: Cells) -> Finding:
-    gains = _gains(cells, "batch_size")
-    return Finding(share(gains) >= 0.8, share(gains) < 0.6, f"{tally(gains)} steps gain over 5%")
+    gains, measured, ours = _gains(cells, "batch_size")
+    return Finding(share(gains) >= 0.8, share(gains) < 0.6, measured, ours=ours)
 
 
 @claim(5, "More workers do not reliably help", needs="two worker counts at equal settings")
 def workers_may_not_help(cells: Cells) -> Finding:
-    gains = _gains(cells, "workers")
-    return Finding(share(gains) < 0.8, share(gains) >= 0.9, f"{tally(gains)} steps gain over 5%")
+    gains, measured, ours = _gains(cells, "workers")
+    return Finding(share(gains) < 0.8, share(gains) >= 0.9, measured, ours=ours)
 
 
 def _worker_steps(cells: Cells, library: str) -> tuple[Values, Values, str]:
@@ -54,13 +67,19 @@ def ffcv_slows_with_workers(cells: Cells) -> Finding:
         (second > GAIN) & (first * second >= 0.95),
         measured,
         "Explained: only the step from 0 to 1 falls, and to FFCV 0 means every core." if is_explained else "",
+        ours=with_intervals({"1 worker over all cores:": first, "2 over 1:": second}),
     )
 
 
 @claim(7, "Deep Lake levels off at one worker", needs="Deep Lake on RANDOM with 0, 1 and 2 workers")
 def deep_lake_levels_off(cells: Cells) -> Finding:
     first, second, measured = _worker_steps(cells, "deeplake")
-    return Finding((first >= 0.95) & (second <= 1.10), second > 1.25, measured)
+    return Finding(
+        (first >= 0.95) & (second <= 1.10),
+        second > 1.25,
+        measured,
+        ours=f"{with_interval(second, unit=' times')} with it",
+    )
 
 
 def _second_rank(cells: Cells) -> Values:
@@ -73,20 +92,33 @@ def second_gpu_gives_40_percent(cells: Cells) -> Finding:
     ratios = grid.per_group(_second_rank, "library")
     gain = stack(ratios).mean(axis=0) - 1
     measured = f"mean gain {gain[0]:+.0%} over {len(ratios)} libraries"
-    return Finding(between(gain, 0.25, 0.55), ~between(gain, 0.10, 0.70), measured)
+    return Finding(
+        between(gain, 0.25, 0.55), ~between(gain, 0.10, 0.70), measured, ours=with_interval(gain, "+.0%")
+    )
 
 
 @claim(9, "Torchdata is slower on two GPUs", needs="Torchdata on RANDOM with one rank and with two")
 def torchdata_loses_on_two_gpus(cells: Cells) -> Finding:
     ratio = _second_rank(cells.paper_grid(dataset="random", filtered=False, library="torchdata"))
-    return Finding(ratio < 0.95, ratio > GAIN, f"2 ranks over 1: {ratio[0]:.2f}")
+    return Finding(
+        ratio < 0.95,
+        ratio > GAIN,
+        f"2 ranks over 1: {ratio[0]:.2f}",
+        ours=with_interval(ratio, unit=" times"),
+    )
 
 
 @claim(10, "FFCV scales better than linearly", needs="FFCV on RANDOM with one rank and with two")
 def ffcv_more_than_doubles(cells: Cells) -> Finding:
     ratio = _second_rank(cells.paper_grid(dataset="random", filtered=False, library="ffcv"))
     note = "The paper's authors suspected noise themselves." if ratio[0] <= 2 else ""
-    return Finding(ratio > 2, ratio <= 2, f"2 ranks over 1: {ratio[0]:.2f}", note)
+    return Finding(
+        ratio > 2,
+        ratio <= 2,
+        f"2 ranks over 1: {ratio[0]:.2f}",
+        note,
+        ours=with_interval(ratio, unit=" times"),
+    )
 
 
 @claim(
@@ -106,4 +138,5 @@ def libraries_differ_little(cells: Cells) -> Finding:
         share(spreads > 2) > 0.5,
         f"fastest over slowest is at most 1.5 in {tally(spreads <= 1.5)} pairs of data set and mode, "
         f"and over 2 in {tally(spreads > 2)}",
+        ours=f"all lie within 1.5 times in {counted(spreads <= 1.5)} settings",
     )

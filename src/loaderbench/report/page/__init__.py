@@ -12,6 +12,7 @@ import pandas as pd
 from markupsafe import Markup
 from PIL import Image
 
+from loaderbench.analysis.claims.wording import BY_PROXY, is_of_the_paper
 from loaderbench.analysis.csv_files import read_csv
 from loaderbench.analysis.estimates import EQUIVALENCE_MARGIN, SMALLEST_DIFFERENCE
 from loaderbench.analysis.folder import read_measurements
@@ -20,12 +21,14 @@ from loaderbench.analysis.setup import describe_setup
 from loaderbench.analysis.summary import summary
 from loaderbench.analysis.versions import VERSIONS, effective_methods, main_method
 from loaderbench.config.cells import AXES, describe_cell, is_emulated_consumer
-from loaderbench.config.figures import APPENDIX, FIGURE_TITLES
+from loaderbench.config.figures import APPENDIX, FIGURE_TITLES, PAPER_FIGURES
 from loaderbench.files import atomic_path, read_json
 from loaderbench.plan.plan import Plan
 from loaderbench.plan.repeating import repeating_config
 from loaderbench.report.footnote import conditions
-from loaderbench.report.page.findings import findings
+from loaderbench.report.page.chart import Chart, bar_of, sorted_chart
+from loaderbench.report.page.claims import answer, topics, worded
+from loaderbench.report.page.findings import Finding, findings, leading_chart
 from loaderbench.report.page.leaderboard import leaderboard
 from loaderbench.report.style import Style
 
@@ -40,6 +43,17 @@ def write_report(plan: Plan, figures: list[str]) -> None:
     pictures = [_picture(plan, name) for name in figures]
     script, days = (HERE / "page.js").read_text("utf-8"), rows["started_at"].dropna().astype(str).str[:10]
     wanted = {key for planned in plan.cells_in(*plan.requested) for key in planned.records}
+    advice = read_json(results.advice[0]) if results.advice[0].exists() else {}
+    found, judged = findings(rows, cells, style), worded(claims)
+    is_paper = (
+        not advice and is_of_the_paper(claims) and any(one["experiment"] in PAPER_FIGURES for one in pictures)
+    )
+    beside_claims = topics(judged, [one for one in pictures if not one["is_appendix"]] if is_paper else [])
+    others = [one for one in pictures if all(one is not topic.picture for topic in beside_claims)]
+    if shown := advice.get("shown"):
+        lead = Finding(f"Use {shown['lines']['Choice']}")
+    else:
+        lead = answer(claims, has_gpu=bool(rows["device"].eq("cuda").any())) if is_paper else found.pop(0)
     command = ["loaderbench", "run", "--configfile", results.config.name]
 
     templates = jinja2.Environment(
@@ -51,7 +65,10 @@ def write_report(plan: Plan, figures: list[str]) -> None:
     )
     page = templates.get_template("page.html").render(
         name=plan.config.name,
-        advice=read_json(results.advice[0]).get("shown") if results.advice[0].exists() else None,
+        advice=shown,
+        lead=lead,
+        chart=_ladder_chart(advice, style) if shown else leading_chart(cells, style),
+        is_paper=is_paper,
         days=" to ".join(dict.fromkeys([days.min(), days.max()])) if len(days) else "",
         speed=plan.config.speed,
         substitutes=_substitutes(plan, rows, style),
@@ -59,14 +76,16 @@ def write_report(plan: Plan, figures: list[str]) -> None:
         outdated=int(cells["outdated"].sum()),
         methods=sorted(set(effective_methods(cells))),
         main_method=main_method(cells),
-        findings=findings(rows, cells, claims["verdict"], style),
+        findings=found,
         run_warnings=[text[0].upper() + text[1:] for text in run_warnings(rows)],
         board=leaderboard(cells, style),
         margin_percent=round(100 * EQUIVALENCE_MARGIN),
         smallest_percent=round(100 * SMALLEST_DIFFERENCE),
-        figures=[picture for picture in pictures if not picture["is_appendix"]],
-        appendix=[picture for picture in pictures if picture["is_appendix"]],
-        claims=claims.to_dict("records"),
+        figures=[picture for picture in others if not picture["is_appendix"]],
+        appendix=[picture for picture in others if picture["is_appendix"]],
+        claims=judged,
+        topics=beside_claims,
+        by_proxy=BY_PROXY,
         faults=_faults(rows, style),
         facts=describe_setup(plan, rows),
         conditions=conditions(rows, plan),
@@ -79,6 +98,12 @@ def write_report(plan: Plan, figures: list[str]) -> None:
     for path, text in ((results.config, config), (results.report, page)):
         with atomic_path(path) as partial:
             partial.write_text(text, "utf-8", errors="backslashreplace")
+
+
+def _ladder_chart(advice: dict[str, Any], style: Style) -> Chart | None:
+    steps = zip(advice["shown"]["ladder"], advice.get("ladder", ()), strict=False)
+    bars = [bar_of(row["Step"], style.colour(step["library"]), step, "samples_per_s") for row, step in steps]
+    return sorted_chart("Samples/s after each step, with 95% intervals", bars) if bars else None
 
 
 def _substitutes(plan: Plan, rows: pd.DataFrame, style: Style) -> list[tuple[str, str]]:
@@ -103,6 +128,7 @@ def _picture(plan: Plan, name: str) -> dict[str, Any]:
     picture.save(encoded := io.BytesIO(), "png")
     return {
         "name": name,
+        "experiment": experiment,
         "subject": FIGURE_TITLES.get(experiment, name.removeprefix(f"{APPENDIX}/").replace("_", " ")),
         "is_appendix": experiment == APPENDIX,
         "width": picture.width // 2,

@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
+from functools import partial
 from itertools import combinations
 from typing import Any
 
@@ -12,11 +13,14 @@ from loaderbench.analysis.estimates import Estimate
 from loaderbench.analysis.summary import EQUAL_CONDITIONS, HARDWARE, cell_estimates, format_speed, standings
 from loaderbench.analysis.versions import is_superseded, main_method
 from loaderbench.config.cells import AXES, USUAL_SETTINGS
+from loaderbench.report.page.chart import Chart, bar_of, sorted_chart
 from loaderbench.report.style import TUNED, Style
 
-MOST_LEADERS, MOST_LEVELS = 5, 2
+Cell = dict[str, Any]
+
+MOST_LEADERS, MOST_LEVELS, MOST_BARS = 4, 2, 12
 # Each axis's other levels are set against its lowest or first.
-EFFECTS = ("workers", "storage", "ranks", "filtered")
+EFFECTS = ("workers", "storage", "ranks", "filtered", "tuning")
 
 
 @dataclass(frozen=True)
@@ -25,56 +29,111 @@ class Finding:
     detail: str = ""
 
 
-def findings(rows: pd.DataFrame, cells: pd.DataFrame, verdicts: pd.Series, style: Style) -> list[Finding]:
-    """Return the findings, from the measurements in `rows` and their summary in `cells`."""
-    measured = cells.dropna(subset="median")
-    method = main_method(cells)
+def findings(rows: pd.DataFrame, cells: pd.DataFrame, style: Style) -> list[Finding]:
+    """Return the findings, from the measurements in `rows` and their summary in `cells`. The first leads."""
+    measured, method = cells.dropna(subset="median"), main_method(cells)
+    show_machine, show_method = measured[["machine", "method"]].nunique() > 1
+    contests = _contests(measured)
+    leaders = [_leader(best, style, show_machine=show_machine, show_method=show_method) for best in contests]
     found = [
-        *_leaders(measured, style),
+        *leaders[:1],
+        *(_cause(best, style) for best in contests[:1] if _has_gap(best)),
+        *leaders[1:],
         *_effects(measured[(measured["method"] == method) & ~is_superseded(measured)], style),
         *_estimator_bias(rows[rows["method"] == method], style),
     ]
-    if (judged := verdicts[verdicts.isin(["confirmed", "contradicted"])]).size:
-        headline = f"Of the paper's {len(verdicts)} claims, {_counted(judged, 'is', 'are')}."
-        found.append(Finding(headline, "These measurements cannot decide the others."))
     if (faulty := cells[~cells["status"].isin(["ok", "unsupported"])]).size:
-        libraries = _listed(style.name("library", name) for name in faulty["library"].unique())
+        libraries = listed(style.name("library", name) for name in faulty["library"].unique())
         headline = f"{len(faulty):,} of {len(cells):,} cells gave no speed."
         found.append(Finding(headline, f"Among those of {libraries}: {_counted(faulty['status'])}."))
     return found or [Finding("No cell was measured.")]
 
 
-def _leaders(cells: pd.DataFrame, style: Style) -> Iterator[Finding]:
-    """Name the fastest library on each data set and storage, at the settings with the most libraries."""
+def leading_chart(cells: pd.DataFrame, style: Style) -> Chart | None:
+    """Return the first finding's libraries, or for a single library its best cells."""
+    if not (contests := _contests(measured := cells.dropna(subset="median"))):
+        return None
+    [first, *_] = best = contests[0]
+    if len(best) > 1:
+        bars = (bar_of(_name(cell, style), style.colour(cell["library"]), cell) for cell in best)
+        settings = [axis for axis in TUNED if len({cell[axis] for cell in best}) == 1]
+        words = [*(style.name(axis, first[axis]) for axis in (*settings, "consumer", *_unusual(first)))]
+        if best_of := [axis.replace("_", " ") for axis in TUNED if axis not in settings]:
+            words.append(f"each with its best {' and '.join(best_of)}")
+        return sorted_chart(f"Samples/s {_where(first, style)}, with 95% intervals: {', '.join(words)}", bars)
+    same = measured[(measured[["dataset", "method"]] == [first["dataset"], first["method"]]).all(axis=1)]
+    varying = [axis for axis in AXES if same[axis].nunique(dropna=False) > 1] or ["library"]
+    bars = (
+        bar_of(
+            ", ".join(style.name(axis, cell[axis]) for axis in varying), style.colour(cell["library"]), cell
+        )
+        for cell in same.nlargest(MOST_BARS, "median").to_dict("records")
+    )
+    return sorted_chart(f"Samples/s on {style.name('dataset', first['dataset'])}, with 95% intervals", bars)
+
+
+def _contests(cells: pd.DataFrame) -> list[list[Cell]]:
+    """Return each library's best cell on each data set and storage, where the most libraries ran."""
     settings = [axis for axis in EQUAL_CONDITIONS if axis not in TUNED]
     groups = [group for _, group in cells.groupby(settings, dropna=False, sort=False)]
     groups.sort(key=lambda group: (-group["library"].nunique(), -_count_usual_settings(group), -len(group)))
     chosen: dict[Any, pd.DataFrame] = {}
     for group in groups:
-        chosen.setdefault(tuple(group[["dataset", "storage", "machine", "method"]].iloc[0]), group)
-    show_machine, show_method = cells[["machine", "method"]].nunique() > 1
-    for group in list(chosen.values())[:MOST_LEADERS]:
-        best = group.sort_values("median", ascending=False).drop_duplicates("library").to_dict("records")
-        yield _leader(best, style, show_machine=show_machine, show_method=show_method)
+        chosen.setdefault(tuple(group[["dataset", "storage", "tuning", "machine", "method"]].iloc[0]), group)
+    return [
+        group.sort_values("median", ascending=False).drop_duplicates("library").to_dict("records")
+        for group in list(chosen.values())[:MOST_LEADERS]
+    ]
+
+
+def _name(cell: Cell, style: Style) -> str:
+    return style.name("library", cell["library"]) + " (outdated)" * bool(cell["outdated"])
+
+
+def _unusual(cell: Cell) -> list[str]:
+    return [axis for axis, value in USUAL_SETTINGS.items() if axis != "storage" and cell[axis] != value]
+
+
+def _where(cell: Cell, style: Style) -> str:
+    storage = style.name("storage", cell["storage"])
+    source = f" over an {storage}" if storage.startswith("emulated") else f" from {storage}"
+    tuned = ", tuned" * (cell["tuning"] == "tuned")
+    source *= cell["storage"] != USUAL_SETTINGS["storage"]
+    return f"on {style.name('dataset', cell['dataset'])}{source}{tuned}"
+
+
+def _has_gap(best: list[Cell]) -> bool:
+    first, last = best[0], best[-1]
+    is_faster = Estimate.from_row(first).over(Estimate.from_row(last)).verdict == "faster"
+    return is_faster and first["cpu_s_per_1k"] > 0 and last["cpu_s_per_1k"] > 0
+
+
+def _cause(best: list[Cell], style: Style) -> Finding:
+    """Split the gap from the fastest to the slowest into its factors: CPU time a sample, and busy cores."""
+    ends = first, last = best[0], best[-1]
+    costs = [cell["cpu_s_per_1k"] for cell in ends]
+    cores = [cell["median"] * cell["cpu_s_per_1k"] / 1000 for cell in ends]
+    cause = "spends less CPU time on a sample" if costs[1] / costs[0] >= cores[0] / cores[1] else "waits less"
+    return Finding(
+        f"{_name(first, style)} leads {_name(last, style)} mainly because it {cause}.",
+        f"A sample takes it {costs[0]:.2g} ms of CPU against {costs[1]:.2g}, "
+        f"and it keeps {cores[0]:.1f} cores busy against {cores[1]:.1f}.",
+    )
 
 
 def _count_usual_settings(cells: pd.DataFrame) -> int:
     return sum(cells[axis].iloc[0] == value for axis, value in USUAL_SETTINGS.items())
 
 
-def _leader(best: list[dict[str, Any]], style: Style, *, show_machine: bool, show_method: bool) -> Finding:
+def _leader(best: list[Cell], style: Style, *, show_machine: bool, show_method: bool) -> Finding:
     """Say which library leads, given the best cell of each, fastest first."""
     first, last = best[0], best[-1]
 
-    def name(cell: dict[str, Any]) -> str:
-        return style.name("library", cell["library"]) + " (outdated)" * bool(cell["outdated"])
-
-    where = f"on {style.name('dataset', first['dataset'])}"
-    if first["storage"] != USUAL_SETTINGS["storage"]:
-        where += f" from {style.name('storage', first['storage'])}"
-    where += f", by method {first['method']}" * show_method
-    unusual = [axis for axis, value in USUAL_SETTINGS.items() if axis != "storage" and first[axis] != value]
-    settings = [style.name(axis, first[axis]) for axis in (*TUNED, "consumer", *unusual)]
+    name = partial(_name, style=style)
+    where = _where(first, style) + f", by method {first['method']}" * show_method
+    settings = [style.name(axis, first[axis]) for axis in (*TUNED, "consumer", *_unusual(first))]
+    if style.uses_all_cores(first["library"], first["workers"]):
+        settings[TUNED.index("workers")] = "all cores"
     speed = f"{format_speed(first['median'])} samples/s ({', '.join(settings)})"
     speed += f" on {first['machine']}" * show_machine
     if len(best) == 1:
@@ -88,7 +147,7 @@ def _leader(best: list[dict[str, Any]], style: Style, *, show_machine: bool, sho
         detail += f": {estimates[0].over(Estimate.from_row(runner_up))} the best of {name(runner_up)}"
         if last is not runner_up and last not in leaders:
             detail += f", and {first['median'] / last['median']:.2f} times that of the slowest, {name(last)}"
-    names = _listed(map(name, leaders))
+    names = listed(map(name, leaders))
     if len(leaders) == 1:
         return Finding(f"{names} is the fastest of {len(best)} {where}.", f"{detail}.")
     if "undecided" not in standing:
@@ -138,11 +197,10 @@ def _format_ratio(ratio: float) -> str:
     return f"{ratio:,.0f}" if ratio >= 10 else f"{ratio:.2f}" if ratio >= 0.1 else f"{ratio:.2g}"
 
 
-def _counted(names: Iterable[str], one: str = "", several: str = "") -> str:
-    counts = Counter(names).most_common()
-    return _listed(" ".join(filter(None, [f"{n:,}", one if n == 1 else several, name])) for name, n in counts)
+def _counted(names: Iterable[str]) -> str:
+    return listed(f"{count:,} {name}" for name, count in Counter(names).most_common())
 
 
-def _listed(names: Iterable[str]) -> str:
+def listed(names: Iterable[str]) -> str:
     *others, last = names
     return f"{', '.join(others)} and {last}" if others else last

@@ -1,4 +1,4 @@
-"""Turn summary.csv into the rows of a table that can be filtered and sorted."""
+"""Turn summary.csv into groups of rows that can be compared, which a reader can filter and sort."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 import pandas as pd
 
-from loaderbench.analysis.summary import format_speed
+from loaderbench.analysis.summary import format_speed, group_rows
 from loaderbench.analysis.versions import effective_methods
 from loaderbench.config.cells import AXES
 from loaderbench.report.style import Style
@@ -39,50 +39,83 @@ class Axis:
 
 @dataclass(frozen=True)
 class Row:
-    levels: dict[str, str]
+    library: str
     values: dict[str, float]  # of the measures that it has
     interval: str
     standing: str
     is_outdated: bool
     remarks: str
     colour: str
-    bar_percent: float  # of the fastest cell on its data set
+    bar_percent: float  # of its group's fastest
+
+
+@dataclass(frozen=True)
+class Group:
+    """Holds the libraries at one set of settings, fastest first. No others are ranked against them."""
+
+    title: str
+    levels: dict[str, str]
+    rows: list[Row]
 
 
 @dataclass(frozen=True)
 class Leaderboard:
     axes: list[Axis]
     measures: list[Measure]
-    rows: list[Row]
+    groups: list[Group]
+
+    @property
+    def rows(self) -> list[Row]:
+        return [row for group in self.groups for row in group.rows]
 
 
 def leaderboard(cells: pd.DataFrame, style: Style) -> Leaderboard:
-    cells = cells.assign(method=effective_methods(cells))
-    names = [*AXES, *(name for name in ("machine", "method") if cells[name].nunique() > 1)]
-    fastest = cells.groupby(["dataset", "method"])["median"].transform("max")
-    cells = cells.assign(bar_percent=(100 * cells["median"] / fastest).fillna(0))
-    rows = [
-        Row(
-            {name: _level(name, cell[name], style) for name in names},
-            {measure.column: cell[measure.column] for measure in MEASURES if pd.notna(cell[measure.column])},
-            f"{format_speed(cell['ci_low'])} to {format_speed(cell['ci_high'])}"
-            if cell["repetitions"]
-            else "",
-            _standing(cell),
-            cell["outdated"],
-            cell["remarks"],
-            style.colour(cell["library"]),
-            cell["bar_percent"],
-        )
-        for cell in cells.sort_values("median", ascending=False, kind="stable").to_dict("records")
+    # A cell that never ran has no machine, and stays with those that did.
+    machines = cells["machine"].ffill().bfill() if cells["machine"].count() else cells["machine"]
+    cells = cells.assign(method=effective_methods(cells), machine=machines)
+    names = [
+        *AXES,
+        *(
+            name
+            for name in ("machine", "device", "method")
+            if cells.loc[cells["median"].notna(), name].nunique() > 1
+        ),
     ]
     axes = []
     for name in names:
         values = cells[name].drop_duplicates()
         ordered = values.sort_values() if pd.api.types.is_numeric_dtype(values) else values
-        levels = [_level(name, value, style) for value in ordered]
-        axes.append(Axis(name, TITLES.get(name, name.capitalize()), levels))
-    return Leaderboard(axes, [measure for measure in MEASURES if cells[measure.column].notna().any()], rows)
+        axes.append(
+            Axis(name, TITLES.get(name, name.capitalize()), [_level(name, one, style) for one in ordered])
+        )
+    settings = [name for name in names if name != "library"]
+    varying = [axis.name for axis in axes if axis.name != "library" and len(axis.levels) > 1]
+    groups = [_group(members, varying, style) for members in group_rows(cells, settings)]
+    groups.sort(key=lambda group: -sum(bool(row.values) for row in group.rows))
+    return Leaderboard(axes, [measure for measure in MEASURES if cells[measure.column].notna().any()], groups)
+
+
+def _group(cells: list[dict[str, Any]], varying: list[str], style: Style) -> Group:
+    cells = sorted(cells, key=lambda cell: -cell["median"] if cell["repetitions"] else 0)
+    first, rows = cells[0], []
+    for cell in cells:
+        remarks = ["0 workers are all cores"] * style.uses_all_cores(cell["library"], cell["workers"])
+        rows.append(
+            Row(
+                style.name("library", cell["library"]),
+                {one.column: cell[one.column] for one in MEASURES if pd.notna(cell[one.column])},
+                f"{format_speed(cell['ci_low'])} to {format_speed(cell['ci_high'])}"
+                if cell["repetitions"]
+                else "",
+                _standing(cell),
+                cell["outdated"],
+                "; ".join(filter(None, [*remarks, cell["remarks"]])),
+                style.colour(cell["library"]),
+                100 * cell["median"] / first["median"] if cell["repetitions"] else 0,
+            )
+        )
+    words = [style.name(name, first[name]) if name in AXES else f"{name} {first[name]}" for name in varying]
+    return Group(" · ".join(words), {name: _level(name, first[name], style) for name in varying}, rows)
 
 
 def _level(axis: str, value: Any, style: Style) -> str:

@@ -1,25 +1,31 @@
 "use strict";
 const filters = document.getElementById("filters");
 const table = document.querySelector("#leaderboard table");
-const rows = [...table.tBodies[0].rows].map((element) => {
-  const levels = {};
-  const values = {};
-  for (const { dataset, textContent } of element.cells) {
-    if (dataset.axis) levels[dataset.axis] = textContent;
-    if (dataset.column) values[dataset.column] = Number(dataset.value);
-  }
-  return { element, levels, values };
-});
+const groups = [...table.tBodies].map((element) => ({
+  element,
+  levels: JSON.parse(element.dataset.levels),
+  rows: [...element.querySelectorAll("tr.cell")].map((row) => ({
+    element: row,
+    library: row.cells[0].textContent,
+    values: Object.fromEntries([...row.cells].map(({ dataset }) => [dataset.column, Number(dataset.value)])),
+  })),
+}));
 
 function filter() {
   const chosen = [...new FormData(filters)].filter(([, level]) => level);
-  for (const { element, levels } of rows) {
-    element.hidden = chosen.some(([axis, level]) => levels[axis] !== level);
+  let [shown, all] = [0, 0];
+  for (const { element, levels, rows } of groups) {
+    for (const row of rows) {
+      row.element.hidden = chosen.some(([axis, level]) => (axis === "library" ? row.library : levels[axis]) !== level);
+    }
+    const count = rows.filter((row) => !row.element.hidden).length;
+    element.hidden = count === 0;
+    [shown, all] = [shown + count, all + rows.length];
   }
-  const shown = rows.filter(({ element }) => !element.hidden).length;
-  filters.elements.count.textContent = `${shown.toLocaleString("en")} of ${rows.length.toLocaleString("en")} cells`;
+  filters.elements.count.textContent = `${shown.toLocaleString("en")} of ${all.toLocaleString("en")} cells`;
 }
 
+// Rows are sorted within their groups, since only those can be compared.
 function sortBy(button) {
   const heading = button.parentElement;
   const turned = { ascending: "descending", descending: "ascending" };
@@ -29,8 +35,9 @@ function sortBy(button) {
   // Cells without the measure go last in either order.
   const sign = order === "ascending" ? 1 : -1;
   const key = ({ values }) => (button.name in values ? sign * values[button.name] : Number.MAX_VALUE);
-  rows.sort((a, b) => key(a) - key(b));
-  table.tBodies[0].replaceChildren(...rows.map(({ element }) => element));
+  for (const { element, rows } of groups) {
+    element.append(...rows.sort((a, b) => key(a) - key(b)).map((row) => row.element));
+  }
 }
 
 filters.hidden = false;
@@ -39,4 +46,8 @@ filters.addEventListener("reset", () => setTimeout(filter)); // the event comes 
 addEventListener("pageshow", filter); // a browser may have restored them
 for (const button of table.tHead.querySelectorAll("button")) {
   button.addEventListener("click", () => sortBy(button));
+}
+// A figure fits the page, and a tap shows it at a size at which a phone can be read.
+for (const image of document.querySelectorAll("figure img")) {
+  image.addEventListener("click", () => image.classList.toggle("enlarged"));
 }

@@ -1,0 +1,45 @@
+"""Set each of the paper's claims beside its figure, and say in a sentence how they fared."""
+
+from typing import Any, NamedTuple
+
+import pandas as pd
+
+from loaderbench.analysis.claims.paper import REPORTED
+from loaderbench.analysis.claims.wording import BY_PROXY, OUTCOMES, outcome_of, tallied
+from loaderbench.report.page.findings import Finding, listed
+
+Claim = dict[str, Any]
+
+
+class Topic(NamedTuple):
+    claims: list[Claim]
+    picture: dict[str, Any] | None
+
+
+def worded(claims: pd.DataFrame) -> list[Claim]:
+    rows = claims.fillna("").to_dict("records")
+    return [row | {"outcome": (outcome := outcome_of(row)), "tag": _tag(outcome)} for row in rows]
+
+
+def _tag(outcome: str) -> str:
+    return OUTCOMES[outcome][0].removeprefix("is ").removeprefix("was ")
+
+
+def topics(claims: list[Claim], pictures: list[dict[str, Any]]) -> list[Topic]:
+    """Group the tested claims by their figures. Those without one come last."""
+    left, found = [claim for claim in claims if claim["outcome"] != "untested"], []
+    for picture in pictures:
+        if own := [claim for claim in left if REPORTED[claim["claim"]].experiment == picture["experiment"]]:
+            found.append(Topic(own, picture))
+            left = [claim for claim in left if claim not in own]
+    return found + [Topic(left, None)] * bool(left)
+
+
+def answer(claims: pd.DataFrame, *, has_gpu: bool) -> Finding:
+    direct, by_proxy = tallied(claims, "held", "failed"), tallied(claims, "recurred", "absent")
+    headline = f"Of the paper's {len(claims)} claims, {listed(direct or ['none is decided directly'])}."
+    headline += f" By proxy, {listed(by_proxy)}." if by_proxy else ""
+    others = tallied(claims, "between", "open", "untested")
+    sentences = [f"Of the rest, {listed(others)}." if others else "", BY_PROXY * bool(by_proxy)]
+    sentences.append("" if has_gpu else "The paper trained on GPUs, and this machine has none.")
+    return Finding(headline, " ".join(filter(None, sentences)))
