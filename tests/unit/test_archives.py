@@ -2,12 +2,13 @@
 
 import gzip
 import io
+import json
 import os
 import tarfile
 import zipfile
 
 import pytest
-from layouts import PACKINGS, class_folders, ingested, pets, tarred, write, written, zipped
+from layouts import PACKINGS, class_folders, coco_json, ingested, pets, tarred, write, written, zipped
 
 from loaderbench.datasets import archives, inspection
 from loaderbench.datasets.ingest import ingest
@@ -157,3 +158,13 @@ def test_inspect_keeps_only_a_preview_of_a_streams_images(tmp_path, monkeypatch)
         1,
         0,
     ]
+
+
+def test_images_that_a_stream_has_not_reached_are_not_called_missing(tmp_path, monkeypatch):
+    own, checks = pets(40), iter(range(10**6))
+    files = {"a.json": json.dumps(coco_json(own))} | {
+        f"{pet.id}.jpg": JPEG + os.urandom(50_000) for pet in own
+    }
+    monkeypatch.setattr(inspection.Budget, "is_spent", property(lambda _: next(checks) >= 20))
+    findings = inspected(tmp_path, "a.tgz", tarred(files, "gz"))
+    assert (findings["estimated"], findings["skipped"], findings["box_changes"]) == (True, [], {})

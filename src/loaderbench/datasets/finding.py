@@ -51,11 +51,10 @@ class Found:
             raise UserError(
                 f"there are no images to read in {tree.root}.{example} Correct `path` or `split`."
             )
-        skipped = listing.skipped
         if tree.share < 1:  # what seems to be missing may only be yet to come
-            skipped = [one for one in skipped if "missing" not in one.reason]
-        notes = [*listing.notes, *self.notes, *_doubts(listing)]
-        return replace(listing, skipped=skipped, notes=notes, share=listing.share * tree.share)
+            skipped = [one for one in listing.skipped if "missing" not in one.reason]
+            listing = replace(listing, skipped=skipped, lost_boxes=0, share=listing.share * tree.share)
+        return replace(listing, notes=[*listing.notes, *self.notes, *_doubts(listing)])
 
 
 def single_file(settings: FileSettings) -> tuple[Tree, str | None]:

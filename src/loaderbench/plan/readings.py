@@ -30,7 +30,10 @@ class Readings:
         given = settings.model_dump(exclude_unset=True)
 
         def kind() -> str:
-            return inspection.find(given).settings.kind
+            found = inspection.find(given)
+            for note in found.layout.notes:  # the ingest, which is told the kind, has no such doubts
+                logger.info(inspection.printable(f"Note on {settings.path}: {note}"), extra=PROGRESS)
+            return found.settings.kind
 
         tree, name = single_file(settings)
         return inspection.with_kind(
