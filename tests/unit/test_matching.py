@@ -5,6 +5,7 @@ import random
 
 import numpy as np
 import pytest
+from layouts import pets
 from PIL import Image as Pillow
 from scipy import stats
 
@@ -73,6 +74,16 @@ def test_each_fault_has_its_name_under_a_crop(kind, is_noted):
     assert matched(levels, jpeg, noted, normalised=False).fault == "were not normalised"
     coarse = matched(cropped(jpeg, 0, Pillow.Resampling.BILINEAR, through=SIZE // 4)[0], jpeg, noted)
     assert coarse.fault == BLURRED or coarse.is_blurred
+
+
+def test_another_noted_crop_does_not_make_a_drawing_seem_blurred():
+    jpeg, box = pets(1)[0].file(), (2, 2, 62, 50)
+    part = Pillow.open(io.BytesIO(jpeg)).resize((SIZE, SIZE), Pillow.Resampling.BILINEAR, box)
+    levels, others = np.float32(part).transpose(2, 0, 1), [(n, n, 60 + n, 48 + n) for n in range(3, 9)]
+    assert any(matched(levels, jpeg, [other]).is_blurred for other in others)
+    for other in others:
+        found = matched(levels, jpeg, [other, box])
+        assert (found.fault, found.is_blurred) == (None, False)
 
 
 def test_a_plain_part_of_a_picture_is_no_fault():

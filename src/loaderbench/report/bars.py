@@ -17,6 +17,7 @@ from loaderbench.report.style import FAULT, INK, THOUSANDS, VALUE_TITLES, Style,
 PALEST = 0.62
 ROW_INCHES, PANEL_INCHES, GAP_ROWS = 0.165, 4.4, 0.55
 TIMES = ("total_s", "resume_s")
+CHANGE = "change_percent"
 
 Bar = Mapping[Any, Any]
 
@@ -56,7 +57,7 @@ def bar_values(sources: list[pd.DataFrame], chart: BarChart, style: Style) -> li
         if chart.compare:
             is_first = best[chart.setting] == panels.levels_of(best, chart.setting, style)[0]
             baseline = best["library"].map(best[is_first].set_index("library")["median"])
-            best = best.assign(change_percent=(100 * (best["median"] / baseline - 1)).mask(is_first))
+            best = best.assign(**{CHANGE: (100 * (best["median"] / baseline - 1)).mask(is_first)})
         parts.append(best)
     return parts
 
@@ -151,8 +152,8 @@ def _draw_bar(axes: Axes, y: float, bar: Bar, fill: dict[str, Any], levels: pd.S
     ceilings.mark(axes, y - 0.5, y + 0.5, levels)
     axes.hlines(y, bar["ci_low"], bar["ci_high"], color=INK, linewidth=1)
     label = format_speed(bar["median"]) + " †" * bool(bar["not_ok"]) + outdated_mark(bar["outdated"]) + remark
-    if pd.notna(bar.get("change_percent")):
-        label += f"  ({round(bar['change_percent']):+,}%)".replace("-", "−")
+    if pd.notna(bar.get(CHANGE)):
+        label += f"  ({round(bar[CHANGE]):+,}%)".replace("-", "−")
     backing = {"facecolor": "white", "linewidth": 0, "pad": 0}  # or a ceiling strikes it out
     axes.annotate(
         label,

@@ -13,7 +13,7 @@ from loaderbench.analysis.versions import VERSIONS
 from loaderbench.config import figures
 from loaderbench.files import atomic_path
 from loaderbench.plan.plan import Plan
-from loaderbench.report.bars import Bar, BarChart, draw_bars
+from loaderbench.report.bars import CHANGE, Bar, BarChart, draw_bars
 from loaderbench.report.costs import draw_costs
 from loaderbench.report.cutoff import draw_cutoff
 from loaderbench.report.footnote import footnote
@@ -47,6 +47,8 @@ def draw(plan: Plan, name: str, rows: pd.DataFrame, epochs: pd.DataFrame) -> Non
                 drawing.figure.savefig(partial, format=suffix)
     versions = drawing.plotted[list(VERSIONS)] if rows["outdated"].any() else {}
     table = for_csv(drawing.plotted.drop(columns=list(VERSIONS))).assign(**versions)
+    if name == plan.figures[name].experiment and CHANGE in table:  # scripts count on the others' places
+        table[CHANGE] = table.pop(CHANGE)
     write_csv(table, plan.results.figure(name, "csv"))
 
 

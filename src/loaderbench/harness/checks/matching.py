@@ -54,9 +54,14 @@ def match(task: MeasureTask, image: Image, jpeg: bytes, noted_crops: list[Box]) 
     comparison = _Comparison(task, pixels, picture := Pillow.open(io.BytesIO(jpeg)))
     if not (crop := task.step(RandomResizedCrop)):
         return comparison.within(None)
-    for box in noted_crops:
-        if (found := comparison.within(box)).fault not in (WRONG, CONSTANT):
+    # A later epoch's crop, or a like picture's, can fit a plain drawing in all but its edges.
+    near = []
+    for found in map(comparison.within, noted_crops):
+        if not (found.fault or found.is_blurred):
             return found
+        near += [found] * (found.fault not in (WRONG, CONSTANT))
+    if near:
+        return min(near, key=lambda one: bool(one.fault))
     unnormalised = [pixels if pixels.max() > 1 else 255 * pixels] * bool(pixels.min() >= 0)
     for levels in [comparison.levels, *unnormalised]:
         if (found := comparison.within(find_crop(picture, levels, crop))).fault != WRONG:
