@@ -103,10 +103,11 @@ def test_speed_is_set_against_cpu_cost_for_stock_and_tuned(plan):
     assert [figure.name for figure in figures_of("mine", cells)] == ["mine", "mine_cpu"]
     rows = made_up({"cpu_s_per_1k": 2}, {"tuning": "tuned", "cpu_s_per_1k": 1, "samples_per_s": 1500})
     [axes] = _plot(plan, Figure("mine_cpu", "mine"), rows, pd.DataFrame()).figure.axes
+    axes.figure.draw_without_rendering()
     assert [line.get_xydata().tolist() for line in axes.lines] == [[[2, 1000], [1, 1500]]] * len(
         PAPER_LIBRARIES
     )
-    names = [text.get_window_extent() for text in axes.texts if text.get_text()]
+    names = [Text.get_window_extent(text) for text in axes.texts if text.get_text()]
     assert len(names) == len(PAPER_LIBRARIES)
     assert not any(one.overlaps(other) for one, other in combinations(names, 2))
 

@@ -154,7 +154,7 @@ def _draw_bar(axes: Axes, y: float, bar: Bar, fill: dict[str, Any], levels: pd.S
     label = format_speed(bar["median"]) + " †" * bool(bar["not_ok"]) + outdated_mark(bar["outdated"]) + remark
     if pd.notna(bar.get(CHANGE)):
         label += f"  ({round(bar[CHANGE]):+,}%)".replace("-", "−")
-    backing = {"facecolor": "white", "linewidth": 0, "pad": 0}  # or a ceiling strikes it out
+    backing = {"facecolor": "white", "linewidth": 0, "pad": 0.8}  # or a ceiling strikes it out
     axes.annotate(
         label,
         (bar["ci_high"], y),

@@ -42,6 +42,7 @@ THOUSANDS = FuncFormatter(lambda value, _: f"{value:,.10g}")
 class Style:
     def __init__(self, plan: Plan) -> None:
         self._plan = plan
+        self.has_tuned_cells = any(planned.cell.tuning == "tuned" for planned in plan.cells)
 
     def colour(self, library: str) -> str:
         return self._plan.adapters[library].declared.colour

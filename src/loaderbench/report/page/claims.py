@@ -17,7 +17,7 @@ class Topic(NamedTuple):
 
 
 def worded(claims: pd.DataFrame) -> list[Claim]:
-    rows = claims.fillna("").to_dict("records")
+    rows = claims.astype(object).where(claims.notna(), "").to_dict("records")
     return [row | {"outcome": (outcome := outcome_of(row)), "tag": _tag(outcome)} for row in rows]
 
 

@@ -91,13 +91,17 @@ def _name(cell: Cell, style: Style) -> str:
 
 
 def _unusual(cell: Cell) -> list[str]:
-    return [axis for axis, value in USUAL_SETTINGS.items() if axis != "storage" and cell[axis] != value]
+    return [
+        axis
+        for axis, value in USUAL_SETTINGS.items()
+        if axis not in ("storage", "tuning") and cell[axis] != value
+    ]
 
 
 def _where(cell: Cell, style: Style) -> str:
     storage = style.name("storage", cell["storage"])
     source = f" over an {storage}" if storage.startswith("emulated") else f" from {storage}"
-    tuned = ", tuned" * (cell["tuning"] == "tuned")
+    tuned = f", {cell['tuning']}" * (cell["tuning"] == "tuned" or style.has_tuned_cells)
     source *= cell["storage"] != USUAL_SETTINGS["storage"]
     return f"on {style.name('dataset', cell['dataset'])}{source}{tuned}"
 
