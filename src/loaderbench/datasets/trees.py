@@ -8,6 +8,8 @@ from functools import cached_property
 from pathlib import Path
 from typing import IO
 
+from loaderbench.errors import UserError
+
 SYSTEM_NAMES = {
     *("__macosx", "__pycache__", "@eadir", "#recycle", "$recycle.bin", "system volume information"),
     *("lost+found", "thumbs.db", "ehthumbs.db", "desktop.ini", "icon\r"),
@@ -66,6 +68,11 @@ class Tree(ABC):
     @abstractmethod
     def read(self, name: str, limit: int = -1, offset: int = 0) -> bytes:
         """Return at most `limit` bytes of a file, or raise OSError if that one file cannot be read."""
+
+    def refuse_pointer(self, name: str, start: bytes) -> None:
+        """Refuse a file whose first bytes show that Git LFS has not fetched it."""
+        if start.startswith(LFS_POINTER):
+            raise UserError(f"{self.full_path(name)} cannot be read: {LFS_REASON}.")
 
     def is_at_hand(self, name: str) -> bool:
         """Tell whether a file can be read, which is not so once a stream has passed it by."""

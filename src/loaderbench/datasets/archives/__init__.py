@@ -13,8 +13,7 @@ from loaderbench.datasets.archives.tars import StreamedTar, Tar
 from loaderbench.datasets.archives.zips import Zip
 from loaderbench.datasets.budget import Budget
 from loaderbench.datasets.pools import forked_pool
-from loaderbench.datasets.trees import LFS_POINTER, LFS_REASON, Folder, Tree
-from loaderbench.errors import UserError
+from loaderbench.datasets.trees import Folder, Tree
 from loaderbench.system.limits import usable_cores
 
 TAR_ENDINGS = (".tar", ".tar.gz", ".tgz", ".tar.bz2", ".tbz2", ".tar.xz", ".txz")
@@ -29,8 +28,7 @@ MOST_PROCESSES = 4
 def open_archive(parent: Tree, name: str, budget: Budget) -> Archive:
     """Return the members of a file of the tree. They are listed when they are first asked for."""
     start = parent.read(name, 32)
-    if start.startswith(LFS_POINTER):
-        raise UserError(f"{parent.full_path(name)} cannot be read: {LFS_REASON}.")
+    parent.refuse_pointer(name, start)
     if start.startswith((b"PK\3\4", b"PK\5\6")):
         return Zip(parent, name, budget)
     decompress = next((opener for magic, opener in DECOMPRESSORS.items() if start.startswith(magic)), None)

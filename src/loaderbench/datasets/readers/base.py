@@ -14,7 +14,7 @@ from loaderbench.datasets.budget import Budget
 from loaderbench.datasets.listing import Entry, Listing, Skipped, as_text
 from loaderbench.datasets.pictures import images_among
 from loaderbench.datasets.splits import choose_split
-from loaderbench.datasets.trees import LFS_POINTER, LFS_REASON, Tree, extension_of, folder_of
+from loaderbench.datasets.trees import Tree, extension_of, folder_of
 from loaderbench.errors import UserError
 
 T = TypeVar("T")
@@ -120,8 +120,7 @@ class Reader(ABC):
             content = self.tree.read(name)
         except OSError as error:
             raise self.unreadable(name, str(error.strerror or error)) from None
-        if content.startswith(LFS_POINTER):
-            raise UserError(f"{self.tree.full_path(name)} cannot be read: {LFS_REASON}.")
+        self.tree.refuse_pointer(name, content)
         return content
 
     def text_of(self, name: str) -> str:
@@ -163,6 +162,10 @@ def common_folder(names: Iterable[str]) -> str:
 
 def without_extension(name: str) -> str:
     return name.rpartition(".")[0] if extension_of(name) else name
+
+
+def stem_of(name: str) -> str:
+    return without_extension(name.rpartition("/")[2])
 
 
 def spread(names: Sequence[str], count: int = 5) -> Sequence[str]:

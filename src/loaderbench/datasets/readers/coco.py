@@ -6,7 +6,7 @@ from functools import cached_property
 from loaderbench.datasets.coco import YEAR
 from loaderbench.datasets.listing import Entry, Listing, Recipe, Skipped, as_text
 from loaderbench.datasets.readers import coco_json
-from loaderbench.datasets.readers.base import Reader, common_folder, without_extension
+from loaderbench.datasets.readers.base import Reader, common_folder, stem_of
 from loaderbench.datasets.readers.matching import ImageIndex
 from loaderbench.datasets.splits import split_role
 from loaderbench.datasets.trees import folder_of
@@ -81,8 +81,8 @@ class Coco(Reader):
 
     def _json_files(self) -> list[str]:
         if len(names := self.named("json")) > MOST_FILES:
-            stems = set(map(_stem, self.reading.image_names))
-            names = [name for name in names if _stem(name) not in stems]
+            stems = set(map(stem_of, self.reading.image_names))
+            names = [name for name in names if stem_of(name) not in stems]
         by_prefix: dict[str, list[str]] = {prefix: [] for prefix in WITH_BOXES}
         for name in names:
             base = name.rpartition("/")[2]
@@ -108,10 +108,6 @@ class Coco(Reader):
 
 def _official_names(split: str) -> tuple[str, ...]:
     return tuple(f"{prefix}{split}{YEAR}.json" for prefix in WITH_BOXES)
-
-
-def _stem(name: str) -> str:
-    return without_extension(name.rpartition("/")[2])
 
 
 def _split_of(name: str) -> str | None:

@@ -5,7 +5,7 @@ from collections import Counter
 
 from loaderbench.datasets.archives import TAR_ENDINGS
 from loaderbench.datasets.readers.base import spread, summarised
-from loaderbench.datasets.trees import LFS_POINTER, LFS_REASON, Tree, extension_of
+from loaderbench.datasets.trees import LFS_POINTER, Tree, extension_of
 from loaderbench.errors import UserError
 
 LABEL_EXTENSIONS = {
@@ -42,11 +42,10 @@ def unread_labels(tree: Tree) -> list[str]:
     names = [name for name in names if not name.rpartition("/")[2].lower().startswith(NO_LABELS)]
     for name in spread(names):
         try:
-            is_pointer = tree.read(name, len(LFS_POINTER)) == LFS_POINTER
+            start = tree.read(name, len(LFS_POINTER))
         except OSError:
             continue
-        if is_pointer:
-            raise UserError(f"{tree.full_path(name)} cannot be read: {LFS_REASON}.")
+        tree.refuse_pointer(name, start)
     note = (
         f"No labels were taken from {summarised(names)}. Without a `kind`, they are read from CSV, "
         "TSV, JSONL, COCO, Pascal VOC and YOLO files that name the split's images."

@@ -12,8 +12,8 @@ from loaderbench.datasets.readers.base import (
     Reading,
     common_folder,
     spread,
+    stem_of,
     summarised,
-    without_extension,
 )
 from loaderbench.datasets.readers.matching import MISSING, ImageIndex
 from loaderbench.datasets.splits import split_folder, split_role
@@ -117,7 +117,7 @@ class Voc(Reader):
         """Return the lists of each split, of which two kits have two. Others there are each for one class."""
         lists = defaultdict(list)
         for name in self.named("txt"):
-            split = without_extension(name.rpartition("/")[2])
+            split = stem_of(name)
             if folder_of(name).lower().endswith(LISTS) and (split_role(split) or "_" not in split):
                 lists[split].append(name)
         return dict(lists)

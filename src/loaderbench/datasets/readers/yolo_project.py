@@ -7,7 +7,7 @@ from typing import Any
 
 from loaderbench.config.yaml_files import parse_yaml
 from loaderbench.datasets.listing import as_text
-from loaderbench.datasets.readers.base import Reader, summarised, without_extension
+from loaderbench.datasets.readers.base import Reader, stem_of, summarised
 from loaderbench.datasets.splits import split_folder, split_role
 from loaderbench.datasets.trees import extension_of, folder_of
 from loaderbench.errors import UserError
@@ -100,7 +100,3 @@ class Project:
             tuple(folder.split("/")) for folder in set(map(folder_of, self._reader.reading.image_names))
         }
         return {"/".join(parts[:end]) for parts in folders for end in range(1, len(parts) + 1)}
-
-
-def stem_of(name: str) -> str:
-    return without_extension(name.rpartition("/")[2])
