@@ -58,8 +58,8 @@ class Voc(Reader):
         return {split: own for split, own in found.items() if own}
 
     def files(self, split: str) -> list[str]:
-        images = (image for image in self._images_of(split).values() if isinstance(image, str))
-        unmatched = len(self._images_of(split)) < len(self.splits[split])
+        images = self._images_of(split).values()
+        unmatched = len(images) < len(self.splits[split])
         return [
             *self._lists.get(split, ()),
             *self.splits[split],

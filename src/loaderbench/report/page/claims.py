@@ -41,5 +41,5 @@ def answer(claims: pd.DataFrame, *, has_gpu: bool) -> Finding:
     headline += f" By proxy, {listed(by_proxy)}." if by_proxy else ""
     others = tallied(claims, "between", "open", "untested")
     sentences = [f"Of the rest, {listed(others)}." if others else "", BY_PROXY * bool(by_proxy)]
-    sentences.append("" if has_gpu else "The paper trained on GPUs, and this machine has none.")
+    sentences.append("" if has_gpu else "The paper trained on GPUs, and this run used none.")
     return Finding(headline, " ".join(filter(None, sentences)))
