@@ -23,7 +23,7 @@ from loaderbench.plan import layout
 from loaderbench.plan.stored import read_record
 from loaderbench.system.gate import Span
 
-PAIRS, IMAGES = int(os.environ.get("PAIRS", 16)), 320
+PAIRS, BATCHES = int(os.environ.get("PAIRS", 16)), 20
 
 
 class Alternating(Conductor):
@@ -39,10 +39,20 @@ class Alternating(Conductor):
 
 def libraries() -> Iterator[Result]:
     names = os.environ["LIBRARIES"].split(",") if "LIBRARIES" in os.environ else built_in_names()
+    local = [name for name in names if "local" not in built_in(name).unsupported]
+    yield from _sliced_over_whole(local, batch_size=16, workers=[2])
+
+
+def large_batches() -> Iterator[Result]:
+    """Try stock workers with batches of 48 MB, which keep a thread in the kernel for long."""
+    yield from _sliced_over_whole(["pytorch", "torchdata"], batch_size=64, workers=[1, 2])
+
+
+def _sliced_over_whole(names: list[str], batch_size: int, workers: list[int]) -> Iterator[Result]:
     plan = plan_of(
-        libraries=[name for name in names if "local" not in built_in(name).unsupported],
-        datasets={"random": {"count": IMAGES}},
-        experiments={"pairs": {"dataset": "random", "batch_size": 16}},
+        libraries=names,
+        datasets={"random": {"count": BATCHES * batch_size}},
+        experiments={"pairs": {"dataset": "random", "batch_size": batch_size, "workers": workers}},
         passes=2 * PAIRS,
         wait_for_quiet_s=0,
     )
@@ -59,15 +69,16 @@ def libraries() -> Iterator[Result]:
             for pair in zip(passes[::2], passes[1::2], strict=True)
         ]
         ratios = [b["samples_per_s"] / a["samples_per_s"] for a, b in pairs if a["sliced"] != b["sliced"]]
-        what = f"{plan.adapters[planned.cell.library].label}, sliced over whole"
+        label = plan.adapters[planned.cell.library].label
+        what = f"{label}, batch {batch_size}, workers={planned.cell.workers}: sliced over whole"
         if len(ratios) == PAIRS:
-            yield Result(
-                what, statistics.median(ratios), 0.95, 1.05, f"{min(ratios):.2f} to {max(ratios):.2f}"
-            )
+            yardstick = statistics.median(sliced["yardstick_per_s"] for _, sliced in pairs)
+            detail = f"{min(ratios):.2f} to {max(ratios):.2f}; yardstick {yardstick:,.0f}"
+            yield Result(what, statistics.median(ratios), 0.95, 1.05, detail)
         else:
             print(f"| {what} | It waits, so it is not sliced | | |")
     servers.stop_all()
 
 
 if __name__ == "__main__":
-    report(__doc__, libraries)
+    report(__doc__, libraries, large_batches)

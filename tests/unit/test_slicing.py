@@ -6,6 +6,7 @@ import subprocess
 import sys
 import time
 from pathlib import Path
+from types import SimpleNamespace
 
 import pytest
 from kills import soon_none
@@ -54,6 +55,35 @@ def test_a_pause_stops_even_a_process_that_left_its_group_and_an_error_stops_non
         finally:
             proctree.kill_descendants(root.pid)
             root.kill()
+
+
+def test_the_yardstick_waits_for_a_thread_in_the_kernel_and_that_time_is_the_loaders(tmp_path):
+    script = (
+        "import mmap; print(flush=True)\n"
+        "while True: mmap.mmap(-1, 200 << 20, mmap.MAP_SHARED | mmap.MAP_POPULATE).close()"
+    )
+    command = ["sh", "-c", 'setsid "$@"; exit', "sh", sys.executable, "-c", script]
+    with subprocess.Popen(command, stdout=subprocess.PIPE, start_new_session=True) as root:
+        were_stopped, waits = [], []
+
+        def take_turn():
+            were_stopped.append(all(map(proctree.is_stopped, proctree.descendants(root.pid))))
+            waits.append(Span(asked_at, time.monotonic()))
+            return 1
+
+        try:
+            root.stdout.readline()
+            slicer = Slicer(
+                root.pid, PassGate(tmp_path), SimpleNamespace(take_turn=take_turn), pauses := Pauses()
+            )
+            for _ in range(5):
+                time.sleep(0.02)
+                asked_at = time.monotonic()
+                slicer.pause()
+        finally:
+            proctree.kill_descendants(root.pid)
+    assert were_stopped == [True] * 5
+    assert sum(map(pauses.own_seconds, waits)) > sum(end - start for start, end in waits) / 2
 
 
 def test_a_process_whose_main_thread_has_ended_is_busy_while_another_thread_runs():

@@ -14,6 +14,7 @@ from loaderbench.system.gate import PassGate, Span
 LOADER_TURN_S = 0.1
 ADDED_SHARE = TURN_S / LOADER_TURN_S  # what the yardstick's turns add to a pass's length
 RELISTING_S = 0.5  # listing the processes takes CPU time that the loader then lacks
+STOPPING_POLL_S, LONGEST_STOPPING_S = 0.0002, 2
 
 
 class Pauses:
@@ -50,7 +51,7 @@ class Slicer:
     def __init__(self, root: int, gate: PassGate, yardstick: Yardstick, pauses: Pauses) -> None:
         self._root, self._gate, self._yardstick, self._pauses = root, gate, yardstick, pauses
         self._groups: set[int] = set()
-        self._resumed_at = 0.0
+        self._resumed_at = self._cpu_s = 0.0
 
     @property
     def seconds_to_pause(self) -> float:
@@ -65,6 +66,7 @@ class Slicer:
             # A process that has left its group would work in the yardstick's time.
             known, self._groups = self._groups, proctree.groups_below(self._root)
             self._signal(self._groups - known, signal.SIGSTOP)
+            start += self._wait_until_stopped(start - self._resumed_at)
             speed = self._yardstick.take_turn()
             meanwhile()
             self._resumed_at = time.monotonic()
@@ -73,6 +75,25 @@ class Slicer:
             self._signal(self._groups, signal.SIGCONT)
             self._gate.end_pause()
         self._pauses.add(Span(start, self._resumed_at), speed)
+
+    def _wait_until_stopped(self, turn_s: float) -> float:
+        """Wait until no thread runs, and return how long the whole loader would need for their extra work.
+
+        A signal stops a thread only once it leaves the kernel, and to free a large batch takes up to 20 ms.
+        That work would else be free to the loader, and slow the yardstick too.
+        """
+        before_s, self._cpu_s = self._cpu_s, proctree.cpu_seconds(self._root)
+        busy_cores = max(1, (self._cpu_s - before_s) / turn_s)
+        running = [thread for pid in proctree.descendants(self._root) for thread in proctree.threads(pid)]
+        began = looked_at = time.monotonic()
+        extra_s = 0.0
+        while (running := list(filter(proctree.is_runnable, running))) and (
+            (now := time.monotonic()) < began + LONGEST_STOPPING_S
+        ):
+            extra_s += (now - looked_at) * min(1, len(running) / busy_cores)
+            looked_at = now
+            time.sleep(STOPPING_POLL_S)
+        return extra_s
 
     @staticmethod
     def _signal(groups: set[int], number: int) -> None:
