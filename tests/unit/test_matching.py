@@ -2,6 +2,7 @@
 
 import io
 import random
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -12,8 +13,10 @@ from scipy import stats
 from loaderbench.api import Flip, RandomResizedCrop
 from loaderbench.config.datasets import IMAGENET_NORMALIZE
 from loaderbench.datasets.standins import blotches
+from loaderbench.harness.checks import pictures
 from loaderbench.harness.checks.findings import FALSE_ALARM, is_beyond_chance
 from loaderbench.harness.checks.matching import BLURRED, CONSTANT, WRONG, match
+from loaderbench.libraries.shared.crop_notes import NOTE, mark_of
 from loaderbench.worker.task import Image, MeasureTask
 
 SIZE = 64
@@ -84,6 +87,23 @@ def test_another_noted_crop_does_not_make_a_drawing_seem_blurred():
     for other in others:
         found = matched(levels, jpeg, [other, box])
         assert (found.fault, found.is_blurred) == (None, False)
+
+
+def test_the_crops_of_identical_files_do_not_hide_an_images_own():
+    jpeg, box = pets(1)[0].file(), (2, 2, 62, 50)
+    part = Pillow.open(io.BytesIO(jpeg)).resize((SIZE, SIZE), Pillow.Resampling.BILINEAR, box)
+    levels, others = np.float32(part).transpose(2, 0, 1), [(n, n, 60 + n, 48 + n) for n in range(3, 9)]
+    misleading = next(other for other in others if matched(levels, jpeg, [other]).is_blurred)
+    notes = b"".join(NOTE.pack(0, mark_of(jpeg), *crop) for crop in [box, *[misleading] * 20])
+    image = Image(0, ((levels - MEAN) / STD).tobytes(), levels.shape, 0, 1, (0, 0), 1)
+
+    class Samples(list):
+        def describe(self, id):
+            return *Pillow.open(io.BytesIO(jpeg)).size, 0
+
+    report = SimpleNamespace(images=[image], crops=notes)
+    [(_, found)] = pictures._matches(TASK, Samples([SimpleNamespace(image=jpeg)]), report)
+    assert (found.fault, found.is_blurred, found.crop) == (None, False, box)
 
 
 def test_a_plain_part_of_a_picture_is_no_fault():

@@ -19,7 +19,8 @@ UNCHECKED = {"classification": "pixels, shape and type", "detection": "pixels, s
 MISJUDGED = 0.02
 MIN_IMAGES_FOR_FLIPS = 31
 VARIED_LEVELS = 5
-NOTES_TRIED = 3
+# Identical files share their notes, and a shuffle buffer may hold many of them before one arrives.
+NOTES_TRIED = 100
 
 
 class Seen(NamedTuple):
