@@ -64,6 +64,11 @@ def test_the_reference_tables_are_what_their_measurements_give(stored, tmp_path)
         assert_same_table(stored / name, tmp_path / name)
 
 
+def test_no_reference_run_contradicts_a_claim_that_another_confirms():
+    for claims in zip(*(read_table(stored / "claims.csv") for stored in REFERENCE), strict=True):
+        assert not {"confirmed", "contradicted"} <= {claim["verdict"] for claim in claims}, claims[0]["claim"]
+
+
 def test_losing_some_records_loses_no_row(tmp_path):
     folder = copy_of_version1(tmp_path)
     next((folder / "records").iterdir()).unlink()

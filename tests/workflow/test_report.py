@@ -97,7 +97,7 @@ def test_only_libraries_at_the_same_settings_are_ranked_together(page, results):
 
 @pytest.mark.parametrize("size", [(1280, 720), (375, 667)], ids=["desktop", "phone"])
 @pytest.mark.parametrize(
-    ("name", "words"), [("real", "Of the paper's 26 claims"), ("today", "the fastest of 1")]
+    ("name", "words"), [("real", "Of the paper's 26 claims"), ("today", "the fastest of 16 on photos")]
 )
 def test_the_first_screen_holds_the_answer_and_a_sorted_chart(browser, reports, size, name, words):
     with opened(browser, reports[name], viewport=dict(zip(("width", "height"), size, strict=True))) as page:
@@ -238,8 +238,8 @@ def test_a_leaders_one_slow_repetition_makes_no_winner_of_a_library_that_another
 @pytest.mark.parametrize("stored", REFERENCE, ids=lambda folder: folder.name)
 def test_the_reference_figures_are_what_their_measurements_give(stored, reports):
     folder = reports[stored.name].parent
-    drawn = {path.name for path in (folder / "figures").rglob("*.png")}
-    assert drawn == {path.name for path in (stored / "figures").rglob("*.png")}
+    drawn = {path.stem for path in (folder / "figures").rglob("*.png")}
+    assert drawn == {path.stem for path in (stored / "figures").rglob("*.csv")}
     for path in stored.glob("figures/**/*.csv"):
         assert_same_table(path, folder / path.relative_to(stored))
     assert "In every cell: </p>" not in reports[stored.name].read_text()

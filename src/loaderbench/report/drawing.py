@@ -31,6 +31,7 @@ PREFERRED_X = (
     "filtered",
     "start",
     "epochs",
+    "decoder",
     "tuning",
 )
 PAIRED = ("ranks", "filtered", "tuning")  # their two levels stand together for each library

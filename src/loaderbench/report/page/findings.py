@@ -76,7 +76,7 @@ def _contests(cells: pd.DataFrame) -> list[list[Cell]]:
     """Return each library's best cell on each data set and storage, where the most libraries ran."""
     settings = [axis for axis in EQUAL_CONDITIONS if axis not in TUNED]
     groups = [group for _, group in cells.groupby(settings, dropna=False, sort=False)]
-    groups.sort(key=lambda group: (-group["library"].nunique(), -_count_usual_settings(group), -len(group)))
+    groups.sort(key=_interest, reverse=True)
     chosen: dict[Any, pd.DataFrame] = {}
     for group in groups:
         chosen.setdefault(tuple(group[["dataset", "storage", "tuning", "machine", "method"]].iloc[0]), group)
@@ -84,6 +84,11 @@ def _contests(cells: pd.DataFrame) -> list[list[Cell]]:
         group.sort_values("median", ascending=False).drop_duplicates("library").to_dict("records")
         for group in list(chosen.values())[:MOST_LEADERS]
     ]
+
+
+def _interest(cells: pd.DataFrame) -> tuple[int, int, bool, int]:
+    is_real = cells["provenance"].iloc[0] == "real"
+    return cells["library"].nunique(), _count_usual_settings(cells), is_real, len(cells)
 
 
 def _name(cell: Cell, style: Style) -> str:
