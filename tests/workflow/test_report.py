@@ -119,6 +119,11 @@ def test_each_claim_has_the_papers_number_ours_and_its_figure(browser, reports):
                 assert tag == {"proxy": "did not recur here", "direct": "does not hold"}[claim["basis"]]
 
 
+def test_a_leader_that_fetched_nothing_is_called_cached(reports):
+    page = reports["resume"].read_text()
+    assert "LitData (cached) is the fastest" in page and "DALI (cached)" not in page
+
+
 def test_filters_narrow_the_rows_together(page, results):
     cells = read_table(results / "summary.csv")
     assert page.locator(ROWS).count() == len(cells)

@@ -92,7 +92,8 @@ def _interest(cells: pd.DataFrame) -> tuple[int, int, bool, int]:
 
 
 def _name(cell: Cell, style: Style) -> str:
-    return style.name("library", cell["library"]) + " (outdated)" * bool(cell["outdated"])
+    marks = " (cached)" * bool(cell["bytes_fetched"] == 0) + " (outdated)" * bool(cell["outdated"])
+    return style.name("library", cell["library"]) + marks
 
 
 def _unusual(cell: Cell) -> list[str]:
