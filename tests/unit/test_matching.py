@@ -79,10 +79,15 @@ def test_each_fault_has_its_name_under_a_crop(kind, is_noted):
     assert coarse.fault == BLURRED or coarse.is_blurred
 
 
-def test_another_noted_crop_does_not_make_a_drawing_seem_blurred():
+def cropped_drawing():
+    """Return a drawing, a crop of it as levels, that crop's box, and other boxes near it."""
     jpeg, box = pets(1)[0].file(), (2, 2, 62, 50)
     part = Pillow.open(io.BytesIO(jpeg)).resize((SIZE, SIZE), Pillow.Resampling.BILINEAR, box)
-    levels, others = np.float32(part).transpose(2, 0, 1), [(n, n, 60 + n, 48 + n) for n in range(3, 9)]
+    return jpeg, np.float32(part).transpose(2, 0, 1), box, [(n, n, 60 + n, 48 + n) for n in range(3, 9)]
+
+
+def test_another_noted_crop_does_not_make_a_drawing_seem_blurred():
+    jpeg, levels, box, others = cropped_drawing()
     assert any(matched(levels, jpeg, [other]).is_blurred for other in others)
     for other in others:
         found = matched(levels, jpeg, [other, box])
@@ -90,9 +95,7 @@ def test_another_noted_crop_does_not_make_a_drawing_seem_blurred():
 
 
 def test_the_crops_of_identical_files_do_not_hide_an_images_own():
-    jpeg, box = pets(1)[0].file(), (2, 2, 62, 50)
-    part = Pillow.open(io.BytesIO(jpeg)).resize((SIZE, SIZE), Pillow.Resampling.BILINEAR, box)
-    levels, others = np.float32(part).transpose(2, 0, 1), [(n, n, 60 + n, 48 + n) for n in range(3, 9)]
+    jpeg, levels, box, others = cropped_drawing()
     misleading = next(other for other in others if matched(levels, jpeg, [other]).is_blurred)
     notes = b"".join(NOTE.pack(0, mark_of(jpeg), *crop) for crop in [box, *[misleading] * 20])
     image = Image(0, ((levels - MEAN) / STD).tobytes(), levels.shape, 0, 1, (0, 0), 1)
