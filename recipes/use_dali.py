@@ -38,8 +38,8 @@ def pipeline(place: str, paths: list[str], rank: int, ranks: int, device: str) -
     if CUTOUT:
         square = {"anchor": fn.random.uniform(range=[0, 1], shape=[2]), "shape": [CUTOUT, CUTOUT]}
         images = fn.erase(images, **square, normalized_anchor=True, centered_anchor=True, fill_value=mean)
-    output = {"dtype": types.UINT8} if device == "cpu" else {"dtype": types.FLOAT, "mean": mean, "std": std}
-    return fn.crop_mirror_normalize(images, mirror=flips, **output), numbers, flips
+    images = fn.crop_mirror_normalize(images, dtype=types.FLOAT, mean=mean, std=std, mirror=flips)
+    return images, numbers, flips
 
 
 def number_in(path: torch.Tensor) -> int:

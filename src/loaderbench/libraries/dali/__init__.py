@@ -20,7 +20,7 @@ class DALI(LooseFiles):
     last_release = "2026-10"
     guide = "https://docs.nvidia.com/deeplearning/dali/user-guide/docs/examples/frameworks/pytorch/pytorch-basic_example.html"
     stock = "Its file reader and its own operators"
-    tuned = "On a CPU, its iterator copies uint8"
+    tuned = "As stock, which is already its best practice"
     shuffles, filters = "All file names", "An index of the labels"
     resumes = "Its iterator's `checkpoints`, with `enable_checkpointing`"
     lists_its_objects = True

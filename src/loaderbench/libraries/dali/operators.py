@@ -65,10 +65,8 @@ def _transformed(request: Request, jpegs: Any, device: str) -> dict[str, Any]:
         centre = fn.random.uniform(range=[0, 1], shape=[2])
         images = fn.erase(images, anchor=centre, normalized_anchor=True, centered_anchor=True, **square)
     flips = fn.random.coin_flip(probability=steps[Flip].probability)
-    if request.is_tuned and device == "cpu":
-        images = fn.crop_mirror_normalize(images, dtype=types.UINT8, mirror=flips)
-    else:
-        images = fn.crop_mirror_normalize(images, dtype=types.FLOAT, mean=mean, std=std, mirror=flips)
+    # Tuned cells get floats too: handing over bytes, for the consumer to normalise, was slower on a CPU.
+    images = fn.crop_mirror_normalize(images, dtype=types.FLOAT, mean=mean, std=std, mirror=flips)
     if request.task == "classification":
         return {"images": images}
     return {"images": images, "flips": flips, "shapes": fn.peek_image_shape(jpegs)}
