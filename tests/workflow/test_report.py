@@ -119,6 +119,15 @@ def test_each_claim_has_the_papers_number_ours_and_its_figure(browser, reports):
                 assert tag == {"proxy": "did not recur here", "direct": "does not hold"}[claim["basis"]]
 
 
+def test_a_run_that_only_resumes_leads_with_the_times_to_resume(browser, reports):
+    bars = read_table(reports["resume"].parent / "figures" / "resume.csv")
+    wanted = sorted(float(bar["median"]) for bar in bars if bar["storage"] == "local")
+    with opened(browser, reports["resume"]) as page:
+        times = f"in {wanted[0]:.2f} to {wanted[-1]:.2f} s."
+        assert page.inner_text("h1") == f"6 libraries resume exactly on photos, tuned, {times}"
+        assert numbers_in(page, ".chart .number") == pytest.approx(wanted, rel=0.005)
+
+
 def test_a_leader_that_fetched_nothing_is_called_cached(reports):
     page = reports["resume"].read_text()
     assert "LitData (cached) is the fastest" in page and "DALI (cached)" not in page

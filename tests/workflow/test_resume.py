@@ -40,6 +40,12 @@ def test_only_an_exact_resume_gets_a_time(run):
     assert [row["resume_s"] for row in run.rows(resume="false")] == [""]
 
 
+def test_the_report_names_only_the_exact_resume_and_leads_with_speed(run):
+    page = (run.results / "report.html").read_text()
+    assert page.count("exact resumes exactly on") == page.count("exactly on") == 1
+    assert "Seconds to resume" not in page
+
+
 def test_the_times_have_a_figure_of_their_own(run):
     [bar] = [bar for bar in run.table("figures/stop_resume.csv") if bar["status"] == "ok"]
     assert (bar["value"], bar["median"]) == (

@@ -28,7 +28,7 @@ from loaderbench.plan.repeating import repeating_config
 from loaderbench.report.footnote import conditions
 from loaderbench.report.page.chart import Chart, bar_of, sorted_chart
 from loaderbench.report.page.claims import answer, topics, worded
-from loaderbench.report.page.findings import Finding, findings, leading_chart
+from loaderbench.report.page.findings import Finding, findings, leading_chart, resume_chart
 from loaderbench.report.page.leaderboard import leaderboard
 from loaderbench.report.style import Style
 
@@ -51,9 +51,10 @@ def write_report(plan: Plan, figures: list[str]) -> None:
     beside_claims = topics(judged, [one for one in pictures if not one["is_appendix"]] if is_paper else [])
     others = [one for one in pictures if all(one is not topic.picture for topic in beside_claims)]
     if shown := advice.get("shown"):
-        lead = Finding(f"Use {shown['lines']['Choice']}")
+        lead, chart = Finding(f"Use {shown['lines']['Choice']}"), _ladder_chart(advice, style)
     else:
         lead = answer(claims, has_gpu=bool(rows["device"].eq("cuda").any())) if is_paper else found.pop(0)
+        chart = resume_chart(rows, style) or leading_chart(cells, style)
     command = ["loaderbench", "run", "--configfile", results.config.name]
 
     templates = jinja2.Environment(
@@ -67,7 +68,7 @@ def write_report(plan: Plan, figures: list[str]) -> None:
         name=plan.config.name,
         advice=shown,
         lead=lead,
-        chart=_ladder_chart(advice, style) if shown else leading_chart(cells, style),
+        chart=chart,
         is_paper=is_paper,
         days=" to ".join(dict.fromkeys([days.min(), days.max()])) if len(days) else "",
         speed=plan.config.speed,

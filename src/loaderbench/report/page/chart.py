@@ -23,6 +23,7 @@ class Bar(NamedTuple):
 class Chart:
     caption: str
     bars: list[Bar]
+    unit: str = "samples/s"
 
     def percent(self, value: float) -> float:
         """Return where a value lies along the bars. A very wide interval is cut, to spare the bars."""

@@ -35,10 +35,13 @@ def findings(rows: pd.DataFrame, cells: pd.DataFrame, style: Style) -> list[Find
     show_machine, show_method = measured[["machine", "method"]].nunique() > 1
     contests = _contests(measured)
     leaders = [_leader(best, style, show_machine=show_machine, show_method=show_method) for best in contests]
+    resumes = [_resume(soonest, style) for soonest in _resume_contests(rows)]
     found = [
+        *resumes * _is_about_resuming(rows),
         *leaders[:1],
         *(_cause(best, style) for best in contests[:1] if _has_gap(best)),
         *leaders[1:],
+        *resumes * (not _is_about_resuming(rows)),
         *_effects(measured[(measured["method"] == method) & ~is_superseded(measured)], style),
         *_estimator_bias(rows[rows["method"] == method], style),
     ]
@@ -72,7 +75,40 @@ def leading_chart(cells: pd.DataFrame, style: Style) -> Chart | None:
     return sorted_chart(f"Samples/s on {style.name('dataset', first['dataset'])}, with 95% intervals", bars)
 
 
-def _contests(cells: pd.DataFrame) -> list[list[Cell]]:
+def resume_chart(rows: pd.DataFrame, style: Style) -> Chart | None:
+    """Return the times to resume, if they are the first finding."""
+    if not (_is_about_resuming(rows) and (contests := _resume_contests(rows))):
+        return None
+    soonest = contests[0]
+    bars = [
+        bar_of(style.name("library", cell["library"]), style.colour(cell["library"]), cell)
+        for cell in soonest
+    ]
+    return Chart(f"Seconds to resume {_where(soonest[0], style)}, with 95% intervals", bars, unit="seconds")
+
+
+def _is_about_resuming(rows: pd.DataFrame) -> bool:
+    return bool(rows["resume"].all())
+
+
+def _resume_contests(rows: pd.DataFrame) -> list[list[Cell]]:
+    cells = cell_estimates(rows[rows["resume"].astype(bool)], "resume_s")
+    return _contests(cells.dropna(subset="median"), least_first=True)
+
+
+def _resume(soonest: list[Cell], style: Style) -> Finding:
+    """Say which libraries resume exactly and how soon, given the best cell of each, soonest first."""
+    ends = soonest[0], soonest[-1]
+    (first, last), where = (style.name("library", cell["library"]) for cell in ends), _where(ends[0], style)
+    least, most = (f"{cell['median']:,.2f}" for cell in ends)
+    meaning = "That is the time to set up, restore the state and deliver a batch"
+    if len(soonest) == 1:
+        return Finding(f"{first} resumes exactly {where}, in {least} s.", f"{meaning}.")
+    headline = f"{len(soonest)} libraries resume exactly {where}, in {least} to {most} s."
+    return Finding(headline, f"{meaning}, from that of {first} to that of {last}.")
+
+
+def _contests(cells: pd.DataFrame, *, least_first: bool = False) -> list[list[Cell]]:
     """Return each library's best cell on each data set and storage, where the most libraries ran."""
     settings = [axis for axis in EQUAL_CONDITIONS if axis not in TUNED]
     groups = [group for _, group in cells.groupby(settings, dropna=False, sort=False)]
@@ -81,7 +117,7 @@ def _contests(cells: pd.DataFrame) -> list[list[Cell]]:
     for group in groups:
         chosen.setdefault(tuple(group[["dataset", "storage", "tuning", "machine", "method"]].iloc[0]), group)
     return [
-        group.sort_values("median", ascending=False).drop_duplicates("library").to_dict("records")
+        group.sort_values("median", ascending=least_first).drop_duplicates("library").to_dict("records")
         for group in list(chosen.values())[:MOST_LEADERS]
     ]
 
