@@ -1,6 +1,7 @@
 name: real
 libraries: [pytorch, torchdata, ffcv, hub, deeplake, webdataset, squirrel]
 repetitions: 5
+passes: 2
 datasets:
   random:
     kind: random
@@ -44,12 +45,6 @@ experiments:
   - dataset: [random]
     workers: [0]
     consumer: [none, h100]
-    max_seconds: [2.0]
-  - dataset: [cifar10]
-    batch_size: [32]
-    workers: [0]
-    consumer: [none, model]
-    max_seconds: [2.0]
   fig9:
   - dataset: [random]
     workers: [0]
@@ -59,6 +54,20 @@ experiments:
     library: [hub, deeplake, webdataset, squirrel]
     storage: [local, s3, minio]
     workers: [0]
+    start: [cold]
+    epochs: [2]
+  coco_filter:
+  - dataset: [coco]
+    library: [torchdata, webdataset]
+    batch_size: [4]
+    workers: [0]
+    filtered: [false, true]
+  remote_filter:
+  - dataset: [random]
+    library: [hub, deeplake, webdataset, squirrel]
+    storage: [s3]
+    workers: [0]
+    filtered: [false, true]
     start: [cold]
     epochs: [2]
   appendix:
