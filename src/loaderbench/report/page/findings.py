@@ -36,12 +36,9 @@ def findings(rows: pd.DataFrame, cells: pd.DataFrame, style: Style) -> list[Find
     contests = _contests(measured)
     leaders = [_leader(best, style, show_machine=show_machine, show_method=show_method) for best in contests]
     resumes = [_resume(soonest, style) for soonest in _resume_contests(rows)]
+    speeds = [*leaders[:1], *(_cause(best, style) for best in contests[:1] if _has_gap(best)), *leaders[1:]]
     found = [
-        *resumes * _is_about_resuming(rows),
-        *leaders[:1],
-        *(_cause(best, style) for best in contests[:1] if _has_gap(best)),
-        *leaders[1:],
-        *resumes * (not _is_about_resuming(rows)),
+        *(resumes + speeds if _is_about_resuming(rows) else speeds + resumes),
         *_effects(measured[(measured["method"] == method) & ~is_superseded(measured)], style),
         *_estimator_bias(rows[rows["method"] == method], style),
     ]
