@@ -136,6 +136,19 @@ def test_each_rule_both_ways(number, verdict):
     assert (claim["settled"], bool(claim["measured"])) == (True, True)
 
 
+@pytest.mark.parametrize("number", [1, 4, 5, 8, 11, 13, 14, 18, 21, 22, 23, 24, 25])
+def test_a_claim_about_libraries_in_general_is_not_judged_on_two(number):
+    rows = made_up(*CASES[number][0])
+    claim = judged(number, rows[rows["library"].isin(["pytorch", "webdataset"])])
+    assert claim["verdict"] == "not testable" and "libraries" in claim["note"]
+
+
+def test_a_library_at_one_worker_count_is_not_among_the_three():
+    two = {"library": ["pytorch", "hub"], "workers": [0, 2]}
+    assert judged(5, made_up(two, {"library": "squirrel"}))["verdict"] == "not testable"
+    assert judged(5, made_up(two, two | {"library": "squirrel"}))["measured"].startswith("0 of 3 steps")
+
+
 def test_between_the_two_rules_it_is_inconclusive():
     claim = judged(9, made_up(*two_ranks(1)))
     assert (claim["verdict"], claim["measured"]) == ("inconclusive", "2 ranks over 1: 1.00")

@@ -174,6 +174,8 @@ class Cells:
             for lower, higher in pairwise(sorted(cells.group_by(axis))):
                 with suppress(MissingCells):
                     ratios.append(cells.ratio(axis, higher, lower))
+        if not ratios:
+            raise MissingCells
         return ratios
 
     def per_group(

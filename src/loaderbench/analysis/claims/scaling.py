@@ -1,6 +1,8 @@
 """Judge the claims about how libraries differ, and about batch size, workers and ranks."""
 
-from loaderbench.analysis.claims.cells import Cells, MissingCells, Values
+from itertools import chain
+
+from loaderbench.analysis.claims.cells import Cells, Values
 from loaderbench.analysis.claims.rules import (
     Finding,
     between,
@@ -33,19 +35,18 @@ def differ_more_on_cifar10(cells: Cells) -> Finding:
 
 
 def _gains(cells: Cells, axis: str) -> tuple[Values, str, str]:
-    if not (steps := cells.paper_grid().step_ratios(axis)):
-        raise MissingCells
-    gains = stack(steps) > GAIN
+    steps = cells.paper_grid().per_group(lambda group: group.step_ratios(axis), "library")
+    gains = stack(chain.from_iterable(steps.values())) > GAIN
     return gains, f"{tally(gains)} steps gain over 5%", f"{counted(gains)} steps gain over 5%"
 
 
-@claim(4, "A larger batch is faster in nearly all cases", needs="two batch sizes at equal settings")
+@claim(4, "A larger batch is faster in nearly all cases", needs="three libraries at two batch sizes")
 def larger_batches_help(cells: Cells) -> Finding:
     gains, measured, ours = _gains(cells, "batch_size")
     return Finding(share(gains) >= 0.8, share(gains) < 0.6, measured, ours=ours)
 
 
-@claim(5, "More workers do not reliably help", needs="two worker counts at equal settings")
+@claim(5, "More workers do not reliably help", needs="three libraries at two worker counts")
 def workers_may_not_help(cells: Cells) -> Finding:
     gains, measured, ours = _gains(cells, "workers")
     return Finding(share(gains) < 0.8, share(gains) >= 0.9, measured, ours=ours)
