@@ -130,6 +130,16 @@ def test_libraries_are_ranked_only_within_a_method(change, best, standings, head
     assert findings(rows, cells, STYLE)[0].headline.startswith(headline)
 
 
+def test_the_findings_on_resuming_name_outdated_cells_their_method_and_their_machine():
+    resumed = {"resume": True, "resume_s": 0.5}
+    rows = made_up(HUB | EARLIER | resumed, HUB | LATER | resumed | {"machine": "another"})
+    found = findings(rows, summarise(rows, "sustained"), STYLE)
+    assert {finding.headline for finding in found[:2]} == {
+        "Hub (outdated) resumes exactly on RANDOM, by method 1, on made up, in 0.50 s.",
+        "Hub resumes exactly on RANDOM, by method 2, on another, in 0.50 s.",
+    }
+
+
 @pytest.mark.parametrize(("change", "is_compared"), [(LATER, False), (NEW_ADAPTER, True)])
 def test_settings_are_compared_only_within_a_method(change, is_compared):
     grids = HUB | EARLIER, HUB | change | {"ranks": 2, "samples_per_s": 1400}

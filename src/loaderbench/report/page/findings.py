@@ -35,7 +35,10 @@ def findings(rows: pd.DataFrame, cells: pd.DataFrame, style: Style) -> list[Find
     show_machine, show_method = measured[["machine", "method"]].nunique() > 1
     contests = _contests(measured)
     leaders = [_leader(best, style, show_machine=show_machine, show_method=show_method) for best in contests]
-    resumes = [_resume(soonest, style) for soonest in _resume_contests(rows)]
+    resumes = [
+        _resume(soonest, style, show_machine=show_machine, show_method=show_method)
+        for soonest in _resume_contests(rows)
+    ]
     speeds = [*leaders[:1], *(_cause(best, style) for best in contests[:1] if _has_gap(best)), *leaders[1:]]
     found = [
         *(resumes + speeds if _is_about_resuming(rows) else speeds + resumes),
@@ -77,10 +80,7 @@ def resume_chart(rows: pd.DataFrame, style: Style) -> Chart | None:
     if not (_is_about_resuming(rows) and (contests := _resume_contests(rows))):
         return None
     soonest = contests[0]
-    bars = [
-        bar_of(style.name("library", cell["library"]), style.colour(cell["library"]), cell)
-        for cell in soonest
-    ]
+    bars = [bar_of(_versioned_name(cell, style), style.colour(cell["library"]), cell) for cell in soonest]
     return Chart(f"Seconds to resume {_where(soonest[0], style)}, with 95% intervals", bars, unit="seconds")
 
 
@@ -93,10 +93,12 @@ def _resume_contests(rows: pd.DataFrame) -> list[list[Cell]]:
     return _contests(cells.dropna(subset="median"), least_first=True)
 
 
-def _resume(soonest: list[Cell], style: Style) -> Finding:
+def _resume(soonest: list[Cell], style: Style, *, show_machine: bool, show_method: bool) -> Finding:
     """Say which libraries resume exactly and how soon, given the best cell of each, soonest first."""
     ends = soonest[0], soonest[-1]
-    (first, last), where = (style.name("library", cell["library"]) for cell in ends), _where(ends[0], style)
+    first, last = (_versioned_name(cell, style) for cell in ends)
+    where = _where(ends[0], style) + f", by method {ends[0]['method']}" * show_method
+    where += f", on {ends[0]['machine']}" * show_machine
     least, most = (f"{cell['median']:,.2f}" for cell in ends)
     meaning = "That is the time to set up, restore the state and deliver a batch"
     if len(soonest) == 1:
@@ -124,9 +126,12 @@ def _interest(cells: pd.DataFrame) -> tuple[int, int, bool, int]:
     return cells["library"].nunique(), _count_usual_settings(cells), is_real, len(cells)
 
 
+def _versioned_name(cell: Cell, style: Style) -> str:
+    return style.name("library", cell["library"]) + " (outdated)" * bool(cell["outdated"])
+
+
 def _name(cell: Cell, style: Style) -> str:
-    marks = " (cached)" * bool(cell["bytes_fetched"] == 0) + " (outdated)" * bool(cell["outdated"])
-    return style.name("library", cell["library"]) + marks
+    return _versioned_name(cell, style) + " (cached)" * bool(cell["bytes_fetched"] == 0)
 
 
 def _unusual(cell: Cell) -> list[str]:
