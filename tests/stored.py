@@ -15,7 +15,9 @@ from loaderbench.files import PROJECT
 from loaderbench.jobs.publish import redraw
 
 VERSION1 = Path(__file__).parent / "version1"
-REFERENCE = [PROJECT / "docs" / "reference" / name for name in ("real", "today", "network", "resume")]
+REFERENCE = [
+    PROJECT / "docs" / "reference" / name for name in ("real", "today", "network", "resume", "bucket")
+]
 
 
 def copy_of_version1(parent, name="stored results"):
