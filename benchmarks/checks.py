@@ -77,7 +77,9 @@ def honest() -> Iterator[Result]:
     config = {"libraries": built_in_names(), "datasets": datasets, "storage": {"near": {"kind": "minio"}}}
     quick = {"passes": 1, "min_timed_s": 0, "wait_for_quiet_s": 0, "yardstick": False}
     start("honest", list(_honest_cells(list(datasets))), **config, **quick).wait()
-    rows = pd.read_csv("results/honest/measurements.csv")
+    if not (table := Path("results/honest/measurements.csv")).exists():
+        sys.exit(Path("log").read_text())
+    rows = pd.read_csv(table)
     for row in rows[rows["status"] != "ok"].itertuples():
         print(f"{row.record} is {row.status}: {row.reason}", file=sys.stderr)
     yield Result("Runs of honest loaders that reached the checks", rows["checked"].count(), 200)
