@@ -24,8 +24,9 @@ from loaderbench.files import PROJECT, read_json, remove
 from loaderbench.jobs.launch import workflow_command
 from loaderbench.plan import layout
 from loaderbench.plan.dependencies import dependencies_of
-from loaderbench.records import FORMAT_VERSION
+from loaderbench.records import FORMAT_VERSION, Stored
 from loaderbench.system.limits import usable_cores
+from loaderbench.system.machine import describe_machine
 
 FEW, MANY = 5_000, 50_000
 COCO_IMAGES, COCO_BOXES, POLYGON_POINTS = 118_287, 860_001, 24
@@ -89,11 +90,13 @@ def planning() -> Iterator[Result]:
 
     # Planning reads only statuses and dependencies, so small files take the place of days of results.
     plan = plan_of(PAPER)
-    stored = {
-        "format_version": FORMAT_VERSION,
-        "status": "ok",
-        "dependencies": dependencies_of({}, [], {}, {}),
-    }
+    stored = Stored(
+        format_version=FORMAT_VERSION,
+        status="ok",
+        reason="",
+        machine=describe_machine(),
+        dependencies=dependencies_of({}, [], {}, {}),
+    )
     plan.results.records.mkdir(parents=True)
     plan.results.ceiling("").parent.mkdir()
     for path in [*map(plan.results.record, plan.by_record), *map(plan.results.ceiling, plan.by_ceiling)]:
