@@ -1,5 +1,8 @@
 """Torchdata's nodes over image files."""
 
+import atexit
+import threading
+import time
 from pathlib import Path
 from typing import Any
 
@@ -17,8 +20,16 @@ def convert(samples: list[Sample], folder: Path) -> None:
     write_index(samples, folder)
 
 
+def wait_for_threads(earlier: set[threading.Thread]) -> None:
+    """Give the nodes' threads a second to end. One that frees a batch while Python exits aborts it."""
+    deadline = time.monotonic() + 1
+    while set(threading.enumerate()) - earlier and time.monotonic() < deadline:
+        time.sleep(0.01)
+
+
 def open_loader(place: str, rank: int, ranks: int) -> Epochs:
     dataset = Images(place)
+    atexit.register(wait_for_threads, set(threading.enumerate()))
 
     def load_batch(indexes: list[int]) -> Batch:
         return collate(dataset.__getitems__(indexes))

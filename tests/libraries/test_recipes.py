@@ -26,6 +26,11 @@ IMAGES = 70
 SMALL = {"BATCH_SIZE": 4, "SIZE": 32, "WORKERS": 1}
 LIBRARIES = os.environ.get("LOADERBENCH_LIBRARIES", " ".join(built_in_names())).split()
 QUICK_IMPORTS = "import atexit, gc; gc.set_threshold(100_000); atexit.register(gc.freeze)\n"
+# Registered first, so it runs last. One write, so that the ranks' lines cannot mix.
+COUNT_THREADS = """\
+import os, threading
+atexit.register(lambda: os.write(1, b"Threads at exit: %d\\n" % threading.active_count()))
+"""
 CALL_OF_MAIN = "    main(convert, open_loader)\n"
 # Imports take most of a rank's time, so the first rank forks the second after them.
 # That is unsafe once a library has started threads, and then the second rank starts afresh.
@@ -124,7 +129,7 @@ def test_two_ranks_get_each_sample_in_each_epoch(library, task, place, data, buc
     assert start.endswith(CALL_OF_MAIN)
     ending = f"if __name__{start.removesuffix(CALL_OF_MAIN)}{TWO_RANKS}"
     (script := tmp_path / "use_loader.py").write_text(
-        body.replace("annotations\n", f"annotations\n{QUICK_IMPORTS}", 1)
+        body.replace("annotations\n", f"annotations\n{QUICK_IMPORTS}{COUNT_THREADS}", 1)
         + CHECK_BOXES * (task == "boxes")
         + ending
     )
@@ -133,6 +138,8 @@ def test_two_ranks_get_each_sample_in_each_epoch(library, task, place, data, buc
     variables = group | bucket | {"RANK": "0", "LOCAL_RANK": "0", "LOCAL_WORLD_SIZE": "2"}
     output = run(library, script, home=tmp_path, addons=["boto3"] * is_remote, variables=variables)
     assert all(f"Epoch {epoch}: {IMAGES} samples" in output for epoch in (1, 2)), output
+    if library == "torchdata_nodes":  # its threads hold batches, and freeing one during the exit aborts
+        assert output.count("Threads at exit: 1\n") == 2, output
 
 
 def test_a_recipe_reads_in_place_notices_changes_and_keeps_the_class_numbers(tmp_path):
