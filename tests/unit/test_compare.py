@@ -103,3 +103,14 @@ def test_only_shared_cells_are_compared(tmp_path):
     )
     with pytest.raises(UserError, match="share no cell"):
         compared(a, other)
+
+
+def test_only_the_compared_cells_are_said_to_be_emulated_or_stand_ins(tmp_path):
+    def plain(rows):
+        return (row for row in rows if row["provenance"] == "real" and not row["emulated"])
+
+    a, b = steady(tmp_path, "a"), rewrite_measurements(copy_of_version1(tmp_path, "b"), plain)
+    labels = "Stand-in data took the place of cifar10.", "Emulated: the accelerator and the link."
+    assert [label in compared(a, a).as_text() for label in labels] == [True, True]
+    for text in (compared(a, b).as_text(), compared(b, a).as_text()):
+        assert ("Stand-in data took" in text, "Emulated:" in text) == (False, False)

@@ -95,8 +95,8 @@ class Comparison:
             notes.append(f"There is no verdict on {self.explain_methods()}")
         if (self.cells["outdated_a"] | self.cells["outdated_b"]).any():
             notes.append(f"{OUTDATED_NOTE}.")
-        everything = pd.concat(self.rows)
-        if standins := everything.loc[everything["provenance"] == "standin", "dataset"].unique().tolist():
+        shown = pd.concat(self.rows).merge(self.cells[list(AXES)])
+        if standins := shown.loc[shown["provenance"] == "standin", "dataset"].unique().tolist():
             notes.append(f"Stand-in data took the place of {' and '.join(standins)}.")
         if emulated := sorted(self._emulated_parts()):
             notes.append(f"Emulated: the {' and the '.join(emulated)}.")
@@ -106,8 +106,8 @@ class Comparison:
     def _emulated_parts(self) -> set[str]:
         return {
             part
-            for folder, rows in zip(self.folders, self.rows, strict=True)
-            for storage, consumer in rows[["storage", "consumer"]].to_numpy()
+            for folder in self.folders
+            for storage, consumer in self.cells[["storage", "consumer"]].to_numpy()
             for part in emulated_parts(folder.plan, storage, consumer)
         }
 
