@@ -14,11 +14,9 @@ from loaderbench.advise.question import Question
 from loaderbench.api import Cutout, Normalize, RandomResizedCrop
 from loaderbench.config.datasets import IMAGENET_SIZE
 from loaderbench.datasets.archives import Archive
-from loaderbench.datasets.finding import PACKED_KINDS, find_layout
+from loaderbench.datasets.finding import PACKED_KINDS
 from loaderbench.datasets.inspection import FoundDataset
-from loaderbench.datasets.listing import Recipe
 from loaderbench.datasets.pictures import is_avif
-from loaderbench.errors import UserError
 from loaderbench.files import user_path
 from loaderbench.harness.environments import LOCKS
 from loaderbench.libraries import built_in
@@ -193,31 +191,7 @@ def _is_packed(found: FoundDataset) -> bool:
 
 def _sources(found: FoundDataset) -> dict[str, object]:
     """Return the settings that say where the training images lie, and any for validation."""
-    if not (recipe := found.listing.recipe):
-        return {}
-    values = {"LAYOUT": recipe.layout, **_source(found, recipe, "SOURCE", "ANNOTATIONS", "OPTIONS")}
-    if isinstance(found.layout.reader.tree, Archive):
-        values["ARCHIVE"] = _place(found, "")
-    try:
-        other = find_layout(found.settings.model_copy(update={"split": "val"}), found.layout.reader.reading)
-        validation = other.listing.recipe if other.split != found.layout.split else None
-    except UserError:  # there is none
-        validation = None
-    if validation and validation.layout == recipe.layout:
-        values |= _source(found, validation, "VALIDATION", "VALIDATION_ANNOTATIONS", "VALIDATION_OPTIONS")
-    return values
-
-
-def _source(found: FoundDataset, recipe: Recipe, *names: str) -> dict[str, object]:
-    lists = {} if recipe.lists is None else {"lists": [_place(found, name) for name in recipe.lists]}
-    annotations = None if recipe.annotations is None else _place(found, recipe.annotations)
-    values = zip(names, (_place(found, recipe.source), annotations, recipe.options | lists), strict=True)
-    return {name: value for name, value in values if value}
-
-
-def _place(found: FoundDataset, name: str) -> str:
-    path = found.layout.reader.tree.full_path(name)
-    return path if found.settings.is_remote else str(Path(path).absolute())
+    return {}
 
 
 def _content(found: FoundDataset, source: object) -> bytes:

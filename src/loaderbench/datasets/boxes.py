@@ -4,7 +4,7 @@ import math
 from array import array
 from collections import Counter
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import lru_cache
 from typing import Any
 
@@ -38,9 +38,12 @@ class Boxes:
     labels: tuple[int, ...] = ()
     corners: "array[float]" = field(default_factory=lambda: array("d"))  # left, top, right and bottom of each
     causes: tuple[str, ...] = ()  # one for each annotation that the reader dropped or changed
+    crowds: tuple[int, ...] = ()  # the places of the boxes that each frame many objects
 
-    def add(self, label: int, corners: Sequence[float]) -> None:
+    def add(self, label: int, corners: Sequence[float], *, is_crowd: bool = False) -> None:
         if math.isfinite(sum(corners)):
+            if is_crowd:
+                self.crowds += (len(self.labels),)
             # Unlike appending, this leaves no spare room in either.
             self.labels += (label,)
             self.corners = self.corners + array("d", corners)
@@ -49,6 +52,16 @@ class Boxes:
 
     def note(self, cause: str) -> None:
         self.causes += (cause,)
+
+    def without_crowds(self) -> "Boxes":
+        """Return the boxes that a detector is trained on."""
+        if not self.crowds:
+            return self
+        kept = replace(self, labels=(), corners=array("d"), crowds=())
+        for place, label in enumerate(self.labels):
+            if place not in self.crowds:
+                kept.add(label, self.corners[4 * place : 4 * place + 4])
+        return kept
 
     def fitted(self, size: Sides) -> tuple[Target, list[str]]:
         """Return the boxes that are left on an image of this size, and the causes of all changes."""

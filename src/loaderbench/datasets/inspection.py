@@ -122,6 +122,7 @@ def inspect(found: FoundDataset, *, opens_all: bool = False) -> dict[str, Any]:
         "estimated": listing.share < 1,
         "listed_share": round(listing.share, 4),
         "classes": classes,
+        "class_numbers": _class_numbers(listing, labels),
         "boxes": sum(classes.values()) if settings.task == "detection" else 0,
         "box_changes": in_order(changes - listed_changes),
         "sizes": _sizes(sizes, images),
@@ -131,6 +132,14 @@ def inspect(found: FoundDataset, *, opens_all: bool = False) -> dict[str, Any]:
         "notes": list(map(as_text, listing.notes)),
         "task": settings.task,
     }
+
+
+def _class_numbers(listing: Listing, labels: Counter[int]) -> dict[str, int]:
+    """Return each name's number. Roboflow repeats a name in an unused category, so the most used one wins."""
+    numbers = dict.fromkeys(listing.classes, 0)
+    for label in sorted(range(len(listing.classes)), key=labels.__getitem__):
+        numbers[listing.classes[label]] = listing.numbers[label] if listing.numbers else label
+    return numbers
 
 
 def _count_as_listed(entry: Entry, labels: Counter[int], changes: Counter[str]) -> None:
@@ -178,7 +187,7 @@ def describe(findings: dict[str, Any]) -> str:
         lines += [f"Boxes:     {about}{findings['boxes']:,}", *describe_changes(findings["box_changes"])]
     if classes:
         lines.append(f"Classes:   {len(classes):,}, with their {'boxes' if is_detection else 'images'}")
-        lines += first_lines([f"{count:>9,}  {name}" for name, count in classes.items()])
+        lines += first_lines(_class_lines(classes, findings["class_numbers"]))
     lines.append(f"Skipped:   {len(findings['skipped']):,}")
     lines += first_lines([f"  {file['path']}: {file['reason']}" for file in findings["skipped"]])
     lines += [f"Note:      {note}" for note in findings["notes"]]
@@ -190,6 +199,12 @@ def describe(findings: dict[str, Any]) -> str:
     elif findings["unopened"]:
         lines.append(f"{findings['unopened']:,} images were counted but not opened. --all opens every one.")
     return "\n".join(map(printable, lines))
+
+
+def _class_lines(counts: dict[str, int], numbers: dict[str, int]) -> list[str]:
+    if list(numbers.values()) == list(range(len(numbers))):
+        return [f"{count:>9,}  {name}" for name, count in counts.items()]
+    return [f"{count:>9,}  {name} (number {numbers[name]})" for name, count in counts.items()]
 
 
 def first_lines(lines: list[str]) -> list[str]:

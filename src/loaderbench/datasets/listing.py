@@ -32,17 +32,6 @@ class Blocks(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Recipe:
-    """Tells use_loader.py how to list the same images, by recipes/parts/layouts.py. Paths are the tree's."""
-
-    layout: str
-    source: str
-    annotations: str | None = None
-    options: dict[str, Any] = field(default_factory=dict)
-    lists: list[str] | None = None  # files that name the split's images
-
-
-@dataclass(frozen=True)
 class Listing:
     classes: list[str]  # empty where there are no labels
     entries: Sequence[Entry]
@@ -59,7 +48,8 @@ class Listing:
     name_of: Callable[[Any], str] = str
     is_at_hand: Callable[[Any], bool] | None = None
     blocks: Blocks | None = None
-    recipe: Recipe | None = None
+    # The number that the data itself gives each class, if it gives any. Targets are places in `classes`.
+    numbers: list[int] | None = None
 
     @property
     def total(self) -> int:

@@ -1,6 +1,5 @@
 """Define the interface of a reader, and what all readers share."""
 
-import glob
 import posixpath
 import random
 from abc import ABC, abstractmethod
@@ -94,15 +93,6 @@ class Reader(ABC):
         """Return the files with one of these extensions."""
         endings = tuple(f".{extension}" for extension in extensions)
         return [name for name in self.tree.names if name.lower().endswith(endings)]
-
-    def patterns_for(self, names: list[str]) -> list[str]:
-        """Return shell patterns that match these files and no others: a single one, if that does."""
-        start, end = posixpath.commonprefix(names).rstrip("0123456789"), f".{extension_of(names[0])}"
-        if len(names) > 1 and names == [
-            one for one in self.tree.names if one.startswith(start) and one.endswith(end)
-        ]:
-            return [f"{glob.escape(start)}*{glob.escape(end)}"]
-        return list(map(glob.escape, names))
 
     def listing(
         self, classes: list[str], entries: list[Entry], skipped: list[Skipped], **more: Any

@@ -55,6 +55,7 @@ class Cifar10(Reader):
             layout="CIFAR-10's batches",
             labels=summarised(files),
             is_generated=True,
+            numbers=list(range(len(CLASSES))),
         )
 
     @cached_property

@@ -4,9 +4,9 @@ from contextlib import suppress
 from functools import cached_property
 
 from loaderbench.datasets.coco import YEAR
-from loaderbench.datasets.listing import Entry, Listing, Recipe, Skipped, as_text
+from loaderbench.datasets.listing import Entry, Listing, Skipped, as_text
 from loaderbench.datasets.readers import coco_json
-from loaderbench.datasets.readers.base import Reader, common_folder, stem_of
+from loaderbench.datasets.readers.base import Reader, stem_of
 from loaderbench.datasets.readers.matching import ImageIndex
 from loaderbench.datasets.splits import split_role
 from loaderbench.datasets.trees import folder_of
@@ -76,7 +76,7 @@ class Coco(Reader):
             layout="COCO: boxes in a JSON file",
             labels=name,
             lost_boxes=lost,
-            recipe=Recipe("", common_folder(entry.source for entry in entries), name),
+            numbers=parsed.numbers,
         )
 
     def _json_files(self) -> list[str]:

@@ -7,6 +7,7 @@ from typing import Any
 
 from loaderbench.datasets.boxes import Boxes, as_number, as_size, bounds_of
 from loaderbench.datasets.listing import as_text
+from loaderbench.datasets.readers.columns import as_numbers
 
 DAMAGE = (ValueError, LookupError, TypeError, AttributeError, OverflowError, RecursionError)
 UNUSED_KEYS = ("flickr_url", "date_captured", "license", "area", "keypoints")
@@ -16,6 +17,7 @@ CAUSE = "loaderbench_cause"  # says why an annotation's `bbox` is not its tool's
 @dataclass(frozen=True)
 class Annotations:
     classes: list[str]
+    numbers: list[int] | None  # the categories' ids, unless those are text
     file_names: list[str]
     are_urls: bool
     targets: list[Boxes]
@@ -52,6 +54,7 @@ def parse(content: dict[str, Any]) -> Annotations:
     are_urls = bool(images) and "file_name" not in images[0] and "coco_url" in images[0]
     return Annotations(
         [as_text(str(names[id])) for id in labels],
+        as_numbers(labels),
         [str(image["coco_url" if are_urls else "file_name"]) for image in images],
         are_urls,
         list(targets.values()),
@@ -93,4 +96,4 @@ def _add(boxes: Boxes, label: int, annotation: dict[str, Any]) -> None:
         x, y, width, height = map(as_number, box if len(box) == 4 else [None] * 4)
     except OverflowError:
         raise ValueError(f"a box has a number of {max(len(str(part)) for part in box)} digits") from None
-    boxes.add(label, (x, y, x + width, y + height))
+    boxes.add(label, (x, y, x + width, y + height), is_crowd=as_number(annotation.get("iscrowd")) > 0)

@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence
 
 from loaderbench.datasets.listing import as_text
 from loaderbench.datasets.readers.masks import MASK_WORD
@@ -19,6 +19,7 @@ LABELS = (
 SPLITS = ("split", "set", "subset", "dataset", "partition", "usage")
 BOXES = re.compile("xmin|x1|xcenter|(b|bounding)?box(es|x|x1|xmin|left)?|objects")
 NEVER_LABELS = {"", "index", "unnamed0", "text", "caption", "captions", "prompt", "description", *SPLITS}
+INTEGER = re.compile(r"-?\d{1,18}")
 LABEL_HINT = "Name the labels' column with `label_column` or --label-column"
 
 
@@ -65,13 +66,17 @@ def could_be_labels(header: Sequence[str], taken: Sequence[int | None]) -> list[
     return [column for column, name in names if plain(name) not in NEVER_LABELS and not is_image_column(name)]
 
 
+def as_numbers(labels: Collection[str]) -> list[int] | None:
+    """Return the labels as integers, or None unless all are."""
+    return list(map(int, labels)) if labels and all(map(INTEGER.fullmatch, labels)) else None
+
+
 def classes_of(labels: Iterable[str]) -> tuple[list[str], dict[str, int], list[str]]:
     """Return the classes, each label's number, and notes. Labels that differ only in case are one class."""
     spellings = defaultdict(list)
     for label, _ in Counter(labels).most_common():
         spellings[as_text(label).casefold()].append(label)
-    are_numbers = all(re.fullmatch(r"-?\d{1,18}", key) for key in spellings)
-    ordered = [spellings[key] for key in sorted(spellings, key=int if are_numbers else str)]
+    ordered = [spellings[key] for key in sorted(spellings, key=int if as_numbers(spellings) else str)]
     numbers = {label: number for number, same in enumerate(ordered) for label in same}
     merged = [" and ".join(map(repr, same)) for same in ordered if len(same) > 1]
     notes = [f"Labels that differ only in letter case are one class, such as {one}." for one in merged[:1]]

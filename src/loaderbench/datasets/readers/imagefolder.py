@@ -3,11 +3,11 @@
 from collections import Counter
 from functools import cached_property
 
-from loaderbench.datasets.listing import Entry, Listing, Recipe, Skipped, as_text
+from loaderbench.datasets.listing import Entry, Listing, Skipped, as_text
 from loaderbench.datasets.readers import strays
 from loaderbench.datasets.readers.base import Reader, summarised
 from loaderbench.datasets.readers.folders import find_folder, is_split
-from loaderbench.datasets.readers.masks import find_masks, words_of
+from loaderbench.datasets.readers.masks import find_masks
 from loaderbench.errors import UserError
 
 # Beside two or more folders, loose images must be so many times as many for those to be no classes.
@@ -55,8 +55,7 @@ class ImageFolder(Reader):
                     + strays.unopened(self.tree)
                 )
             entries, layout = [Entry(name, 0) for name in names], "images without labels"
-            recipe = Recipe("unlabelled", split, options={"mask_words": words_of(self._masks)})
-            return self.listing([], entries, skipped, layout=layout, notes=notes, recipe=recipe)
+            return self.listing([], entries, skipped, layout=layout, notes=notes)
 
         labels = {folder: label for label, folder in enumerate(sorted(counts))}
         entries = [Entry(name, labels[folder]) for name, folder in zip(names, folders, strict=True) if folder]
@@ -76,7 +75,6 @@ class ImageFolder(Reader):
             layout="a folder for each class",
             labels=f"the folders' names in {as_text(prefix) or './'}",
             notes=notes,
-            recipe=Recipe("", split),
         )
 
     @cached_property

@@ -45,12 +45,6 @@ def find_masks(tree: Tree, images: Sequence[str]) -> dict[str, str]:
     return masks | doubtful if tried and all(_is_flat(tree, name) for name in tried) else masks
 
 
-def words_of(masks: dict[str, str]) -> list[str]:
-    """Return the words that mark these masks, and none of their images."""
-    own, others = (set(MASK_WORD.findall(" ".join(names).lower())) for names in (masks, masks.values()))
-    return sorted(re.findall("[a-z]+", words)[-1] for words in own - others)
-
-
 def _plain(name: str) -> str:
     return re.sub(r"[\W_]+", " ", ANY_WORD.sub("", name.lower().rpartition(".")[0])).strip()
 

@@ -12,7 +12,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from loaderbench.datasets.listing import Blocks, Entry, Listing, Recipe, Skipped
+from loaderbench.datasets.listing import Blocks, Entry, Listing, Skipped
 from loaderbench.datasets.readers import columns
 from loaderbench.datasets.readers.base import Reader, summarised, without_extension
 from loaderbench.datasets.readers.parquet_columns import Columns, bytes_of, find_columns
@@ -97,10 +97,6 @@ class Parquet(Reader):
             classes, labels, notes = _labels(np.concatenate(codes), values, found.classes)
         [rows], [unlabelled] = np.nonzero(labels != NO_LABEL), np.nonzero(labels == NO_LABEL)
         read_blocks = partial(self._read_blocks, groups, found.image)
-        options: dict[str, object] = {"files": self.patterns_for(names), "image": found.image}
-        options |= (
-            {"label": found.label, "classes": found.classes} if classes else {"label": None, "classes": []}
-        )
         return Listing(
             classes,
             Rows(rows, labels[rows]),
@@ -112,7 +108,7 @@ class Parquet(Reader):
             share=len(codes) / len(names),
             name_of=groups.name_of,
             blocks=Blocks(groups.place_of, read_blocks),
-            recipe=Recipe("parquet", "", options=options),
+            numbers=list(range(len(classes))) if classes and found.classes else columns.as_numbers(classes),
         )
 
     def _read_blocks(self, groups: RowGroups, column: str, entries: Sequence[Entry]) -> Iterator[Entry]:

@@ -10,10 +10,10 @@ from functools import cached_property
 from itertools import groupby
 
 from loaderbench.datasets.archives import TAR_ENDINGS, Archive, listed_in_turn
-from loaderbench.datasets.listing import Entry, Listing, Recipe, Skipped, as_text
+from loaderbench.datasets.listing import Entry, Listing, Skipped, as_text
 from loaderbench.datasets.pictures import EXTENSIONS
 from loaderbench.datasets.readers import columns
-from loaderbench.datasets.readers.base import Reader, Reading, common_folder, spread, summarised
+from loaderbench.datasets.readers.base import Reader, Reading, spread, summarised
 from loaderbench.datasets.splits import files_by_split, split_folder, split_word
 from loaderbench.datasets.trees import Tree, extension_of, folder_of
 from loaderbench.errors import UserError
@@ -73,9 +73,6 @@ class Shards(Reader):
             fields = ", ".join(sorted(self._unread)[:10])
             notes.append(f"No labels were taken from the samples' {fields}. {columns.LABEL_HINT}.")
         label_field = max(self._label_fields, key=self._label_fields.__getitem__, default=None)
-        options: dict[str, object] = {"image": self._image_field, "label": label_field}
-        options["files"] = [] if self.is_one_shard else self.patterns_for(self.splits[split])
-        folder = common_folder(image for (_, image), _ in rows) if self.is_one_shard else ""
         return Listing(
             classes,
             [Entry(source, numbers.get(label, 0)) for source, label in rows if label or not classes],
@@ -88,7 +85,7 @@ class Shards(Reader):
             share=share,
             name_of=_joined,
             is_at_hand=lambda source: shards[source[0]].is_at_hand(source[1]),
-            recipe=Recipe("shards", folder, options=options),
+            numbers=columns.as_numbers(classes),
         )
 
     def _list(self, split: str) -> tuple[dict[str, Tree], list[tuple[Source, str]], float]:

@@ -4,9 +4,9 @@ import re
 from collections import Counter, defaultdict
 from functools import cached_property
 
-from loaderbench.datasets.listing import Entry, Listing, Recipe, as_text
+from loaderbench.datasets.listing import Entry, Listing, as_text
 from loaderbench.datasets.readers import columns, table_files
-from loaderbench.datasets.readers.base import Reader, Reading, common_folder, summarised
+from loaderbench.datasets.readers.base import Reader, Reading, summarised
 from loaderbench.datasets.readers.matching import ImageIndex
 from loaderbench.datasets.readers.table_files import BadTable, Table
 from loaderbench.datasets.readers.table_labels import Labels, Undecided, label_column, labels_by_split
@@ -59,7 +59,7 @@ class LabelTable(Reader):
             labels=f"{labels.name}, column {labels.column}",
             notes=notes,
             is_guess=is_guess,
-            recipe=Recipe("table", common_folder(labels.rows.images), labels.name, labels.options),
+            numbers=columns.as_numbers(classes),
         )
 
     def _entries(self, labels: Labels, numbers: dict[str, int]) -> list[Entry]:

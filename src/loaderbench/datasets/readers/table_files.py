@@ -39,9 +39,6 @@ class Table:
     image_column: int | None  # None if no column names the images
     has_header: bool = True
 
-    def key_of(self, column: int) -> str | int:
-        return self.header[column] if self.delimiter == JSON_LINES else column
-
     def rows(self) -> Iterator[Row]:
         """Yield the rows below the header, each with a cell for each column."""
         width = len(self.header)

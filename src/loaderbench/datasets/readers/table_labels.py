@@ -43,7 +43,6 @@ class Labels:
 
     name: str
     column: str
-    options: dict[str, object]  # for use_loader.py
     skipped: list[Skipped]
     rows: Rows = field(default_factory=Rows)
 
@@ -93,17 +92,14 @@ def labels_by_split(name: str, table: Table, label: int, index: ImageIndex) -> d
             line, cells[table.image_column], cells[label]
         )
 
-    options: dict[str, object] = {"delimiter": table.delimiter, "first_line": table.header_line + 1}
-    options |= {"image": table.key_of(table.image_column), "label": table.key_of(label)}
     found: dict[str, Labels] = {}
     for value, rows in written.items():
         own, skipped = value or split_word(name), list[Skipped]()
-        only = {} if split is None else {"only": (table.key_of(split), value)}
         matches = index.match(rows.images, folder_of(name), own)
         for line, image, text, match in zip(rows.lines, rows.images, rows.labels, matches, strict=True):
             if isinstance(match, str) and text:
                 if (key := own or split_folder(match)) not in found:
-                    found[key] = Labels(name, table.header[label], options | only, skipped)
+                    found[key] = Labels(name, table.header[label], skipped)
                 found[key].rows.add(line, match, text)
             else:
                 reason = "it has no label" if isinstance(match, str) else match

@@ -6,7 +6,7 @@ from functools import cached_property
 from xml.etree import ElementTree
 
 from loaderbench.datasets.boxes import Boxes, as_number, as_size
-from loaderbench.datasets.listing import Entry, Listing, Recipe, Skipped, as_text
+from loaderbench.datasets.listing import Entry, Listing, Skipped, as_text
 from loaderbench.datasets.readers.base import (
     Reader,
     Reading,
@@ -93,7 +93,6 @@ class Voc(Reader):
             target.labels = tuple(places[label] for label in target.labels)
         entries.sort(key=lambda entry: entry.source)
         lists = self._lists.get(split, [])
-        source = common_folder([*images.values(), *(entry.source for entry in entries)])
         return self.listing(
             list(map(as_text, classes)),
             entries,
@@ -103,7 +102,6 @@ class Voc(Reader):
             notes=self._without_file(entries) if parsed == len(names) else [],
             lost_boxes=lost,
             share=parsed / len(names),
-            recipe=Recipe("voc", source, common_folder(names), lists=lists),
         )
 
     def _is_voc(self, name: str) -> bool:

@@ -6,15 +6,8 @@ from functools import cached_property
 from itertools import islice
 
 from loaderbench.datasets.boxes import Boxes, bounds_of
-from loaderbench.datasets.listing import Entry, Listing, Recipe, Skipped, as_text
-from loaderbench.datasets.readers.base import (
-    Reader,
-    Reading,
-    common_folder,
-    spread,
-    summarised,
-    without_extension,
-)
+from loaderbench.datasets.listing import Entry, Listing, Skipped, as_text
+from loaderbench.datasets.readers.base import Reader, Reading, spread, summarised, without_extension
 from loaderbench.datasets.readers.matching import ImageIndex
 from loaderbench.datasets.readers.yolo_project import Project
 from loaderbench.datasets.splits import split_folder
@@ -78,19 +71,7 @@ class Yolo(Reader):
             notes=notes,
             lost_boxes=lost,
             share=len(entries) / len(images),
-            recipe=self._recipe(split, classes),
-        )
-
-    def _recipe(self, split: str, classes: list[str]) -> Recipe:
-        source = common_folder(images := self.splits[split])
-        image = next(filter(self._label_files.__contains__, images))
-        depth = image.removeprefix(source).strip("/").count("/") + 1
-        return Recipe(
-            "yolo",
-            source,
-            "/".join(self._label_files[image].split("/")[:-depth]),
-            {"classes": classes, "has_keypoints": self._has_keypoints},
-            [place for place in self._project.splits.get(split, ()) if extension_of(place) == "txt"],
+            numbers=list(range(len(classes))),
         )
 
     @cached_property
