@@ -10,8 +10,8 @@ import torch
 
 from loaderbench.api import Cutout, Flip, Normalize, Request
 from loaderbench.libraries.pytorch import PyTorch
-from loaderbench.libraries.shared.transform import SharedTransform
 from loaderbench.worker.task import WARMUP_BATCHES
+from loaderbench.worker.transforms import TimedTransform
 
 location, count, batch_size, workers = sys.argv[1], *map(int, sys.argv[2:])
 torch.set_num_threads(1)
@@ -30,7 +30,7 @@ epoch = PyTorch().open(
         keep=None,
         device="cpu",
         cache_dir=Path(),
-        transform=SharedTransform((Flip(), Normalize((0.5,) * 3, (0.2,) * 3), Cutout())),
+        transform=TimedTransform((Flip(), Normalize((0.5,) * 3, (0.2,) * 3), Cutout())),
     )
 )
 for _ in itertools.islice(epoch(0), WARMUP_BATCHES):

@@ -23,8 +23,7 @@ def run_pairs(
     library.load()
     import torch
 
-    from loaderbench.libraries.shared.transform import SharedTransform
-    from loaderbench.worker.normalising import Normaliser
+    from loaderbench.worker.transforms import TimedTransform, normaliser_for
 
     torch.set_num_threads(1)
     folder = folders[0]
@@ -35,8 +34,8 @@ def run_pairs(
     samples = recipe.list_class_folders(source := str(folder / "images"), recipe.STORE, is_training=True)
     place = recipe.converted(recipe.shuffled(samples, source), recipe.STORE, recipe.convert)
     os.sync()
-    normalise = Normaliser(request["transform"][-1])
-    request["transform"] = SharedTransform(request["transform"], yields_bytes=True)
+    normalise = normaliser_for(request["transform"][-1])
+    request["transform"] = TimedTransform(request["transform"], yields_bytes=True)
     ours, its = library.open(Request(**request, cache_dir=scratch / "home")), recipe.open_loader(place, 0, 1)
     loaders: list[Callable[[int], Iterable[Any]]] = [
         lambda epoch: ([normalise(batch[0])] for batch in ours(epoch)),

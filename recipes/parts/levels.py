@@ -1,1 +1,1 @@
-../../src/loaderbench/datasets/levels.py
+../../src/loaderbench/pipeline/levels.py

@@ -1,10 +1,12 @@
 """This is the adapter API. Every process imports it, so it uses only the standard library."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, ClassVar, Literal, NamedTuple, Protocol, TypeAlias
+
+from .pipeline.buckets import S3Access as S3Access
 
 Task: TypeAlias = Literal["classification", "detection"]
 Tuning: TypeAlias = Literal["stock", "tuned"]
@@ -101,16 +103,6 @@ class Transform(Protocol):
     def __call__(self, image: bytes, target: Target) -> tuple[Tensor, Target]: ...
 
 
-@dataclass(frozen=True)
-class S3Access:
-    endpoint_url: str | None  # None is AWS
-    region: str
-    access_key: str = field(repr=False)
-    secret_key: str = field(repr=False)
-    session_token: str | None = field(default=None, repr=False)
-    ca_bundle: str | None = None  # also in AWS_CA_BUNDLE and SSL_CERT_FILE
-
-
 @dataclass(frozen=True, kw_only=True)
 class Request:
     """Describes the loader that one rank asks a library to open."""
@@ -128,6 +120,8 @@ class Request:
     device: str  # "cpu" or "cuda:N"
     cache_dir: Path  # empty at first, and the same on every rank
     transform: Transform
+    # The path and the target of each of the user's own files, to be read in place of a copy of loose files.
+    files: Sequence[tuple[str, Target]] | None = None
     # Code that is compiled into this folder stays valid, at the same addresses, for as long as it is there.
     compiled_dir: Path | None = None
     tuning: Tuning = "stock"

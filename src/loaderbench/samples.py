@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import Any
 
-from loaderbench.api import Sample, Target, Task
+from .api import Sample, Target, Task
 
 IMAGES, INDEX = "images.bin", "index.jsonl"
 

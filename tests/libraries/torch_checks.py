@@ -6,14 +6,16 @@ import traceback
 from types import SimpleNamespace
 from unittest import mock
 
+import numpy as np
 import torch
 from torch.utils.data import DataLoader
 
 from loaderbench.api import Batch, Normalize
 from loaderbench.libraries.shared.loading import collate_reusing_memory
+from loaderbench.pipeline.batches import reused_array
+from loaderbench.pipeline.copying import copied_ahead
 from loaderbench.worker.consumers import Model, make_consumer
-from loaderbench.worker.copying import copied_ahead
-from loaderbench.worker.normalising import Normaliser
+from loaderbench.worker.transforms import normaliser_for
 
 
 class LateCopier:
@@ -70,14 +72,24 @@ def check_a_worker_fills_its_memory_again_only_once_the_batch_is_gone():
     assert before >= 30 and blocks() < before + 10, (before, blocks())
 
 
+def check_a_view_keeps_its_memory_from_being_used_again():
+    array = reused_array((3, 7))
+    address, view = array.ctypes.data, array[1:].T
+    del array
+    other = reused_array((3, 7))
+    assert not np.shares_memory(other, view)
+    del view
+    assert reused_array((7, 3)).ctypes.data == address
+
+
 def check_bytes_are_normalised_as_torchvision_does_it():
     from torchvision.transforms.functional import normalize
 
     step = Normalize((0.1, 0.5, 0.7), (0.2, 0.3, 0.4))
     for shape in ((5, 3, 300, 300), (300, 3, 32, 32)):  # each is done in several parts
         images = torch.randint(256, shape, dtype=torch.uint8)
-        torch.testing.assert_close(Normaliser(step)(images), normalize(images / 255, step.mean, step.std))
-        assert Normaliser(None)(images) is images
+        torch.testing.assert_close(normaliser_for(step)(images), normalize(images / 255, step.mean, step.std))
+        assert normaliser_for(None)(images) is images
 
 
 def steps_of_an_h100(batch_size, epochs):

@@ -85,11 +85,11 @@ class Careless(PyTorch):
 
         from torch.utils.data import DataLoader
 
-        from loaderbench.libraries.shared.transform import SharedTransform
+        from loaderbench.worker.transforms import TimedTransform
 
         faults = self.options.faults
         if "own_operators" in faults:  # these note no crop
-            request = replace(request, transform=SharedTransform(request.transform.steps))
+            request = replace(request, transform=TimedTransform(request.transform.steps))
         time.sleep(3 * ("slow_open" in faults))
         files = ImageFiles(request)
         memory = {index: files[index] for index in range(len(files))} if "replayed" in faults else {}

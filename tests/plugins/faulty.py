@@ -17,7 +17,7 @@ class Faulty(PyTorch):
         from dataclasses import replace
 
         from loaderbench.api import Cutout, Flip, Resize
-        from loaderbench.libraries.shared.transform import SharedTransform
+        from loaderbench.worker.transforms import TimedTransform
 
         faults = self.options.faults
         left_out = tuple(
@@ -26,7 +26,7 @@ class Faulty(PyTorch):
         steps = [step for step in request.transform.steps if not isinstance(step, left_out)]
         if "no_crop" in faults:
             steps[0] = Resize(steps[0].size)
-        request = replace(request, transform=SharedTransform(tuple(steps)))
+        request = replace(request, transform=TimedTransform(tuple(steps)))
         files = ImageFiles(replace(request, keep=None) if "ignores_filter" in faults else request)
 
         def epoch(number):

@@ -11,8 +11,8 @@ from typing import NamedTuple
 from PIL import ExifTags, Image, ImageOps, PngImagePlugin, UnidentifiedImageError
 
 from loaderbench.datasets.boxes import Sides, is_turned
-from loaderbench.datasets.levels import in_eight_bits
 from loaderbench.datasets.trees import LFS_POINTER, LFS_REASON, Tree
+from loaderbench.pipeline.levels import in_eight_bits
 
 PAPER_JPEG_QUALITY, CONVERSION_QUALITY, SHRINKING_QUALITY = 75, 95, 90
 MAX_PIXELS, MAX_SIDE = 100_000_000, 65_500  # JPEG allows no longer side

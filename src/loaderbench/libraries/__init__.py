@@ -7,7 +7,7 @@ import re
 from collections.abc import Collection
 from types import ModuleType
 
-from loaderbench.api import Library
+from ..api import Library
 
 
 def built_in_names() -> list[str]:

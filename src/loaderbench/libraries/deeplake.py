@@ -4,9 +4,9 @@ import tempfile
 from pathlib import Path
 from typing import Any
 
-from loaderbench.api import Epochs, Library, Request, Samples
-from loaderbench.libraries.shared.loading import Item, LoaderOptions, sampled_epochs
-from loaderbench.libraries.shared.locations import activeloop_creds
+from ..api import Epochs, Library, Request, Samples
+from .shared.loading import Item, LoaderOptions, sampled_epochs
+from .shared.locations import activeloop_creds
 
 ROWS_AN_APPEND = 1000
 

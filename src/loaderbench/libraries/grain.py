@@ -8,13 +8,13 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from loaderbench.api import Epochs, Library, Request, Resumable, Samples
-from loaderbench.libraries.pytorch import PyTorch
-from loaderbench.libraries.shared.loading import collate_for, collate_for_device
-from loaderbench.libraries.shared.locations import REQUESTS_IN_FLIGHT
-from loaderbench.libraries.shared.loose_files import TARGETS, ImageFiles, kept_ids, read_targets
-from loaderbench.libraries.shared.rows import decode_row, row_of
-from loaderbench.samples import as_plain
+from ..api import Epochs, Library, Request, Resumable, Samples
+from ..pipeline.buckets import REQUESTS_IN_FLIGHT
+from ..samples import as_plain
+from .pytorch import PyTorch
+from .shared.loading import collate_for, collate_for_device
+from .shared.loose_files import TARGETS, ImageFiles, kept_ids, read_targets
+from .shared.rows import decode_row, row_of
 
 FILE = "samples.array_record"
 

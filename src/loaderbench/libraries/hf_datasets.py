@@ -6,11 +6,11 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from loaderbench.api import Epochs, Library, Request, Samples
-from loaderbench.libraries.shared.loading import data_loader, loader_arguments, sampled_epochs
-from loaderbench.libraries.shared.locations import fsspec_options
-from loaderbench.libraries.shared.rows import collate_rows, is_kept_row, row_of
-from loaderbench.libraries.shared.shards import ShardOptions, shard_ranges
+from ..api import Epochs, Library, Request, Samples
+from .shared.loading import data_loader, loader_arguments, sampled_epochs
+from .shared.locations import fsspec_options
+from .shared.rows import collate_rows, is_kept_row, row_of
+from .shared.shards import ShardOptions, shard_ranges
 
 
 class HFDatasets(Library):

@@ -7,9 +7,9 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from loaderbench.api import Batch, Epochs, Library, Request, Samples, Target
-from loaderbench.libraries.shared.loading import collate_for
-from loaderbench.libraries.shared.locations import activeloop_creds
+from ..api import Batch, Epochs, Library, Request, Samples, Target
+from .shared.loading import collate_for
+from .shared.locations import activeloop_creds
 
 # Each tensor in the shuffle buffer is a separate memory mapping, of which Linux allows 65,530.
 SMALLEST_SHARED_BYTES = 1 << 17

@@ -5,11 +5,11 @@ from functools import partial
 from itertools import islice
 from pathlib import Path
 
-from loaderbench.api import Epochs, Library, Request, Samples
-from loaderbench.libraries.shared.loading import LoaderOptions, sampled_epochs
-from loaderbench.libraries.shared.locations import aws_arguments
-from loaderbench.libraries.shared.rows import collate_rows, row_of
-from loaderbench.samples import labels_of
+from ..api import Epochs, Library, Request, Samples
+from ..samples import labels_of
+from .shared.loading import LoaderOptions, sampled_epochs
+from .shared.locations import aws_arguments
+from .shared.rows import collate_rows, row_of
 
 ROWS_A_BATCH = 256
 

@@ -9,13 +9,13 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from loaderbench.api import Epochs, Library, Request, Samples
-from loaderbench.libraries.shared.loading import LoaderOptions, loader_arguments, restored
-from loaderbench.libraries.shared.locations import aws_arguments
-from loaderbench.libraries.shared.loose_files import TARGETS, kept_ids, read_targets
-from loaderbench.libraries.shared.rows import decode_row, row_of
-from loaderbench.libraries.shared.shards import shard_count
-from loaderbench.samples import as_plain
+from ..api import Epochs, Library, Request, Samples
+from ..samples import as_plain
+from .shared.loading import LoaderOptions, loader_arguments, restored
+from .shared.locations import aws_arguments
+from .shared.loose_files import TARGETS, kept_ids, read_targets
+from .shared.rows import decode_row, row_of
+from .shared.shards import shard_count
 
 CHUNKS_AHEAD = 8
 

@@ -5,11 +5,11 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from loaderbench.api import Epochs, Library, Request, Samples
-from loaderbench.libraries.shared.loading import Item, LoaderOptions, loader_arguments, restored
-from loaderbench.libraries.shared.locations import export_credentials
-from loaderbench.libraries.shared.rows import decode_row, is_kept_row, row_of
-from loaderbench.libraries.shared.shards import shard_count
+from ..api import Epochs, Library, Request, Samples
+from .shared.loading import Item, LoaderOptions, loader_arguments, restored
+from .shared.locations import export_credentials
+from .shared.rows import decode_row, is_kept_row, row_of
+from .shared.shards import shard_count
 
 ROW_BYTES = 32  # about what a row holds beside its image
 SMALLEST_SHARD_BYTES = 1 << 16

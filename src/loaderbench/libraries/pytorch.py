@@ -1,8 +1,8 @@
-"""Load loose files with PyTorch's DataLoader. This is the baseline, and the adapter to copy or subclass."""
+"""Load loose files with PyTorch's DataLoader. This is the baseline, and the adapter to subclass."""
 
-from loaderbench.api import Epochs, Request
-from loaderbench.libraries.shared.loading import LoaderOptions, sampled_epochs
-from loaderbench.libraries.shared.loose_files import ImageFiles, LooseFiles, image_files
+from ..api import Epochs, Request
+from .shared.loading import LoaderOptions, sampled_epochs
+from .shared.loose_files import ImageFiles, LooseFiles, image_files
 
 __all__ = ["ImageFiles", "PyTorch"]
 

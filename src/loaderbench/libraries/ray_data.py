@@ -11,10 +11,10 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from loaderbench.api import Batch, Epochs, Library, Request, S3Access, Samples
-from loaderbench.libraries.shared.rows import decode_row, is_kept_row, row_of
-from loaderbench.libraries.shared.shards import shard_ranges
-from loaderbench.samples import as_plain
+from ..api import Batch, Epochs, Library, Request, S3Access, Samples
+from ..samples import as_plain
+from .shared.rows import decode_row, is_kept_row, row_of
+from .shared.shards import shard_ranges
 
 ROWS_A_GROUP = 256
 TUNED_PREFETCH_BATCHES, TUNED_BLOCK_MIB = 4, 32

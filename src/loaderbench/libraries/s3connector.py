@@ -5,13 +5,13 @@ from functools import partial
 from operator import methodcaller
 from typing import Any
 
-from loaderbench.api import Batch, Epochs, Request, Target
-from loaderbench.libraries.shared.loading import LoaderOptions, collate_for, sampled_epochs
-from loaderbench.libraries.shared.locations import export_credentials
-from loaderbench.libraries.shared.loose_files import (
+from ..api import Batch, Epochs, Request, Target
+from ..pipeline.buckets import fetching_pool
+from .shared.loading import LoaderOptions, collate_for, sampled_epochs
+from .shared.locations import export_credentials
+from .shared.loose_files import (
     TARGETS,
     LooseFiles,
-    fetching_pool,
     id_in,
     image_name,
     kept_ids,
@@ -21,7 +21,7 @@ from loaderbench.libraries.shared.loose_files import (
 def read_batch(request: Request, targets: list[Target], readers: list[Any]) -> Batch:
     """Read and decode a batch. No reader has made its request yet."""
     # A reader's `prefetch` waits for the response's headers, so it cannot overlap requests.
-    each = fetching_pool(request).map if request.is_tuned else map
+    each = fetching_pool(request.workers).map if request.is_tuned else map
     ids = [id_in(reader.key) for reader in readers]
     pairs = zip(each(methodcaller("read"), readers), ids, strict=True)
     return collate_for(request)([(*request.transform(image, targets[id]), id) for image, id in pairs])

@@ -2,11 +2,12 @@
 
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
+from typing import Any
 
-from loaderbench.api import Batch, Epochs, Library, Request
-from loaderbench.libraries.shared.loading import collate_for_device, rank_order
-from loaderbench.libraries.shared.locations import REQUESTS_IN_FLIGHT
-from loaderbench.libraries.shared.loose_files import ImageFiles, LooseFiles
+from ..api import Batch, Epochs, Library, Request
+from ..pipeline.buckets import REQUESTS_IN_FLIGHT
+from .shared.loading import collate_for_device, rank_order
+from .shared.loose_files import ImageFiles, LooseFiles
 
 
 class SPDL(LooseFiles):
@@ -41,7 +42,7 @@ class SPDL(LooseFiles):
 
         files = ImageFiles(request)
 
-        def decode_batch(fetched: Iterable[tuple[int, bytes]]) -> Batch:
+        def decode_batch(fetched: Iterable[Any]) -> Batch:
             return collate_for_device(request, list(map(files.decode, fetched)))
 
         def load_batch(indexes: list[int]) -> Batch:

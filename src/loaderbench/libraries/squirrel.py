@@ -4,11 +4,11 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from loaderbench.api import Epochs, Library, Request, Samples
-from loaderbench.libraries.shared.loading import Item, is_kept, loader_arguments
-from loaderbench.libraries.shared.locations import fsspec_options
-from loaderbench.libraries.shared.shards import ShardOptions, ShardShuffle, shard_ranges
-from loaderbench.samples import as_plain
+from ..api import Epochs, Library, Request, Samples
+from ..samples import as_plain
+from .shared.loading import Item, is_kept, loader_arguments
+from .shared.locations import fsspec_options
+from .shared.shards import ShardOptions, ShardShuffle, shard_ranges
 
 
 def has_kept_label(request: Request, sample: dict[str, Any]) -> bool:

@@ -6,10 +6,11 @@ import os
 from functools import cache, partial
 from typing import Any, BinaryIO
 
-from loaderbench.api import Epochs, Request, S3Access, Target
-from loaderbench.libraries.shared.loading import Item, LoaderOptions, is_kept, loader_arguments
-from loaderbench.libraries.shared.locations import REQUESTS_IN_FLIGHT, fsspec_options
-from loaderbench.libraries.shared.loose_files import TARGETS, LooseFiles, id_in, image_name
+from ..api import Epochs, Request, S3Access, Target
+from ..pipeline.buckets import REQUESTS_IN_FLIGHT
+from .shared.loading import Item, LoaderOptions, is_kept, loader_arguments
+from .shared.locations import fsspec_options
+from .shared.loose_files import TARGETS, LooseFiles, id_in, image_name
 
 
 @cache

@@ -4,9 +4,9 @@ from dataclasses import dataclass
 from functools import partial
 from typing import Any
 
-from loaderbench.api import Batch, Epochs, Library, Request
-from loaderbench.libraries.shared.loading import collate_for, rank_order, restored
-from loaderbench.libraries.shared.loose_files import ImageFiles, LooseFiles, image_files
+from ..api import Batch, Epochs, Library, Request
+from .shared.loading import collate_for, rank_order, restored
+from .shared.loose_files import ImageFiles, LooseFiles, image_files
 
 
 def load_batch(files: ImageFiles, indexes: list[int]) -> Batch:

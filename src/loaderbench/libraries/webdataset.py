@@ -5,11 +5,11 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from loaderbench.api import Epochs, Library, Request, Samples, Target
-from loaderbench.libraries.shared.loading import Item, is_kept, loader_arguments
-from loaderbench.libraries.shared.locations import open_stream, read_bytes
-from loaderbench.libraries.shared.shards import ShardOptions, ShardShuffle, shard_ranges
-from loaderbench.samples import as_plain
+from ..api import Epochs, Library, Request, Samples, Target
+from ..samples import as_plain
+from .shared.loading import Item, is_kept, loader_arguments
+from .shared.locations import open_stream, read_bytes
+from .shared.shards import ShardOptions, ShardShuffle, shard_ranges
 
 SHARD_LIST = "shards.json"
 

@@ -23,11 +23,11 @@ INGEST = "ingest"
 # Whole folders are named, so that a new file is covered at once.
 SHARED_SOURCES = {
     METHOD: (
-        *("api.py", "samples.py", "libraries/shared", "worker", "harness", "storage", "system"),
+        *("api.py", "samples.py", "pipeline", "libraries/shared", "worker", "harness", "storage", "system"),
         *("jobs/measure.py", "jobs/ceiling.py"),
     ),
     WRITING: ("samples.py", "libraries/shared", "worker/write_format.py", "jobs/prepare.py"),
-    INGEST: ("samples.py", "datasets"),
+    INGEST: ("samples.py", "datasets", "pipeline/images.py", "pipeline/levels.py"),
 }
 # These files of those folders change nothing that is timed, checked or written.
 LEFT_OUT = (

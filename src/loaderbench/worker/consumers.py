@@ -8,9 +8,9 @@ from typing import Any
 import torch
 
 from loaderbench.api import Batch, Normalize
-from loaderbench.worker.copying import Copier, copied_ahead
-from loaderbench.worker.normalising import Normaliser
+from loaderbench.pipeline.copying import Copier, copied_ahead, to_device
 from loaderbench.worker.task import ACCELERATORS, MeasureTask
+from loaderbench.worker.transforms import normaliser_for
 
 LEARNING_RATE, RESIDUAL_SCALE = 0.01, 0.1
 # A step that ends later than this was held up, as by a suspension, and no accelerator makes up for that.
@@ -24,7 +24,7 @@ class Consumer:
 
     def __init__(self, device: str, task: MeasureTask) -> None:
         self.device = torch.device(device)
-        self._normalise = Normaliser(task.step(Normalize))
+        self._normalise = normaliser_for(task.step(Normalize))
         self._copier = Copier(self.device) if self.device.type == "cuda" else None
 
     def epoch(self) -> contextlib.AbstractContextManager[Any]:
@@ -37,17 +37,13 @@ class Consumer:
         if self.device.type == "cpu":
             self.work(self._normalise(batch.images), batch.targets)
         else:
-            self.work(self._normalise(self._to_device(batch.images)), self._to_device(batch.targets))
+            images = self._normalise(to_device(batch.images, self.device))
+            self.work(images, to_device(batch.targets, self.device))
             # Wait only for the training stream: later batches are being copied on another.
             torch.cuda.current_stream().synchronize()
 
     def work(self, images: Any, targets: Any) -> None:
         pass
-
-    def _to_device(self, value: Any) -> Any:
-        if isinstance(value, list | tuple):
-            return [{name: self._to_device(part) for name, part in target.items()} for target in value]
-        return value.to(self.device, non_blocking=True)
 
 
 class EmulatedAccelerator(Consumer):

@@ -22,12 +22,12 @@ def decode(scratch: Path, work: DecodingTask, barrier: RankBarrier, core: int) -
     """Make passes of a fixed length, and return this core's count of samples in each, with its times."""
     import torch
 
-    from loaderbench.worker.transforms import make_transform
+    from loaderbench.worker.transforms import TimedTransform
 
     torch.set_num_threads(1)
     sys.path += map(str, work.addons)
     heartbeat, stored = Heartbeat(scratch), StoredSamples(work.folder, work.task)
-    transform = make_transform(work.steps, work.decoder)
+    transform = TimedTransform(work.steps, work.decoder)
     ids = range(core % len(stored), len(stored), usable_cores())[:SAMPLES_PER_CORE]
     samples = itertools.cycle([stored[id] for id in ids])
     gate, passes, start = PassGate(scratch), list[tuple[int, Span]](), time.monotonic()

@@ -8,9 +8,9 @@ def load(code: AdapterCode | None, steps: tuple[Step, ...]) -> None:
     if code:
         code.load()
     if steps:
-        from loaderbench.libraries.shared.transform import SharedTransform
+        from loaderbench.worker.transforms import TimedTransform
 
-        SharedTransform(steps)
+        TimedTransform(steps)
 
 
 if __name__ == "__main__":

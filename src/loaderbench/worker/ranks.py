@@ -47,11 +47,11 @@ def run_rank(scratch: Path, task: MeasureTask, barrier: RankBarrier, rank: int) 
     from loaderbench.worker.loop import Loop
     from loaderbench.worker.recorder import BatchRecorder
     from loaderbench.worker.resuming import read_piece
-    from loaderbench.worker.transforms import make_transform
+    from loaderbench.worker.transforms import TimedTransform
 
     (crops := scratch / f"crops-{rank}").write_bytes(b"")
     hooks = partial(_note_worker, scratch / f"worker-{rank}"), partial(note_crop, crops)
-    transform = make_transform(task.steps, task.decoder, *hooks, yields_bytes=task.tuning == "tuned")
+    transform = TimedTransform(task.steps, task.decoder, *hooks, yields_bytes=task.tuning == "tuned")
     import_s = time.monotonic() - started
     device, run = _join_group(scratch, task, rank, import_s)
     consumer = make_consumer(run["consumer"], device, task)

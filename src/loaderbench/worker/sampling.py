@@ -6,8 +6,8 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from loaderbench.api import Normalize
-from loaderbench.worker.normalising import Normaliser
 from loaderbench.worker.task import FIRST_ROWS, Delivery, Image, MeasureTask
+from loaderbench.worker.transforms import normaliser_for
 
 RANDOM_ROWS = 32  # in a job, shared among its ranks and workers
 FOLLOWED_IDS, FOLLOWED_EPOCHS = 32, 2
@@ -27,7 +27,7 @@ class _Stream:
 class ImageSampler:
     def __init__(self, task: MeasureTask) -> None:
         self._task, self._random = task, random.Random()
-        self._normalise = Normaliser(task.step(Normalize))
+        self._normalise = normaliser_for(task.step(Normalize))
         self._first_images: list[Image] = []
         self._wanted = max(2, math.ceil(RANDOM_ROWS / task.streams / task.ranks))
         self._expected_rows = (task.kept_count or task.count) / task.ranks / task.streams

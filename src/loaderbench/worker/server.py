@@ -25,7 +25,7 @@ from loaderbench.worker.child import (
 POLL_S = 0.25
 # With this, asking torch for a GPU does not start CUDA, which a forked process could then not use.
 NVML_CHECK = "PYTORCH_NVML_BASED_CUDA_CHECK"
-SHARED_MODULES = ("libraries.shared.transform", "worker.loop", "worker.ranks")
+SHARED_MODULES = ("worker.transforms", "worker.loop", "worker.ranks")
 
 
 def serve(scratch: Path, task: ServerTask, preload: Preload) -> None:

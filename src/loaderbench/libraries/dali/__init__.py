@@ -4,9 +4,9 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
 
-from loaderbench.api import Batch, Epochs, Library, Request, Resumable
-from loaderbench.libraries.shared.locations import export_credentials
-from loaderbench.libraries.shared.loose_files import ImageFiles, LooseFiles
+from ...api import Batch, Epochs, Library, Request, Resumable
+from ..shared.locations import export_credentials
+from ..shared.loose_files import ImageFiles, LooseFiles
 
 WARMUP_SEED = 500
 
@@ -41,29 +41,28 @@ class DALI(LooseFiles):
         prefetch_queue_depth: int = 2
 
     def load(self) -> None:
-        from loaderbench.libraries.dali import operators  # noqa: F401
+        from . import operators  # noqa: F401
 
     def open(self, request: Request) -> Epochs:
         import torch
 
-        from loaderbench.libraries.dali import operators
+        from . import operators
 
         if request.s3:
             export_credentials(request.s3)
         files, depth = ImageFiles(request), self.options.prefetch_queue_depth
-        labels = torch.tensor(files.targets) if request.task == "classification" else None
-        timed = operators.build(request, files.ids, request.seed, depth)
+        ids, all_targets = list(files.ids), files.files.targets
+        labels = torch.tensor(all_targets) if request.task == "classification" else None
+        timed = operators.build(request, ids, request.seed, depth)
 
         def converted(batches: Any) -> Iterator[Batch]:
             for [batch] in batches:
-                ids = operators.ids_of(batch)
-                targets = operators.boxes_of(batch, files.targets) if labels is None else labels[ids]
-                yield Batch(batch["images"], targets, ids)
+                batch_ids = operators.ids_of(batch)
+                targets = operators.boxes_of(batch, all_targets) if labels is None else labels[batch_ids]
+                yield Batch(batch["images"], targets, batch_ids)
 
         def epoch(number: int) -> Resumable:
-            batches = (
-                timed if number else operators.build(request, files.ids, request.seed + WARMUP_SEED, depth)
-            )
+            batches = timed if number else operators.build(request, ids, request.seed + WARMUP_SEED, depth)
             return Resumable(converted(batches), lambda: batches.checkpoints()[0])
 
         return epoch

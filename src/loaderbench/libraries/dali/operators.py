@@ -6,9 +6,9 @@ import torch
 from nvidia.dali import Pipeline, fn, types
 from nvidia.dali.plugin.pytorch import DALIGenericIterator, LastBatchPolicy
 
-from loaderbench.api import Cutout, Flip, Normalize, RandomResizedCrop, Request, Resize, Target, Tensor
-from loaderbench.libraries.shared.loose_files import id_in, image_name
-from loaderbench.libraries.shared.transform import move_boxes
+from ...api import Cutout, Flip, Normalize, RandomResizedCrop, Request, Resize, Target, Tensor
+from ...pipeline.boxes import move_boxes
+from ..shared.loose_files import id_in, image_name
 
 
 def build(request: Request, ids: list[int], seed: int, depth: int) -> Any:

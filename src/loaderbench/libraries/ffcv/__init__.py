@@ -7,8 +7,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from unittest import mock
 
-from loaderbench.api import Batch, Epochs, Library, Request, Samples
-from loaderbench.system.limits import usable_cores
+from ...api import Batch, Epochs, Library, Request, Samples
+from ...system.limits import usable_cores
 
 FILE = "samples.beton"
 
@@ -54,17 +54,17 @@ class FFCV(Library):
         with mock.patch.object(numba, "set_num_threads"):
             from ffcv.pipeline import compiler
         compiler.set_num_threads = numba.set_num_threads
-        from loaderbench.libraries.ffcv import beton, compiled, operators  # noqa: F401
+        from . import beton, compiled, operators  # noqa: F401
 
     def write(self, samples: Samples, folder: Path) -> None:
-        from loaderbench.libraries.ffcv import beton
+        from . import beton
 
         beton.write(samples, folder / FILE)
 
     def open(self, request: Request) -> Epochs:
         from ffcv.loader import Loader, OrderOption
 
-        from loaderbench.libraries.ffcv import beton, compiled, operators
+        from . import beton, compiled, operators
 
         if request.compiled_dir:
             compiled.keep_in(request.compiled_dir)

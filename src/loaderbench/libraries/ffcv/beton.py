@@ -9,8 +9,8 @@ from ffcv.fields.rgb_image import IMAGE_MODES
 from ffcv.reader import Reader
 from ffcv.writer import DatasetWriter
 
-from loaderbench.api import Sample, Samples, Task
-from loaderbench.system.limits import usable_cores
+from ...api import Sample, Samples, Task
+from ...system.limits import usable_cores
 
 DEFAULT_PAGE_BYTES = 1 << 23
 BOX = np.dtype([("label", "<i8"), ("corners", "<f4", 4)])

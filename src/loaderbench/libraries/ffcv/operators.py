@@ -12,9 +12,9 @@ from ffcv.fields.rgb_image import (
     SimpleRGBImageDecoder,
 )
 
-from loaderbench.api import Batch, Cutout, Flip, Normalize, RandomResizedCrop, Request, Resize, Tensor
-from loaderbench.libraries.ffcv.beton import BOX
-from loaderbench.libraries.shared.transform import move_boxes
+from ...api import Batch, Cutout, Flip, Normalize, RandomResizedCrop, Request, Resize, Tensor
+from ...pipeline.boxes import move_boxes
+from .beton import BOX
 
 
 def whole_image(height: int, width: int, scale: Any, ratio: Any) -> tuple[int, int, int, int]:

@@ -4,9 +4,8 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any, TypeAlias
 
-from loaderbench.api import Batch, Epochs, Library, Request, Target, Tensor
-from loaderbench.libraries.shared.buffers import Loan, reused_array
-from loaderbench.samples import labels_of
+from ...api import Batch, Epochs, Library, Request, Target, Tensor
+from ...samples import labels_of
 
 Item: TypeAlias = tuple[Tensor, Target, int]  # a transformed image, its target and its id
 
@@ -23,36 +22,20 @@ def is_kept(target: Target, keep: frozenset[int] | None) -> bool:
 
 def collate(items: Sequence[Item]) -> Batch:
     """Stack the items into new memory, as the DataLoader does by default."""
-    from torch.utils.data import default_collate
+    from ...pipeline import batches
 
-    return _batch_of(default_collate([image for image, _, _ in items]), items)
+    return Batch(*batches.collate(items))
 
 
 def collate_reusing_memory(items: Sequence[Item]) -> Batch:
     """Stack the items into the memory of an earlier batch that is no longer in use."""
-    import torch
-    from torch.utils.data import get_worker_info
+    from ...pipeline import batches
 
-    images = [image for image, _, _ in items]
-    shape, dtype = (len(images), *images[0].shape), images[0].dtype
-    if get_worker_info():
-        torch.stack(images, out=(loan := Loan(shape, dtype)).tensor)
-        return _batch_of(loan, items)
-    memory = torch.from_numpy(reused_array((len(images) * images[0].nbytes,), "uint8"))
-    return _batch_of(torch.stack(images, out=memory.view(dtype).view(shape)), items)
+    return Batch(*batches.collate(items, reuses_memory=True))
 
 
 def collate_for(request: Request) -> Callable[[Sequence[Item]], Batch]:
     return collate_reusing_memory if request.is_tuned else collate
-
-
-def _batch_of(images: Tensor, items: Sequence[Item]) -> Batch:
-    import torch
-
-    _, targets, ids = zip(*items, strict=True)
-    return Batch(
-        images, list(targets) if isinstance(targets[0], dict) else torch.tensor(targets), torch.tensor(ids)
-    )
 
 
 def collate_for_device(request: Request, items: Sequence[Item]) -> Batch:

@@ -1,16 +1,16 @@
 """Store a JPEG file for each sample and one file of targets, for libraries that have no format."""
 
 import json
-import os
 from collections.abc import Sequence
-from concurrent.futures import ThreadPoolExecutor
-from functools import cache
 from pathlib import Path
+from typing import Any
 
-from loaderbench.api import Library, Request, Samples, Target
-from loaderbench.libraries.shared.loading import Item, is_kept
-from loaderbench.libraries.shared.locations import REQUESTS_IN_FLIGHT, read_bytes
-from loaderbench.samples import as_plain
+from ...api import Library, Request, Samples, Target
+from ...pipeline.buckets import ConcurrentFetches
+from ...pipeline.dataset import ImageDataset, read_file
+from ...samples import as_plain
+from .loading import Item, is_kept
+from .locations import read_bytes
 
 TARGETS = "targets.json"
 
@@ -31,56 +31,49 @@ def kept_ids(targets: list[Target], request: Request) -> list[int]:
     return [id for id, target in enumerate(targets) if is_kept(target, request.keep)]
 
 
-class ImageFiles:
-    """Gives the samples that pass the filter as a map-style data set."""
+class CopiedFiles:
+    """Gives the path and the target of each sample in a copy."""
 
     def __init__(self, request: Request) -> None:
-        self.request = request
-        self.targets = read_targets(request)
-        self.ids = kept_ids(self.targets, request)
+        self._location, self.targets = request.location, read_targets(request)
+
+    def __getitem__(self, id: int) -> tuple[str, Target]:
+        return f"{self._location}/{image_name(id)}", self.targets[id]
+
+
+class ImageFiles(ImageDataset):
+    """Gives the samples that pass the filter as a map-style data set, each with its id."""
+
+    def __init__(self, request: Request) -> None:
+        files = request.files or CopiedFiles(request)
+        super().__init__(files, request.transform, request.s3.read if request.s3 else read_file)
+        self.request, self.workers = request, request.workers
+        is_copy = isinstance(files, CopiedFiles)
+        self.ids = kept_ids(self.files.targets, request) if is_copy else range(request.count)
 
     def __len__(self) -> int:
         return len(self.ids)
 
-    def __getitem__(self, index: int) -> Item:
-        return self.decode(self.fetch(index))
-
-    def fetch(self, index: int) -> tuple[int, bytes]:
+    def fetch(self, index: int) -> tuple[Any, int]:
         id = self.ids[index]
-        return id, read_bytes(f"{self.request.location}/{image_name(id)}", self.request.s3)
+        return super().fetch(id), id
 
-    def decode(self, fetched: tuple[int, bytes]) -> Item:
-        id, image = fetched
-        return *self.request.transform(image, self.targets[id]), id
+    def decode(self, fetched: tuple[Any, int]) -> Item:
+        sample, id = fetched
+        image, target = super().decode(sample)
+        return image, target, id
 
     def items_at(self, indexes: Sequence[int]) -> list[Item]:
         return [self[index] for index in indexes]
 
 
-class ConcurrentImageFiles(ImageFiles):
-    """Fetches a batch's objects in many threads, and decodes each as it arrives."""
-
+class ConcurrentImageFiles(ConcurrentFetches, ImageFiles):
     def items_at(self, indexes: Sequence[int]) -> list[Item]:
-        return list(map(self.decode, fetching_pool(self.request).map(self.fetch, indexes)))
-
-    __getitems__ = items_at  # which a DataLoader calls with a batch's indexes
+        return self.__getitems__(list(indexes))
 
 
 def image_files(request: Request) -> ImageFiles:
     return (ConcurrentImageFiles if request.s3 and request.is_tuned else ImageFiles)(request)
-
-
-def fetching_pool(request: Request) -> ThreadPoolExecutor:
-    """Return this process's threads for requests. Workers that are threads share them."""
-    from torch.utils.data import get_worker_info
-
-    workers_here = 1 if get_worker_info() else max(1, request.workers)
-    return _pool(REQUESTS_IN_FLIGHT * workers_here, os.getpid())
-
-
-@cache
-def _pool(threads: int, pid: int) -> ThreadPoolExecutor:
-    return ThreadPoolExecutor(threads)
 
 
 class LooseFiles(Library):

@@ -4,9 +4,9 @@ import json
 from collections.abc import Sequence
 from typing import Any, TypeAlias
 
-from loaderbench.api import Batch, Request, Sample
-from loaderbench.libraries.shared.loading import Item, collate_for, is_kept
-from loaderbench.samples import as_plain
+from ...api import Batch, Request, Sample
+from ...samples import as_plain
+from .loading import Item, collate_for, is_kept
 
 Row: TypeAlias = dict[str, Any]
 

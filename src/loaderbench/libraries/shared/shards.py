@@ -8,8 +8,8 @@ from dataclasses import dataclass
 from itertools import pairwise
 from typing import Any
 
-from loaderbench.api import Epochs, Samples
-from loaderbench.libraries.shared.loading import LoaderOptions
+from ...api import Epochs, Samples
+from .loading import LoaderOptions
 
 # These divide evenly among most counts of ranks and workers. A larger count is a multiple of the last.
 EVEN_COUNTS = (1, 2, 4, 6, 12, 24, 48)

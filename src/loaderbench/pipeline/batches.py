@@ -1,22 +1,38 @@
-"""Reuse the memory of arrays, since fresh pages cost about as much as decoding does."""
+"""Make batches in memory that is used again, since fresh pages cost about as much as decoding does."""
 
 import math
 import weakref
 from collections import defaultdict
+from collections.abc import Sequence
 from typing import Any
 
-from loaderbench.api import Tensor
+import numpy as np
+import torch
+from torch.utils.data import default_collate, get_worker_info
 
 _spare: dict[int, list[Any]] = defaultdict(list)
 # A worker's blocks of shared memory. The first byte of each is 1 while the training process may read it.
-_blocks: list[Tensor] = []
+_blocks: list[Any] = []
 HEADER_BYTES = 64
+
+
+def collate(items: Sequence[tuple[Any, ...]], *, reuses_memory: bool = False) -> tuple[Any, ...]:
+    """Stack the items' images and labels. Boxes stay a list, since each image has another count of them."""
+    images, *columns = zip(*items, strict=True)
+    targets = [list(column) if isinstance(column[0], dict) else torch.tensor(column) for column in columns]
+    if not reuses_memory:
+        return default_collate(images), *targets
+    shape, dtype = (len(images), *images[0].shape), images[0].dtype
+    if get_worker_info():
+        loan = Loan(shape, dtype)
+        torch.stack(images, out=loan.tensor)
+        return loan, *targets
+    memory = torch.from_numpy(reused_array((len(images) * images[0].nbytes,), "uint8"))
+    return torch.stack(images, out=memory.view(dtype).view(shape)), *targets
 
 
 def reused_array(shape: tuple[int, ...], dtype: str = "float32") -> Any:
     """Return an uninitialised array. Its memory is reused only once nothing refers to it any more."""
-    import numpy as np
-
     spare = _spare[size := math.prod(shape) * np.dtype(dtype).itemsize]
     try:
         memory = spare.pop()
@@ -36,26 +52,19 @@ class Loan:
     """
 
     def __init__(self, shape: tuple[int, ...], dtype: Any) -> None:
-        import torch
-
         size = HEADER_BYTES + math.prod(shape) * dtype.itemsize
         free = next((block for block in _blocks if len(block) >= size and not block[0]), None)
         if free is None:
-            _blocks.append(
-                free := torch.empty(0, dtype=torch.uint8).set_(torch.UntypedStorage._new_shared(size))
-            )
+            free = torch.empty(0, dtype=torch.uint8).set_(torch.UntypedStorage._new_shared(size))
+            _blocks.append(free)
         free[0] = 1
-        self._block = free
-        self.tensor = free[HEADER_BYTES:size].view(dtype).view(shape)
+        self._block, self.tensor = free, free[HEADER_BYTES:size].view(dtype).view(shape)
 
     def __reduce__(self) -> tuple[Any, ...]:
         return _borrow, (self._block, self.tensor.shape, self.tensor.dtype)
 
 
-def _borrow(block: Tensor, shape: tuple[int, ...], dtype: Any) -> Tensor:
-    import numpy as np
-    import torch
-
+def _borrow(block: Any, shape: tuple[int, ...], dtype: Any) -> Any:
     memory = block.numpy()
     array = np.frombuffer(memory.data, np.uint8, math.prod(shape) * dtype.itemsize, HEADER_BYTES)
     weakref.finalize(array, memory.put, 0, 0).atexit = False

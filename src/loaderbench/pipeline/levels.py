@@ -1,7 +1,4 @@
-"""Bring an image of more than eight bits a channel to eight, so that it is neither black nor white.
-
-recipes/parts links to this module, so it imports nothing of loaderbench.
-"""
+"""Bring an image of more than eight bits a channel to eight, so that it is neither black nor white."""
 
 import io
 from typing import Any

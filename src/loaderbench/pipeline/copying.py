@@ -7,8 +7,6 @@ from typing import Any
 
 import torch
 
-from loaderbench.api import Batch, Tensor
-
 
 class Copier:
     """Copies images on a CUDA stream of its own."""
@@ -16,11 +14,11 @@ class Copier:
     def __init__(self, device: torch.device) -> None:
         self._device, self._stream = device, torch.cuda.Stream(device)
 
-    def begin(self, images: Tensor) -> Tensor:
+    def begin(self, images: Any) -> Any:
         with torch.cuda.stream(self._stream):
             copied = images.to(self._device, non_blocking=True)
         # Or its memory could go to the next copy while the step still reads it.
-        copied.record_stream(torch.cuda.current_stream())
+        copied.record_stream(torch.cuda.current_stream(self._device))
         return copied
 
     def finish(self) -> None:
@@ -29,24 +27,25 @@ class Copier:
 
 def copied_ahead(batches: Iterator[Any], copier: Copier) -> Iterator[Any]:
     """Yield each batch once the next one's copy has begun. One that is on the GPU already passes at once."""
-    held: list[Batch] = []
+    held: list[Any] = []
     with contextlib.ExitStack() as stack:
         stack.callback(getattr(batches, "close", lambda: None))
         for batch in batches:
-            if not _is_in_host_memory(batch):
+            images: Any = batch[0] if isinstance(batch, tuple | list) and batch else None
+            if type(images) is not torch.Tensor or images.device.type != "cpu":
                 yield from (*held, batch)
                 held.clear()
                 continue
-            images, targets, ids = batch
             # A loader may fill its buffers again as soon as it is asked for another batch.
-            held.append(Batch(copier.begin(images), *copy.deepcopy((targets, ids))))
+            held.append((copier.begin(images), *copy.deepcopy(batch[1:])))
             if len(held) > 1:
                 yield held.pop(0)
             copier.finish()
         yield from held
 
 
-def _is_in_host_memory(batch: Any) -> bool:
-    """Tell whether there is something to copy. The recorder says what is wrong with any other batch."""
-    is_triple = isinstance(batch, tuple | list) and len(batch) == 3
-    return is_triple and type(batch[0]) is torch.Tensor and batch[0].device.type == "cpu"
+def to_device(value: Any, device: torch.device) -> Any:
+    """Move a tensor, or a list of detection targets."""
+    if isinstance(value, list | tuple):
+        return [{name: to_device(part, device) for name, part in target.items()} for target in value]
+    return value.to(device, non_blocking=True)

@@ -1,0 +1,29 @@
+"""Read image files where they lie."""
+
+import io
+from typing import Any
+
+
+def read_file(path: str) -> bytes:
+    with io.FileIO(path) as file:  # a Path and a buffer would cost as much as reading a small file does
+        return file.readall()
+
+
+class ImageDataset:
+    """Gives what the transform makes of each of `files`, which are pairs of a path and a target."""
+
+    def __init__(self, files: Any, transform: Any, read: Any = read_file) -> None:
+        self.files, self.transform, self.read = files, transform, read
+
+    def __len__(self) -> int:
+        return len(self.files)
+
+    def __getitem__(self, index: int) -> Any:
+        return self.decode(self.fetch(index))
+
+    def fetch(self, index: int) -> Any:
+        path, target = self.files[index]
+        return self.read(path), target
+
+    def decode(self, fetched: Any) -> Any:
+        return self.transform(*fetched)

@@ -1,0 +1,40 @@
+"""Call a transform that the user wrote in the same way as the shared one."""
+
+import inspect
+from typing import Any
+
+import numpy as np
+import torch
+
+from .images import open_image
+
+
+class UsersFunction:
+    """Wraps a function from a Pillow image to a tensor, or from `(image_bytes, target)` to both."""
+
+    def __init__(self, function: Any, white: float | None = None) -> None:
+        self.function, self.white = function, white
+        parameters = inspect.signature(getattr(function, "forward", function)).parameters.values()
+        required = [one for one in parameters if one.default is one.empty and one.kind < one.VAR_POSITIONAL]
+        self._takes_target = len(required) > 1
+
+    def __call__(self, image: bytes, target: Any) -> tuple[Any, Any]:
+        if isinstance(target, dict):
+            if not self._takes_target:
+                raise TypeError("your transform must take (image_bytes, target) and move the boxes too")
+            boxes = np.array(target["boxes"], np.float32).reshape(-1, 4)
+            labels = np.array(target["labels"], np.int64).reshape(-1)
+            pixels, moved = self.function(bytes(image), {"boxes": boxes, "labels": labels})
+            return _as_tensor(pixels), {name: _as_tensor(moved[name]) for name in ("boxes", "labels")}
+        if self._takes_target:
+            pixels, label = self.function(bytes(image), int(target))
+            return _as_tensor(pixels), int(label)
+        return _as_tensor(self.function(open_image(image, self.white))), int(target)
+
+
+def _as_tensor(value: Any) -> Any:
+    if not isinstance(value, torch.Tensor | np.ndarray | list):
+        raise TypeError(f"your transform must give a tensor or an array, not a {type(value).__name__}")
+    if isinstance(value, torch.Tensor):
+        return value.as_subclass(torch.Tensor)
+    return torch.from_numpy(np.ascontiguousarray(value))
