@@ -16,7 +16,7 @@ from loaderbench.errors import UserError, exit_on_user_error
 from loaderbench.files import PROJECT, check_writable
 from loaderbench.jobs import DEFAULT_CORES
 from loaderbench.jobs.interruption import CARRIES_ON, STARTS_OVER, exit_on_signals, hold_signals
-from loaderbench.logs import log_to_console
+from loaderbench.logs import log_to_console, printable
 
 KINDS = ("imagefolder", "unlabelled", "table", "parquet", "webdataset", "coco", "voc", "yolo", "cifar10")
 RUN_HELP = f"""\
@@ -276,5 +276,6 @@ def _run_subcommand(words: list[str]) -> int:
         with open(
             sys.stdout.fileno(), "w", encoding=sys.stdout.encoding, errors="backslashreplace", closefd=False
         ) as output:
-            print(outcome.text, file=output)  # names need not fit the locale, and a full disk shows here
+            # Names need not fit the locale, and a full disk shows here.
+            print(printable(outcome.text, keeps_layout=True), file=output)
     return outcome.status

@@ -4,6 +4,7 @@ import contextlib
 import json
 import logging
 import os
+import re
 import sys
 from pathlib import Path
 from typing import Literal, TypedDict
@@ -15,6 +16,9 @@ ROUTINE = PROGRESS | {"display": "status"}
 # This names the pipe behind which a run draws its bar. A line with the mark is shown beside the bar.
 BAR_VARIABLE, STATUS_MARK = "LOADERBENCH_BAR", "\r"
 
+# Control characters, those that reorder or break a line, and the stand-ins for a name's undecodable bytes.
+OBEYED = re.compile(r"[\x00-\x1f\x7f-\x9f\u061c\u200e\u200f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
+
 _root = logging.getLogger("loaderbench")
 
 
@@ -23,9 +27,20 @@ class Event(TypedDict):
     message: str
 
 
+def printable(text: str, *, keeps_layout: bool = False) -> str:
+    """Spell out the characters that a terminal would obey, other than tabs and newlines if they are kept."""
+    kept = "\t\n" if keeps_layout else ""
+    return OBEYED.sub(lambda found: found[0] if found[0] in kept else repr(found[0])[1:-1], text)
+
+
+class _FileFormatter(logging.Formatter):
+    def format(self, record: logging.LogRecord) -> str:
+        return printable(super().format(record), keeps_layout=True)
+
+
 class _ConsoleFormatter(logging.Formatter):
     def format(self, record: logging.LogRecord) -> str:
-        message = record.getMessage()
+        message = printable(record.getMessage(), keeps_layout=True)
         if getattr(record, "display", None) == "status" and is_below_bar():
             return STATUS_MARK + message
         return f"\nloaderbench: {message}\n" if record.levelno >= logging.ERROR else message
@@ -73,7 +88,7 @@ def is_below_bar() -> bool:
 def show_beside_bar(status: str) -> None:
     """Show a figure that changes too often for any log."""
     with contextlib.suppress(OSError):
-        sys.stderr.write(f"{STATUS_MARK}{status}\n")
+        sys.stderr.write(f"{STATUS_MARK}{printable(status)}\n")
 
 
 def _stderr_identity() -> str:
@@ -94,7 +109,7 @@ def log_to_console() -> None:
 def log_to_file(path: Path) -> None:
     """Also append every message to a job's log, with its time."""
     handler = logging.FileHandler(path, encoding="utf-8", errors="backslashreplace")
-    handler.setFormatter(logging.Formatter("%(asctime)s %(message)s"))
+    handler.setFormatter(_FileFormatter("%(asctime)s %(message)s"))
     _root.addHandler(handler)
 
 

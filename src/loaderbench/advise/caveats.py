@@ -12,7 +12,7 @@ from loaderbench.advise.search import Outcome
 from loaderbench.advise.trial import Trial
 from loaderbench.analysis import run_warnings
 from loaderbench.datasets.finding import PACKED_KINDS
-from loaderbench.datasets.inspection import printable
+from loaderbench.logs import printable
 from loaderbench.records import UNFINISHED
 
 POOR_SHUFFLE = 0.5

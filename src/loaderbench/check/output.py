@@ -6,7 +6,7 @@ import time
 from pathlib import Path
 
 from loaderbench.check.events import read_events
-from loaderbench.check.report import count, printable, short_place
+from loaderbench.check.report import count, short_place
 
 logger = logging.getLogger(__name__)
 
@@ -44,4 +44,4 @@ class Progress:
         else:
             line = last_lines(self._scratch)[-1][:SHOWN_CHARACTERS]
             state = f"no batch yet. It last printed: {line}" if line else "no batch yet."
-        logger.info(printable(f"After {time.monotonic() - self._began:.0f} s, {state}"))
+        logger.info(f"After {time.monotonic() - self._began:.0f} s, {state}")

@@ -7,6 +7,8 @@ from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import Literal
 
+from loaderbench.logs import printable
+
 Kind = Literal[
     "repeated", "missing", "not_shuffled", "same_order", "same_draws", "uneven_ranks", "padded", "resume",
     "memory_growth",
@@ -103,7 +105,8 @@ class Report:
             parts.append(
                 "\n".join(["Kept from happening", *(_item(printable(one)) for one in self.refusals)])
             )
-        return "\n\n".join(filter(None, [*parts, self._describe_changes(), self._verdict()]))
+        parts += [self._describe_changes(), self._verdict()]
+        return printable("\n\n".join(filter(None, parts)), keeps_layout=True)
 
     def _describe_changes(self) -> str:
         lines = [f"  {name} ran, and the check cannot tell all that it did" for name in self.allowed]
@@ -137,11 +140,6 @@ def count(number: int, noun: str) -> str:
 def short_place(made_at: str) -> str:
     """Return a loader's file and line as seen from the working folder."""
     return made_at.removeprefix(f"{Path.cwd()}/")
-
-
-def printable(text: str) -> str:
-    """Spell out the characters of a user's text that a terminal would obey."""
-    return "".join(one if one.isprintable() else repr(one)[1:-1] for one in text)
 
 
 def _item(text: str, indent: int = 2) -> str:

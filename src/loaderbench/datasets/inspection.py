@@ -17,6 +17,7 @@ from loaderbench.datasets.finding import Found, find_layout, reading_of, tree_of
 from loaderbench.datasets.listing import Entry, Listing, Skipped, as_text
 from loaderbench.datasets.preparing import box_changes, no_readable_images_error, prepare_all
 from loaderbench.errors import UserError
+from loaderbench.logs import printable
 from loaderbench.samples import labels_of
 from loaderbench.terminal import format_bytes
 
@@ -210,8 +211,3 @@ def _class_lines(counts: dict[str, int], numbers: dict[str, int]) -> list[str]:
 def first_lines(lines: list[str]) -> list[str]:
     shown = list(map(printable, lines[:LONGEST_LIST]))
     return shown + [f"  and {len(lines) - LONGEST_LIST:,} more"] * (len(lines) > LONGEST_LIST)
-
-
-def printable(line: str) -> str:
-    """Escape control characters, so that no name can steer a terminal."""
-    return "".join(c if c >= " " else repr(c)[1:-1] for c in line)

@@ -44,6 +44,7 @@ class Display:
         return self._live is not None
 
     def show_line(self, text: str) -> None:
+        text = logs.printable(text, keeps_layout=True)
         with self._lock, suppress(OSError):  # the terminal may close overnight, or the log's disk fill up
             if self._live:
                 self._live.console.out(text, highlight=False)

@@ -10,7 +10,7 @@ from loaderbench.config.datasets import OfficialSettings
 from loaderbench.datasets import download
 from loaderbench.datasets import ingest as ingestion
 from loaderbench.datasets.boxes import describe_changes
-from loaderbench.datasets.inspection import first_lines, printable
+from loaderbench.datasets.inspection import first_lines
 from loaderbench.errors import UserError, error_context
 from loaderbench.files import atomic_path, files_in, remove, write_json
 from loaderbench.harness.addons import addon_folders
@@ -18,7 +18,7 @@ from loaderbench.harness.conda_forge import minio_program
 from loaderbench.harness.processes import run_in_library
 from loaderbench.jobs.preflight.inputs import check_filter
 from loaderbench.jobs.run_lock import is_of_this_run, this_run
-from loaderbench.logs import PROGRESS, ROUTINE
+from loaderbench.logs import PROGRESS, ROUTINE, printable
 from loaderbench.plan import layout
 from loaderbench.plan.adapters import Adapter, origins_of, resolve_adapter
 from loaderbench.plan.dependencies import dependencies_of, read_adopted

@@ -11,7 +11,7 @@ from loaderbench.datasets.finding import READERS, single_file
 from loaderbench.datasets.rereading import content_if_alike
 from loaderbench.datasets.sources import Source
 from loaderbench.files import digest, write_json
-from loaderbench.logs import PROGRESS
+from loaderbench.logs import PROGRESS, printable
 from loaderbench.notes import read_note
 from loaderbench.plan import layout
 
@@ -33,7 +33,7 @@ class Readings:
         def kind() -> str:
             found = inspection.find(given)
             for note in found.layout.notes:  # the ingest, which is told the kind, has no such doubts
-                logger.info(inspection.printable(f"Note on {settings.path}: {note}"), extra=PROGRESS)
+                logger.info(printable(f"Note on {settings.path}: {note}"), extra=PROGRESS)
             return found.settings.kind
 
         tree, name = single_file(settings)
