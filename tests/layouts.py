@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 import pyarrow
 import pyarrow.parquet
-from PIL import Image
+from PIL import Image, ImageOps
 
 from loaderbench.datasets.ingest import ingest
 from loaderbench.datasets.inspection import find
@@ -218,9 +218,9 @@ def ingested(path, folder, **given):
     return list(StoredSamples(folder, settings.task)), summary
 
 
-def seen_in(jpeg):
+def seen_in(content):
     """Return the class that a picture's colour shows, and the corners of its white patch as shares."""
-    pixels = np.asarray(Image.open(io.BytesIO(jpeg)).convert("RGB"))
+    pixels = np.asarray(ImageOps.exif_transpose(Image.open(io.BytesIO(content))).convert("RGB"))
     rows, columns = np.nonzero(pixels[..., 1] > 137)
     corners = np.array([columns.min(), rows.min(), columns.max() + 1, rows.max() + 1])
     return "cat" if pixels[0, 0, 0] > pixels[0, 0, 2] else "dog", corners / (pixels.shape[1::-1] * 2)

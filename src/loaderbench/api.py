@@ -29,6 +29,8 @@ class Samples(Protocol):
 
     task: Task
     image_bytes: int
+    are_plain_jpegs: bool  # whether every image is an RGB JPEG that is stored upright
+    white: float | None  # the scale of the images of over eight bits, which `open_image` takes
 
     def __len__(self) -> int: ...
     def __iter__(self) -> Iterator[Sample]: ...
@@ -99,6 +101,8 @@ class Transform(Protocol):
     """Decodes and augments one sample, giving a CHW tensor and its target. A tuned cell's is uint8."""
 
     steps: tuple[Step, ...]
+    are_plain_jpegs: bool  # as the samples have these two
+    white: float | None
 
     def __call__(self, image: bytes, target: Target) -> tuple[Tensor, Target]: ...
 

@@ -1,4 +1,4 @@
-"""Store ingested samples on disk, as one file of JPEG bytes and a line of JSON for each sample."""
+"""Store ingested samples on disk, as one file of all images' bytes and a line of JSON for each sample."""
 
 import json
 from collections.abc import Iterable, Iterator
@@ -7,7 +7,7 @@ from typing import Any
 
 from .api import Sample, Target, Task
 
-IMAGES, INDEX = "images.bin", "index.jsonl"
+IMAGES, INDEX, SUMMARY = "images.bin", "index.jsonl", "samples.json"
 
 
 def write_samples(samples: Iterable[Sample], folder: Path) -> None:
@@ -30,6 +30,9 @@ class StoredSamples:
         self.image_bytes = self._images.stat().st_size
         # Parsed on demand: 860,000 boxes as Python objects would cost hundreds of MB.
         self._lines = (folder / INDEX).read_bytes().splitlines()
+        summary = json.loads((folder / SUMMARY).read_bytes())
+        self.white: float | None = summary.get("white")
+        self.are_plain_jpegs: bool = summary.get("are_plain_jpegs", True)  # as all were in earlier releases
 
     def __len__(self) -> int:
         return len(self._lines)

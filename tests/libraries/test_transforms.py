@@ -64,8 +64,8 @@ def run(tmp_path_factory):
     return folder
 
 
-def test_ingest_counts_what_it_converts_and_names_what_it_skips(run):
-    assert "60 images (real), 21 converted to RGB JPEG" in run.output
+def test_ingest_converts_nothing_and_names_what_it_skips(run):
+    assert "60 images (real)\n" in run.output
     assert "cat/broken.jpg: it is not a JPEG" in run.output
 
 

@@ -150,7 +150,7 @@ def test_coco_keeps_bytes_clips_boxes_and_keeps_images_without_any(tmp_path, ing
     assert red.target["boxes"].tolist() == [[10, 20, 40, 35], [90, 0, 100, 10]]
     assert [summary.classes[label] for label in red.target["labels"]] == ["cat", "dog"]
     assert grey.target["boxes"].shape == (0, 4)
-    assert (Image.open(io.BytesIO(grey.image)).mode, summary.converted) == ("RGB", 1)
+    assert (Image.open(io.BytesIO(grey.image)).mode, summary.converted) == ("L", 1)
 
 
 def test_cocos_ids_may_be_text(tmp_path, ingested):

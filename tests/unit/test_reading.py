@@ -10,11 +10,10 @@ import zlib
 import numpy as np
 import pytest
 from PIL import Image
-from PIL.PngImagePlugin import PngInfo
 from support import sample_data
 
 from loaderbench.datasets.inspection import find, inspect
-from loaderbench.datasets.pictures import UnreadableImage, normalise
+from loaderbench.datasets.pictures import UnreadableImage, examine
 from loaderbench.datasets.readers.base import Reading
 from loaderbench.datasets.readers.imagefolder import ImageFolder
 from loaderbench.datasets.sources import locate
@@ -45,82 +44,13 @@ def inspected(path, **settings):
     return inspect(find({"path": str(path), **settings}))
 
 
-def deep(white, kind):
-    return Image.fromarray((np.asarray(GREY) * (white / 255)).astype(kind))
-
-
-def deep_colour_png(white):
-    def chunk(content):
-        return struct.pack(">I", len(content) - 4) + content + struct.pack(">I", zlib.crc32(content))
-
-    rows = np.asarray(deep(white, np.uint16)).repeat(3, axis=1).astype(">u2")
-    header = b"IHDR" + struct.pack(">IIBBBBB", *GREY.size, 16, 2, 0, 0, 0)
-    pixels = b"IDAT" + zlib.compress(b"".join(b"\0" + row.tobytes() for row in rows))
-    return b"\x89PNG\r\n\x1a\n" + b"".join(map(chunk, (header, pixels, b"IEND")))
-
-
-def with_metadata(picture):
-    (metadata := PngInfo()).add_text("history", "edited " * 500_000, zip=True)
-    picture.save(buffer := io.BytesIO(), "PNG", pnginfo=metadata, icc_profile=bytes(2_000_000))
-    return buffer.getvalue()
-
-
-SIXTEEN_BITS = Image.fromarray(np.asarray(GREY).astype(np.uint16) * 257)
-PICTURES = {
-    **{format: encoded(GREY.convert("RGB"), format) for format in ("PNG", "WEBP", "AVIF", "BMP", "TIFF")},
-    **{mode: encoded(GREY.convert(mode), "PNG") for mode in ("P", "LA", "RGBA")},
-    **{f"{mode} JPEG": encoded(GREY.convert(mode)) for mode in ("L", "CMYK")},
-    **{f"16-bit {format}": encoded(SIXTEEN_BITS, format) for format in ("PNG", "TIFF")},
-    **{
-        f"turned {format}": encoded(GREY.convert("RGB").transpose(Image.Transpose.ROTATE_90), format, 6)
-        for format in ("JPEG", "PNG", "TIFF")
-    },
-    "much metadata": with_metadata(GREY),
-    **{f"{bits} bits in 16": encoded(deep(2**bits - 1, np.uint16), "TIFF") for bits in (10, 12, 14)},
-    "12 bits in 32": encoded(deep(4095, np.int32), "TIFF"),
-    "12 bits, turned": encoded(deep(4095, np.uint16).transpose(Image.Transpose.ROTATE_90), "PNG", 6),
-    "12-bit colour": deep_colour_png(4095),
-    "16-bit colour": deep_colour_png(65_535),
-    **{f"floats to {white}": encoded(deep(white, np.float32), "TIFF") for white in (1, 255, 65_535)},
-    "mirrored": encoded(GREY.convert("RGB").transpose(Image.Transpose.FLIP_LEFT_RIGHT), orientation=2),
-}
-
-
-@pytest.mark.parametrize("kind", PICTURES)
-def test_any_picture_becomes_the_same_plain_jpeg(kind):
-    picture = normalise(PICTURES[kind])
-    result = Image.open(io.BytesIO(picture.jpeg))
-    assert (result.format, result.mode, result.size, picture.size) == ("JPEG", "RGB", GREY.size, GREY.size)
-    assert np.abs(np.asarray(result, float) - np.asarray(GREY)[..., None]).mean() < 2
-    assert picture.is_converted
-    assert normalise(picture.jpeg) == (picture.jpeg, GREY.size, False)
-
-
-@pytest.mark.parametrize("brightest", [0.001, 1.02, 5, 300, 4095, 1e9])
-def test_floats_of_any_range_run_from_dark_to_bright(brightest):
-    ramp = np.tile(np.linspace(0, brightest, 48, dtype=np.float32), (32, 1))
-    ramp[0, :2] = np.nan, np.inf
-    row = np.asarray(Image.open(io.BytesIO(normalise(encoded(Image.fromarray(ramp), "TIFF")).jpeg)))[16, :, 0]
-    assert np.abs(row - np.linspace(0, 255, 48)).max() < 3
-
-
-def test_what_is_transparent_becomes_white():
-    picture = normalise(encoded(Image.new("RGBA", (8, 8)), "PNG"))
-    assert Image.open(io.BytesIO(picture.jpeg)).getpixel((4, 4)) == (255, 255, 255)
-
-
-def test_boxes_drawn_on_the_unturned_pixels_keep_them():
-    assert normalise(PICTURES["turned JPEG"], labelled_size=(32, 48)).size == (32, 48)
-    assert normalise(PICTURES["turned JPEG"], labelled_size=(48, 32)).size == (48, 32)
-
-
 @pytest.mark.parametrize("side", [10_001, 60_000])
 def test_too_many_pixels_are_refused_from_the_header(side):
     png = bytearray(encoded(GREY, "PNG"))
     png[16:24] = struct.pack(">II", side, side)
     png[29:33] = struct.pack(">I", zlib.crc32(png[12:29]))
     with pytest.raises(UnreadableImage, match="the limit is 100 million pixels"):
-        normalise(bytes(png))
+        examine(bytes(png))
 
 
 def test_an_untidy_folder(tmp_path):

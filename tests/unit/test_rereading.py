@@ -11,13 +11,13 @@ import pytest
 from layouts import encoded, pets, write
 from PIL import Image
 
-from loaderbench.datasets.ingest import SUMMARY, ingest
+from loaderbench.datasets.ingest import ingest
 from loaderbench.datasets.inspection import find
 from loaderbench.datasets.sources import locate
 from loaderbench.files import read_json, remove, write_json
 from loaderbench.plan import layout
 from loaderbench.plan.readings import Readings
-from loaderbench.samples import StoredSamples, as_plain, write_samples
+from loaderbench.samples import SUMMARY, StoredSamples, as_plain, write_samples
 
 PETS = pets(3)
 RAMP = encoded(Image.fromarray(np.tile(np.linspace(0, 4095, 48), (32, 1)).astype(np.uint16)), "TIFF")

@@ -157,6 +157,12 @@ $defs:
         - {type: 'null'}
         default: null
         description: By default the training split, else the only one.
+      store_format:
+        anyOf:
+        - {const: jpeg, type: string}
+        - {type: 'null'}
+        default: null
+        description: '`jpeg` re-encodes all but plain RGB JPEGs, once, at ingest. It changes the pixels.'
       store_size:
         anyOf:
         - {maximum: 4096, minimum: 16, type: integer}
@@ -264,6 +270,12 @@ $defs:
         - {type: 'null'}
         default: null
         description: By default the training split, else the only one.
+      store_format:
+        anyOf:
+        - {const: jpeg, type: string}
+        - {type: 'null'}
+        default: null
+        description: '`jpeg` re-encodes all but plain RGB JPEGs, once, at ingest. It changes the pixels.'
       store_size:
         anyOf:
         - {maximum: 4096, minimum: 16, type: integer}
@@ -371,6 +383,12 @@ $defs:
         - {type: 'null'}
         default: null
         description: By default the training split, else the only one.
+      store_format:
+        anyOf:
+        - {const: jpeg, type: string}
+        - {type: 'null'}
+        default: null
+        description: '`jpeg` re-encodes all but plain RGB JPEGs, once, at ingest. It changes the pixels.'
       store_size:
         anyOf:
         - {maximum: 4096, minimum: 16, type: integer}
@@ -618,6 +636,12 @@ $defs:
         - {type: 'null'}
         default: null
         description: By default the training split, else the only one.
+      store_format:
+        anyOf:
+        - {const: jpeg, type: string}
+        - {type: 'null'}
+        default: null
+        description: '`jpeg` re-encodes all but plain RGB JPEGs, once, at ingest. It changes the pixels.'
       store_size:
         anyOf:
         - {maximum: 4096, minimum: 16, type: integer}
@@ -777,6 +801,12 @@ $defs:
         - {type: 'null'}
         default: null
         description: By default the training split, else the only one.
+      store_format:
+        anyOf:
+        - {const: jpeg, type: string}
+        - {type: 'null'}
+        default: null
+        description: '`jpeg` re-encodes all but plain RGB JPEGs, once, at ingest. It changes the pixels.'
       store_size:
         anyOf:
         - {maximum: 4096, minimum: 16, type: integer}
@@ -832,6 +862,12 @@ $defs:
         - {type: 'null'}
         default: null
         description: Resize each image to this many pixels square when loading.
+      store_format:
+        anyOf:
+        - {const: jpeg, type: string}
+        - {type: 'null'}
+        default: null
+        description: '`jpeg` re-encodes all but plain RGB JPEGs, once, at ingest. It changes the pixels.'
       store_size:
         anyOf:
         - {maximum: 4096, minimum: 16, type: integer}
@@ -981,6 +1017,12 @@ $defs:
         - {type: 'null'}
         default: null
         description: By default the training split, else the only one.
+      store_format:
+        anyOf:
+        - {const: jpeg, type: string}
+        - {type: 'null'}
+        default: null
+        description: '`jpeg` re-encodes all but plain RGB JPEGs, once, at ingest. It changes the pixels.'
       store_size:
         anyOf:
         - {maximum: 4096, minimum: 16, type: integer}
@@ -1096,6 +1138,12 @@ $defs:
         - {type: 'null'}
         default: null
         description: By default the training split, else the only one.
+      store_format:
+        anyOf:
+        - {const: jpeg, type: string}
+        - {type: 'null'}
+        default: null
+        description: '`jpeg` re-encodes all but plain RGB JPEGs, once, at ingest. It changes the pixels.'
       store_size:
         anyOf:
         - {maximum: 4096, minimum: 16, type: integer}
@@ -1193,6 +1241,12 @@ $defs:
         - {type: 'null'}
         default: null
         description: By default the training split, else the only one.
+      store_format:
+        anyOf:
+        - {const: jpeg, type: string}
+        - {type: 'null'}
+        default: null
+        description: '`jpeg` re-encodes all but plain RGB JPEGs, once, at ingest. It changes the pixels.'
       store_size:
         anyOf:
         - {maximum: 4096, minimum: 16, type: integer}
@@ -1290,6 +1344,12 @@ $defs:
         - {type: 'null'}
         default: null
         description: By default the training split, else the only one.
+      store_format:
+        anyOf:
+        - {const: jpeg, type: string}
+        - {type: 'null'}
+        default: null
+        description: '`jpeg` re-encodes all but plain RGB JPEGs, once, at ingest. It changes the pixels.'
       store_size:
         anyOf:
         - {maximum: 4096, minimum: 16, type: integer}
@@ -1393,6 +1453,12 @@ $defs:
         - {type: 'null'}
         default: null
         description: By default the training split, else the only one.
+      store_format:
+        anyOf:
+        - {const: jpeg, type: string}
+        - {type: 'null'}
+        default: null
+        description: '`jpeg` re-encodes all but plain RGB JPEGs, once, at ingest. It changes the pixels.'
       store_size:
         anyOf:
         - {maximum: 4096, minimum: 16, type: integer}

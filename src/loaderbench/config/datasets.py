@@ -40,6 +40,10 @@ class DatasetSettings(Settings):
     store_size: Size | None = Field(
         None, description="Shrink each image's shorter side to this, once, at ingest. It changes the pixels."
     )
+    store_format: Literal["jpeg"] | None = Field(
+        None,
+        description="`jpeg` re-encodes all but plain RGB JPEGs, once, at ingest. It changes the pixels.",
+    )
     seed: int = Field(0, ge=0, description="Decides the sample, the stored order and any generated pixels.")
     transform: str | None = Field(
         None,

@@ -1,4 +1,4 @@
-"""Turn a data set's raw images into numbered samples, which are encoded once for all libraries."""
+"""Turn a data set's raw images into numbered samples, from which every library's format is written."""
 
 import hashlib
 import json
@@ -20,19 +20,26 @@ from loaderbench.datasets.boxes import in_order
 from loaderbench.datasets.budget import Budget
 from loaderbench.datasets.listing import Entry, Listing, Skipped, as_text
 from loaderbench.datasets.pools import forked_pool
-from loaderbench.datasets.preparing import box_changes, no_readable_images_error, prepare_all
+from loaderbench.datasets.preparing import (
+    Outcome,
+    Prepared,
+    Storing,
+    box_changes,
+    no_readable_images_error,
+    prepare_all,
+)
+from loaderbench.datasets.scale import ValueRange, white_of
 from loaderbench.datasets.sources import Source, locate, read_listing
 from loaderbench.datasets.spool import Spool
 from loaderbench.errors import UserError, did_you_mean
 from loaderbench.files import atomic_path, remove, write_json
 from loaderbench.notes import read_note
-from loaderbench.samples import IMAGES, INDEX, labels_of, write_samples
+from loaderbench.samples import IMAGES, INDEX, SUMMARY, labels_of, write_samples
 from loaderbench.signatures import sign
 from loaderbench.system.limits import usable_cores
 
 logger = logging.getLogger(__name__)
 
-SUMMARY = "samples.json"
 # Raise it when some files would give other samples. Older samples are then compared with their files once,
 # and only those that differ get a new key, which ends with CORRECTED and this number.
 READING, CORRECTED = 2, "c"
@@ -49,12 +56,15 @@ class Summary:
     count: int
     classes: list[str]
     images_by_class: list[int]
-    converted: int  # images that were not plain RGB JPEGs
+    converted: int  # files that are not plain RGB JPEGs; the readings before 3 re-encoded them all
     skipped: list[tuple[str, str]] = field(default_factory=list)  # paths and reasons
     box_changes: dict[str, int] = field(default_factory=dict)  # by cause
     notes: list[str] = field(default_factory=list)
     reading: int = 1
     content: str = ""  # a hash of the classes, and of the images and targets as the files hold them
+    are_plain_jpegs: bool = True  # said of the samples
+    has_avif: bool = False
+    white: float | None = None  # the scale of the images of over eight bits
 
 
 def find_summary(folder: Path) -> Summary | None:
@@ -130,24 +140,45 @@ def read_samples(
     images_by_class, changes = Counter[int](), Counter(no_image=listing.lost_boxes)
     entries = listing.sample(settings.limit, settings.seed)
     readable = _in_any_order(listing, entries, budget.spool)
+    ranges = set[ValueRange | None]()
     content = hashlib.sha256(json.dumps(listing.classes).encode())
+    storing = Storing(settings.store_size, settings.store_format)
 
     def samples() -> Iterator[Sample]:
-        for entry, outcome in prepare_all(readable, entries, settings.store_size, pool):
+        for entry, outcome in _prepared(readable, entries, storing, pool):
             changes.update(box_changes(entry, outcome))
             if isinstance(outcome, Skipped):
                 summary.skipped.append(outcome)
                 continue
             yield replace(outcome.sample, id=summary.count)
             images_by_class.update(set(labels_of(outcome.sample.target)))
-            summary.converted += outcome.is_converted
+            summary.converted += not outcome.file.is_plain_jpeg
+            summary.are_plain_jpegs &= outcome.is_plain_jpeg
+            summary.has_avif |= outcome.is_original and outcome.file.format == "AVIF"
+            ranges.add(outcome.file.values)
             summary.count += 1
             content.update(outcome.raw_hash + json.dumps(outcome.sample.target).encode())
 
     consume(samples())
-    summary.content = content.hexdigest()
+    summary.content, summary.white = content.hexdigest(), white_of(ranges)
     summary.images_by_class = [images_by_class[label] for label in range(len(listing.classes))]
     return replace(summary, box_changes=in_order(changes), notes=listing.notes, reading=READING)
+
+
+def _prepared(
+    listing: Listing, entries: list[Entry], storing: Storing, pool: Executor | None
+) -> Iterator[tuple[Entry, Outcome]]:
+    """Prepare the entries. Re-encoding a deep image needs the scale of all, which takes a pass of its own."""
+    for done, (entry, outcome) in enumerate(prepare_all(listing, entries, storing, pool)):
+        if (storing.size or storing.format) and isinstance(outcome, Prepared) and outcome.file.values:
+            rest = entries[done:]
+            break
+        yield entry, outcome
+    else:
+        return
+    outcomes = prepare_all(listing, rest, pool=pool)
+    white = white_of(outcome.file.values for _, outcome in outcomes if isinstance(outcome, Prepared))
+    yield from prepare_all(listing, rest, storing._replace(white=white), pool)
 
 
 def _in_any_order(listing: Listing, entries: list[Entry], spool: Spool) -> Listing:

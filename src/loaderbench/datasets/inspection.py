@@ -15,7 +15,9 @@ from loaderbench.datasets.boxes import Boxes, describe_changes, in_order
 from loaderbench.datasets.budget import PREVIEW_BYTES, Budget
 from loaderbench.datasets.finding import Found, find_layout, reading_of, tree_of
 from loaderbench.datasets.listing import Entry, Listing, Skipped, as_text
+from loaderbench.datasets.pictures import Picture
 from loaderbench.datasets.preparing import box_changes, no_readable_images_error, prepare_all
+from loaderbench.datasets.scale import describe_scale, white_of
 from loaderbench.errors import UserError
 from loaderbench.logs import printable
 from loaderbench.samples import labels_of
@@ -93,7 +95,7 @@ def inspect(found: FoundDataset, *, opens_all: bool = False) -> dict[str, Any]:
     deadline = math.inf if opens_all else min(time.monotonic() + OPENING_S, found.started + ALL_S)
     preview = enumerate(listing.preview(len(listing.entries) if opens_all else MOST_OPENED))
     in_time = takewhile(lambda pair: pair[0] < FEWEST_OPENED or time.monotonic() < deadline, preview)
-    failed, sizes, converted = list[Skipped](), list[tuple[int, int, int]](), 0
+    failed, sizes, files = list[Skipped](), list[tuple[int, int, int]](), list[Picture]()
     listed_labels, listed_changes = Counter[int](), Counter[str]()
     for entry, outcome in prepare_all(listing, (entry for _, entry in in_time)):
         _count_as_listed(entry, listed_labels, listed_changes)
@@ -103,7 +105,7 @@ def inspect(found: FoundDataset, *, opens_all: bool = False) -> dict[str, Any]:
         else:
             labels.update(labels_of(outcome.sample.target))
             sizes.append((outcome.sample.width, outcome.sample.height, outcome.raw_bytes))
-            converted += outcome.is_converted
+            files.append(outcome.file)
     if failed and not sizes:
         raise no_readable_images_error(min(failed))
 
@@ -128,7 +130,10 @@ def inspect(found: FoundDataset, *, opens_all: bool = False) -> dict[str, Any]:
         "box_changes": in_order(changes - listed_changes),
         "sizes": _sizes(sizes, images),
         "skipped": [file._asdict() for file in sorted([*listing.skipped, *failed])],
-        "converted": converted,
+        "converted": sum(not file.is_plain_jpeg for file in files),
+        "formats": dict(Counter(file.format for file in files).most_common()),
+        "transparent": sum(file.is_transparent for file in files),
+        "white": white_of(file.values for file in files),
         "unopened": images - len(sizes),
         "notes": list(map(as_text, listing.notes)),
         "task": settings.task,
@@ -183,7 +188,7 @@ def describe(findings: dict[str, Any]) -> str:
         total = "about " * bool(findings["unopened"]) + format_bytes(sizes["total_bytes"])
         span = "{median} in the median, from {smallest} to {largest}"
         lines += [f"Pixels:    {span.format(**pixels)}", f"Bytes:     {span.format(**raw)}; {total} in all"]
-    lines.append(f"Converted: {findings['converted']:,} that are not plain RGB JPEGs")
+        lines += _describe_files(findings)
     if is_detection:
         lines += [f"Boxes:     {about}{findings['boxes']:,}", *describe_changes(findings["box_changes"])]
     if classes:
@@ -206,6 +211,17 @@ def _class_lines(counts: dict[str, int], numbers: dict[str, int]) -> list[str]:
     if list(numbers.values()) == list(range(len(numbers))):
         return [f"{count:>9,}  {name}" for name, count in counts.items()]
     return [f"{count:>9,}  {name} (number {numbers[name]})" for name, count in counts.items()]
+
+
+def _describe_files(findings: dict[str, Any]) -> list[str]:
+    """Describe the files that were opened."""
+    formats = ", ".join(f"{count:,} {name}" for name, count in findings["formats"].items())
+    lines = [f"Formats:   {formats}; {findings['converted']:,} are not plain RGB JPEGs"]
+    if count := findings["transparent"]:
+        lines.append(f"Alpha:     {count:,} have transparency, which is dropped; the colours under it stay")
+    if white := findings["white"]:
+        lines.append(f"Scale:     {describe_scale(white)}")
+    return lines
 
 
 def first_lines(lines: list[str]) -> list[str]:

@@ -1,4 +1,4 @@
-"""Convert any image file to a plain RGB JPEG that shows it the way it is meant to be seen."""
+"""Tell what an image file holds and whether it is sound, and re-encode it where the user asks for that."""
 
 import io
 import re
@@ -8,11 +8,14 @@ from collections.abc import Iterable
 from contextlib import suppress
 from typing import NamedTuple
 
-from PIL import ExifTags, Image, ImageOps, PngImagePlugin, UnidentifiedImageError
+import numpy as np
+from PIL import Image, UnidentifiedImageError
 
-from loaderbench.datasets.boxes import Sides, is_turned
+from loaderbench.datasets.boxes import Sides
+from loaderbench.datasets.scale import ValueRange, range_of
 from loaderbench.datasets.trees import LFS_POINTER, LFS_REASON, Tree
-from loaderbench.pipeline.levels import in_eight_bits
+from loaderbench.pipeline.images import open_header, open_image, orientation_of, upright_rgb
+from loaderbench.pipeline.levels import deep_values
 
 PAPER_JPEG_QUALITY, CONVERSION_QUALITY, SHRINKING_QUALITY = 75, 95, 90
 MAX_PIXELS, MAX_SIDE = 100_000_000, 65_500  # JPEG allows no longer side
@@ -26,11 +29,10 @@ SIGNATURE = re.compile(
     rb"\xff\xd8\xff|\x89PNG|RIFF....WEBP|BM....\0\0\0\0|II\*\0|MM\0\*|GIF8[79]a|....ftypavi[fs]", re.DOTALL
 )
 CONTAINERS = {"parquet", "tar", "gz", "tgz", "zip"}  # not worth a request each to look into
+DECODING_BYTES = 8  # for each pixel, at most
 MAX_FILES_SNIFFED, SNIFF_SAMPLE_SIZE = 200, 5
 
 warnings.filterwarnings("ignore", module=r"PIL\.")  # it warns of odd metadata, and of sizes checked here
-# An editor's history or a generator's settings can pass Pillow's 1 MB. Its limit for all chunks stays.
-PngImagePlugin.MAX_TEXT_CHUNK = PngImagePlugin.MAX_TEXT_MEMORY
 
 
 class UnreadableImage(Exception):
@@ -38,9 +40,14 @@ class UnreadableImage(Exception):
 
 
 class Picture(NamedTuple):
-    jpeg: bytes
-    size: tuple[int, int]
-    is_converted: bool
+    """Holds the facts of an image file."""
+
+    format: str
+    size: Sides  # once it is upright
+    orientation: int = 1
+    is_plain_jpeg: bool = False  # in RGB, and stored upright
+    is_transparent: bool = False
+    values: ValueRange | None = None  # if it has over eight bits
 
 
 def encode_jpeg(picture: Image.Image, quality: int = PAPER_JPEG_QUALITY) -> bytes:
@@ -71,40 +78,80 @@ def images_among(tree: Tree, names: Iterable[str]) -> list[str]:
     return sorted(images)
 
 
-def normalise(content: bytes, labelled_size: Sides | None = None) -> Picture:
-    """Return the image as a plain RGB JPEG. `labelled_size` is the size at which its boxes were drawn."""
+def examine(content: bytes) -> Picture:
+    """Decode a file to find any damage, and return its facts. A lack of memory stays a MemoryError."""
+    pixels = 0
     try:
         picture = Image.open(io.BytesIO(content), formats=FORMATS)
-        size = width, height = picture.size
-        if width * height > MAX_PIXELS or max(size) > MAX_SIDE:
+        if (pixels := picture.width * picture.height) > MAX_PIXELS or max(picture.size) > MAX_SIDE:
             raise Image.DecompressionBombError
-        orientation = _orientation(picture)
-        if picture.format in ("JPEG", "MPO") and picture.mode == "RGB" and orientation == 1:
-            picture.draft("RGB", (1, 1))  # decodes at an eighth of the size, enough to find damage
-            picture.load()
-            return Picture(content, size, is_converted=False)
-        loaded = in_eight_bits(picture, content)
-        # Some labelling tools ignore a quarter turn, and their boxes then lie on the stored pixels.
-        is_labelled_unturned = orientation > 4 and _has_shape(labelled_size, size)
-        upright = loaded if orientation == 1 or is_labelled_unturned else ImageOps.exif_transpose(loaded)
-        plain = _as_rgb(upright)
-        return Picture(encode_jpeg(plain, CONVERSION_QUALITY), plain.size, is_converted=True)
+        return _examine_jpeg(picture) if picture.format in ("JPEG", "MPO") else _examine(picture, content)
     except Image.DecompressionBombError:
         limit = f"{MAX_PIXELS // 10**6} million pixels, and {MAX_SIDE:,} a side"
         raise UnreadableImage(f"it is too large: the limit is {limit}") from None
     except UnidentifiedImageError:
         raise UnreadableImage(_why_unknown(content)) from None
     except Exception as error:  # a damaged file can make a decoder raise nearly anything
+        if isinstance(error, MemoryError) or "out of memory" in str(error).lower():
+            raise MemoryError from None
+        # Some decoders call their lack of memory a broken file. If that was the cause, this fails too.
+        np.empty((pixels or min(_webp_pixels(content), MAX_PIXELS), DECODING_BYTES), np.uint8)
         raise UnreadableImage(f"it is damaged: {error}") from None
 
 
-def shrink(jpeg: bytes, shorter_side: int) -> tuple[bytes, tuple[int, int]]:
-    """Return a plain RGB JPEG with so short a side, and its size."""
-    picture = Image.open(io.BytesIO(jpeg))
-    width, height = (round(side * shorter_side / min(picture.size)) for side in picture.size)
-    _, whole = picture.draft("RGB", (2 * width, 2 * height)) or (None, None)
-    small = picture.resize((width, height), Image.Resampling.LANCZOS, whole)
-    return encode_jpeg(small, SHRINKING_QUALITY), small.size
+def _examine_jpeg(picture: Image.Image) -> Picture:
+    orientation = orientation_of(picture)
+    size = (picture.height, picture.width) if orientation > 4 else picture.size
+    is_plain = picture.mode == "RGB" and orientation == 1
+    picture.draft("RGB", (1, 1))  # decodes at an eighth of the size, enough to find damage
+    picture.load()
+    return Picture("JPEG", size, orientation, is_plain)
+
+
+def _examine(picture: Image.Image, content: bytes) -> Picture:
+    # Decoding takes a TIFF's orientation away, and asking for a PNG's decodes it, which hides its depth.
+    orientation = orientation_of(picture) if picture.format == "TIFF" else None
+    values = deep_values(picture, content)
+    orientation = orientation or orientation_of(picture)
+    is_transparent = picture.has_transparency_data and _has_transparent_pixels(picture)
+    return Picture(
+        format=picture.format or "",
+        size=upright_rgb(picture).size,
+        orientation=orientation,
+        is_transparent=is_transparent,
+        values=None if values is None else range_of(values),
+    )
+
+
+def _has_transparent_pixels(picture: Image.Image) -> bool:
+    return picture.convert("RGBA").getchannel("A").getextrema() != (255, 255)
+
+
+def _webp_pixels(content: bytes) -> int:
+    """Read the area from a WebP's header, which Pillow cannot open without memory for all its pixels."""
+    layouts = {b"VP8 ": (26, 16, 14), b"VP8L": (21, 14, 14), b"VP8X": (24, 24, 24)}
+    if content[12:16] not in layouts:
+        return 0
+    start, height_shift, bits = layouts[content[12:16]]
+    sides = int.from_bytes(content[start : start + 6], "little")
+    return (sides % (1 << bits)) * ((sides >> height_shift) % (1 << bits))
+
+
+def reencode(content: bytes, file: Picture, size: Sides, white: float | None, *, as_jpeg: bool) -> bytes:
+    """Return the upright image at this size, as a plain RGB JPEG or else as a PNG, which loses nothing."""
+    if size == file.size:
+        picture = open_image(content, white)
+    elif file.format == "JPEG" and file.orientation == 1:
+        picture = open_header(content)
+        _, whole = picture.draft("RGB", (2 * size[0], 2 * size[1])) or (None, None)
+        picture = picture.resize(size, Image.Resampling.LANCZOS, whole).convert("RGB")
+    else:
+        picture = open_image(content, white).resize(size, Image.Resampling.LANCZOS)
+    if as_jpeg:
+        return encode_jpeg(picture, CONVERSION_QUALITY if size == file.size else SHRINKING_QUALITY)
+    is_grey = Image.getmodebase(open_header(content).mode) == "L"
+    (picture.convert("L") if is_grey else picture).save(buffer := io.BytesIO(), "PNG")
+    return buffer.getvalue()
 
 
 def is_avif(content: bytes) -> bool:
@@ -118,30 +165,9 @@ def size_of(content: bytes) -> Sides | None:
     return None
 
 
-def _has_shape(labelled: Sides | None, size: Sides) -> bool:
-    if not labelled or size[0] == size[1]:
-        return False
-    return labelled == size or is_turned(labelled, (size[1], size[0]))
-
-
 def _why_unknown(content: bytes) -> str:
     if content.startswith(LFS_POINTER):
         return LFS_REASON
     if content.startswith((b"II*\0", b"MM\0*")):
         return "it is damaged, or a TIFF that Pillow cannot read, such as one of several bands of floats"
     return "it is not a JPEG, PNG, WebP, AVIF, BMP, TIFF or GIF image" if content else "it is empty"
-
-
-def _orientation(picture: Image.Image) -> int:
-    with suppress(Exception):  # damaged metadata does not spoil the pixels
-        if (orientation := picture.getexif().get(ExifTags.Base.Orientation, 1)) in range(2, 9):
-            return int(orientation)
-    return 1
-
-
-def _as_rgb(picture: Image.Image) -> Image.Image:
-    if picture.has_transparency_data:
-        picture = Image.alpha_composite(Image.new("RGBA", picture.size, "white"), picture.convert("RGBA"))
-    plain = picture.convert("RGB")
-    plain.info = {}
-    return plain

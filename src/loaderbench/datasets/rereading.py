@@ -1,6 +1,5 @@
 """Read a data set again, to find out whether stored samples are what its files give."""
 
-import io
 from collections import deque
 from collections.abc import Iterator
 from functools import partial
@@ -14,6 +13,7 @@ from loaderbench.api import Sample
 from loaderbench.config.datasets import Dataset
 from loaderbench.datasets.ingest import READING, read_samples, read_summary
 from loaderbench.datasets.sources import Source
+from loaderbench.pipeline.images import open_image
 from loaderbench.samples import StoredSamples
 
 # Another version of Pillow may encode a converted image a little differently.
@@ -57,4 +57,4 @@ def _are_alike(old: Sample, new: Sample) -> bool:
 
 
 def _thumbnail(sample: Sample) -> "np.typing.NDArray[np.int16]":
-    return np.asarray(Image.open(io.BytesIO(sample.image)).resize(THUMBNAIL, Image.Resampling.BOX), np.int16)
+    return np.asarray(open_image(sample.image).resize(THUMBNAIL, Image.Resampling.BOX), np.int16)

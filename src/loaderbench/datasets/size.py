@@ -10,7 +10,7 @@ from loaderbench.api import RandomResizedCrop, Resize
 from loaderbench.config.datasets import Dataset, RandomSettings
 from loaderbench.datasets import cifar10, noise
 from loaderbench.datasets.listing import Listing
-from loaderbench.datasets.preparing import Prepared, prepare_all
+from loaderbench.datasets.preparing import Prepared, Storing, prepare_all
 from loaderbench.datasets.sources import OFFICIAL_SETS, USUAL_BYTES, Source
 from loaderbench.samples import StoredSamples
 
@@ -20,7 +20,7 @@ IMAGES_TRIED = 32
 @dataclass(frozen=True)
 class Size:
     count: int
-    image_bytes: float  # of all its JPEGs
+    image_bytes: float  # of all its samples
     pixels: int  # of an image after the transform
     download_bytes: float = 0
     spool_bytes: float = 0
@@ -56,7 +56,8 @@ class Size:
     def from_listing(cls, settings: Dataset, listing: Listing) -> Self:
         """Estimate the size from a few of the listed images."""
         count = min(settings.limit or listing.total, listing.total)
-        outcomes = prepare_all(listing, listing.preview(IMAGES_TRIED), settings.store_size)
+        storing = Storing(settings.store_size, settings.store_format)
+        outcomes = prepare_all(listing, listing.preview(IMAGES_TRIED), storing)
         tried = [outcome.sample for _, outcome in outcomes if isinstance(outcome, Prepared)]
         if not tried:
             return cls(count, 0, 0)

@@ -56,6 +56,7 @@ def locate(settings: Dataset) -> Source:
 
     def key(*identity: object) -> str:
         more: list[object] = [settings.store_size] if settings.store_size else []
+        more += [settings.store_format] if settings.store_format else []
         hints = settings.model_dump(include=set(HINTS) - {"limit", "seed"}, exclude_none=True)
         more += [hints] if hints else []
         return f"{settings.kind}-{digest(SAMPLES_VERSION, settings.limit, settings.seed, identity, *more)}"

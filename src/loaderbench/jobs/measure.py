@@ -128,6 +128,8 @@ def _run_loader(
             count=summary.count,
             classes=len(summary.classes),
             steps=absolute_steps(dataset),
+            white=summary.white,
+            are_plain_jpegs=summary.are_plain_jpegs,
             keep=keep,
             kept_count=min(summary.count, sum(summary.images_by_class[label] for label in keep))
             if keep

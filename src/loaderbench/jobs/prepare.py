@@ -11,6 +11,7 @@ from loaderbench.datasets import download
 from loaderbench.datasets import ingest as ingestion
 from loaderbench.datasets.boxes import describe_changes
 from loaderbench.datasets.inspection import first_lines
+from loaderbench.datasets.scale import describe_scale
 from loaderbench.errors import UserError, error_context
 from loaderbench.files import atomic_path, files_in, remove, write_json
 from loaderbench.harness.addons import addon_folders
@@ -68,19 +69,22 @@ def fetch(plan: Plan, log: Path, dataset: str) -> None:
 def ingest(plan: Plan, log: Path, key: str) -> None:
     """Make the samples, which data sets of equal settings share."""
     names = [name for name, source in plan.sources.items() if source.key == key]
-    source = plan.sources[names[0]]
+    settings, source = plan.config.datasets[names[0]], plan.sources[names[0]]
     with error_context(f"datasets.{names[0]}"):
-        summary = ingestion.ingest(plan.config.datasets[names[0]], source, plan.samples_folder(names[0]))
+        summary = ingestion.ingest(settings, source, plan.samples_folder(names[0]))
     if source.witness:
         note_content(key, source.witness, summary.content)
     for name in names:
         with error_context(f"datasets.{name}"):
             check_filter(plan, name, summary)
-    converted = f", {summary.converted:,} converted to RGB JPEG" if summary.converted else ""
-    side = plan.config.datasets[names[0]].store_size
-    shrunk = f", stored with a shorter side of at most {side} pixels" if side else ""
-    line = f"Ingested {', '.join(names)}: {summary.count:,} images ({source.provenance}){converted}{shrunk}"
-    logger.info(line, extra=ROUTINE)
+    facts = [f"{summary.count:,} images ({source.provenance})"]
+    if summary.converted and settings.store_format:
+        facts.append(f"{summary.converted:,} converted to RGB JPEG")
+    if settings.store_size:
+        facts.append(f"stored with a shorter side of at most {settings.store_size} pixels")
+    logger.info(f"Ingested {', '.join(names)}: {', '.join(facts)}", extra=ROUTINE)
+    if summary.white:
+        logger.info(f"The scale of {', '.join(names)}: {describe_scale(summary.white)}.", extra=PROGRESS)
     for line in (*describe_changes(summary.box_changes), *(f"Note: {note}" for note in summary.notes)):
         logger.info(printable(line), extra=PROGRESS)
     if skipped := [f"  {path}: {reason}" for path, reason in summary.skipped]:

@@ -1,21 +1,48 @@
 """Open the bytes of any image file."""
 
 import io
+import re
 from contextlib import suppress
 
-from PIL import Image, ImageOps
+from PIL import ExifTags, Image, PngImagePlugin
+
+# For the EXIF orientations 2 to 8, the numbers of the `Image.Transpose` methods that set them upright.
+TURNS = dict(enumerate(map(Image.Transpose, (0, 3, 1, 5, 4, 6, 2)), start=2))
+PngImagePlugin.MAX_TEXT_CHUNK = PngImagePlugin.MAX_TEXT_MEMORY  # an editor's history can pass the usual 1 MB
 
 
-def open_image(content: bytes, white: float | None = None) -> Image.Image:
-    """Return the image upright and in RGB. With over 8 bits, `white` is the value that becomes 255."""
-    picture: Image.Image = Image.open(io.BytesIO(content))
-    if picture.format == "JPEG" and picture.mode == "RGB" and picture.info.keys().isdisjoint(("exif", "xmp")):
+def open_image(content: bytes, white: float | None = None, is_plain_jpeg: bool = False) -> Image.Image:
+    """Return the image upright and in RGB. `white` is the scale of a data set of over 8 bits."""
+    picture = open_header(content)
+    if is_plain_jpeg:
         return picture
-    picture.load()
-    if white or picture.mode.startswith(("I", "F")):
+    if white:
         from .levels import in_eight_bits
 
-        picture = in_eight_bits(picture, content)
+        picture = in_eight_bits(picture, content, white)
+    return upright_rgb(picture)
+
+
+def open_header(content: bytes) -> Image.Image:
+    return Image.open(io.BytesIO(content))
+
+
+def upright_rgb(picture: Image.Image) -> Image.Image:
+    picture.load()  # this turns a TIFF, and takes its orientation away
+    turn = TURNS.get(orientation_of(picture))
+    picture.info = {}  # or a transform that heeds the orientation would apply it again
+    picture.getexif().clear()
+    picture = picture if picture.mode == "RGB" else picture.convert("RGB")
+    return picture if turn is None else picture.transpose(turn)
+
+
+def orientation_of(picture: Image.Image) -> int:
+    """Return the EXIF orientation. It is 1 for an upright image, and over 4 if the sides change places."""
     with suppress(Exception):  # damaged metadata does not spoil the pixels
-        ImageOps.exif_transpose(picture, in_place=True)
-    return picture if picture.mode == "RGB" else picture.convert("RGB")
+        orientation = picture.getexif().get(ExifTags.Base.Orientation)
+        in_xmp = re.search(rb'tiff:Orientation(?:="|>)(\d)', picture.info.get("xmp") or b"")
+        if orientation is None and in_xmp:  # where only a recent Pillow looks for it
+            orientation = int(in_xmp[1])
+        if orientation in TURNS:
+            return int(orientation)
+    return 1

@@ -1,56 +1,54 @@
-"""Bring an image of more than eight bits a channel to eight, so that it is neither black nor white."""
+"""Bring images of over eight bits a channel to eight, by one scale for their whole data set.
+
+The scale is the value `white`, and 0 is black. For data with a sign, `white` is negative: that value is then
+black, and its opposite is white.
+"""
 
 import io
+import re
 from typing import Any
 
 import numpy as np
 from PIL import Image
 
-DARK = 1 / 4  # an image whose brightest value is under this share of its type's white does not use that range
+DEEP_COLOUR = re.compile(r"(RGB[AX]?|LA);16([BLN])")
 
 
-def in_eight_bits(picture: Image.Image, content: bytes) -> Image.Image:
-    """Return the picture that was opened from `content`, with eight bits a channel."""
-    picture.load()
-    if picture.mode.startswith(("I", "F")):  # Pillow would clip these to white
-        levels, mode = np.nan_to_num(np.asarray(picture, np.float32), posinf=0, neginf=0), picture.mode
-    elif (low := low_bytes_if_dark(picture, content)) is not None:
-        levels, mode = 256 * np.asarray(picture, np.float32) + low, "I;16"
-    else:
+def in_eight_bits(picture: Image.Image, content: bytes, white: float) -> Image.Image:
+    """Scale the picture that was just opened from `content`, if it has over eight bits."""
+    if white == 65_535 and picture.mode.startswith("RGB"):
+        return picture  # Pillow keeps each value's high byte, which is this very scale
+    if (values := deep_values(picture, content)) is None:
         return picture
-    levels = (levels - levels.min() if levels.max() <= 0 else levels).clip(0)
-    plain = Image.fromarray((levels * (255 / white_of(float(levels.max()), mode))).round().astype(np.uint8))
-    plain.getexif().update(picture.getexif())
-    return plain
+    black, white = min(white, 0), abs(white)
+    levels = (np.nan_to_num(values.astype(np.float64), posinf=0, neginf=0) - black) * 256 / (white - black)
+    scaled = Image.fromarray(levels.clip(0, 255).astype(np.uint8))
+    scaled.info = {name: value for name, value in picture.info.items() if name != "transparency"}
+    return scaled
 
 
-def white_of(brightest: float, mode: str) -> float:
-    """Return the value that stands for white, which files of 12 bits in 16, or of floats, do not say."""
-    usual = (65_535,) if mode.startswith("I;16") else (1, 255, 65_535, brightest)
-    white = next(white for white in usual if brightest <= white)
-    if brightest > DARK * white or not brightest or (mode == "F" and DARK**2 < brightest <= 1):
-        return white
-    return brightest if mode == "F" else float(2 ** max(8, int(brightest).bit_length()) - 1)
-
-
-def low_bytes_if_dark(picture: Image.Image, content: bytes) -> Any:
-    """Decode dark 16-bit colour in the other byte order, since Pillow keeps only each value's high byte."""
-    if (
-        picture.format not in ("PNG", "TIFF")
-        or picture.mode != "RGB"
-        or np.max(picture.getextrema()) >= 256 * DARK
-    ):
+def deep_values(picture: Image.Image, content: bytes) -> Any:
+    """Return the raw values of a picture that was just opened, or None if it has at most eight bits."""
+    if picture.mode.startswith(("I", "F")):
+        return np.asarray(picture)
+    tiles: Any = getattr(picture, "tile", None)
+    if not tiles or not (layout := DEEP_COLOUR.fullmatch(str(_arguments(tiles[0])[0]))):
         return None
-    again: Any = Image.open(io.BytesIO(content), formats=[picture.format])
-    swaps = {
-        "RGB;16B": "RGB;16L",
-        "RGB;16L": "RGB;16B",
-        "RGB;16N": "RGB;16B" if np.little_endian else "RGB;16L",
-    }
-    for number, tile in enumerate(again.tile):
-        raw_mode, *rest = [tile[3]] if isinstance(tile[3], str) else tile[3]
-        if raw_mode not in swaps:
-            return None
-        values = *tile[:3], (swaps[raw_mode], *rest) if rest else swaps[raw_mode]
-        again.tile[number] = getattr(tile, "_make", tuple)(values)  # before Pillow 11, a plain tuple
-    return np.asarray(again)
+    # Pillow keeps only the high bytes of colour. Decoded in the other byte order, it gives the low ones.
+    bands, order = layout.groups()
+    is_little_endian = order == "L" or (order == "N" and np.little_endian)
+    raw_mode = "RGBA" if bands == "LA" else f"{bands};16{'B' if is_little_endian else 'L'}"
+    again: Any = Image.open(io.BytesIO(content))
+    again.tile = [_with_raw_mode(tile, raw_mode) for tile in again.tile]
+    low = np.asarray(again)[..., [1, 1, 1] if bands == "LA" else [0, 1, 2]]
+    return np.asarray(picture)[..., :3].astype(np.uint16) * 256 + low
+
+
+def _arguments(tile: Any) -> tuple[Any, ...]:
+    """Return the arguments of a tile's decoder, of which the first is its raw mode."""
+    return tile[3] if isinstance(tile[3], tuple) else (tile[3],)
+
+
+def _with_raw_mode(tile: Any, raw_mode: str) -> Any:
+    values = *tile[:3], (raw_mode, *_arguments(tile)[1:])
+    return getattr(tile, "_make", tuple)(values)  # before Pillow 11, a tile is a plain tuple

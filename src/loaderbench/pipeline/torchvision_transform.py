@@ -11,7 +11,8 @@ class TorchvisionTransform(SharedTransform):
     """Its `decode` gives a Pillow image, as `open_image` does."""
 
     def pixels_of(self, image: bytes, flipped: bool) -> tuple[Any, tuple[int, int]]:
-        picture = self.decode(image, self.white).convert("RGB")  # a copy, as ImageFolder makes one
+        opened = self.decode(image, self.white, self.are_plain_jpegs)
+        picture = opened.convert("RGB")  # a copy, as ImageFolder makes one
         original = picture.size
         if self.size and (part := self.choose(image, *original)):
             left, top, right, bottom = part

@@ -24,6 +24,7 @@ class SharedTransform:
     cutout: int = 0  # the side of a square that is blanked
     yields_bytes: bool = False  # if so, the images stay uint8, and are normalised as a batch
     white: float | None = None
+    are_plain_jpegs: bool = False  # if so, no image's format or orientation is looked at
     rng: random.Random | None = None  # by default Python's own, which a DataLoader seeds in each worker
 
     def __call__(self, image: bytes, target: Any) -> tuple[Any, Any]:
@@ -40,7 +41,8 @@ class SharedTransform:
         return torch.from_numpy(pixels), move_boxes(target, original, pixels.shape[:0:-1], flipped)
 
     def pixels_of(self, image: bytes, flipped: bool) -> tuple[Any, tuple[int, int]]:
-        levels, original = self.decode(image, self.size, partial(self.choose, image), flipped, self.white)
+        choose = partial(self.choose, image)
+        levels, original = self.decode(image, self.size, choose, flipped, self.white, self.are_plain_jpegs)
         # The decoder's own array would be kept until its batch is full, and the next would need fresh pages.
         pixels = reused_array(levels.shape, "uint8" if self.yields_bytes else "float32")
         np.copyto(pixels, levels)

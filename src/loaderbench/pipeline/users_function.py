@@ -12,8 +12,8 @@ from .images import open_image
 class UsersFunction:
     """Wraps a function from a Pillow image to a tensor, or from `(image_bytes, target)` to both."""
 
-    def __init__(self, function: Any, white: float | None = None) -> None:
-        self.function, self.white = function, white
+    def __init__(self, function: Any, white: float | None = None, are_plain_jpegs: bool = False) -> None:
+        self.function, self.white, self.are_plain_jpegs = function, white, are_plain_jpegs
         parameters = inspect.signature(getattr(function, "forward", function)).parameters.values()
         required = [one for one in parameters if one.default is one.empty and one.kind < one.VAR_POSITIONAL]
         self._takes_target = len(required) > 1
@@ -29,7 +29,7 @@ class UsersFunction:
         if self._takes_target:
             pixels, label = self.function(bytes(image), int(target))
             return _as_tensor(pixels), int(label)
-        return _as_tensor(self.function(open_image(image, self.white))), int(target)
+        return _as_tensor(self.function(open_image(image, self.white, self.are_plain_jpegs))), int(target)
 
 
 def _as_tensor(value: Any) -> Any:

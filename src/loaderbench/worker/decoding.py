@@ -27,7 +27,9 @@ def decode(scratch: Path, work: DecodingTask, barrier: RankBarrier, core: int) -
     torch.set_num_threads(1)
     sys.path += map(str, work.addons)
     heartbeat, stored = Heartbeat(scratch), StoredSamples(work.folder, work.task)
-    transform = TimedTransform(work.steps, work.decoder)
+    transform = TimedTransform(
+        work.steps, work.decoder, white=stored.white, are_plain_jpegs=stored.are_plain_jpegs
+    )
     ids = range(core % len(stored), len(stored), usable_cores())[:SAMPLES_PER_CORE]
     samples = itertools.cycle([stored[id] for id in ids])
     gate, passes, start = PassGate(scratch), list[tuple[int, Span]](), time.monotonic()

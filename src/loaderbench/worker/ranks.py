@@ -51,7 +51,14 @@ def run_rank(scratch: Path, task: MeasureTask, barrier: RankBarrier, rank: int) 
 
     (crops := scratch / f"crops-{rank}").write_bytes(b"")
     hooks = partial(_note_worker, scratch / f"worker-{rank}"), partial(note_crop, crops)
-    transform = TimedTransform(task.steps, task.decoder, *hooks, yields_bytes=task.tuning == "tuned")
+    transform = TimedTransform(
+        task.steps,
+        task.decoder,
+        *hooks,
+        yields_bytes=task.tuning == "tuned",
+        white=task.white,
+        are_plain_jpegs=task.are_plain_jpegs,
+    )
     import_s = time.monotonic() - started
     device, run = _join_group(scratch, task, rank, import_s)
     consumer = make_consumer(run["consumer"], device, task)

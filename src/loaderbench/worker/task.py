@@ -35,6 +35,8 @@ class MeasureTask:
     count: int
     classes: int
     steps: tuple[Step, ...]
+    white: float | None = None
+    are_plain_jpegs: bool = False
     keep: frozenset[int] | None = None
     kept_count: int | None = None  # about how many samples the filter keeps
     batch_size: int

@@ -10,7 +10,7 @@ from typing import Any
 from loaderbench.api import Normalize, Step, Target, Tensor
 from loaderbench.libraries.shared.crop_notes import Box
 from loaderbench.libraries.shared.transform import transform_of
-from loaderbench.pipeline import boxes  # noqa: F401 - the transform would import it in the first pass
+from loaderbench.pipeline import boxes, levels  # noqa: F401 - the transform would import them in the first pass
 from loaderbench.pipeline.images import open_image
 from loaderbench.pipeline.normalising import Normaliser
 
@@ -34,6 +34,7 @@ class TimedTransform:
             decode = importlib.import_module(f"loaderbench.pipeline.decoders.{decoder}").decode
             self._transform = transform_of(steps, decode, **options)
         self.steps, self._on_new_process = steps, on_new_process
+        self.white, self.are_plain_jpegs = self._transform.white, self._transform.are_plain_jpegs
         self._pid: int | None = None
         self._transform.rng = self._random = random.Random()
         if on_crop and getattr(self._transform, "crop", None):

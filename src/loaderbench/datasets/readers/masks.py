@@ -1,6 +1,5 @@
 """Tell the masks of a segmentation set from its images, by their paths and, in doubt, their pixels."""
 
-import io
 import re
 from collections.abc import Sequence
 from contextlib import suppress
@@ -8,9 +7,11 @@ from contextlib import suppress
 import numpy as np
 from PIL import Image
 
-from loaderbench.datasets.pictures import UnreadableImage, normalise
+from loaderbench.datasets.pictures import UnreadableImage, examine
 from loaderbench.datasets.readers.base import spread
+from loaderbench.datasets.scale import white_of
 from loaderbench.datasets.trees import Tree
+from loaderbench.pipeline.images import open_image
 
 MASK_WORDS = (
     r"masks?|labels?|labelids|annotations?|ann|gt|gtfine|gtcoarse|ground[\W_]?truths?|trimaps?|segs?|segmaps?|"
@@ -51,8 +52,9 @@ def _plain(name: str) -> str:
 
 def _is_flat(tree: Tree, name: str) -> bool:
     """Tell whether a few colours cover nearly all of a picture, as in no photo."""
-    with suppress(OSError, UnreadableImage):
-        picture = Image.open(io.BytesIO(normalise(tree.read(name)).jpeg))
+    with suppress(OSError, UnreadableImage, MemoryError):
+        content = tree.read(name)
+        picture = open_image(content, white_of([examine(content).values]))
         coarse = np.asarray(picture.resize((64, 64), Image.Resampling.NEAREST)).reshape(-1, 3) // 32
         _, counts = np.unique(coarse, axis=0, return_counts=True)
         is_flat = np.sort(counts)[-MOST_COLOURS:].sum() >= FLAT_SHARE * len(coarse)

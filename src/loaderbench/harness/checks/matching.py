@@ -4,7 +4,6 @@ Honest decoders and resizers differ, by more on noise than another sample does a
 image is compared with several references, with a limit that grows with its contrast.
 """
 
-import io
 from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 from typing import Any
@@ -16,6 +15,7 @@ from loaderbench.api import Cutout, Normalize, RandomResizedCrop
 from loaderbench.harness.checks.crops import find_crop
 from loaderbench.harness.checks.targets import possible_flips
 from loaderbench.libraries.shared.crop_notes import Box
+from loaderbench.pipeline.images import open_image
 from loaderbench.worker.task import Image, MeasureTask
 
 Levels = Any  # a float32 CHW array on the scale of 0 to 255
@@ -47,11 +47,11 @@ def pixels_of(image: Image) -> Any:
     return np.frombuffer(image.pixels, np.float32).reshape(image.shape)
 
 
-def match(task: MeasureTask, image: Image, jpeg: bytes, noted_crops: list[Box]) -> Match:
+def match(task: MeasureTask, image: Image, content: bytes, noted_crops: list[Box]) -> Match:
     """Compare the image with its source: whole, in the crops that were noted, or in the likeliest one."""
     if not np.isfinite(pixels := pixels_of(image)).all():
         return Match(NOT_FINITE)
-    comparison = _Comparison(task, pixels, picture := Pillow.open(io.BytesIO(jpeg)))
+    comparison = _Comparison(task, pixels, picture := open_image(content, task.white))
     if not (crop := task.step(RandomResizedCrop)):
         return comparison.within(None)
     # A later epoch's crop, or a like picture's, can fit a plain drawing in all but its edges.

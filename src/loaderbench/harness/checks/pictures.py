@@ -58,18 +58,18 @@ def check(
 
 def _matches(task: MeasureTask, samples: StoredSamples, report: RankReport) -> list[tuple[Image, Match]]:
     images = [image for image in report.images if 0 <= image.id < len(samples)]
-    jpegs = {image.id: samples[image.id].image for image in images}
-    marks, noted = set(map(mark_of, jpegs.values())), defaultdict(list)
+    contents = {image.id: samples[image.id].image for image in images}
+    marks, noted = set(map(mark_of, contents.values())), defaultdict(list)
     for when, mark, *box in NOTE.iter_unpack(report.crops[: len(report.crops) // NOTE.size * NOTE.size]):
         if mark in marks:
             noted[mark].append((when, tuple(box)))
 
     def latest_crops(image: Image) -> list[Box]:
         width, height, _ = samples.describe(image.id)
-        earlier = [box for when, box in noted[mark_of(jpegs[image.id])] if when <= image.arrived]
+        earlier = [box for when, box in noted[mark_of(contents[image.id])] if when <= image.arrived]
         return [box for box in earlier if box[2] <= width and box[3] <= height][: -NOTES_TRIED - 1 : -1]
 
-    return [(image, match(task, image, jpegs[image.id], latest_crops(image))) for image in images]
+    return [(image, match(task, image, contents[image.id], latest_crops(image))) for image in images]
 
 
 def _pixel_faults(task: MeasureTask, samples: StoredSamples, seen: list[Seen], found: Findings) -> list[str]:

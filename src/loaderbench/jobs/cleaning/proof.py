@@ -12,14 +12,14 @@ from loaderbench.harness.addons import ADDONS
 from loaderbench.harness.environments import LOCKS, Environment
 from loaderbench.plan import layout
 from loaderbench.plan.markers import read_marker
-from loaderbench.samples import IMAGES, INDEX
+from loaderbench.samples import IMAGES, INDEX, SUMMARY
 from loaderbench.signatures import SIGNATURE, final_name, signed_name
 from loaderbench.storage.embedded import BUCKET
 
 UNPROVEN = "nothing proves that loaderbench made it"
 # All that our folders in data/ hold, apart from what is still being written.
 CONTENTS = {
-    "samples": {ingest.SUMMARY, IMAGES, INDEX, "standin"},
+    "samples": {SUMMARY, IMAGES, INDEX, "standin"},
     "copy": {Path(layout.COPY).name, "files", "manifest.json", "manifest.lock"},
     "upload": {Path(layout.UPLOAD).name, "etags", "minio", "minio.lock", ".minio"},
 }

@@ -17,9 +17,11 @@ def transform_of(
     *,
     yields_bytes: bool = False,
     white: float | None = None,
+    are_plain_jpegs: bool = False,
 ) -> Any:
     """Return the transform. It keeps the steps, for a library that has operators of its own."""
     settings: dict[str, Any] = {"size": None, "yields_bytes": yields_bytes, "white": white}
+    settings["are_plain_jpegs"] = are_plain_jpegs
     transform: Any = None
     for step in steps:
         match step:
@@ -34,7 +36,7 @@ def transform_of(
             case Cutout(size):
                 settings["cutout"] = size
             case Function(file, name):
-                transform = UsersFunction(FromFile(file, name), white)
+                transform = UsersFunction(FromFile(file, name), white, are_plain_jpegs)
     transform = transform or kind(decode, **settings)
     transform.steps = steps
     return transform

@@ -5,15 +5,18 @@ from typing import Any
 
 from PIL import Image
 
+from .fallback import JPEGS, WithFallback
 from .pillow import planes_of
 
 
-def decode(content: bytes, side: int | None, choose: Any, flipped: bool, white: float | None) -> Any:
-    picture = Image.open(io.BytesIO(content))
+def decode_stored(content: bytes, side: int | None, choose: Any, flipped: bool) -> Any:
+    picture: Image.Image = Image.open(io.BytesIO(content))
     width, height = size = picture.size
     part = choose(*size) or (0, 0, *size)
     if (reduction := reduction_for(part, side)) > 1:
         picture.draft("RGB", (width // reduction, height // reduction))
+    if picture.mode != "RGB":
+        picture = picture.convert("RGB")
     return planes_of(picture, side, tuple(edge / reduction for edge in part), flipped), size
 
 
@@ -22,3 +25,6 @@ def reduction_for(part: tuple[int, int, int, int], side: int | None) -> int:
     left, top, right, bottom = part
     shorter = min(right - left, bottom - top)
     return next((factor for factor in (8, 4, 2) if side and shorter >= factor * side), 1)
+
+
+decode = WithFallback(decode_stored, dict.fromkeys(JPEGS, ("RGB", "L", "CMYK")))

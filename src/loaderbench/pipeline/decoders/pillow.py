@@ -8,8 +8,8 @@ from PIL import Image
 from ..images import open_image
 
 
-def decode(content: bytes, side: int | None, choose: Any, flipped: bool, white: float | None) -> Any:
-    picture = open_image(content, white)
+def decode(content: bytes, side: int | None, choose: Any, flipped: bool, *facts: Any) -> Any:
+    picture = open_image(content, *facts)
     return planes_of(picture, side, choose(*picture.size), flipped), picture.size
 
 

@@ -7,10 +7,11 @@ from PIL import Image
 from simplejpeg import decode_jpeg, decode_jpeg_header
 
 from .draft import reduction_for
+from .fallback import JPEGS, WithFallback
 from .pillow import planes_of
 
 
-def decode(content: bytes, side: int | None, choose: Any, flipped: bool, white: float | None) -> Any:
+def decode_stored(content: bytes, side: int | None, choose: Any, flipped: bool) -> Any:
     if side is None:
         pixels = decode_jpeg(content, strict=False)
         return (pixels[:, ::-1] if flipped else pixels).transpose(2, 0, 1), pixels.shape[1::-1]
@@ -21,3 +22,6 @@ def decode(content: bytes, side: int | None, choose: Any, flipped: bool, white: 
     pixels = decode_jpeg(content, "RGBX", strict=False, **least)  # the layout that Pillow need not copy
     picture = Image.frombuffer("RGBX", pixels.shape[1::-1], pixels, "raw", "RGBX", 0, 1)
     return planes_of(picture, side, tuple(edge / reduction for edge in part), flipped), (width, height)
+
+
+decode = WithFallback(decode_stored, JPEGS)

@@ -3,13 +3,22 @@
 from typing import Any
 
 from torch.nn.functional import interpolate
-from torchcodec.decoders import decode_jpeg
+from torchcodec.decoders import decode_jpeg, decode_png, decode_webp
+
+from .fallback import JPEGS, PNG_MODES, WithFallback
+
+BY_FIRST_BYTE = {0xFF: decode_jpeg, 0x89: decode_png, ord("R"): decode_webp}
 
 
-def decode(content: bytes, side: int | None, choose: Any, flipped: bool, white: float | None) -> Any:
-    size = (pixels := decode_jpeg(bytes(content))).shape[:0:-1]
+def decode_stored(content: bytes, side: int | None, choose: Any, flipped: bool) -> Any:
+    content = bytes(content)
+    size = (pixels := BY_FIRST_BYTE[content[0]](content)).shape[:0:-1]
     if side:
         left, top, right, bottom = choose(*size) or (0, 0, *size)
         part = pixels[None, :, top:bottom, left:right]
         [pixels] = interpolate(part, (side, side), mode="bilinear", antialias=True)
     return pixels.numpy()[..., ::-1] if flipped else pixels.numpy(), (size[0], size[1])
+
+
+OTHERS = {"PNG": PNG_MODES, "WEBP": ("RGB", "RGBA")}
+decode = WithFallback(decode_stored, JPEGS | OTHERS, applies_exif=True)
