@@ -20,6 +20,13 @@ class UserError(Exception):
     """Bad input. The message names the cause and the next step."""
 
 
+class FetchError(Exception):
+    """A file of the data is there, but did not arrive. The message names it and the next step.
+
+    It is neither a UserError nor an OSError, since those make a reader skip a file or try another layout.
+    """
+
+
 def did_you_mean(what: str, given: object, choices: Iterable[str]) -> str:
     """Return a message that refuses a name, and suggests the nearest of the choices."""
     by_lower = {choice.lower(): choice for choice in choices}
@@ -45,7 +52,7 @@ def exit_on_user_error(status: int = 1) -> Iterator[None]:
     """End the process with the message alone, in place of a traceback."""
     try:
         yield
-    except (UserError, OSError) as error:
+    except (UserError, FetchError, OSError) as error:
         logger.error(_with_next_step(error))
         raise SystemExit(status) from None
 
@@ -101,5 +108,5 @@ def _full_folder() -> Path | None:
     return None
 
 
-def _with_next_step(error: UserError | OSError) -> str:
-    return str(error) if isinstance(error, UserError) else describe_os_error(error)
+def _with_next_step(error: Exception) -> str:
+    return describe_os_error(error) if isinstance(error, OSError) else str(error)

@@ -11,10 +11,10 @@ import pytest
 from layouts import PACKINGS, class_folders, coco_json, ingested, pets, tarred, write, written, zipped
 
 from loaderbench.datasets import archives, inspection
+from loaderbench.datasets.disk_tree import Folder
 from loaderbench.datasets.ingest import ingest
 from loaderbench.datasets.inspection import find, inspect_path
 from loaderbench.datasets.sources import locate
-from loaderbench.datasets.trees import Tree
 from loaderbench.errors import UserError
 
 JPEG = pets(1)[0].file()
@@ -132,9 +132,9 @@ def test_a_compressed_tar_is_streamed_once_and_not_to_plan(tmp_path, monkeypatch
     path, streams, stream = (
         written(tmp_path, class_folders(pets(6), pets(3)), "tar.gz"),
         [],
-        Tree.stream,
+        Folder.stream,
     )
-    monkeypatch.setattr(Tree, "stream", lambda tree, name: streams.append(name) or stream(tree, name))
+    monkeypatch.setattr(Folder, "stream", lambda tree, name: streams.append(name) or stream(tree, name))
     found = find({"path": str(path)})
     assert inspection.inspect(found)["images"] == 6
     source = locate(found.settings)

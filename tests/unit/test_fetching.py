@@ -11,9 +11,9 @@ from archives import serving_archives
 from loaderbench.config.datasets import Cifar10Settings
 from loaderbench.config.loading import load_config
 from loaderbench.datasets import cifar10
+from loaderbench.datasets.disk_tree import Folder
 from loaderbench.datasets.download import download, logger
 from loaderbench.datasets.sources import archives_of, locate, reader_of
-from loaderbench.datasets.trees import Folder
 from loaderbench.errors import UserError
 from loaderbench.files import PROJECT
 

@@ -12,10 +12,10 @@ from PIL import Image
 
 from loaderbench import cli
 from loaderbench.datasets import inspection
+from loaderbench.datasets.disk_tree import Folder
 from loaderbench.datasets.finding import READERS
 from loaderbench.datasets.inspection import describe, find, inspect_path
 from loaderbench.datasets.sources import locate
-from loaderbench.datasets.trees import Folder
 from loaderbench.errors import UserError
 
 TRAIN, VAL = pets(6), pets(3, "v")
@@ -243,26 +243,13 @@ def test_a_shard_alone_or_compressed(tmp_path, name):
 @pytest.fixture
 def bytes_read(monkeypatch):
     """Count what is read from each file on a disk."""
-    counts, real_open = {}, Folder.open
+    counts, real_read = {}, Folder.read
 
-    def reading(tree, name, limit=-1, offset=0):
-        with tree.open(name) as file:
-            file.seek(offset)
-            return file.read(limit)
+    def counting_read(tree, name, *part):
+        counts[name] = counts.get(name, 0) + len(content := real_read(tree, name, *part))
+        return content
 
-    def counting_open(tree, name):
-        file = real_open(tree, name)
-        read = file.read
-
-        def counting_read(*size):
-            counts[name] = counts.get(name, 0) + len(content := read(*size))
-            return content
-
-        file.read = counting_read
-        return file
-
-    monkeypatch.setattr(Folder, "open", counting_open)
-    monkeypatch.setattr(Folder, "read", reading)
+    monkeypatch.setattr(Folder, "read", counting_read)
     return counts
 
 

@@ -1,19 +1,24 @@
 """List and read the files of a data set that lies in a bucket."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import closing
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from typing import IO, Any
 
-from botocore.exceptions import ClientError
+from botocore import exceptions
+from botocore.session import Session
+from urllib3.exceptions import HTTPError
 
 from loaderbench.config.datasets import FileSettings
+from loaderbench.datasets.retries import changed_error, with_retries
 from loaderbench.datasets.trees import Tree, is_visible
-from loaderbench.errors import UserError
-from loaderbench.storage.bucket import CONNECTIONS, Bucket, Refused
+from loaderbench.errors import FetchError, UserError
+from loaderbench.storage.bucket import CONNECTIONS, REFUSALS, Bucket, Refused, explain
 
-UNREADABLE_OBJECT_CODES = ("NoSuchKey", "InvalidObjectState")
+# botocore would not ask again for a body that breaks off, so all retrying is left to `with_retries`.
+FETCH_CONFIG = {"retries": {"total_max_attempts": 1}, "connect_timeout": 10, "read_timeout": 30}
+BROKEN_BODY = (EOFError, HTTPError, exceptions.ResponseStreamingError, exceptions.IncompleteReadError)
 OTHER_WAYS = (
     "A public data set needs `anonymous: true` or --anonymous, "
     "and one whose reader pays `requester_pays: true` or --requester-pays."
@@ -42,6 +47,7 @@ class BucketTree(Tree):
                     f"{url} cannot be listed without credentials. Leave out `anonymous`."
                 ) from None
             raise UserError(f"{error} {OTHER_WAYS}") from None
+        self._s3 = self._bucket.client(FETCH_CONFIG)
         self._stamps: dict[str, tuple[int, str]] = {}
         self.only: str | None = None
         if "." in prefix.rpartition("/")[2] and not url.endswith("/"):
@@ -76,36 +82,80 @@ class BucketTree(Tree):
     def read(self, name: str, limit: int = -1, offset: int = 0) -> bytes:
         if offset >= self.size(name) or not limit:
             return b""
-        last = "" if limit < 0 else offset + limit - 1
-        part = {"Range": f"bytes={offset}-{last}"} if offset or limit > 0 else {}
-        with self._bucket.explaining_errors(f"read {name} from"), closing(self._body(name, **part)) as body:
-            return bytes(body.read())
+        size = self.size(name) - offset if limit < 0 else min(limit, self.size(name) - offset)
+        part = {"Range": f"bytes={offset}-{offset + size - 1}"} if offset or limit > 0 else {}
+
+        def fetch() -> bytes:
+            with closing(self._body(name, **part)) as body:
+                content = bytes(body.read())
+            if len(content) > size:
+                raise changed_error(self.full_path(name))
+            if len(content) < size:
+                raise EOFError
+            return content
+
+        return with_retries(self.full_path(name), fetch, _network_fault)
 
     def stream(self, name: str) -> IO[bytes]:
-        with self._bucket.explaining_errors(verb := f"read {name} from"):
-            return _Body(self._body(name), self._bucket, verb)  # type: ignore[return-value]
+        def body_from(offset: int) -> Any:
+            rest = {"Range": f"bytes={offset}-", "IfMatch": self._stamps[name][1]} if offset else {}
+            return self._body(name, **rest)
+
+        return _Download(self.full_path(name), self.size(name), body_from)  # type: ignore[return-value]
 
     def _body(self, name: str, **part: str) -> Any:
-        bucket = self._bucket
+        bucket, path = self._bucket, self.full_path(name)
         try:
-            return bucket.s3.get_object(Bucket=bucket.name, Key=bucket.key(name), **part)["Body"]
-        except ClientError as error:
-            if (details := error.response["Error"]).get("Code") in UNREADABLE_OBJECT_CODES:
-                raise OSError(details.get("Message")) from None
+            return self._s3.get_object(Bucket=bucket.name, Key=bucket.key(name), **part)["Body"]
+        except exceptions.ClientError as error:
+            match (details := error.response["Error"]).get("Code"):
+                case "NoSuchKey":
+                    raise FileNotFoundError(details.get("Message")) from None
+                case "InvalidObjectState":  # it is archived
+                    raise OSError(details.get("Message")) from None
+                case "PreconditionFailed" | "InvalidRange":
+                    raise changed_error(path) from None
+                case "AccessDenied":
+                    raise FetchError(f"permission to read {path} is denied. Allow getting it.") from None
+                case code if code in REFUSALS:  # the file of credentials may have been renewed
+                    session = Session(profile=bucket.session.profile)
+                    self._s3 = replace(bucket, session=session).client(FETCH_CONFIG)
             raise
 
 
-@dataclass(frozen=True)
-class _Body:
-    """Explains the errors of a download that breaks off."""
+class _Download:
+    """Reads an object from its start to its end, and carries on wherever the download breaks off."""
 
-    body: Any
-    bucket: Bucket
-    verb: str
+    def __init__(self, path: str, size: int, body_from: Callable[[int], Any]) -> None:
+        self._path, self._size, self._body_from = path, size, body_from
+        self._position = 0
+        self._body: Any = None
 
     def read(self, size: int) -> bytes:
-        with self.bucket.explaining_errors(self.verb):
-            return bytes(self.body.read(size))
+        if not size or self._position >= self._size:
+            return b""
+        return with_retries(self._path, lambda: self._next_bytes(size), _network_fault)
+
+    def _next_bytes(self, size: int) -> bytes:
+        try:
+            self._body = self._body or self._body_from(self._position)
+            if not (content := bytes(self._body.read(size))):
+                raise EOFError
+        except Exception:
+            self.close()
+            raise
+        self._position += len(content)
+        return content
 
     def close(self) -> None:
-        self.body.close()
+        if self._body:
+            self._body.close()
+        self._body = None
+
+
+def _network_fault(error: Exception) -> str | None:
+    if isinstance(error, BROKEN_BODY):
+        return "its download broke off. Check the network"
+    # botocore raises the last if renewed credentials have expired too.
+    is_botocores = isinstance(error, exceptions.BotoCoreError | exceptions.ClientError | RuntimeError)
+    return explain(error) if is_botocores else None

@@ -1,6 +1,5 @@
 """Open a data set's path, and find the layout that its files are in."""
 
-import re
 from collections import Counter, defaultdict
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -8,6 +7,8 @@ from functools import cached_property
 from loaderbench.config.datasets import FileSettings, OfficialSettings
 from loaderbench.datasets.archives import TAR_ENDINGS, open_archive
 from loaderbench.datasets.budget import Budget
+from loaderbench.datasets.disk_tree import Folder
+from loaderbench.datasets.doubts import NUMBERED_PART, doubts_about
 from loaderbench.datasets.listing import Listing, listed_labels
 from loaderbench.datasets.readers.base import Reader, Reading
 from loaderbench.datasets.readers.cifar10 import Cifar10
@@ -21,7 +22,7 @@ from loaderbench.datasets.readers.voc import Voc
 from loaderbench.datasets.readers.yolo import Yolo
 from loaderbench.datasets.readers.yolo_project import NAME_LISTS
 from loaderbench.datasets.splits import match_split, split_folder, split_role
-from loaderbench.datasets.trees import Folder, Tree, extension_of
+from loaderbench.datasets.trees import Tree, extension_of
 from loaderbench.errors import UserError
 
 # The first that finds its files is set against the folders.
@@ -32,7 +33,6 @@ PACKED_KINDS = (Parquet.kind, Shards.kind)
 HINTS = ("limit", "seed", "images", "labels", "image_column", "label_column")
 MOST_STRAY_IMAGES = 20  # such as a data card's figures beside its shards
 AGREEMENT = 0.9
-NUMBERED_PART = re.compile(r".*(part|batch|shard|chunk|images?|imgs?)[\W_]*\d+", re.IGNORECASE)
 
 
 @dataclass(frozen=True)
@@ -54,7 +54,7 @@ class Found:
         if tree.share < 1:  # what seems to be missing may only be yet to come
             skipped = [one for one in listing.skipped if "missing" not in one.reason]
             listing = replace(listing, skipped=skipped, lost_boxes=0, share=listing.share * tree.share)
-        return replace(listing, notes=[*listing.notes, *self.notes, *_doubts(listing)])
+        return replace(listing, notes=[*listing.notes, *self.notes, *doubts_about(listing, tree)])
 
 
 def single_file(settings: FileSettings) -> tuple[Tree, str | None]:
@@ -161,19 +161,6 @@ def _with_split(reader: Reader, wanted: str | None, *notes: str) -> Found:
 def _has_classes(listing: Listing) -> bool:
     names = [name for name in listing.classes if name.lower() not in PROJECT_FOLDERS]
     return len(names) > 1 and not all(map(NUMBERED_PART.fullmatch, names))
-
-
-def _doubts(listing: Listing) -> list[str]:
-    count, classes = len(listing.entries), listing.classes
-    if not isinstance(listing.entries[0].target, int):
-        return []
-    if len(classes) == 1:
-        return [f"There is only one class, {classes[0]!r}. If that is no label, set `kind: unlabelled`."]
-    if len(classes) > max(10, 0.8 * count) and listing.share == 1:
-        return [f"There are {len(classes):,} classes for {count:,} images. Check that these are labels."]
-    if classes and all(map(NUMBERED_PART.fullmatch, classes)):
-        return [f"The classes, such as {classes[0]!r}, are named like parts. If so, set `kind: unlabelled`."]
-    return []
 
 
 def _begins_like_an_archive(start: bytes) -> bool:

@@ -66,9 +66,11 @@ def images_among(tree: Tree, names: Iterable[str]) -> list[str]:
             others[extension if extension.isalpha() and len(extension) <= 5 else ""].append(name)
 
     def is_image(name: str) -> bool:
-        with suppress(OSError):
+        try:
             return bool(SIGNATURE.match(tree.read(name, 16)))
-        return False
+        except OSError as error:
+            tree.unreadable[name] = f"it cannot be read: {error.strerror or error}"
+            return False
 
     for group in others.values():
         if len(group) <= MAX_FILES_SNIFFED:

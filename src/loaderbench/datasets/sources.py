@@ -8,13 +8,14 @@ from typing import Literal, Protocol
 from loaderbench.config.datasets import Archive, Dataset, FileSettings, OfficialSettings, RandomSettings
 from loaderbench.datasets import archives, cifar10, coco, noise
 from loaderbench.datasets.budget import Budget
+from loaderbench.datasets.disk_tree import Folder
 from loaderbench.datasets.finding import HINTS, READERS, Found, find_layout, reading_of, tree_of
 from loaderbench.datasets.listing import Listing
 from loaderbench.datasets.readers.base import Reader, Reading
 from loaderbench.datasets.readers.imagefolder import ImageFolder
 from loaderbench.datasets.readers.shards import LIMIT_MULTIPLE
 from loaderbench.datasets.splits import choose_split, match_split
-from loaderbench.datasets.trees import Folder, Tree
+from loaderbench.datasets.trees import Tree
 from loaderbench.errors import UserError, did_you_mean
 from loaderbench.files import digest, write_json
 from loaderbench.notes import read_note

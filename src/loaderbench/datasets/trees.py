@@ -5,11 +5,10 @@ import os
 from abc import ABC, abstractmethod
 from collections.abc import Iterator
 from functools import cached_property
-from pathlib import Path
-from typing import IO
+from typing import IO, Any
 
+from loaderbench.datasets.retries import changed_error
 from loaderbench.errors import UserError
-from loaderbench.files import digest
 
 SYSTEM_NAMES = {
     *("__macosx", "__pycache__", "@eadir", "#recycle", "$recycle.bin", "system volume information"),
@@ -47,6 +46,7 @@ class Tree(ABC):
 
     def __init__(self) -> None:
         self.unreadable: dict[str, str] = {}  # the folders and members that `names` lacks, with the reasons
+        self.originals: dict[str, str] = {}  # the file that a name leads to through a link
 
     @cached_property
     def names(self) -> list[str]:
@@ -68,7 +68,20 @@ class Tree(ABC):
 
     @abstractmethod
     def read(self, name: str, limit: int = -1, offset: int = 0) -> bytes:
-        """Return at most `limit` bytes of a file, or raise OSError if that one file cannot be read."""
+        """Return at most `limit` bytes of a file.
+
+        Raise OSError if that one file is missing, damaged or forbidden, and FetchError if it does not arrive.
+        """
+
+    def read_exactly(self, name: str, size: int, offset: int) -> bytes:
+        """Return a range of a file that was there when it was listed."""
+        try:
+            content = self.read(name, size, offset)
+        except FileNotFoundError:
+            content = b""
+        if len(content) < size:
+            raise changed_error(self.full_path(name))
+        return content
 
     def witness(self) -> str:
         """Return what differs for other files, even if those that were stamped so far have the same stamps.
@@ -124,66 +137,10 @@ class RangeFile(io.RawIOBase):
         self._position += len(content)
         return content
 
+    def readinto(self, buffer: Any) -> int:
+        content = self.read(len(buffer))
+        buffer[: len(content)] = content
+        return len(content)
+
     def _range(self, offset: int, size: int) -> bytes:
-        return self._tree.read(self._name, size, offset)
-
-
-class Folder(Tree):
-    """Holds the files below a folder on a disk, or only the one that is named."""
-
-    def __init__(self, root: Path, only: str | None = None) -> None:
-        super().__init__()
-        self.root, self._only = str(root), only
-        self._changed_ns = 0  # the sum of the stamped files' change times, which no program can set
-
-    def _list(self) -> Iterator[str]:
-        if self._only:
-            return iter([self._only])
-        return self._walk("", ()) if Path(self.root).is_dir() else iter(())
-
-    def _walk(self, folder: str, ancestors: tuple[str, ...]) -> Iterator[str]:
-        real = os.path.realpath(self.full_path(folder))
-        if any(Path(ancestor).is_relative_to(real) for ancestor in ancestors):  # a link that leads back up
-            return
-        folders = []
-        try:
-            with os.scandir(real) as entries:
-                for entry in (entry for entry in entries if not is_hidden(entry.name)):
-                    if entry.is_symlink() and not Path(entry).exists():
-                        yield folder + entry.name  # so that a broken link is reported as a missing file
-                    elif entry.is_dir():
-                        folders.append(entry.name)
-                    elif entry.is_file():
-                        yield folder + entry.name
-        except OSError as error:
-            self.unreadable[folder] = f"the folder cannot be read: {error.strerror}"
-        for name in folders:
-            yield from self._walk(f"{folder}{name}/", (*ancestors, real))
-
-    # With a Path for each file, these would take three times as long.
-    def size(self, name: str) -> int:
-        return os.stat(self.full_path(name)).st_size  # noqa: PTH116
-
-    def stamp(self, name: str) -> object:
-        try:
-            status = os.stat(self.full_path(name))  # noqa: PTH116
-        except OSError:
-            return None
-        self._changed_ns += status.st_ctime_ns
-        return status.st_size, status.st_mtime_ns
-
-    def witness(self) -> str:
-        return digest(os.path.realpath(self.full_path(self._only or "")), self._changed_ns)
-
-    def read(self, name: str, limit: int = -1, offset: int = 0) -> bytes:
-        with io.FileIO(self.full_path(name)) as file:
-            return file.readall() if limit < 0 and not offset else _read_range(file, limit, offset)
-
-    def open(self, name: str) -> IO[bytes]:
-        return Path(self.full_path(name)).open("rb")
-
-
-def _read_range(file: io.FileIO, limit: int, offset: int) -> bytes:
-    buffered = io.BufferedReader(file, 512)  # which repeats a read that comes back short
-    buffered.seek(offset)
-    return buffered.read(limit)
+        return self._tree.read_exactly(self._name, min(size, self._size - offset), offset)

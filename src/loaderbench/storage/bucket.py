@@ -218,7 +218,7 @@ class Bucket:
             is_refusal = code in REFUSALS or isinstance(error, exceptions.NoCredentialsError)
             kind = Refused if is_refusal else StorageError
             denied = f"permission is denied. Allow {self._permissions_to(verb)}"
-            cause = denied if code == "AccessDenied" else _explain(error)
+            cause = denied if code == "AccessDenied" else explain(error)
             raise kind(f"could not {verb} {self}: {cause}.") from None
 
     def _permissions_to(self, verb: str) -> str:
@@ -231,7 +231,7 @@ def _agree_to_pay(params: dict[str, Any], **_: Any) -> None:
     params["RequestPayer"] = "requester"
 
 
-def _explain(error: Exception) -> str:
+def explain(error: Exception) -> str:
     match error:
         case exceptions.ClientError():
             details = error.response.get("Error", {})

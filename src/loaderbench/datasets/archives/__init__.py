@@ -12,8 +12,9 @@ from loaderbench.datasets.archives.base import Archive as Archive
 from loaderbench.datasets.archives.tars import StreamedTar, Tar
 from loaderbench.datasets.archives.zips import Zip
 from loaderbench.datasets.budget import Budget
+from loaderbench.datasets.disk_tree import Folder
 from loaderbench.datasets.pools import forked_pool
-from loaderbench.datasets.trees import Folder, Tree
+from loaderbench.datasets.trees import Tree
 from loaderbench.system.limits import usable_cores
 
 TAR_ENDINGS = (".tar", ".tar.gz", ".tgz", ".tar.bz2", ".tbz2", ".tar.xz", ".txz")

@@ -62,6 +62,7 @@ class Tar(Archive):
         for path, target in links.items():
             if target in self._extents:
                 self._extents[path] = self._extents[target]
+                self.originals[path] = self.originals.get(target, target)
             else:
                 self.unreadable[path] = "it is a link to no file of the archive"
 
@@ -76,7 +77,7 @@ class Tar(Archive):
 
     def read(self, name: str, limit: int = -1, offset: int = 0) -> bytes:
         part = self._extents[name].part(limit, offset)
-        return self._parent.read(self._name, part.size, part.offset)
+        return self._parent.read_exactly(self._name, part.size, part.offset)
 
 
 class _Counted:

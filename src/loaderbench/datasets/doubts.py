@@ -1,0 +1,39 @@
+"""Point out classes that were read as they are given, but may not be what the user meant."""
+
+import re
+
+from loaderbench.datasets.listing import Entry, Listing, as_text
+from loaderbench.datasets.trees import Tree
+
+NUMBERED_PART = re.compile(r".*(part|batch|shard|chunk|images?|imgs?)[\W_]*\d+", re.IGNORECASE)
+
+
+def doubts_about(listing: Listing, tree: Tree) -> list[str]:
+    if not isinstance(listing.entries[0].target, int):
+        return []
+    return _unlike_classes(listing) + _in_several_classes(listing, tree.originals)
+
+
+def _unlike_classes(listing: Listing) -> list[str]:
+    count, classes = len(listing.entries), listing.classes
+    if len(classes) == 1:
+        return [f"There is only one class, {classes[0]!r}. If that is no label, set `kind: unlabelled`."]
+    if len(classes) > max(10, 0.8 * count) and listing.share == 1:
+        return [f"There are {len(classes):,} classes for {count:,} images. Check that these are labels."]
+    if classes and all(map(NUMBERED_PART.fullmatch, classes)):
+        return [f"The classes, such as {classes[0]!r}, are named like parts. If so, set `kind: unlabelled`."]
+    return []
+
+
+def _in_several_classes(listing: Listing, originals: dict[str, str]) -> list[str]:
+    if not (originals and isinstance(listing.entries[0].source, str)):
+        return []
+    first_entries: dict[str, Entry] = {}
+    pairs: dict[str, str] = {}
+    for entry in listing.entries:
+        file = originals.get(entry.source, entry.source)
+        if (first := first_entries.setdefault(file, entry)).target != entry.target:
+            pairs[file] = as_text(f"{first.source} and {entry.source}")
+    if not pairs:
+        return []
+    return [f"Files that links put into several classes: {len(pairs):,}, such as {min(pairs.values())}."]
