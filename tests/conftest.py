@@ -38,7 +38,7 @@ ORDER = [
     "workflow/test_advice.py",
     "workflow/test_layouts.py",
     "check",
-    "libraries/test_recipes.py",
+    "libraries/test_exports.py",
     "workflow/test_outside_bucket.py",
     "workflow/test_snakemake.py",
     "workflow/test_mending.py",

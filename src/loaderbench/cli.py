@@ -19,6 +19,7 @@ from loaderbench.jobs.interruption import CARRIES_ON, STARTS_OVER, exit_on_signa
 from loaderbench.logs import log_to_console, printable
 
 KINDS = ("imagefolder", "unlabelled", "table", "parquet", "webdataset", "coco", "voc", "yolo", "cifar10")
+DECODERS = ("pillow", "draft", "simplejpeg", "opencv", "torchcodec", "torchvision")
 RUN_HELP = f"""\
 Every other argument goes to Snakemake, with --cores {DEFAULT_CORES} unless you say otherwise.
 It exits 0 when the workflow has finished, whatever the cells' statuses.
@@ -40,6 +41,11 @@ ADVISE_HELP = """\
 It writes data/ and results/NAME/ in the current folder, and carries on after an interruption.
 
   loaderbench advise ~/pets --consumer h100 --batch-size 128 --minutes 20"""
+EXPORT_HELP = """\
+It opens every image, lists those that are sound in loader/, and measures nothing. It writes use_loader.py
+only where there is none, or for another library, decoder or copy. An edited script is never touched.
+
+  loaderbench export --to ~/project"""
 COMPARE_HELP = """\
 With --fail-slower it exits 0 only if the intervals rule such a slowdown out, and 1 if a cell is that much
 slower or crashes in B. It exits 2 if it cannot tell, or cannot compare.
@@ -104,6 +110,16 @@ def build_parser() -> argparse.ArgumentParser:
     add("--name", default="advice", help="results go to results/NAME/ (%(default)s)")
     add("--minutes", type=float, default=10, help="the budget, apart from building environments (10)")
     advise.set_defaults(handler=_advise)
+
+    export = add_command("export", "write an advice's loader again, for your data as it is now", EXPORT_HELP)
+    add = export.add_argument
+    add("--name", default="advice", help="the advice in results/NAME/ (%(default)s)")
+    add("--to", metavar="FOLDER", help="where use_loader.py and loader/ go (results/NAME/)")
+    add("--library", metavar="NAME", help="another than the advised one")
+    add("--decoder", choices=DECODERS, metavar="NAME", help=f"likewise: {', '.join(DECODERS)}")
+    add("--store-size", type=int, metavar="PIXELS", help="train on copies with so short a side")
+    add("--store-format", choices=("jpeg",), help="train on copies in this format")
+    export.set_defaults(handler=_export)
 
     check = add_command(
         "check", "check what your own PyTorch loader delivers, and time it", check_command.HELP
@@ -192,6 +208,14 @@ def _advise(arguments: argparse.Namespace) -> Outcome:
     keys = ("name", "libraries", "storage", "consumer", "batch_size", "ranks", "minutes", "device", "pins")
     question = ask(_dataset_entry(arguments), **{key: getattr(arguments, key) for key in keys})
     return Outcome(advise(question, started))
+
+
+def _export(arguments: argparse.Namespace) -> Outcome:
+    from loaderbench.advise.export import export
+
+    keys = ("library", "decoder", "store_size", "store_format")
+    changes = {key: value for key in keys if (value := getattr(arguments, key)) is not None}
+    return Outcome(export(arguments.name, arguments.to, changes))
 
 
 def _check(arguments: argparse.Namespace) -> Outcome:

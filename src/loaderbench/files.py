@@ -11,7 +11,7 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
-from loaderbench.errors import NEARLY_FULL_BYTES, UserError, nearest_entry
+from .errors import NEARLY_FULL_BYTES, UserError, nearest_entry
 
 PACKAGE = Path(__file__).resolve().parent
 # A wheel carries the workflow, configs, locks and profiles inside the package.

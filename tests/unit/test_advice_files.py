@@ -9,8 +9,8 @@ from support import write_image_folder
 
 from loaderbench.advise import rounds
 from loaderbench.advise.choice import Setup
+from loaderbench.advise.export import write_export
 from loaderbench.advise.question import ask
-from loaderbench.advise.script import Script
 from loaderbench.advise.trial import Trial
 from loaderbench.advise.wording import code_lines
 from loaderbench.errors import UserError
@@ -35,10 +35,10 @@ def begin(batch_size=2):
 
 
 def advise(batch_size=2):
-    """Write what one `advise` does, and return the paths of its two scripts."""
+    """Write what one `advise` does, and return the path of its script."""
     advice, setup = begin(batch_size), Setup("pytorch", 1)
     advice.measure("dataloader", [{"workers": 0}], deadline=math.inf)
-    return Script(advice.question, setup).write(), Script(advice.question, setup, 99).write()
+    return write_export(advice.question, setup, RESULTS.folder).path
 
 
 def edit(path):
@@ -47,36 +47,37 @@ def edit(path):
 
 
 @pytest.mark.parametrize("batch_size", [2, 3], ids=["the same question", "another"])
-def test_edited_scripts_are_kept_and_the_new_ones_lie_beside_them(batch_size):
-    edited = {path: edit(path) for path in advise()}
-    assert [path.name for path in edited] == ["use_loader.py", "use_loader_smaller.py"]
-    script, smaller = advise(batch_size)
-    assert {path: path.read_bytes() for path in edited} == edited
-    assert (script.name, smaller.name) == ("use_loader_2.py", "use_loader_smaller_2.py")
+def test_an_edited_script_is_kept_and_the_new_one_lies_beside_it(batch_size):
+    edited = edit(advise())
+    script = advise(batch_size)
+    assert (USUAL.read_bytes(), script.name) == (edited, "use_loader_2.py")
     assert f"BATCH_SIZE = {batch_size}\n" in script.read_text()
-    assert "    python use_loader_2.py\n" in script.read_text()
-    assert advise(batch_size) == (script, smaller)
+    assert "`python use_loader_2.py`" in script.read_text()
+    assert advise(batch_size) == script
     edit(script)
-    assert advise(batch_size) == (script.with_name("use_loader_3.py"), smaller)
+    assert advise(batch_size) == script.with_name("use_loader_3.py")
 
 
 def test_the_advice_says_where_the_new_script_is_and_why():
-    script = Script(begin().question, Setup("pytorch", 1))
-    assert code_lines(script, script.write(), Trial())["Code"] == "results/advice/use_loader.py.\n"
+    def said():
+        return code_lines(write_export(begin().question, Setup("pytorch", 1), RESULTS.folder), Trial())[
+            "Code"
+        ]
+
+    assert said() == "results/advice/use_loader.py, with loader/ beside it.\n"
     edit(USUAL)
-    said = code_lines(script, script.write(), Trial())["Code"]
-    assert said.startswith("results/advice/use_loader_2.py. use_loader.py is left as it is")
+    assert said().startswith("results/advice/use_loader_2.py, with loader/ beside it.\nuse_loader.py is left")
 
 
 def test_unedited_files_go_with_their_question_and_copies_of_them_stay():
-    script, _ = advise()
+    script = advise()
     config = RESULTS.folder / "rounds" / "dataloader.yaml"
     copies = {path.with_stem(f"{path.stem}_2"): path.read_bytes() for path in (script, config)}
     for path, content in copies.items():
         path.write_bytes(content)
     begin(batch_size=3)
     assert {*RESULTS.folder.glob("*.py"), *config.parent.glob("*.yaml")} == set(copies)
-    assert advise(batch_size=3)[0] == USUAL
+    assert advise(batch_size=3) == USUAL
 
 
 @pytest.mark.parametrize("batch_size", [2, 3], ids=["the same question", "another"])
@@ -94,7 +95,7 @@ def test_a_link_is_the_users(tmp_path, target):
     begin()
     (tmp_path / "train.py").write_text("mine")
     USUAL.symlink_to(tmp_path / target)
-    assert advise(batch_size=3)[0].name == "use_loader_2.py"
+    assert advise(batch_size=3).name == "use_loader_2.py"
     assert (USUAL.readlink().name, (tmp_path / "train.py").read_text()) == (target, "mine")
 
 
@@ -105,7 +106,7 @@ def test_a_script_of_format_2_is_replaced_only_if_it_is_as_it_was_tried(is_edite
     USUAL.write_text(text + "model = Mine()\n" * is_edited)
     write_json(RESULTS.record(record), {})
     write_json(RESULTS.folder / "rounds" / "trial.json", {"key": digest(text, record), "trial": {}})
-    assert advise(batch_size=3)[0].name == ("use_loader_2.py" if is_edited else "use_loader.py")
+    assert advise(batch_size=3).name == ("use_loader_2.py" if is_edited else "use_loader.py")
     assert ("model = Mine()" in USUAL.read_text()) == is_edited
 
 
@@ -121,7 +122,7 @@ def test_a_folder_with_other_results_is_refused_and_left_as_it_is(name):
 def test_a_folder_that_holds_only_the_users_script_is_used_and_the_script_kept():
     RESULTS.folder.mkdir(parents=True)
     USUAL.write_text("mine")
-    assert (advise()[0].name, USUAL.read_text()) == ("use_loader_2.py", "mine")
+    assert (advise().name, USUAL.read_text()) == ("use_loader_2.py", "mine")
 
 
 @pytest.mark.parametrize("text", ["", '{"key": ', '{"key": "another", "sizing": 1}', "[]"])

@@ -16,7 +16,6 @@ from loaderbench.advise.choice import Setup, candidates_of
 from loaderbench.advise.hints import for_advise
 from loaderbench.advise.script import Script
 from loaderbench.advise.search import Outcome
-from loaderbench.advise.trial import Trial
 from loaderbench.errors import UserError
 from loaderbench.files import PACKAGE, python_files
 from loaderbench.libraries import built_in, built_in_names
@@ -25,7 +24,16 @@ from loaderbench.system.failures import with_hint
 # All other modules are searched, so that a new message is tested unless someone says why it need not be.
 NEVER_SHOWN = {
     "other commands": (
-        *("cli.py", "check", "report", "jobs/cleaning", "jobs/transfer.py", "plan/catalogue.py"),
+        *(
+            "advise/export.py",
+            "advise/modules.py",
+            "cli.py",
+            "check",
+            "report",
+            "jobs/cleaning",
+            "jobs/transfer.py",
+            "plan/catalogue.py",
+        ),
         *("analysis/comparison.py", "analysis/gate.py", "plan/fingerprints.py", "plan/reference.py"),
     ),
     "a round's log alone has them": ("jobs/console.py", "analysis/claims", "analysis/versions.py"),
@@ -34,6 +42,7 @@ NEVER_SHOWN = {
         *("datasets/download.py", "jobs/launch.py", "jobs/snakemake_internals.py", "worker/resuming.py"),
     ),
     "only their reasons for unsupported cells are shown": ("libraries",),
+    "they run in the user's own training": ("training",),
     "they are the rewording itself": ("advise/hints.py",),
 }
 NO_HINTS_FOR_ADVISE = (
@@ -129,6 +138,6 @@ def test_the_remarks_pass_on_warnings_and_faults_with_the_advices_options(ask):
     rows = made_up(disturbed, failed | {"experiments": "libraries"})
     [choice] = candidates_of(rows)
     outcome = Outcome(rows, [choice], choice, ladder=(SimpleNamespace(candidate=choice),))
-    remarks = "\n".join(caveats.caveat_lines(ask("--libraries", "webdataset"), outcome, Trial()))
+    remarks = "\n".join(caveats.caveat_lines(ask("--libraries", "webdataset"), outcome))
     assert "MemoryError. Lower --batch-size\nOnce you have mended a cause, run it under another" in remarks
     assert "To measure again, run it under another --name." in remarks

@@ -1,10 +1,13 @@
 """S3 Express One Zone's directory buckets, against a stand-in that enforces their documented rules."""
 
+import importlib
 import os
+import sys
+from unittest import mock
 
 import layouts
 import pytest
-from advised import parts_with, script_for
+from advised import export_of
 from directory_bucket import NAME, DirectoryBucketStandIn
 
 from loaderbench.config.storage import S3Settings
@@ -92,15 +95,15 @@ def test_data_is_read_from_a_folder_or_one_object_as_from_a_disk(stand_in, tmp_p
     assert (remote["images"], remote["classes"]) == (30, local["classes"])
 
 
-def test_the_script_reads_from_one_and_stores_in_one(stand_in):
+def test_the_script_reads_from_one_and_stores_in_one(stand_in, tmp_path, monkeypatch):
     for pet in layouts.pets(30):
         stand_in.put(f"data/{pet.name}/{pet.id}.jpg", pet.file())
-    script, store = script_for(f"s3://{NAME}/data", storage=f"s3://{NAME}/bench"), f"s3://{NAME}/store"
-    assert "os.environ.setdefault('AWS_DEFAULT_REGION', 'us-west-2')" in script.text()
-    assert "'AWS_DEFAULT_REGION', 'us-west-2'" in script_for(f"s3://{NAME}/data").text()
-    converted = []
-    with parts_with(script) as (settings, listing, storing):
+    export = export_of(f"s3://{NAME}/data", library="webdataset", storage=f"s3://{NAME}/bench")
+    assert export.path.read_text().count("region='us-west-2'") == 2
+    monkeypatch.syspath_prepend(tmp_path / "out")
+    written = []
+    with mock.patch.dict(sys.modules):
+        stored = importlib.import_module("loader.training.store").stored
         for _ in range(2):
-            samples = listing.list_split(settings.SOURCE, store, None, is_training=True)
-            storing.converted(samples, store, lambda given, _: converted.append(len(given)))
-    assert converted == [30]
+            stored(*export.script.store, "tar", lambda folder: written.append((folder / "0.tar").touch()))
+    assert len(written) == 1

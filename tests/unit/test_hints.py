@@ -29,6 +29,8 @@ FILLER = "1"  # it passes for a number, a name and a path
 # The commands that can follow a module's hints, by the start of its path. For all others it is `run`.
 FOLLOWED_WITH = {
     "check": ["check"],
+    "advise/export.py": ["export"],
+    "advise/modules.py": ["export"],
     "advise": ["advise"],
     "datasets": ["inspect"],
     "jobs/cleaning": ["clean"],

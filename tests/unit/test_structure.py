@@ -8,7 +8,6 @@ import sys
 import pytest
 from support import Folder
 
-from loaderbench.advise.joining import recipe_of
 from loaderbench.config.loading import load_config
 from loaderbench.files import PACKAGE, PROJECT
 from loaderbench.libraries import built_in, built_in_names
@@ -30,14 +29,13 @@ def test_the_generated_docs_are_current(page):
     assert page.read_text().partition(MARKER)[2] == PAGES[page](), "run: python -m loaderbench.plan.reference"
 
 
-def test_a_library_is_an_adapter_a_lock_and_a_recipe():
+def test_a_library_is_an_adapter_and_a_lock():
     entries = json.loads(subprocess.check_output([*Folder.COMMAND, "libraries", "--json"]))
     today = load_config([PROJECT / "config" / "today.yaml"])[0].libraries
     assert {entry["name"] for entry in entries} >= set(today)
     assert len({built_in(entry["name"]).colour for entry in entries}) == len(entries) >= 16
     for entry in entries:
         assert all(entry[key] for key in ("version", "label", "format", "shuffles", "filters")), entry
-        assert recipe_of(entry["name"]).exists()
 
 
 def test_only_the_adapters_the_claims_and_the_advices_baseline_name_a_library():

@@ -50,7 +50,7 @@ def test_the_tutorial_leads_from_a_folder_to_advice_and_code(tutorial):
     assert "train/cat/broken.jpg" in inspection
     for words in ("Choice:", "Gain:", "the emulated H100 needs 1,786", "pip install", "under ten times"):
         assert words in advice
-    assert "Epoch 1: 300 samples\nEpoch 2: 300 samples\nValidation: 30 samples" in training
+    assert training.count(": 300 samples in ") == 3
 
 
 def test_the_report_begins_with_the_terminals_advice_and_judges_no_claims(tutorial):

@@ -11,9 +11,9 @@ from support import Folder, write_image_folder
 
 from loaderbench.advise.caveats import uploads_line
 from loaderbench.advise.choice import Setup
+from loaderbench.advise.export import write_export
 from loaderbench.advise.question import ask
 from loaderbench.advise.rounds import Rounds
-from loaderbench.advise.script import Script
 from loaderbench.advise.trial import try_script
 from loaderbench.config.storage import S3Settings
 from loaderbench.storage.bucket import Bucket, StorageError
@@ -79,9 +79,10 @@ def test_a_trial_that_may_not_delete_leaves_the_copy_and_the_printed_command_rem
     rounds.measure("dataloader", [setup._asdict() | {"start": "cold"}], deadline=math.inf)
     assert list(rounds.rows()["status"]) == ["ok"]
 
-    before, script, plan = in_copies(server), Script(rounds.question, setup), rounds.plan()
-    trial = try_script(script, script.write(), plan, plan.cells[0], samples=6, timeout_s=300)
-    assert (trial.problem, trial.images_found) == ("", 7)
+    before, plan = in_copies(server), rounds.plan()
+    export = write_export(rounds.question, setup, rounds.results.folder)
+    trial = try_script(export, plan, plan.cells[0], samples=6, timeout_s=300)
+    assert trial.problem == ""
     assert in_copies(server) == before
     assert any(key.endswith(".done") for key in server.objects())
 

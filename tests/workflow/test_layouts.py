@@ -1,20 +1,14 @@
 """Each layout goes through a run without a `kind`, and is read alike from a bucket and by use_loader.py."""
 
-import subprocess
-
 import layouts
 import pytest
+from advised import export_of, run_with
 from layouts import LAYOUTS, PACKINGS, check_pixels, ingested, pets, written
 from support import Folder
 
-from loaderbench.advise.choice import Setup
-from loaderbench.advise.question import ask
-from loaderbench.advise.script import Script
 from loaderbench.datasets.ingest import read_summary
 from loaderbench.datasets.inspection import inspect_path
-from loaderbench.harness.addons import addon_folders
 from loaderbench.harness.conda_forge import minio_program
-from loaderbench.harness.environments import Environment
 from loaderbench.libraries.shared.locations import credential_variables
 from loaderbench.plan import layout as places
 from loaderbench.plan.plan import Plan
@@ -89,20 +83,9 @@ def test_a_bucket_reads_like_a_disk(tmp_path, uploaded, layout, packing):
 
 
 @pytest.mark.parametrize(("layout", "packing"), [(layouts.parquet, None), (layouts.avif, "zip")])
-def test_use_loader_reads_from_a_bucket_with_the_packages_that_it_names(
-    tmp_path, uploaded, monkeypatch, layout, packing
-):
+def test_use_loader_reads_what_was_packed_in_a_bucket(tmp_path, uploaded, monkeypatch, layout, packing):
     url = uploaded(written(tmp_path, layout(TRAIN, VAL), packing))
     monkeypatch.chdir(tmp_path)
-    options = {"libraries": None, "consumer": "none", "batch_size": 4, "ranks": 1, "minutes": 1}
-    script = Script(
-        ask({"path": url}, name="advice", storage="local", **options), Setup("pytorch", 0, "tuned", "pillow")
-    )
-    (file := tmp_path / "use_loader.py").write_text(script.text())
-    environment = Environment.from_lock("pytorch")
-    monkeypatch.setenv(
-        "PYTHONPATH", ":".join(map(str, addon_folders(["boto3", *script.data_addons], environment)))
-    )
-    monkeypatch.setenv("GLOO_SOCKET_IFNAME", "lo")
-    done = subprocess.run([environment.ensure(), file, "--epochs", "1"], capture_output=True, text=True)
-    assert "Epoch 1: 24 samples" in done.stdout, done.stderr
+    export = export_of(url, workers=0, size=32)
+    output = run_with("pytorch", export.path, folder=tmp_path, addons=["avif"] * export.about.has_avif)
+    assert "Epoch 1: 24 samples" in output

@@ -2,16 +2,17 @@
 
 import json
 import logging
+import time
 from dataclasses import asdict
 from typing import Any
 
 from loaderbench.advise import caveats, wording
 from loaderbench.advise.choice import Candidate, Setup
+from loaderbench.advise.export import write_export
 from loaderbench.advise.hints import rewording_errors
 from loaderbench.advise.prices import Prices
 from loaderbench.advise.question import DATASET, Question
 from loaderbench.advise.rounds import Rounds
-from loaderbench.advise.script import Script
 from loaderbench.advise.search import Outcome, Search
 from loaderbench.advise.supply import Supply
 from loaderbench.advise.trial import try_script
@@ -19,6 +20,8 @@ from loaderbench.files import atomic_path
 from loaderbench.libraries import built_in
 
 logger = logging.getLogger(__name__)
+
+OPENING_SHARE = 0.1  # of the budget, for opening the images that the export lists
 
 
 @rewording_errors()
@@ -35,17 +38,19 @@ def advise(question: Question, started: float) -> str:
     )
     outcome, plan = Search(rounds, started).run(), rounds.plan()
     choice, advice_path = outcome.choice, results.advice[0]
-    script = Script(question, choice.setup)
-    script_path = script.write()
-    smaller_path = Script(question, choice.setup, sizing.store_size).write() if outcome.smaller else None
-    logger.info(f"\nTrying {script_path}")
+    deadline = time.monotonic() + OPENING_SHARE * question.budget_s
+    # Lists that belong to this very advice may have been completed by `loaderbench export` since.
+    export = write_export(
+        question, choice.setup, results.folder, deadline=deadline, keeps_lists=advice_path.exists()
+    )
+    logger.info(f"\nTrying {export.path}")
     chosen = next(
         planned
         for planned in plan.cells
         if Setup.from_row(cell := planned.cell.model_dump()) == choice.setup
         and (cell["dataset"], cell["storage"]) == (DATASET, question.grid["storage"])
     )
-    trial = try_script(script, script_path, plan, chosen, sizing.samples, max(120, question.budget_s / 4))
+    trial = try_script(export, plan, chosen, sizing.samples, max(120, question.budget_s / 4))
 
     supply, prices = Supply.of(choice, question.grid["ranks"]), Prices(question, plan, sizing.samples)
     uploads = caveats.uploads_line(question, rounds.config_of("dataloader"))
@@ -54,16 +59,16 @@ def advise(question: Question, started: float) -> str:
         lines={
             **wording.verdict_lines(question, outcome, supply, sizing),
             "Conversion": prices.conversion(choice.library),
-            **wording.smaller_line(outcome, prices, sizing, smaller_path),
-            **wording.code_lines(script, script_path, trial),
+            **wording.smaller_line(outcome, prices, sizing),
+            **wording.code_lines(export, trial),
             "Results": f"{results.report} and {advice_path.name}, beside the tables and each round's config",
         },
-        remarks=caveats.caveat_lines(question, outcome, trial) + warnings + uploads,
+        remarks=caveats.caveat_lines(question, outcome) + warnings + uploads,
     )
     advice = _summary(question, outcome, supply) | {
         "smaller": outcome.smaller and {"store_size": sizing.store_size, **_speed(outcome.smaller)},
-        "script": script_path.name,
-        "install": script.install_line(),
+        "script": export.path.name,
+        "install": export.script.install_line(),
         "script_samples_per_s": trial.samples_per_s,
         "shown": asdict(shown),
     }

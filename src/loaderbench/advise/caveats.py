@@ -9,9 +9,7 @@ from loaderbench.advise.choice import faults_in
 from loaderbench.advise.hints import AFTER_MENDING, for_advise
 from loaderbench.advise.question import BASELINE, Question
 from loaderbench.advise.search import Outcome
-from loaderbench.advise.trial import Trial
 from loaderbench.analysis import run_warnings
-from loaderbench.datasets.finding import PACKED_KINDS
 from loaderbench.logs import printable
 from loaderbench.records import UNFINISHED
 
@@ -34,7 +32,7 @@ def left_out(question: Question, outcome: Outcome) -> list[dict[str, str]]:
     return [dict(zip(keys, (library, *cause), strict=True)) for library, cause in found.items()]
 
 
-def caveat_lines(question: Question, outcome: Outcome, trial: Trial) -> list[str]:
+def caveat_lines(question: Question, outcome: Outcome) -> list[str]:
     rows, choice, by_cause = outcome.rows, outcome.choice, dict[str, list[str]]()
     for entry in left_out(question, outcome):
         cause = "{status} in the round `{round}`: {reason}".format(**entry)
@@ -53,13 +51,6 @@ def caveat_lines(question: Question, outcome: Outcome, trial: Trial) -> list[str
         lines.append(f"Left out: decoding with {', '.join(untried)}, for lack of time. Raise --minutes.")
     listing = question.found.listing
     lines += [f"Note on your data: {for_advise(printable(note))}" for note in listing.notes]
-    # A trial unpacks only the shards that it needs.
-    is_comparable = listing.share == 1 and question.found.settings.kind not in PACKED_KINDS
-    if is_comparable and trial.images_found not in (None, question.image_count):
-        lines.append(
-            f"Warning: the script finds {trial.images_found:,} images, where `loaderbench inspect` finds "
-            f"{question.image_count:,}. Compare what each skips."
-        )
     if choice.remarks:
         lines.append(f"Note on the choice: {choice.remarks}.")
     if choice.shuffle_score < POOR_SHUFFLE:

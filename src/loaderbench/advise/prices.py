@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from loaderbench.advise.choice import Setup
 from loaderbench.advise.question import BASELINE, DATASET, SMALLER, Question
-from loaderbench.advise.script import reads_in_place
+from loaderbench.advise.script import needs_copies, reads_in_place
 from loaderbench.harness.addons import ADDONS
 from loaderbench.libraries import built_in
 from loaderbench.plan.plan import Plan
@@ -29,8 +29,8 @@ class Prices:
         return f"{package}, a conversion and {self.disk(setup.library)}"
 
     def conversion(self, library: str) -> str:
-        if reads_in_place(self.question, library):
-            return "none. It reads your files where they are, and copies only those that are no plain JPEG."
+        if reads_in_place(self.question, library) and not needs_copies(self.question.found):
+            return "none. It reads your files where they are."
         seconds = format_duration(math.ceil(self._for_all_images(library, DATASET, "convert_s")))
         return (
             f"about {seconds} and {self.disk(library)} for all {self.question.image_count:,} images, "

@@ -1,4 +1,4 @@
-"""Run use_loader.py once on the sample, as the user would, and note what it delivered."""
+"""Run an export of the sample once, as the user would run use_loader.py, and note what it delivered."""
 
 import contextlib
 import os
@@ -12,8 +12,9 @@ from pathlib import Path
 from typing import TypedDict
 
 from loaderbench.advise import editable
+from loaderbench.advise.export import Export, write_export
 from loaderbench.advise.hints import for_advise
-from loaderbench.advise.script import Script
+from loaderbench.advise.script import Store
 from loaderbench.errors import UserError
 from loaderbench.files import digest, write_json
 from loaderbench.harness.addons import addon_folders
@@ -26,13 +27,13 @@ from loaderbench.records import CellError
 from loaderbench.system.proctree import die_with_parent
 from loaderbench.system.scratch import scratch_folder
 
-EPOCHS = 3
+EPOCHS = 3  # as the script makes them; the first starts the workers
+LATER_EPOCH = re.compile(r"Epoch [23]: (\d+) samples in ([\d.]+) s")
 
 
 @dataclass(frozen=True)
 class Trial:
     samples_per_s: float | None = None
-    images_found: int | None = None
     problem: str = ""
 
 
@@ -41,35 +42,40 @@ class TrialNote(TypedDict):
     trial: Trial
 
 
-def try_script(
-    script: Script, path: Path, plan: Plan, planned: PlannedCell, samples: int, timeout_s: float
-) -> Trial:
+def try_script(export: Export, plan: Plan, planned: PlannedCell, samples: int, timeout_s: float) -> Trial:
     """Return what the script did. One that has already run well is not run again."""
-    source = script.question.found.settings
-    if source.kind == "cifar10" or (source.is_remote and script.question.storage.kind == "minio"):
+    script, ranks = export.script, planned.cell.ranks
+    if script.question.found.settings.is_remote and script.question.storage.kind == "minio":
         return Trial(problem="It has not been run, since it needs that first.")
     log, kept = plan.results.log("rounds", "use_loader"), _note_of_trial(plan.results)
-    key = digest(path.read_text(*editable.ENCODING), planned.records[0])
+    key = digest(export.path.read_text(*editable.ENCODING), planned.records[0])
     if (earlier := read_note(kept, TrialNote)) and earlier["key"] == key:
         return earlier["trial"]
     adapter = plan.adapters[script.setup.library]
-    needed = [script.setup.decoder, *["boto3"] * script.uses_bucket, *script.data_addons]
     try:
-        addons = addon_folders(needed, adapter.environment)
-        with _store(plan, planned, log) as (store, variables):
-            variables["PYTHONPATH"] = os.pathsep.join(map(str, addons))
-            arguments = [script.source, store, "--limit", str(samples), "--epochs", str(EPOCHS)]
-            command = [str(adapter.interpreter()), *_launcher(planned.cell.ranks), str(path), *arguments]
-            _run(command, variables, log, timeout_s)
+        with (
+            scratch_folder(plan.results.folder.absolute()) as folder,
+            _store(plan, planned, log) as (store, variables),
+        ):
+            sample = write_export(script.question, script.setup, folder, limit=samples)
+            sample.path.write_text(script.text(store=script.store and store), *editable.ENCODING)
+            needed = [
+                script.setup.decoder,
+                *["boto3"] * script.uses_bucket,
+                *["avif"] * sample.about.has_avif,
+            ]
+            variables["PYTHONPATH"] = os.pathsep.join(map(str, addon_folders(needed, adapter.environment)))
+            _run([str(adapter.interpreter()), *_launcher(ranks), str(sample.path)], variables, log, timeout_s)
     except subprocess.TimeoutExpired:
         return Trial(problem=f"A trial of it did not end within {timeout_s:.0f} s. See {log}.")
     except (CellError, UserError) as error:
         cause = error.reason if isinstance(error, CellError) else str(error)
         return Trial(problem=f"It could not be tried: {for_advise(cause)}")
-    printed = dict(re.findall(r"^(Found|Speed): ([\d.]+)", log.read_text("utf-8", "replace"), re.MULTILINE))
-    if "Speed" not in printed:
+    epochs = LATER_EPOCH.findall(log.read_text("utf-8", "replace"))
+    if len(epochs) != (EPOCHS - 1) * ranks:
         return Trial(problem=f"It failed when it was tried. See {log}.")
-    trial = Trial(float(printed["Speed"]), int(printed["Found"]))
+    count, seconds = (sum(map(float, column)) for column in zip(*epochs, strict=True))
+    trial = Trial(ranks * count / seconds)
     write_json(kept, {"key": key, "trial": asdict(trial)})
     return trial
 
@@ -116,24 +122,24 @@ def _run(command: list[str], variables: dict[str, str], log: Path, timeout_s: fl
 
 
 @contextlib.contextmanager
-def _store(plan: Plan, planned: PlannedCell, log: Path) -> Iterator[tuple[str, dict[str, str]]]:
+def _store(plan: Plan, planned: PlannedCell, log: Path) -> Iterator[tuple[Store, dict[str, str]]]:
     """Yield a temporary place on the storage that was timed, with the variables that reach it."""
     storage = plan.config.storage[planned.cell.storage]
     if storage.kind == "local":
         with scratch_folder((storage.folder() or plan.results.folder).absolute()) as folder:
-            yield str(folder / "store"), dict(os.environ)
+            yield Store(str(folder / "store")), dict(os.environ)
         return
     from loaderbench.storage import embedded  # boto3 is slow to import
     from loaderbench.storage.bucket import Bucket
     from loaderbench.storage.trial_folder import trial_folder
 
     if storage.kind == "s3":
-        with trial_folder(Bucket.from_settings(storage)) as url:
-            yield url, dict(os.environ)
+        with trial_folder(bucket := Bucket.from_settings(storage)) as url:
+            yield Store(url, bucket.access()), dict(os.environ)
         return
     with serve(plan, planned, 0, log.with_suffix(".storage.log")) as data:
         assert data.s3
         variables = {name: value for name, value in os.environ.items() if not name.startswith("AWS_")}
         variables |= credential_variables(data.s3) | {"no_proxy": "127.0.0.1"}
         with trial_folder(Bucket.with_access(data.s3, embedded.BUCKET)) as url:
-            yield url, variables
+            yield Store(url, data.s3), variables

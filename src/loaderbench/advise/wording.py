@@ -3,12 +3,11 @@
 import math
 import textwrap
 from dataclasses import dataclass
-from pathlib import Path
 
 from loaderbench.advise.choice import Candidate, cheapest, good_enough
+from loaderbench.advise.export import Export
 from loaderbench.advise.prices import Prices
 from loaderbench.advise.question import BASELINE, Question
-from loaderbench.advise.script import Script
 from loaderbench.advise.search import Outcome
 from loaderbench.advise.sizing import Sizing
 from loaderbench.advise.supply import Supply
@@ -94,28 +93,26 @@ def _describe_gain(outcome: Outcome) -> str:
     return f"{why}, so keep the PyTorch DataLoader.{aside}"
 
 
-def smaller_line(outcome: Outcome, prices: Prices, sizing: Sizing, script: Path | None) -> dict[str, str]:
-    if not (smaller := outcome.smaller) or not script:
+def smaller_line(outcome: Outcome, prices: Prices, sizing: Sizing) -> dict[str, str]:
+    if not (smaller := outcome.smaller):
         return {}
     gain = smaller.speed.over(outcome.ladder[0].candidate.speed)
     return {
         "Smaller": f"copies with a shorter side of {sizing.store_size} pixels give "
         f"{format_speed(smaller.speed.median)} samples/s, {gain} step 1.\n"
         f"They take {prices.disk(smaller.library, is_smaller=True)}, and change what the model sees, "
-        f"so check its accuracy. {script.name} uses them."
+        f"so check its accuracy. `loaderbench export --store-size {sizing.store_size}` makes them."
     }
 
 
-def code_lines(script: Script, path: Path, trial: Trial) -> dict[str, str]:
+def code_lines(export: Export, trial: Trial) -> dict[str, str]:
     tried = trial.problem
     if trial.samples_per_s is not None:
         tried = (
             f"Run alone on the sample, with no model, it gave {format_speed(trial.samples_per_s)} samples/s."
         )
-    kept = [f"{script.usual_path.name} is left as it is, since it may hold your edits."]
-    notes = kept * (path != script.usual_path) + script.notes()
-    code = "\n".join([" ".join([f"{path}.", *notes]), tried])
-    return {"Code": code, "Install": script.install_line()}
+    code = "\n".join([f"{export.path}, with loader/ beside it.", *export.notes(), tried])
+    return {"Code": code, "Install": export.script.install_line()}
 
 
 def _describe_speed(candidate: Candidate) -> str:

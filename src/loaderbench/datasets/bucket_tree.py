@@ -10,11 +10,12 @@ from botocore import exceptions
 from botocore.session import Session
 from urllib3.exceptions import HTTPError
 
+from loaderbench.api import S3Access
 from loaderbench.config.datasets import FileSettings
 from loaderbench.datasets.retries import changed_error, with_retries
 from loaderbench.datasets.trees import Tree, is_visible
 from loaderbench.errors import FetchError, UserError
-from loaderbench.storage.bucket import CONNECTIONS, REFUSALS, Bucket, Refused, explain
+from loaderbench.storage.bucket import CONNECTIONS, DEFAULT_REGION, REFUSALS, Bucket, Refused, explain
 
 # botocore would not ask again for a body that breaks off, so all retrying is left to `with_retries`.
 FETCH_CONFIG = {"retries": {"total_max_attempts": 1}, "connect_timeout": 10, "read_timeout": 30}
@@ -48,6 +49,8 @@ class BucketTree(Tree):
                 ) from None
             raise UserError(f"{error} {OTHER_WAYS}") from None
         self._s3 = self._bucket.client(FETCH_CONFIG)
+        ways = {way: access[way] for way in ("anonymous", "requester_pays")}
+        self.access = S3Access(settings.endpoint, self._bucket.region or DEFAULT_REGION, **ways)
         self._stamps: dict[str, tuple[int, str]] = {}
         self.only: str | None = None
         if "." in prefix.rpartition("/")[2] and not url.endswith("/"):

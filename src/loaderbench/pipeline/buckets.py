@@ -22,6 +22,8 @@ class S3Access:
     secret_key: str | None = field(default=None, repr=False)
     session_token: str | None = field(default=None, repr=False)
     ca_bundle: str | None = None  # also in AWS_CA_BUNDLE and SSL_CERT_FILE
+    anonymous: bool = False  # these two are for the bucket that holds the user's data
+    requester_pays: bool = False
 
     def client(self) -> Any:
         with _making_client:

@@ -44,6 +44,10 @@ def copied_ahead(batches: Iterator[Any], copier: Copier) -> Iterator[Any]:
         yield from held
 
 
+def copy_ahead(batches: Any, device: str) -> Iterator[Any]:
+    return copied_ahead(iter(batches), Copier(torch.device(device)))
+
+
 def to_device(value: Any, device: torch.device) -> Any:
     """Move a tensor, or a list of detection targets."""
     if isinstance(value, list | tuple):

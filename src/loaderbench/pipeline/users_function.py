@@ -12,6 +12,8 @@ from .images import open_image
 class UsersFunction:
     """Wraps a function from a Pillow image to a tensor, or from `(image_bytes, target)` to both."""
 
+    yields_bytes = False  # whatever it gives stays as it is
+
     def __init__(self, function: Any, white: float | None = None, are_plain_jpegs: bool = False) -> None:
         self.function, self.white, self.are_plain_jpegs = function, white, are_plain_jpegs
         parameters = inspect.signature(getattr(function, "forward", function)).parameters.values()

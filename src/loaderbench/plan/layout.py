@@ -81,10 +81,6 @@ class Results:
     def advice(self) -> tuple[Path, Path]:
         return self.folder / "advice.json", self.folder / "use_loader.py"
 
-    @property
-    def smaller_script(self) -> Path:
-        return self.folder / "use_loader_smaller.py"
-
     def record(self, key: str) -> Path:
         return self.records / f"{key}.json"
 

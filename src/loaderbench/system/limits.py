@@ -6,7 +6,7 @@ import re
 from functools import cache
 from pathlib import Path
 
-from loaderbench.system.proctree import read_kilobyte_fields
+from .proctree import read_kilobyte_fields
 
 PROC = Path("/proc")
 # For each version of cgroups: the limit, the use, and the parts of the use that the kernel can give back.

@@ -1,1 +1,0 @@
-"""What the recipes share. `loaderbench advise` joins a recipe and the parts that it needs into one file."""

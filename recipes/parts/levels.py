@@ -1,1 +1,0 @@
-../../src/loaderbench/pipeline/levels.py

@@ -1,0 +1,143 @@
+"""Hand over the code that was timed: use_loader.py, and loader/ with the modules and the lists of files."""
+
+import math
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, TypedDict
+
+from loaderbench.advise import editable
+from loaderbench.advise.choice import Setup, candidates_of
+from loaderbench.advise.file_lists import About, read_about, write_lists
+from loaderbench.advise.hints import rewording_errors
+from loaderbench.advise.modules import MANIFEST, check_is_ours, imports_of, write_modules
+from loaderbench.advise.question import DATASET, Question
+from loaderbench.advise.script import Script
+from loaderbench.analysis.folder import ResultsFolder
+from loaderbench.config.datasets import FileSettings
+from loaderbench.datasets.inspection import find, first_lines
+from loaderbench.errors import UserError, did_you_mean
+from loaderbench.files import check_writable, user_path, write_json
+from loaderbench.libraries import built_in, built_in_names, match_library_name
+from loaderbench.notes import read_note
+from loaderbench.plan.layout import Results
+
+SCRIPT, PACKAGE, LISTS = "use_loader.py", "loader", "loader/files"
+
+
+class AdvisedSetup(TypedDict):
+    library: str
+    workers: int
+    tuning: str
+    decoder: str
+
+
+@dataclass(frozen=True)
+class Export:
+    script: Script
+    path: Path  # of the script
+    about: About
+    edited_modules: list[Path]
+
+    def notes(self) -> list[str]:
+        """Return what the user must know before running the script."""
+        about, notes = self.about, []
+        if self.path.name != SCRIPT:
+            notes.append(f"{SCRIPT} is left as it is, since it may hold your edits.")
+        notes += [f"Your edits of a module are kept as {path}." for path in self.edited_modules]
+        if not about.counts:
+            notes.append("There was no time to list all your images for it. Run `loaderbench export` first.")
+        if about.unopened:
+            notes.append(
+                f"There was no time to open {about.unopened:,} of its files, and a damaged one would stop "
+                "the training. `loaderbench export` opens all, and leaves those out."
+            )
+        return notes + self.script.notes() + first_lines(about.notes)
+
+
+def write_export(
+    question: Question,
+    setup: Setup,
+    folder: Path,
+    *,
+    deadline: float = math.inf,
+    limit: int | None = None,
+    keeps_lists: bool = False,
+    keeps_script: bool = False,
+) -> Export:
+    """Write the script and loader/. An edited script is never touched, and keeps its modules."""
+    check_is_ours(folder / PACKAGE)
+    if not (folder / PACKAGE).exists():
+        write_json(folder / PACKAGE / MANIFEST, {})
+    about = read_about(folder / LISTS) if keeps_lists else None
+    about = about or write_lists(question.found, folder / LISTS, deadline, limit)
+    script = Script(question, setup, about.has_avif)
+    path = next(filter(imports_of, sorted(folder.glob("use_loader*.py"))), None) if keeps_script else None
+    if not path:
+        path = editable.place_for(folder / SCRIPT)
+        editable.write_sealed(path, script.text(path.name))
+    unneeded = [] if about.task == "detection" else ["pipeline.boxes"]
+    unneeded += [] if about.white or about.unopened else ["pipeline.levels"]
+    imported = [name for file in folder.glob("*.py") for name in imports_of(file)]
+    return Export(script, path, about, write_modules(folder / PACKAGE, imported, unneeded))
+
+
+@rewording_errors()
+def export(name: str, to: str | None, changes: dict[str, Any]) -> str:
+    """Write an advice's loader again, for the data as it is now, and return the text to print.
+
+    `changes` may hold another `library` or `decoder`, a `store_size` and a `store_format`.
+    """
+    results = Results.named(name)
+    if not (advised := read_note(results.advice[0], AdvisedSetup)):
+        raise UserError(f"{results.folder} holds no advice. Run `loaderbench advise`, or give its --name.")
+    folder, measured = user_path(to) if to else results.folder, ResultsFolder(results.folder)
+    check_writable(folder)
+    check_is_ours(folder / PACKAGE)
+    question = _question_of(measured, read_about(folder / LISTS), changes, folder)
+    setup, is_timed = _setup_of(measured, Setup.from_row(advised), changes, question)
+    done = write_export(question, setup, folder, keeps_script=not changes)
+    counts = ", ".join(f"{count:,} in {split}" for split, count in reversed(done.about.counts.items()))
+    lines = [f"Wrote {folder / PACKAGE}, which lists your images for {done.path}: {counts}."]
+    if skipped := [f"  {path}: {reason}" for path, reason in done.about.skipped]:
+        lines += [f"Skipped {len(skipped):,}:", *first_lines(skipped)]
+    if not is_timed:
+        lines.append("The advice has no `ok` measurement of this loader.")
+    return "\n".join([*lines, *done.notes(), f"Install: {done.script.install_line()}"])
+
+
+def _question_of(
+    measured: ResultsFolder, earlier: About | None, changes: dict[str, Any], folder: Path
+) -> Question:
+    """Find the advice's data again, all of it. Copies that the folder was exported with stay as they were."""
+    config = measured.plan.config
+    settings = config.datasets[DATASET]
+    given = settings.model_dump(exclude={"limit"}, exclude_none=True)
+    assert isinstance(settings, FileSettings)
+    if not settings.is_remote and folder.resolve().is_relative_to(settings.folder.resolve()):
+        raise UserError(f"{folder} lies inside your data, which is only read. Give another --to.")
+    for key in ("store_size", "store_format"):
+        given[key] = changes.get(key, getattr(earlier, key, None))
+    [grid, *_] = next(iter(config.experiments.values()))  # the first round's
+    shared_axes = {axis: getattr(grid, axis)[0] for axis in ("storage", "batch_size", "ranks")}
+    return Question(find(given, keeps_all=True), {}, shared_axes, config, math.inf)
+
+
+def _setup_of(
+    measured: ResultsFolder, advised: Setup, changes: dict[str, Any], question: Question
+) -> tuple[Setup, bool]:
+    """Return the advised set-up, or else the fastest that was measured with the library and the decoder."""
+    if changes.keys().isdisjoint({"library", "decoder"}):
+        return advised, True
+    library = match_library_name(changes.get("library", advised.library), built_in_names())
+    if library not in built_in_names():
+        raise UserError(f"--library: {did_you_mean('library', library, built_in_names())}")
+    settings, adapter = question.found.settings, built_in(library)
+    conditions = ["local" if question.storage.kind == "local" else "remote", settings.task]
+    for condition in conditions + ["custom_transform"] * bool(settings.function):
+        if reason := adapter.unsupported.get(condition):
+            raise UserError(f"{adapter.label} cannot load this: {reason}. Choose another --library.")
+    rows = measured.measurements
+    for candidate in candidates_of(rows[rows["dataset"] == DATASET]):
+        if candidate.library == library and changes.get("decoder") in (None, candidate.setup.decoder):
+            return candidate.setup, True
+    return Setup(library, question.cores_per_rank, "tuned", changes.get("decoder", "pillow")), False
