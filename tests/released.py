@@ -40,7 +40,14 @@ def second_folder_without_plugins(path, **settings):
     config = yaml.safe_load(folder.config_file.read_text())
     del config["adapters"], config["experiments"]["twin"]
     config |= {"libraries": ["pytorch", "webdataset"], "device": "auto", "ceilings": True}
-    return folder.configure(**config | settings)
+    return folder.configure(**keeping_jpegs(config) | settings)
+
+
+def keeping_jpegs(config):
+    """Ask for the JPEGs that release 5eaf8ea made of its data sets, so that their results still count."""
+    return config | {
+        "datasets": {name: one | {"store_format": "jpeg"} for name, one in config["datasets"].items()}
+    }
 
 
 def pretend_measured(folder, plan, **facts):

@@ -93,6 +93,7 @@ class DataFacts(Conversion):
     format: str
     copy: str
     count: NotRequired[int]
+    store_format: NotRequired[str | None]  # a release without it re-encoded all but plain JPEGs
 
 
 class StorageFacts(TypedDict):

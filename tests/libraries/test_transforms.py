@@ -1,6 +1,7 @@
 """A random crop and the user's own function, on the user's own folder."""
 
 import pytest
+from mixed_images import write_deep_set, write_mixed_set
 from support import PLUGINS, Folder, write_image_folder
 
 from loaderbench.datasets import coco
@@ -32,6 +33,8 @@ def run(tmp_path_factory):
     """Measure faults under a random crop, and the user's functions. test_contract.py has the sound crop."""
     folder = Folder(tmp_path_factory.mktemp("transforms"))
     write_image_folder(folder.path / "pets", 60)
+    write_mixed_set(folder.path / "mixed", 60, without=[".avif"])
+    write_deep_set(folder.path / "deep", 24)
     coco.write_standin(folder.path / "signs", "train", 6, seed=0)
     (folder.path / "my functions.py").write_text(FUNCTIONS)
     pets = {"kind": "imagefolder", "path": "pets"}
@@ -41,7 +44,8 @@ def run(tmp_path_factory):
             name: {"file": str(PLUGINS / "faulty.py"), "options": {"faults": [name]}} for name in FAULTS
         },
         datasets={
-            "cropped": pets | {"size": 48},
+            "cropped": {"path": "mixed", "size": 48},
+            "deep": {"path": "deep", "size": 48},
             "large": {"kind": "coco", "path": "signs", "size": 48},
             "shrunk": {"kind": "coco", "path": "signs", "size": 48, "store_size": 100},
             "resized": pets | {"transform": "my functions.py:as_bytes"},
@@ -55,7 +59,7 @@ def run(tmp_path_factory):
                 GRID
                 | {"dataset": "cropped", "library": "pytorch", "decoder": DECODERS[:3], "tuning": "tuned"},
                 GRID | {"dataset": "large", "library": "pytorch", "decoder": DECODERS[3:]},
-                GRID | {"dataset": "shrunk", "library": "pytorch"},
+                GRID | {"dataset": ["shrunk", "deep"], "library": "pytorch"},
                 GRID | {"dataset": "resized", "library": "pytorch", "decoder": "draft"},
                 GRID | {"dataset": "wrong", "library": "pytorch"},
             ]
@@ -80,6 +84,12 @@ def test_every_decoder_passes_the_checks_on_pixels(run):
         [row] = (row for row in run.rows(decoder=decoder) if row["dataset"] != "resized")
         assert (row["status"], row["reason"], "pixels" in row["unchecked"]) == ("ok", "", False)
     assert run.rows(dataset="resized", decoder="draft")[0]["status"] == "unsupported"
+
+
+def test_a_deep_set_is_loaded_and_checked_by_its_one_scale(run):
+    [row] = run.rows(dataset="deep")
+    assert (row["status"], "pixels" in row["unchecked"]) == ("ok", False)
+    assert "The scale of deep: 0 is black and 4,095 is white" in run.output
 
 
 def test_smaller_copies_say_so(run):

@@ -4,9 +4,10 @@ import io
 import random
 from types import SimpleNamespace
 
+import mixed_images
 import numpy as np
 import pytest
-from layouts import pets
+from layouts import encoded, pets
 from PIL import Image as Pillow
 from scipy import stats
 
@@ -14,7 +15,7 @@ from loaderbench.api import Flip, RandomResizedCrop
 from loaderbench.config.datasets import IMAGENET_NORMALIZE
 from loaderbench.datasets.standins import blotches
 from loaderbench.harness.checks import pictures
-from loaderbench.harness.checks.findings import FALSE_ALARM, is_beyond_chance
+from loaderbench.harness.checks.findings import FALSE_ALARM, Findings, is_beyond_chance
 from loaderbench.harness.checks.matching import BLURRED, CONSTANT, WRONG, match
 from loaderbench.libraries.shared.crop_notes import NOTE, mark_of
 from loaderbench.worker.task import Image, MeasureTask
@@ -107,6 +108,30 @@ def test_the_crops_of_identical_files_do_not_hide_an_images_own():
     report = SimpleNamespace(images=[image], crops=notes)
     [(_, found)] = pictures._matches(TASK, Samples([SimpleNamespace(image=jpeg)]), report)
     assert (found.fault, found.is_blurred, found.crop) == (None, False, box)
+
+
+@pytest.mark.parametrize("format", ["PNG", "BMP", "TIFF"])
+def test_flat_pictures_of_one_size_have_marks_of_their_own(format):
+    marks = set()
+    for number in range(100):
+        left, top = 20 * (number % 10), 20 * (number // 10)
+        (picture := Pillow.new("RGB", (256, 256), "white")).paste("black", (left, top, left + 24, top + 24))
+        marks.add(mark_of(encoded(picture, format)))
+    assert len(marks) == 100
+
+
+@pytest.mark.parametrize("is_noted", [True, False])
+@pytest.mark.parametrize("is_rotation_ignored", [True, False])
+def test_a_loader_that_ignores_the_rotation_of_a_few_images_is_caught(is_noted, is_rotation_ignored):
+    seen = []
+    for number, orientation in enumerate([*range(3, 9), 6, *[None] * 40]):
+        if orientation or number == 7:  # one upright image stands for all, since a search takes a while
+            upright = Pillow.open(io.BytesIO(jpeg := jpeg_of("photo", number)))
+            content = mixed_images.encoded(upright, "PNG" if number % 2 else "JPEG", orientation)
+            levels, box = cropped(content if is_rotation_ignored else jpeg, number)
+            found = matched(levels, content, [box] * (is_noted and box[3] <= upright.height))
+        seen.append(pictures.Seen(0, None, found))
+    assert bool(pictures._pixel_faults(TASK, None, seen, Findings())) == is_rotation_ignored
 
 
 def test_a_plain_part_of_a_picture_is_no_fault():

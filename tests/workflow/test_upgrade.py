@@ -5,7 +5,8 @@ import shutil
 from types import SimpleNamespace
 
 import pytest
-from released import SECOND_ARCHIVE, released_folder, stored_files
+import yaml
+from released import SECOND_ARCHIVE, keeping_jpegs, released_folder, stored_files
 from stored import as_number
 from support import ONE_PASS
 
@@ -130,6 +131,9 @@ def test_mending_what_a_released_plugin_imports_changes_its_verdict(steps):
 
 def test_the_second_releases_folder_keeps_its_rows_through_new_locks_but_for_the_wrong_data(tmp_path):
     folder = released_folder(tmp_path / "work", SECOND_ARCHIVE)
+    folder.config_file.write_text(
+        yaml.safe_dump(keeping_jpegs(yaml.safe_load(folder.config_file.read_text())))
+    )
     later = copy_project(tmp_path / "later")
     for lock in ("webdataset.txt", "addons/simplejpeg.txt"):
         (later / "envs" / lock).write_text(f"# A comment.\n{(later / 'envs' / lock).read_text()}")

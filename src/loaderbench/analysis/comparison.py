@@ -10,7 +10,7 @@ import pandas as pd
 
 from loaderbench.analysis.estimates import INTERVAL, MOST_REPETITIONS, SPREAD, Estimate, Ratio
 from loaderbench.analysis.folder import ResultsFolder
-from loaderbench.analysis.setup import describe_setup
+from loaderbench.analysis.setup import describe_setup, reencoding_of
 from loaderbench.analysis.steadying import (
     CORRECTION_ERROR,
     SAME_YARDSTICK,
@@ -67,6 +67,12 @@ class Comparison:
         self.cells = pd.DataFrame(judged).reindex(
             columns=[*shared, *RATIO, "verdict", "repetitions_to_decide"]
         )
+        # These data sets were re-encoded in one folder alone, so their speeds differ for that reason too.
+        self.unlike_data = [
+            name
+            for name in self.cells["dataset"].unique()
+            if {folder.plan.sources[name].store_format for folder in self.folders} == {"jpeg", ""}
+        ]
         self._varying = [axis for axis in AXES if axis == "library" or both[axis].nunique(dropna=False) > 1]
 
     def as_table(self) -> pd.DataFrame:
@@ -103,6 +109,13 @@ class Comparison:
             notes.append(f"There is no verdict on {self.explain_methods()}")
         if (self.cells["outdated_a"] | self.cells["outdated_b"]).any():
             notes.append(f"{OUTDATED_NOTE}.")
+        notes += [f"A and B did not load the same images of {name}." for name in self.unlike_data]
+        notes += [
+            f"In {side}, {reencoding}."
+            for side, folder in zip("AB", self.folders, strict=True)
+            for name in self.cells["dataset"].unique()
+            if (reencoding := reencoding_of(folder.plan, name))
+        ]
         shown = pd.concat(self.rows).merge(self.cells[list(AXES)])
         if standins := shown.loc[shown["provenance"] == "standin", "dataset"].unique().tolist():
             notes.append(f"Stand-in data took the place of {' and '.join(standins)}.")

@@ -20,7 +20,7 @@ TEXT_COLUMNS = (
 )
 NEVER_MISSING = ("reason", "emulated", "machine", "measured", "note")
 # Scripts may count on a column's place, so these stand last in any table. A new column joins their end.
-LAST_COLUMNS = ("tuning", "decoder", "store_size", "resume", "resume_s")
+LAST_COLUMNS = ("tuning", "decoder", "store_size", "resume", "resume_s", "store_format")
 
 
 def write_csv(frame: pd.DataFrame, path: Path) -> None:

@@ -10,12 +10,12 @@ from loaderbench.analysis.csv_files import read_csv
 from loaderbench.config.cells import AXES
 from loaderbench.config.figures import Figure
 from loaderbench.errors import UserError
-from loaderbench.plan.plan import Plan
+from loaderbench.plan.reencoded import read_results_plan
 
 
 class ResultsFolder:
     def __init__(self, path: Path) -> None:
-        self.path, self.plan = path, Plan.from_folder(path)
+        self.path, self.plan = path, read_results_plan(path)
         self._table = path / "measurements.csv"
         planned = (key for cell in self.plan.cells for key in cell.records)
         present = {key for key in planned if self.plan.results.record(key).exists()}
@@ -29,7 +29,9 @@ class ResultsFolder:
     def measurements(self) -> pd.DataFrame:
         if self.has_records:
             return tables.measurements(self.plan)
-        return read_measurements(self._table)
+        rows = read_measurements(self._table)
+        formats = {name: source.store_format or None for name, source in self.plan.sources.items()}
+        return rows.assign(store_format=rows["dataset"].map(formats))
 
 
 def rows_shown(rows: pd.DataFrame, figure: Figure) -> pd.DataFrame:

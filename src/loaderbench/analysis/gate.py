@@ -24,6 +24,8 @@ def rule_on(comparison: Comparison, percent: float) -> Ruling:
     """Say whether B may be slower than A by more than `percent` in any cell."""
     limit, failures, doubts = 1 - percent / 100, _crashes(comparison), _missing(comparison.folders[1])
     for cell in comparison.cells.to_dict("records"):
+        if cell["dataset"] in comparison.unlike_data:
+            continue
         if not (ratio := ratio_of(cell)) or _passes(ratio, limit):
             continue
         if _fails(ratio, limit):
@@ -31,6 +33,10 @@ def rule_on(comparison: Comparison, percent: float) -> Ruling:
         else:
             remedy = _remedy(ratio, limit, cell["drift"])
             doubts.append(f"{comparison.describe(cell)} may be {1 - ratio.low:.0%} slower. {remedy}")
+    doubts += [
+        f"only one run re-encoded {name} as JPEG. Give both the same `store_format`."
+        for name in comparison.unlike_data
+    ]
     if comparison.incomparable:
         doubts.append(f"no slowdown can show in {comparison.explain_methods()}")
     if failures:

@@ -20,8 +20,9 @@ def describe_setup(plan: Plan, rows: pd.DataFrame) -> dict[str, str]:
     }
     for name, group in rows.groupby("dataset", sort=False):
         dataset = plan.config.datasets[name]
-        settings = dataset.model_dump(include={"size", "filter", "split"}, exclude_none=True)
+        settings = dataset.model_dump(include={"size", "filter", "split", "store_size"}, exclude_none=True)
         settings |= {"transform": dataset.transform or dataset.usual_transform, "seed": dataset.seed}
+        settings["store_format"] = plan.sources[name].store_format or None
         counts = _distinct(f"{count:,} samples" for count in group["dataset_samples"].dropna())
         provenance = _distinct(group["provenance"])
         facts[f"Data set {name}"] = _joined(dataset.kind, provenance, counts, _key_values(settings))
@@ -40,6 +41,15 @@ def describe_setup(plan: Plan, rows: pd.DataFrame) -> dict[str, str]:
         identity = f"adapter {adapter.key}, measured in version {_distinct(group['adapter_version'])}"
         facts[f"Library {name}"] = _joined(*source, options, identity)
     return facts
+
+
+def reencoding_of(plan: Plan, dataset: str) -> str:
+    """Say in a sentence that a data set's images were re-encoded, or may have been. It is empty otherwise."""
+    if not (store_format := plan.sources[dataset].store_format):
+        return ""
+    if store_format == "unknown":
+        return f"{dataset} was ingested by an earlier release, which re-encoded any but plain RGB JPEGs"
+    return f"{dataset} was measured on re-encoded JPEGs, which changes what a model sees"
 
 
 def _distinct(values: Iterable[object]) -> str:

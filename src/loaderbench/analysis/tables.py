@@ -35,7 +35,7 @@ COLUMNS = [
     *("packages", "filter", "opening_s", "experiments", "record", *VERSIONS),
     *(STEADY, "yardstick_per_s", "deviation", "passes", "pass_deviation", "sliced", "disturbed"),
     *("disturbed_passes", "reused_code", "yardstick", "first_wait_share", "failed_attempts", "remarks"),
-    *("store_size", "resume_s", "yardstick_alone_per_s", "busy_cores"),
+    *("store_size", "resume_s", "yardstick_alone_per_s", "busy_cores", "store_format"),
 ]
 COUNTS = [
     *("samples", "peak_pss_bytes", "bytes_fetched", "requests", "peak_shm_bytes", "setup_bytes_fetched"),
@@ -94,6 +94,7 @@ def _rows_of(plan: Plan, planned: PlannedCell) -> list[dict[str, Any]]:
         "format": plan.adapter_of(cell).format,
         "filter": ", ".join(plan.config.datasets[cell.dataset].filter) if cell.filtered else None,
         "store_size": plan.config.datasets[cell.dataset].store_size,
+        "store_format": plan.sources[cell.dataset].store_format or None,
         "experiments": " ".join(planned.experiments),
         "planned": planned,
         "is_control": False,

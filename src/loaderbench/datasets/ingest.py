@@ -29,7 +29,7 @@ from loaderbench.datasets.preparing import (
     prepare_all,
 )
 from loaderbench.datasets.scale import ValueRange, white_of
-from loaderbench.datasets.sources import Source, locate, read_listing
+from loaderbench.datasets.sources import AS_JPEG, Source, locate, read_listing
 from loaderbench.datasets.spool import Spool
 from loaderbench.errors import UserError, did_you_mean
 from loaderbench.files import atomic_path, remove, write_json
@@ -42,7 +42,7 @@ logger = logging.getLogger(__name__)
 
 # Raise it when some files would give other samples. Older samples are then compared with their files once,
 # and only those that differ get a new key, which ends with CORRECTED and this number.
-READING, CORRECTED = 2, "c"
+READING, CORRECTED = 3, "c"
 # A line holds an image's offset, length, width and height, and its target. Boxes are only scanned.
 INDEX_LINES: dict[Task, msgspec.json.Decoder[Any]] = {
     "classification": msgspec.json.Decoder(tuple[int, int, int, int, int]),
@@ -56,7 +56,7 @@ class Summary:
     count: int
     classes: list[str]
     images_by_class: list[int]
-    converted: int  # files that are not plain RGB JPEGs; the readings before 3 re-encoded them all
+    converted: int  # files that are not plain RGB JPEGs
     skipped: list[tuple[str, str]] = field(default_factory=list)  # paths and reasons
     box_changes: dict[str, int] = field(default_factory=dict)  # by cause
     notes: list[str] = field(default_factory=list)
@@ -64,7 +64,13 @@ class Summary:
     content: str = ""  # a hash of the classes, and of the images and targets as the files hold them
     are_plain_jpegs: bool = True  # said of the samples
     has_avif: bool = False
+    store_format: str | None = None
     white: float | None = None  # the scale of the images of over eight bits
+
+    @property
+    def was_reencoded(self) -> bool:
+        """Tell whether JPEGs were made of some files, as the first two readings did of all but plain ones."""
+        return self.converted > 0 and (self.reading < 3 or self.store_format is not None)
 
 
 def find_summary(folder: Path) -> Summary | None:
@@ -112,7 +118,9 @@ def ingest(settings: Dataset, source: Source, folder: Path) -> Summary:
         with forked_pool(usable_cores()) as pool:
             write = partial(write_samples, folder=unfinished)
             summary = read_samples(settings, source, write, unfinished, pool)
-        if source.provenance == "real" and not source.key.startswith(locate(settings).key):
+        if source.provenance == "real" and not source.key.startswith(
+            locate(settings).key.removesuffix(AS_JPEG)
+        ):
             raise UserError(
                 "its files changed after the run was planned. Run again once they stay as they are."
             )
@@ -136,7 +144,9 @@ def read_samples(
     budget = Budget(image_bytes=math.inf, spool=Spool(scratch))
     listing = read_listing(settings, source, scratch / "standin", budget)
     logger.debug(f"Listed {len(listing.entries):,} images in {len(listing.classes):,} classes")
-    summary = Summary(settings.task, 0, listing.classes, [], 0, list(listing.skipped))
+    summary = Summary(
+        settings.task, 0, listing.classes, [], 0, list(listing.skipped), store_format=settings.store_format
+    )
     images_by_class, changes = Counter[int](), Counter(no_image=listing.lost_boxes)
     entries = listing.sample(settings.limit, settings.seed)
     readable = _in_any_order(listing, entries, budget.spool)

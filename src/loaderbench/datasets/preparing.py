@@ -81,7 +81,7 @@ def _prepare_chunk(
         name = as_text(listing.name_of(entries[0].source))
         raise UserError(
             f"memory ran out while opening {name!r} or an image beside it. Free some memory or raise its "
-            "limit, or use fewer cores with `taskset`, since each opens one image at a time."
+            "limit, or use fewer cores with taskset, since each opens one image at a time."
         ) from None
     return [
         Skipped(as_text(listing.name_of(entry.source)), outcome) if isinstance(outcome, str) else outcome

@@ -11,8 +11,11 @@ from PIL import Image
 
 from loaderbench.api import Sample
 from loaderbench.config.datasets import Dataset
-from loaderbench.datasets.ingest import READING, read_samples, read_summary
-from loaderbench.datasets.sources import Source
+from loaderbench.datasets.ingest import read_samples, read_summary
+from loaderbench.datasets.listing import Entry, as_text
+from loaderbench.datasets.pictures import examine
+from loaderbench.datasets.preparing import Prepared, prepare_all
+from loaderbench.datasets.sources import Source, read_listing
 from loaderbench.pipeline.images import open_image
 from loaderbench.samples import StoredSamples
 
@@ -38,9 +41,40 @@ def content_if_alike(settings: Dataset, source: Source, folder: Path) -> str | N
     stored = read_summary(folder)
     if stored.content:
         are_alike = are_alike and stored.content == summary.content
-    elif stored.reading == READING:  # an earlier reading may have named the same classes otherwise
+    elif stored.reading > 1:  # the first reading may have named the same classes otherwise
         are_alike = are_alike and stored.classes == summary.classes
     return summary.content if are_alike else None
+
+
+def is_listed_alike(settings: Dataset, source: Source, folder: Path) -> bool:
+    """Tell whether today's listing has the stored classes and labels. Only skipped files are opened."""
+    if settings.kind == "webdataset" and settings.limit:  # other images can have the same count and labels
+        return False
+    stored, listing = read_summary(folder), read_listing(settings, source, Path())
+    skipped, kept, doubtful = {path for path, _ in stored.skipped}, list[Entry](), list[Entry]()
+    for entry in listing.sample(settings.limit, settings.seed):
+        is_skipped = bool(skipped) and as_text(listing.name_of(entry.source)) in skipped
+        (doubtful if is_skipped else kept).append(entry)
+    if (stored.classes, stored.count) != (listing.classes, len(kept)) or (doubtful and listing.blocks):
+        return False
+    if any(isinstance(outcome, Prepared) for _, outcome in prepare_all(listing, doubtful)):
+        return False
+    if settings.task == "detection":
+        return True
+    samples = StoredSamples(folder, settings.task)
+    return all(samples.describe(id)[2] == entry.target for id, entry in enumerate(kept))
+
+
+def are_plain_jpegs(settings: Dataset, source: Source) -> bool:
+    """Tell whether all files are plain RGB JPEGs. This reads them only up to the first that is not."""
+    are_plain = False
+
+    def look(samples: Iterator[Sample]) -> None:
+        nonlocal are_plain
+        are_plain = all(examine(sample.image).is_plain_jpeg for sample in samples)
+
+    read_samples(settings.model_copy(update={"store_size": None}), source, look, scratch=Path())
+    return are_plain
 
 
 def _are_alike(old: Sample, new: Sample) -> bool:

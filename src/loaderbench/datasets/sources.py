@@ -23,6 +23,7 @@ from loaderbench.notes import read_note
 # Raise it when the same source would give other samples; everything is then measured again.
 # For a change that only some data sets notice, raise `ingest.READING` instead.
 SAMPLES_VERSION = 1
+AS_JPEG = "j"  # follows the hash in the key of a data set with a `store_format`
 DOWNLOAD_NOTES = ".downloads.json"
 USUAL_BYTES = 110_000  # of an image of ImageNet, for guesses
 
@@ -50,6 +51,8 @@ class Source:
     split: str = ""  # of an archive, as the config has it
     needs_download: bool = False
     witness: str = ""  # tells its files from others that give the same key, if there can be such
+    # Whether ingest re-encodes: "jpeg" or "". An earlier release's plan has None, and may come to "unknown".
+    store_format: str | None = None
 
 
 def locate(settings: Dataset) -> Source:
@@ -57,10 +60,10 @@ def locate(settings: Dataset) -> Source:
 
     def key(*identity: object) -> str:
         more: list[object] = [settings.store_size] if settings.store_size else []
-        more += [settings.store_format] if settings.store_format else []
         hints = settings.model_dump(include=set(HINTS) - {"limit", "seed"}, exclude_none=True)
         more += [hints] if hints else []
-        return f"{settings.kind}-{digest(SAMPLES_VERSION, settings.limit, settings.seed, identity, *more)}"
+        hashed = digest(SAMPLES_VERSION, settings.limit, settings.seed, identity, *more)
+        return f"{settings.kind}-{hashed}{AS_JPEG if settings.store_format else ''}"
 
     if isinstance(settings, RandomSettings):
         if settings.count > noise.MOST_IMAGES:

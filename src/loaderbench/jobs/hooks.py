@@ -28,6 +28,7 @@ from loaderbench.plan import layout
 from loaderbench.plan.adapters import resolve_adapter
 from loaderbench.plan.markers import read_marker
 from loaderbench.plan.plan import Plan
+from loaderbench.plan.reencoded import keep_reencoded_results
 
 logger = logging.getLogger(__name__)
 
@@ -126,6 +127,8 @@ class RunHooks:
                 os.environ.setdefault("SBATCH_MEM_PER_NODE", "0")
         remove(BUSY_NOTE)
         adopt_results(plan)
+        if plan.requested:
+            keep_reencoded_results(plan)
         plan.save()
 
     @exit_on_user_error()

@@ -71,7 +71,12 @@ def measure(plan: Plan, log: Path, key: str) -> None:
         },
         machine=describe_machine(),
         gpu_expected=plan.expects_gpu,
-        data={"provenance": source.provenance, "format": adapter.format, "copy": planned.copy_key},
+        data={
+            "provenance": source.provenance,
+            "format": adapter.format,
+            "copy": planned.copy_key,
+            "store_format": dataset.store_format,
+        },
         storage=cast(StorageFacts, config.storage[cell.storage].model_dump()),
         settings={
             "options": adapter.code.options,

@@ -5,6 +5,7 @@ import itertools
 import logging
 from collections import defaultdict
 from collections.abc import Collection
+from dataclasses import replace
 
 from loaderbench.config.cells import Cell
 from loaderbench.config.experiments import Experiments
@@ -261,7 +262,9 @@ class Planner:
                 self._config = self._config.model_copy(update={"datasets": datasets})
                 self._transforms[dataset] = transform_identity(settings)
                 source = self._readings.corrected(dataset, settings, locate(settings))
-                self._sources[dataset] = self._twins.told_apart(dataset, settings, source)
+                if (twin := self._twins.told_apart(dataset, settings, source)).key != source.key:
+                    source = self._readings.corrected(dataset, settings, twin)
+                self._sources[dataset] = replace(source, store_format=settings.store_format or "")
         return self._sources[dataset]
 
     def _adapter(self, library: str) -> Adapter:

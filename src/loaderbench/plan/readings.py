@@ -8,8 +8,8 @@ from pathlib import Path
 from loaderbench.config.datasets import AutoSettings, Dataset
 from loaderbench.datasets import ingest, inspection
 from loaderbench.datasets.finding import READERS, single_file
-from loaderbench.datasets.rereading import content_if_alike
-from loaderbench.datasets.sources import Source
+from loaderbench.datasets.rereading import are_plain_jpegs, content_if_alike, is_listed_alike
+from loaderbench.datasets.sources import AS_JPEG, Source
 from loaderbench.files import digest, write_json
 from loaderbench.logs import PROGRESS, printable
 from loaderbench.notes import read_note
@@ -46,21 +46,41 @@ class Readings:
         """Give a data set a new key if an earlier release's samples of it are not what its files give."""
         if source.provenance != "real" or settings.kind == "cifar10" or source.needs_download:
             return source
-        folder = layout.marker(layout.SAMPLES, source.key).parent
-        question = f"{source.key} by {ingest.READING}"
-        if question not in self._notes() and not _are_of_an_earlier_reading(folder):
-            return source
+        notes = self._notes()
+        key = _earlier_key(source.key.removesuffix(AS_JPEG), notes)
+        summary = ingest.find_summary(_folder_of(key))
+        was_reencoded = bool(summary and summary.was_reencoded)
+        if settings.store_format:
+            return self._adopted(name, settings, source, key, was_reencoded=was_reencoded)
+        corrected = f"{key}{ingest.CORRECTED}{ingest.READING}"
+        was_compared = f"{key} by 2" in notes
 
-        corrected = f"{source.key}{ingest.CORRECTED}{ingest.READING}"
-
-        def key() -> str:
-            logger.info(f"Comparing the samples of {name} with its files, once.", extra=PROGRESS)
-            if content_if_alike(settings, source, folder):
-                return source.key
-            logger.info(f"An earlier release misread {name}, so it is ingested anew.", extra=PROGRESS)
+        def answer() -> str:
+            if _folder_of(corrected).exists():
+                return corrected
+            if not (cause := _fault_of(name, settings, replace(source, key=key), was_compared=was_compared)):
+                return key
+            logger.info(f"An earlier release {cause} {name}, so it is ingested anew.", extra=PROGRESS)
             return corrected
 
-        return replace(source, key=self._remembered(question, key, (source.key, corrected)))
+        possible = (corrected,) if was_reencoded else (key, corrected)
+        return replace(source, key=self._remembered(f"{key} by {ingest.READING}", answer, possible))
+
+    def _adopted(
+        self, name: str, settings: Dataset, source: Source, earlier_key: str, *, was_reencoded: bool
+    ) -> Source:
+        """Keep the JPEGs that an earlier release made unasked, and their results, if today's are alike."""
+
+        def answer() -> str:
+            logger.info(f"Comparing the samples of {name} with its files, once.", extra=PROGRESS)
+            folder = _folder_of(earlier_key)
+            is_alike = ingest.are_samples_whole(folder) and content_if_alike(settings, source, folder)
+            return earlier_key if is_alike else source.key
+
+        question = f"{source.key} of {source.witness} by {ingest.READING}"
+        if not was_reencoded and question not in self._notes():
+            return source
+        return replace(source, key=self._remembered(question, answer, (earlier_key, source.key)))
 
     def _notes(self) -> dict[str, str]:
         return read_note(NOTES, dict[str, str]) or {}  # they can all be learnt again
@@ -73,6 +93,40 @@ class Readings:
         return notes[question]
 
 
-def _are_of_an_earlier_reading(folder: Path) -> bool:
-    summary = ingest.find_summary(folder)  # without one they are missing, or a job will mend them
-    return summary is not None and summary.reading < ingest.READING and ingest.are_samples_whole(folder)
+def _folder_of(key: str) -> Path:
+    return layout.marker(layout.SAMPLES, key).parent
+
+
+def _earlier_key(key: str, notes: dict[str, str]) -> str:
+    """Return the key under which the earlier readings left these samples."""
+    for reading in range(2, ingest.READING):
+        corrected = f"{key}{ingest.CORRECTED}{reading}"
+        key = corrected if corrected in notes.values() or _folder_of(corrected).exists() else key
+    return key
+
+
+def _fault_of(name: str, settings: Dataset, source: Source, *, was_compared: bool) -> str | None:
+    """Say what an earlier release did wrong to the samples of this key, if anything."""
+    folder, reencoded = _folder_of(source.key), "made JPEGs of the images of"
+    if not (summary := ingest.find_summary(folder)):
+        if not _has_earlier_results(source.key):
+            return None
+        logger.info(f"Looking at the formats of the images of {name}, once.", extra=PROGRESS)
+        return None if are_plain_jpegs(settings, source) else reencoded
+    if summary.was_reencoded:
+        return reencoded
+    if summary.reading == ingest.READING or not ingest.are_samples_whole(folder):  # a job will mend them
+        return None
+    logger.info(f"Comparing the samples of {name} with its files, once.", extra=PROGRESS)
+    # Of plain JPEGs, the readings since the second differ only in what they list.
+    if (summary.reading > 1 or was_compared) and is_listed_alike(settings, source, folder):
+        return None
+    return None if content_if_alike(settings, source, folder) else "misread"
+
+
+def _has_earlier_results(key: str) -> bool:
+    """Tell whether a copy, or a record from before `store_format`, has outlived the samples of this key."""
+    if any(Path().glob(layout.COPY.format(key=f"{key}-*"))):
+        return True
+    records = (path.read_bytes() for path in Path("results").glob("*/records/*.json"))
+    return any(f'"{key}"'.encode() in record and b'"store_format"' not in record for record in records)

@@ -46,7 +46,8 @@ class Twins:
         """Give a data set a key of its own if its usual one stands for other content."""
         if not source.witness:
             return source
-        found = {path.stem: read_note(path, Note) for path in sorted(NOTES.glob(f"{source.key}*.json"))}
+        paths = [NOTES / f"{source.key}.json", *sorted(NOTES.glob(f"{source.key}{TWIN}*.json"))]
+        found = {path.stem: read_note(path, Note) for path in paths}
         notes = {key: note for key, note in found.items() if note}
         key = next((key for key, note in notes.items() if source.witness in note["witnesses"]), None)
         return replace(source, key=key or self._key_of_unknown_files(name, settings, source, notes))

@@ -5,6 +5,7 @@ from collections.abc import Iterable
 import pandas as pd
 
 from loaderbench.analysis.remarks import by_remark, unchecked_by_transform
+from loaderbench.analysis.setup import reencoding_of
 from loaderbench.analysis.versions import OUTDATED_NOTE, effective_methods
 from loaderbench.api import Library
 from loaderbench.config.storage import MinioSettings, S3Settings
@@ -46,6 +47,8 @@ def conditions(rows: pd.DataFrame, plan: Plan) -> list[str]:
     if standins := _distinct(rows.loc[rows["provenance"] == "standin", "dataset"]):
         sentences.append(f"Stand-in data, generated in place of the real {standins}")
     for name in rows["dataset"].unique():
+        if reencoding := reencoding_of(plan, name):
+            sentences.append(reencoding)
         if side := plan.config.datasets[name].store_size:
             sentences.append(
                 f"{name} was shrunk to a shorter side of {side} pixels, which changes what a model sees"

@@ -71,6 +71,8 @@ class Style:
             is_named_after_kind = self._plan.config.datasets[value].kind == value
             title = DATASET_TITLES.get(value, value) if is_named_after_kind else value
             notes = ["stand-in"] * (self._plan.sources[value].provenance == "standin")
+            if self._plan.sources[value].store_format == "jpeg":
+                notes.append("re-encoded as JPEG")
             if side := self._plan.config.datasets[value].store_size:
                 notes.append(f"stored at {side} px")
             return f"{title} ({', '.join(notes)})" if notes else str(title)

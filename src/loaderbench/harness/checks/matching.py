@@ -15,7 +15,7 @@ from loaderbench.api import Cutout, Normalize, RandomResizedCrop
 from loaderbench.harness.checks.crops import find_crop
 from loaderbench.harness.checks.targets import possible_flips
 from loaderbench.libraries.shared.crop_notes import Box
-from loaderbench.pipeline.images import open_image
+from loaderbench.pipeline.images import open_header, open_image, orientation_of
 from loaderbench.worker.task import Image, MeasureTask
 
 Levels = Any  # a float32 CHW array on the scale of 0 to 255
@@ -39,6 +39,7 @@ class Match:
     is_blurred: bool | None = None  # None if the source has too little detail to tell
     crop: Box | None = None
     is_guess: bool = False  # the crop was searched for, and may have been missed
+    is_turned: bool = False  # said of a guess: its file has an EXIF rotation that no flip can stand for
     has_cutout: bool = False
     cutout: Box | None = None  # if it stands out from the picture
 
@@ -66,7 +67,8 @@ def match(task: MeasureTask, image: Image, content: bytes, noted_crops: list[Box
     for levels in [comparison.levels, *unnormalised]:
         if (found := comparison.within(find_crop(picture, levels, crop))).fault != WRONG:
             break
-    return replace(found, is_guess=not noted_crops and found.fault != CONSTANT)
+    is_turned = orientation_of(open_header(content)) > 2
+    return replace(found, is_guess=not noted_crops and found.fault != CONSTANT, is_turned=is_turned)
 
 
 class _Comparison:

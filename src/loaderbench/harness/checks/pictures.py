@@ -17,6 +17,7 @@ from loaderbench.worker.task import Image, MeasureTask, RankReport
 UNCHECKED = {"classification": "pixels, shape and type", "detection": "pixels, shape, type and boxes"}
 # The search misses an honest crop, and an honest image seems blurred, less often than this.
 MISJUDGED = 0.02
+UNTURNED = "have an EXIF rotation, and the wrong pixels for it"
 MIN_IMAGES_FOR_FLIPS = 31
 VARIED_LEVELS = 5
 # Identical files share their notes, and a shuffle buffer may hold many of them before one arrives.
@@ -76,10 +77,15 @@ def _pixel_faults(task: MeasureTask, samples: StoredSamples, seen: list[Seen], f
     matches = [one.match for one in seen]
     faults = Counter(one.fault for one in matches if one.fault and not one.is_guess)
     guesses = [one.fault for one in matches if one.is_guess]
+    turned = [one.fault for one in matches if one.is_guess and one.is_turned]  # too few to show among all
     if is_beyond_chance(sum(map(bool, guesses)), len(guesses), MISJUDGED):
         faults.update(filter(None, guesses))
+    elif is_beyond_chance(sum(map(bool, turned)), len(turned), MISJUDGED):
+        faults[UNTURNED] = sum(map(bool, turned))
     elif any(guesses) and not can_tell(len(guesses), MISJUDGED):
         found.unchecked.append("pixels")
+    elif any(turned):
+        found.unchecked.append("rotation")
 
     detailed = [one.fault == BLURRED or one.is_blurred for one in matches]
     judged = sum(one is not None for one in detailed)

@@ -11,6 +11,7 @@ from typing import NamedTuple
 
 from loaderbench.datasets.finding import READERS
 from loaderbench.datasets.ingest import CORRECTED
+from loaderbench.datasets.sources import AS_JPEG
 from loaderbench.harness.cache import cache_dir
 from loaderbench.jobs.cleaning.proof import doubt_about
 from loaderbench.plan import layout
@@ -18,7 +19,8 @@ from loaderbench.plan.keys import EDITED_COPY
 from loaderbench.plan.twins import TWIN
 
 DATA, DIGEST, BLOCK_BYTES = Path("data"), "[0-9a-f]{12}", 512
-SAMPLES_KEY = rf"(random|{'|'.join(READERS)})-{DIGEST}({CORRECTED}\d+)*({TWIN}{DIGEST})?"
+CORRECTIONS = rf"({CORRECTED}\d+)*"
+SAMPLES_KEY = rf"(random|{'|'.join(READERS)})-{DIGEST}{AS_JPEG}?{CORRECTIONS}({TWIN}{DIGEST}{CORRECTIONS})?"
 COPY_KEY = f"{SAMPLES_KEY}-{DIGEST}({EDITED_COPY}{DIGEST})?"
 # By parent: what such a folder holds, the pattern of its name, and the file that marks it as whole.
 IN_CACHE = {

@@ -17,7 +17,7 @@ from loaderbench.analysis.csv_files import read_csv
 from loaderbench.analysis.estimates import EQUIVALENCE_MARGIN, SMALLEST_DIFFERENCE
 from loaderbench.analysis.folder import read_measurements
 from loaderbench.analysis.run_warnings import run_warnings
-from loaderbench.analysis.setup import describe_setup
+from loaderbench.analysis.setup import describe_setup, reencoding_of
 from loaderbench.analysis.summary import summary
 from loaderbench.analysis.versions import VERSIONS, effective_methods, main_method
 from loaderbench.config.cells import AXES, describe_cell, is_emulated_consumer
@@ -109,13 +109,16 @@ def _ladder_chart(advice: dict[str, Any], style: Style) -> Chart | None:
 
 
 def _substitutes(plan: Plan, rows: pd.DataFrame, style: Style) -> list[tuple[str, str]]:
-    """List the stand-in data and the emulated hardware, each with a title and a description."""
+    """List what took the place of real data or hardware, each with a title and a description."""
     standins = rows.loc[rows["provenance"] == "standin", "dataset"].unique()
     storages = {name: plan.config.storage[name] for name in rows["storage"].unique()}
     links = {name: storage.describe() for name, storage in storages.items() if storage.kind == "minio"}
     accelerators = filter(is_emulated_consumer, rows["consumer"].unique())
     kinds = {
         "Stand-in data": [f"generated images took the place of the real {name}" for name in standins],
+        "Re-encoded data": list(
+            filter(None, (reencoding_of(plan, name) for name in rows["dataset"].unique()))
+        ),
         "Emulated network": [f"{name} is a local MinIO ({link})" for name, link in links.items()],
         "Emulated accelerator": [f"the {style.name('consumer', name)} only sleeps" for name in accelerators],
     }
