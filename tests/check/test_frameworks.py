@@ -1,11 +1,14 @@
 """Real packages' known faults are found, and their sound scripts raise no false alarm and do no harm."""
 
+import json
 import os
 import select
 import socket
 import subprocess
 
+import layouts
 import pytest
+from advised import export_of
 from checking import contents, copy_scripts, kinds, python_of, report_of, watched_server, write_files
 
 from loaderbench.harness.environments import Environment
@@ -126,3 +129,16 @@ if "LOADERBENCH_FRAMEWORKS" in os.environ:
             report = report_of(work, "--", "python", "frameworks.py", "trackers", python=python, **variables)
             assert (report["error"], select.select([server], [], [], 0)[0]) == (None, [])
         assert contents(work) == before
+
+
+def test_an_export_goes_into_lightning_as_it_is(python, tmp_path, monkeypatch):
+    """Each image is a class of its own here, so that the labels tell which came."""
+    monkeypatch.chdir(copy_scripts(tmp_path))
+    pets = {"train": layouts.pets(20), "val": layouts.pets(5)}
+    files = {f"{split}/{pet.id}/1.jpg": pet.file() for split in pets for pet in pets[split]}
+    export_of(layouts.write(tmp_path / "pets", files), ".", size=32)
+    subprocess.run([python, "exported_lightning.py"], env=os.environ | OFFLINE, check=True, timeout=300)
+    first, second = (json.loads((tmp_path / f"rank{rank}.json").read_text()) for rank in (0, 1))
+    for split, epoch in ((split, epoch) for split in pets for epoch in (0, 1)):
+        assert sorted(first[f"{split} {epoch}"] + second[f"{split} {epoch}"]) == [*range(len(pets[split]))]
+    assert first["train 0"] != first["train 1"]

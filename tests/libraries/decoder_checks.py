@@ -9,7 +9,7 @@ import numpy as np
 from PIL import Image
 
 from loaderbench.api import Normalize
-from loaderbench.pipeline.decoders import pillow
+from loaderbench.pipeline.decoders import draft, pillow
 from loaderbench.pipeline.users_function import UsersFunction
 from loaderbench.worker.transforms import TimedTransform
 
@@ -25,15 +25,17 @@ def distance(planes, expected):
 def outcomes(content, expected, white):
     upright, found = Image.fromarray(expected), {}
     part = np.asarray(upright.resize((SIDE, SIDE), Image.Resampling.BILINEAR, PART))
-    by_pillow, loaded = pillow.decode, Image.Image.resize
+    loaded = Image.Image.resize
     for name in DECODERS:
         decode, seen = importlib.import_module(f"loaderbench.pipeline.decoders.{name}").decode, {}
+        stand_in = draft if name == "simplejpeg" else pillow  # both decode with Pillow
+        by_pillow = stand_in.decode
 
         def choose(*size, seen=seen):
             seen["told"] = size
             return PART
 
-        def handed_over(*arguments, seen=seen):
+        def handed_over(*arguments, seen=seen, by_pillow=by_pillow):
             seen["handed_over"] = True
             return by_pillow(*arguments)
 
@@ -41,10 +43,10 @@ def outcomes(content, expected, white):
             seen["resized_from"] = sorted(picture.size)
             return loaded(picture, *arguments)
 
-        pillow.decode, Image.Image.resize = handed_over, resize
-        whole, size = decode(content, None, lambda *_: None, False, white)
-        mirrored, same_size = decode(content, SIDE, choose, True, white)
-        pillow.decode, Image.Image.resize = by_pillow, loaded
+        stand_in.decode, Image.Image.resize = handed_over, resize
+        whole, size = decode(content, None, lambda *_: None, False, white, False)
+        mirrored, same_size = decode(content, SIDE, choose, True, white, False)
+        stand_in.decode, Image.Image.resize = by_pillow, loaded
         found[name] = seen | {
             "sizes": list({tuple(size), tuple(same_size), seen["told"]}),
             "whole": distance(whole, expected),

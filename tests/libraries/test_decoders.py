@@ -54,7 +54,7 @@ TURNED_JPEGS = {f"exif{orientation}.jpg" for orientation in range(2, 9)}
 PNGS = {kind for kind in KINDS if "png" in kind and "exif" not in kind}
 READ_NATIVELY = {
     "draft": UPRIGHT_JPEGS | TURNED_JPEGS | {"cmyk.jpg"},
-    "simplejpeg": UPRIGHT_JPEGS | TURNED_JPEGS,
+    "simplejpeg": UPRIGHT_JPEGS,
     "opencv": UPRIGHT_JPEGS | TURNED_JPEGS | PNGS | {"lossy.webp", "rgba.webp", "rgb.bmp", "lzw.tif"},
     "torchcodec": UPRIGHT_JPEGS | TURNED_JPEGS | PNGS | {"lossy.webp", "rgba.webp"},
 }
@@ -103,4 +103,4 @@ def test_a_decoder_hands_to_pillow_only_what_it_cannot_read(outcomes, decoder):
 
 @pytest.mark.parametrize("decoder", ["draft", "simplejpeg"])
 def test_turned_and_grey_jpegs_are_still_decoded_at_a_smaller_scale(outcomes, decoder):
-    assert {tuple(outcomes[name][decoder]["resized_from"]) for name in READ_NATIVELY[decoder]} == {(36, 48)}
+    assert {tuple(outcomes[name][decoder]["resized_from"]) for name in READ_NATIVELY["draft"]} == {(36, 48)}

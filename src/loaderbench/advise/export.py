@@ -77,6 +77,7 @@ def write_export(
         editable.write_sealed(path, script.text(path.name))
     unneeded = [] if about.task == "detection" else ["pipeline.boxes"]
     unneeded += [] if about.white or about.unopened else ["pipeline.levels"]
+    unneeded += ["pipeline.decoders.fallback"] if about.are_plain_jpegs else []
     imported = [name for file in folder.glob("*.py") for name in imports_of(file)]
     return Export(script, path, about, write_modules(folder / PACKAGE, imported, unneeded))
 

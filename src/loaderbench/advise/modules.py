@@ -45,21 +45,27 @@ def write_modules(folder: Path, imported: Iterable[str], unneeded: Collection[st
 
 
 def _closure(imported: Iterable[str], unneeded: Collection[str]) -> list[Path]:
-    """Return the modules' files, and all that those import. An `unneeded` one is not followed to."""
+    """Return the modules' files and all that those import, but what only a function imports of `unneeded`."""
     waiting = [file for name in imported for file in _files_of(PACKAGE, name)]
     left_out, found = {_files_of(PACKAGE, name)[-1] for name in unneeded}, set[Path]()
     while waiting:
         if (file := waiting.pop()) not in found:
             found.add(file)
-            waiting += set(_imported_by(file)) - left_out
-    return sorted(found)
+            waiting += _imported_by(file, left_out)
+    return sorted(file for file in found if _has_code(file))
 
 
-def _imported_by(file: Path) -> Iterator[Path]:
+def _has_code(file: Path) -> bool:
+    """A folder is a package without an __init__.py too, so one that holds only a docstring is left out."""
+    return len(ast.parse(file.read_bytes()).body) > 1
+
+
+def _imported_by(file: Path, left_out: set[Path]) -> Iterator[Path]:
     for node in ast.walk(ast.parse(file.read_bytes())):
         if isinstance(node, ast.ImportFrom) and node.level:
             for alias in node.names:
-                yield from _files_of(file.parents[node.level - 1], f"{node.module or ''}.{alias.name}")
+                files = _files_of(file.parents[node.level - 1], f"{node.module or ''}.{alias.name}")
+                yield from (one for one in files if not (node.col_offset and one in left_out))
 
 
 def _files_of(package: Path, name: str) -> list[Path]:

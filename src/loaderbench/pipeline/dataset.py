@@ -23,7 +23,11 @@ class ImageDataset:
 
     def fetch(self, index: int) -> Any:
         path, target = self.files[index]
-        return self.read(path), target
+        return path, self.read(path), target
 
     def decode(self, fetched: Any) -> Any:
-        return self.transform(*fetched)
+        path, content, target = fetched
+        try:
+            return self.transform(content, target)
+        except OSError as error:  # Pillow does not know the file's name
+            raise OSError(f"{path} cannot be decoded: {error}") from error

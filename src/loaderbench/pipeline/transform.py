@@ -13,6 +13,8 @@ import torch
 from .batches import reused_array
 from .normalising import Normaliser
 
+SCALE, RATIO = (0.08, 1), (3 / 4, 4 / 3)
+
 
 @dataclass(eq=False)
 class SharedTransform:
@@ -54,9 +56,7 @@ class SharedTransform:
         return self.crop and self.crop(width, height, self.rng or random)
 
 
-def random_crop(
-    width: int, height: int, rng: Any, scale: Any = (0.08, 1), ratio: Any = (3 / 4, 4 / 3)
-) -> Any:
+def random_crop(width: int, height: int, rng: Any, scale: Any = SCALE, ratio: Any = RATIO) -> Any:
     """Choose a part as torchvision's RandomResizedCrop does, which takes the middle after ten misfits."""
     for _ in range(10):
         area = width * height * rng.uniform(*scale)
@@ -65,15 +65,11 @@ def random_crop(
         if 0 < across <= width and 0 < down <= height:
             left, top = rng.randint(0, width - across), rng.randint(0, height - down)
             return left, top, left + across, top + down
-    return _middle(width, height, min(width, round(height * ratio[1])), min(height, round(width / ratio[0])))
+    return central_crop(width, height, rng, 1, ratio)
 
 
-def central_crop(width: int, height: int, rng: Any) -> Any:
-    """Choose the part that ImageNet's validation keeps: 224 of the shorter side's 256 pixels."""
-    side = round(min(width, height) * 224 / 256)
-    return _middle(width, height, side, side)
-
-
-def _middle(width: int, height: int, across: int, down: int) -> Any:
+def central_crop(width: int, height: int, rng: Any, share: float = 224 / 256, ratio: Any = (1, 1)) -> Any:
+    """Choose the middle. By default that is what ImageNet's validation keeps."""
+    across, down = round(share * min(width, height * ratio[1])), round(share * min(height, width / ratio[0]))
     left, top = (width - across) // 2, (height - down) // 2
     return left, top, left + across, top + down

@@ -1,6 +1,7 @@
 """Call a transform that the user wrote in the same way as the shared one."""
 
 import inspect
+from contextlib import suppress
 from typing import Any
 
 import numpy as np
@@ -16,9 +17,10 @@ class UsersFunction:
 
     def __init__(self, function: Any, white: float | None = None, are_plain_jpegs: bool = False) -> None:
         self.function, self.white, self.are_plain_jpegs = function, white, are_plain_jpegs
-        parameters = inspect.signature(getattr(function, "forward", function)).parameters.values()
-        required = [one for one in parameters if one.default is one.empty and one.kind < one.VAR_POSITIONAL]
-        self._takes_target = len(required) > 1
+        self._takes_target = False
+        with suppress(ValueError):  # a built-in function, such as np.array, may have no signature
+            given = inspect.signature(getattr(function, "forward", function)).parameters.values()
+            self._takes_target = sum(p.default is p.empty and p.kind < p.VAR_POSITIONAL for p in given) > 1
 
     def __call__(self, image: bytes, target: Any) -> tuple[Any, Any]:
         if isinstance(target, dict):

@@ -5,8 +5,6 @@ from typing import Any
 from torch.nn.functional import interpolate
 from torchcodec.decoders import decode_jpeg, decode_png, decode_webp
 
-from .fallback import JPEGS, PNG_MODES, WithFallback
-
 BY_FIRST_BYTE = {0xFF: decode_jpeg, 0x89: decode_png, ord("R"): decode_webp}
 
 
@@ -20,5 +18,10 @@ def decode_stored(content: bytes, side: int | None, choose: Any, flipped: bool) 
     return pixels.numpy()[..., ::-1] if flipped else pixels.numpy(), (size[0], size[1])
 
 
-OTHERS = {"PNG": PNG_MODES, "WEBP": ("RGB", "RGBA")}
-decode = WithFallback(decode_stored, JPEGS | OTHERS, applies_exif=True)
+def decode(content: bytes, side: int | None, choose: Any, flipped: bool, white: Any, is_plain: bool) -> Any:
+    if is_plain:
+        return decode_stored(content, side, choose, flipped)
+    from .fallback import JPEGS, PNG_MODES, WithFallback
+
+    modes = JPEGS | {"PNG": PNG_MODES, "WEBP": ("RGB", "RGBA")}
+    return WithFallback(decode_stored, modes, applies_exif=True)(content, side, choose, flipped, white)
