@@ -179,6 +179,7 @@ class Library(ABC):
     resume_modules: ClassVar[tuple[str, ...]] = ()  # the same before a `resume` cell
     loads_before_torch: ClassVar[bool] = False  # whether `load` must come before torch is imported
     keeps_compiled_code: ClassVar[bool] = False  # whether `open` uses the request's `compiled_dir`
+    stores_pixels: ClassVar[bool] = False  # whether `write` stores the raw pixels of what is no JPEG
 
     @dataclass(frozen=True)
     class Options:

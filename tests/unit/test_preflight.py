@@ -1,11 +1,15 @@
 """What the machine allows, and the checks on it before a run."""
 
+import contextlib
 import os
 import shutil
 from collections import namedtuple
 from types import SimpleNamespace
 
 import pytest
+from layouts import encoded, write
+from PIL import Image
+from support import Folder
 
 from loaderbench.config.experiments import Experiments
 from loaderbench.config.loading import load_config
@@ -84,6 +88,22 @@ def test_the_disk_must_hold_every_copy_and_the_downloads(plan_with_free):
     machine.check_disks(machine.disk_needs(*plan_with_free(250 * GB, "paper.yaml"), []))
     with pytest.raises(UserError, match=r"(?s)about 2\d\d\.\d GB .* 100\.0 GB is free.*downloading coco"):
         machine.check_disks(machine.disk_needs(*plan_with_free(100 * GB, "paper.yaml"), []))
+
+
+def test_a_format_of_raw_pixels_needs_more_disk_than_its_pngs(tmp_path):
+    files = {f"{name}/1.png": encoded(Image.new("RGB", (1000, 1000)), "PNG") for name in ("cat", "dog")}
+    write(tmp_path / "set", files)
+
+    def needed(library, **settings):
+        datasets, grid = {"mine": {"path": "set", **settings}}, {"dataset": "mine", "workers": 0}
+        folder = Folder(tmp_path).configure(libraries=[library], datasets=datasets, experiments={"one": grid})
+        plan = folder.plan()
+        plan.pending = list(plan.by_record)
+        with contextlib.chdir(tmp_path):
+            return sum(need.size for need in machine.disk_needs(plan, check_data(plan), []))
+
+    assert needed("pytorch") < 100_000 < 6_000_000 < needed("ffcv")
+    assert needed("ffcv", store_format="jpeg") < 100_000
 
 
 def test_dockers_default_shared_memory_is_too_small(plan_with_free):

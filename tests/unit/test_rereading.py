@@ -138,6 +138,14 @@ def test_what_outlived_reencoded_samples_is_not_taken_for_the_files(files, endin
     assert key_of(settings) == source.key + ending
 
 
+@pytest.mark.parametrize(("files", "ending"), [(JPEGS, ""), (WITH_A_PNG, "c3")])
+def test_samples_are_judged_without_their_download(files, ending):
+    settings, source, _ = as_the_release_stored(files, reading=2)
+    remove(Path("set"))
+    corrected = Readings(may_write=True).corrected("mine", settings, replace(source, needs_download=True))
+    assert corrected.key == source.key + ending
+
+
 def test_todays_records_keep_their_key_without_the_data_folder():
     settings = find({"path": str(write(Path("set"), WITH_A_PNG))}).settings
     record = {"identity": {"samples": (key := key_of(settings))}, "data": {"store_format": None}}

@@ -3,10 +3,11 @@
 import math
 import statistics
 from dataclasses import dataclass
+from itertools import islice
 from pathlib import Path
 from typing import Self
 
-from loaderbench.api import RandomResizedCrop, Resize
+from loaderbench.api import RandomResizedCrop, Resize, Sample
 from loaderbench.config.datasets import Dataset, RandomSettings
 from loaderbench.datasets import cifar10, noise
 from loaderbench.datasets.listing import Listing
@@ -15,6 +16,7 @@ from loaderbench.datasets.sources import OFFICIAL_SETS, USUAL_BYTES, Source
 from loaderbench.samples import StoredSamples
 
 IMAGES_TRIED = 32
+JPEG_START = b"\xff\xd8"
 
 
 @dataclass(frozen=True)
@@ -24,11 +26,14 @@ class Size:
     pixels: int  # of an image after the transform
     download_bytes: float = 0
     spool_bytes: float = 0
+    growth: float = 1  # of its bytes, in a format that holds raw pixels in place of all but JPEGs
 
     @classmethod
     def from_ingested(cls, settings: Dataset, folder: Path) -> Self:
         samples = StoredSamples(folder, settings.task)
-        return cls(len(samples), samples.image_bytes, _output_pixels(settings, *samples.describe(0)[:2]))
+        pixels = _output_pixels(settings, *samples.describe(0)[:2])
+        growth = _growth(list(islice(samples, IMAGES_TRIED)))  # their order is random
+        return cls(len(samples), samples.image_bytes, pixels, growth=growth)
 
     @classmethod
     def from_official(cls, settings: Dataset, source: Source) -> Self:
@@ -62,7 +67,15 @@ class Size:
         if not tried:
             return cls(count, 0, 0)
         image_bytes = count * statistics.fmean(len(sample.image) for sample in tried)
-        return cls(count, image_bytes, _output_pixels(settings, tried[0].width, tried[0].height))
+        pixels = _output_pixels(settings, tried[0].width, tried[0].height)
+        return cls(count, image_bytes, pixels, growth=_growth(tried))
+
+
+def _growth(samples: list[Sample]) -> float:
+    grown = (
+        len(one.image) if one.image.startswith(JPEG_START) else 3 * one.width * one.height for one in samples
+    )
+    return sum(grown) / sum(len(one.image) for one in samples)
 
 
 def _output_pixels(settings: Dataset, width: int, height: int) -> int:

@@ -1,4 +1,4 @@
-"""Remember what takes long to learn about a data set: an archive's kind, and whether a release misread it."""
+"""Remember what takes long to learn about a data set: an archive's kind, and what a release did to it."""
 
 import logging
 from collections.abc import Callable, Container
@@ -44,14 +44,15 @@ class Readings:
 
     def corrected(self, name: str, settings: Dataset, source: Source) -> Source:
         """Give a data set a new key if an earlier release's samples of it are not what its files give."""
-        if source.provenance != "real" or settings.kind == "cifar10" or source.needs_download:
+        if source.provenance != "real" or settings.kind == "cifar10":
             return source
         notes = self._notes()
         key = _earlier_key(source.key.removesuffix(AS_JPEG), notes)
         summary = ingest.find_summary(_folder_of(key))
         was_reencoded = bool(summary and summary.was_reencoded)
         if settings.store_format:
-            return self._adopted(name, settings, source, key, was_reencoded=was_reencoded)
+            may_compare = was_reencoded and not source.needs_download
+            return self._adopted(name, settings, source, key, may_compare=may_compare)
         corrected = f"{key}{ingest.CORRECTED}{ingest.READING}"
         was_compared = f"{key} by 2" in notes
 
@@ -61,13 +62,17 @@ class Readings:
             if not (cause := _fault_of(name, settings, replace(source, key=key), was_compared=was_compared)):
                 return key
             logger.info(f"An earlier release {cause} {name}, so it is ingested anew.", extra=PROGRESS)
+            if was_reencoded:
+                logger.info(
+                    "To go on with those JPEGs and their results, set `store_format: jpeg`.", extra=PROGRESS
+                )
             return corrected
 
         possible = (corrected,) if was_reencoded else (key, corrected)
         return replace(source, key=self._remembered(f"{key} by {ingest.READING}", answer, possible))
 
     def _adopted(
-        self, name: str, settings: Dataset, source: Source, earlier_key: str, *, was_reencoded: bool
+        self, name: str, settings: Dataset, source: Source, earlier_key: str, *, may_compare: bool
     ) -> Source:
         """Keep the JPEGs that an earlier release made unasked, and their results, if today's are alike."""
 
@@ -78,7 +83,7 @@ class Readings:
             return earlier_key if is_alike else source.key
 
         question = f"{source.key} of {source.witness} by {ingest.READING}"
-        if not was_reencoded and question not in self._notes():
+        if not may_compare and question not in self._notes():
             return source
         return replace(source, key=self._remembered(question, answer, (earlier_key, source.key)))
 
@@ -111,11 +116,15 @@ def _fault_of(name: str, settings: Dataset, source: Source, *, was_compared: boo
     if not (summary := ingest.find_summary(folder)):
         if not _has_earlier_results(source.key):
             return None
+        if source.needs_download:  # there is nothing to look at yet, and COCO has grey JPEGs
+            return reencoded
         logger.info(f"Looking at the formats of the images of {name}, once.", extra=PROGRESS)
         return None if are_plain_jpegs(settings, source) else reencoded
     if summary.was_reencoded:
         return reencoded
-    if summary.reading == ingest.READING or not ingest.are_samples_whole(folder):  # a job will mend them
+    if summary.reading == ingest.READING or source.needs_download:
+        return None
+    if not ingest.are_samples_whole(folder):  # a job will mend them
         return None
     logger.info(f"Comparing the samples of {name} with its files, once.", extra=PROGRESS)
     # Of plain JPEGs, the readings since the second differ only in what they list.

@@ -30,6 +30,7 @@ class Declaration:
     write_options: dict[str, Any] = dataclasses.field(default_factory=dict)
     writes_alike_everywhere: bool = False
     keeps_compiled_code: bool = False
+    stores_pixels: bool = False
     lineage: list[str] = dataclasses.field(default_factory=list)
     writer_lineage: list[str] = dataclasses.field(default_factory=list)  # of the class that defines `write`
     # The fields that differ for a copy in a bucket, if another class writes that.
@@ -59,6 +60,7 @@ def describe(code: AdapterCode) -> Declaration:
         unsupported=unsupported_by(adapter),
         options=options,
         keeps_compiled_code=adapter.keeps_compiled_code,
+        stores_pixels=adapter.stores_pixels,
         s3_modules=list(adapter.s3_modules),
         resume_packages=[module.partition(".")[0] for module in adapter.resume_modules],
         lineage=_lineage(adapter),

@@ -7,6 +7,8 @@ from collections.abc import Callable
 from functools import partial
 from typing import Any
 
+from PIL import Image
+
 from loaderbench.api import Normalize, Step, Target, Tensor
 from loaderbench.libraries.shared.crop_notes import Box
 from loaderbench.libraries.shared.transform import transform_of
@@ -35,6 +37,8 @@ class TimedTransform:
             self._transform = transform_of(steps, decode, **options)
         self.steps, self._on_new_process = steps, on_new_process
         self.white, self.are_plain_jpegs = self._transform.white, self._transform.are_plain_jpegs
+        if not self.are_plain_jpegs:
+            Image.init()  # or each worker would import Pillow's readers at its first WebP or TIFF
         self._pid: int | None = None
         self._transform.rng = self._random = random.Random()
         if on_crop and getattr(self._transform, "crop", None):

@@ -54,19 +54,18 @@ def check_disks(needs: Iterable[DiskNeed]) -> None:
 def disk_needs(plan: Plan, sizes: dict[str, Size], environments: list[Environment]) -> Iterator[DiskNeed]:
     """Estimate what the run will write, and where."""
 
-    def copy_bytes(dataset: str) -> float:
-        return sizes[dataset].image_bytes + BYTES_PER_SAMPLE * sizes[dataset].count
-
     made: dict[Path, float] = {}
     staged: dict[Path, float] = defaultdict(float)
     for planned in plan.pending_cells():
         dataset, storage = planned.cell.dataset, plan.config.storage[planned.cell.storage]
-        made[layout.marker(layout.SAMPLES, plan.sources[dataset].key)] = sizes[dataset].image_bytes
-        made[layout.marker(layout.COPY, planned.copy_key)] = copy_bytes(dataset)
+        size, stores_pixels = sizes[dataset], plan.adapter_of(planned.cell).declared.stores_pixels
+        copy_bytes = size.image_bytes * (size.growth if stores_pixels else 1) + BYTES_PER_SAMPLE * size.count
+        made[layout.marker(layout.SAMPLES, plan.sources[dataset].key)] = size.image_bytes
+        made[layout.marker(layout.COPY, planned.copy_key)] = copy_bytes
         if planned.upload_key and storage.kind == "minio":
-            made[layout.marker(layout.UPLOAD, planned.upload_key)] = copy_bytes(dataset)
+            made[layout.marker(layout.UPLOAD, planned.upload_key)] = copy_bytes
         if isinstance(storage, LocalSettings) and (folder := storage.folder()):
-            staged[folder] = max(staged[folder], copy_bytes(dataset))
+            staged[folder] = max(staged[folder], copy_bytes)
     missing = [needed for marker, needed in made.items() if not marker.exists()]
     yield DiskNeed(cache_dir(), "environments", bytes_to_build(environments))
     yield DiskNeed(Path("data").absolute(), f"{len(missing)} copies of the data", sum(missing))

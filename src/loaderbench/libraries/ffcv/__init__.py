@@ -23,6 +23,7 @@ class FFCV(Library):
     workers_mean = "threads; 0 is every core"
     write_options = ()
     loads_before_torch = keeps_compiled_code = True
+    stores_pixels = True
     maintained = False
     last_release = "2023-03"
     guide = "https://docs.ffcv.io/making_dataloaders.html"
