@@ -64,16 +64,21 @@ def write(root, files):
     return root
 
 
+def members_of(files):
+    """Return names and contents from a dict, or from a list of pairs, in which a name may come again."""
+    return files.items() if isinstance(files, dict) else files
+
+
 def zipped(files):
     with zipfile.ZipFile(buffer := io.BytesIO(), "w", zipfile.ZIP_DEFLATED) as archive:
-        for name, content in files.items():
+        for name, content in members_of(files):
             archive.writestr(name, content)
     return buffer.getvalue()
 
 
 def tarred(files, compression=""):
     with tarfile.open(fileobj=(buffer := io.BytesIO()), mode=f"w:{compression}") as archive:
-        for name, content in files.items():
+        for name, content in members_of(files):
             (member := tarfile.TarInfo(name)).size = len(as_bytes(content))
             archive.addfile(member, io.BytesIO(as_bytes(content)))
     return buffer.getvalue()
@@ -113,6 +118,24 @@ def jsonl(train, val):
         files |= {f"{split}/images/{pet.id}.png": pet.file("PNG") for pet in own}
         rows = ({"file_name": f"images/{pet.id}.png", "label": pet.name} for pet in own)
         files[f"{split}/metadata.jsonl"] = "".join(json.dumps(row) + "\n" for row in rows)
+    return files
+
+
+def one_hot(train, val):
+    files = {}
+    for split, own in (("train", train), ("valid", val)):
+        files |= {f"{split}/{pet.id}.jpg": pet.file() for pet in own}
+        rows = (f"{pet.id}.jpg, {1 - pet.label}, {pet.label}\n" for pet in own)
+        files[f"{split}/_classes.csv"] = "filename, cat, dog\n" + "".join(rows)
+    return files
+
+
+def metadata_parquet(train, val):
+    files = {}
+    for split, own in (("train", train), ("validation", val)):
+        files |= {f"{split}/{pet.id}.jpg": pet.file() for pet in own}
+        columns = {"file_name": [f"{pet.id}.jpg" for pet in own], "label": [pet.name for pet in own]}
+        files[f"{split}/metadata.parquet"] = parquet_file(columns)
     return files
 
 
@@ -197,7 +220,8 @@ def yolo(train, val):
 # Each layout's writer, and the kind that it is found to be.
 LAYOUTS = {
     **{class_folders: "imagefolder", avif: "imagefolder", unlabelled: "imagefolder"},
-    **{csv: "table", jsonl: "table", parquet: "parquet", shards: "webdataset"},
+    **dict.fromkeys([csv, jsonl, one_hot, metadata_parquet], "table"),
+    **{parquet: "parquet", shards: "webdataset"},
     **{resized_coco: "coco", voc: "voc", yolo: "yolo"},
 }
 PACKINGS = {"zip": zipped, "tar": tarred, "tar.gz": lambda files: tarred(files, "gz")}

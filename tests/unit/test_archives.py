@@ -8,7 +8,18 @@ import tarfile
 import zipfile
 
 import pytest
-from layouts import PACKINGS, class_folders, coco_json, ingested, pets, tarred, write, written, zipped
+from layouts import (
+    PACKINGS,
+    check_pixels,
+    class_folders,
+    coco_json,
+    ingested,
+    pets,
+    tarred,
+    write,
+    written,
+    zipped,
+)
 
 from loaderbench.datasets import archives, inspection
 from loaderbench.datasets.disk_tree import Folder
@@ -168,3 +179,49 @@ def test_images_that_a_stream_has_not_reached_are_not_called_missing(tmp_path, m
     monkeypatch.setattr(inspection.Budget, "is_spent", property(lambda _: next(checks) >= 20))
     findings = inspected(tmp_path, "a.tgz", tarred(files, "gz"))
     assert (findings["estimated"], findings["skipped"], findings["box_changes"]) == (True, [], {})
+
+
+def sample(key, pet, fields=("jpg", "cls")):
+    contents = {"jpg": pet.file(), "png": pet.file("PNG"), "cls": pet.name}
+    return [(f"{key}.{field}", contents[field]) for field in fields]
+
+
+CAT, _, DOG = pets(3)
+
+
+@pytest.mark.parametrize("name", ["shard-0.tar", "set/shard-0.tar", "set/shard-0.tar.gz"])
+@pytest.mark.parametrize(
+    ("members", "counts"),
+    [
+        ([*sample(0, CAT), *sample(1, CAT), *sample(2, DOG), *sample(0, DOG), *sample(1, CAT)], [3, 2]),
+        ([*sample(0, CAT), *sample(0, DOG), *sample(0, DOG, ("cls", "jpg"))], [1, 2]),
+        ([*sample(0, CAT), *sample(1, CAT), *sample(0, DOG, ("cls", "png"))], [2, 1]),
+        ([*sample(0, CAT, ["jpg"]), *sample(1, DOG), *sample(0, CAT, ["cls"])], [1, 1]),
+    ],
+    ids=["apart", "in a row", "in another format", "unsorted"],
+)
+def test_samples_whose_key_comes_again_are_all_read(tmp_path, name, members, counts):
+    write(tmp_path, {name: tarred(members, "gz" * name.endswith("gz"))})
+    samples, summary = ingested(tmp_path / name.partition("/")[0], tmp_path / "samples")
+    assert (summary.images_by_class, summary.skipped, summary.notes) == (counts, [], [])
+    check_pixels(samples, summary.classes)
+
+
+def test_a_repeated_key_lends_nothing_to_another_sample(tmp_path):
+    members = [*sample(0, CAT, ["jpg"]), *sample(1, CAT), *sample(0, DOG), *sample(1, DOG, ["cls"])]
+    samples, summary = ingested(write(tmp_path / "set", {"0.tar": tarred(members)}), tmp_path / "samples")
+    check_pixels(samples, summary.classes)
+    assert summary.skipped == [
+        ("0.tar/1.cls", "it comes again, without an image"),
+        ("0.tar/occurrence 1 of 0.jpg", "it has no label"),
+    ]
+
+
+@pytest.mark.filterwarnings("ignore:Duplicate name")
+@pytest.mark.parametrize("packing", PACKINGS)
+@pytest.mark.parametrize("labels", [[], [("a.csv", "id,label\ncat/1,dog\ndog/1,cat")]])
+def test_of_other_files_with_one_name_the_last_is_read_and_a_note_says_so(tmp_path, packing, labels):
+    members = [("./cat/1.jpg", b"damaged"), *FILES.items(), *labels]
+    findings = inspected(tmp_path, f"a.{packing}", PACKINGS[packing](members))
+    assert (findings["images"], findings["skipped"]) == (2, [])
+    assert any("only the last" in note and "cat/1.jpg" in note for note in findings["notes"])

@@ -2,6 +2,7 @@
 
 import json
 import math
+import re
 
 import layouts
 import pytest
@@ -10,6 +11,7 @@ from PIL import Image
 
 from loaderbench.datasets import inspection
 from loaderbench.datasets.inspection import describe, inspect_path
+from loaderbench.datasets.readers import matching
 from loaderbench.errors import UserError
 
 PETS = pets(3)
@@ -102,11 +104,44 @@ def test_a_name_that_fits_several_files(tmp_path, real, others, given):
     read_rightly(tmp_path, files | others, **given)
 
 
-def test_where_doubt_remains_the_user_names_the_folder(tmp_path):
-    with pytest.raises(UserError, match=r"a/p000.png or b/p000.png. Name the images' folder with `images`"):
-        inspected(
-            tmp_path, decoys("a") | decoys("b") | {"a.json": json.dumps(coco_json(PETS, extension="png"))}
-        )
+def in_two_folders(layout, count=3, **changed):
+    """Return images that lie in both a/ and b/, and labels that name no folder."""
+    own = pets(count)
+    labels = {
+        "coco": {"a.json": json.dumps(coco_json(own, extension="bmp"))},
+        "voc": {f"xml/{pet.id}.xml": voc_xml(pet) for pet in own},
+        "table": {"a.csv": "id,label\n" + "".join(f"{pet.id},{pet.name}\n" for pet in own)},
+    }
+    files = {f"{folder}/{pet.id}.bmp": pet.file("BMP") for folder in "ab" for pet in own}
+    return files | labels[layout] | {f"b/{id}.bmp": content for id, content in changed.items()}
+
+
+OTHER = PETS[0]._replace(name="dog").file("BMP")  # of the same size
+
+
+@pytest.mark.parametrize("layout", ["coco", "voc", "table"])
+def test_a_name_that_fits_equal_files_is_read(tmp_path, layout):
+    findings = inspected(tmp_path, in_two_folders(layout))
+    assert (findings["kind"], findings["classes"], findings["skipped"]) == (layout, {"cat": 2, "dog": 1}, [])
+
+
+@pytest.mark.parametrize("content", [OTHER, OTHER + b"0"], ids=["bytes", "size"])
+def test_where_they_differ_the_reason_names_the_option(tmp_path, content):
+    [skipped] = inspected(tmp_path, in_two_folders("coco", p001=content))["skipped"]
+    assert re.match(r"it could be a/p001.bmp or b/p001.bmp, which differ.*--images", skipped["reason"])
+
+
+def test_one_difference_among_many_files_has_all_compared(tmp_path, monkeypatch):
+    monkeypatch.setattr(matching, "COPIES_COMPARED", 2)
+    findings = inspected(tmp_path, in_two_folders("coco", 8, p000=OTHER, p001=OTHER))
+    assert [one["path"] for one in findings["skipped"]] == ["p000.bmp", "p001.bmp"]
+
+
+def test_where_most_differ_the_user_names_the_folder(tmp_path):
+    with pytest.raises(
+        UserError, match=r"a/p000.bmp or b/p000.bmp, which differ. Name the images' folder with"
+    ):
+        inspected(tmp_path, in_two_folders("coco", p000=OTHER, p001=OTHER))
 
 
 def test_a_missing_image_is_not_replaced_by_its_mask(tmp_path):

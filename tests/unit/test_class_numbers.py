@@ -1,6 +1,7 @@
-"""Classes keep the numbers that the data gives them, and the samples that are measured count from 0."""
+"""Classes keep the names and numbers that the data gives them, and measured samples count from 0."""
 
 import json
+from collections import Counter
 
 import layouts
 import pytest
@@ -96,3 +97,56 @@ def test_crowd_boxes_are_measured_but_can_be_left_out(tmp_path, flag, is_crowd):
     assert target["boxes"] == [[0, 0, 5, 5], list(pets(1)[0].box)][is_crowd:]
     assert target["labels"] == [1, 0][is_crowd:]
     assert sum(len(sample.target["labels"]) for sample in ingested(path, tmp_path / "samples")[0]) == 4
+
+
+def as_folders(labels):
+    return {f"{label}/{row}.jpg": JPEG for row, label in enumerate(labels)}
+
+
+def as_voc(labels):
+    own = [pet._replace(name=label) for pet, label in zip(pets(len(labels)), labels, strict=True)]
+    return {f"{pet.id}.jpg": JPEG for pet in own} | {f"{pet.id}.xml": layouts.voc_xml(pet) for pet in own}
+
+
+def as_flags(labels):
+    rows = (
+        {"image": f"i{row}.jpg"} | {one: int(one == own) for one in labels} for row, own in enumerate(labels)
+    )
+    return {f"i{row}.jpg": JPEG for row in range(len(labels))} | {"a.jsonl": "\n".join(map(json.dumps, rows))}
+
+
+@pytest.mark.parametrize("layout", [as_shards, as_parquet, as_table, as_folders, as_voc, as_flags])
+@pytest.mark.parametrize(
+    ("labels", "slip"),
+    [("A B a b a", None), ("cat Cat cat dog", "'Cat' and 'cat'"), ("M M M M M M m F", "'M' and 'm'")],
+)
+def test_names_that_differ_only_in_case_stay_apart(tmp_path, layout, labels, slip):
+    findings = inspect_path({"path": str(write(tmp_path, layout(labels.split())))})
+    assert findings["classes"] == Counter(labels.split())
+    notes = [note for note in findings["notes"] if "case" in note]
+    assert [all(name in note for name in slip.split()) for note in notes] == [True] * bool(slip)
+
+
+def test_other_names_keep_their_order_whatever_their_case(tmp_path):
+    assert listed(write(tmp_path, as_table(["b", "C", "a"]))).classes == ["a", "b", "C"]
+
+
+@pytest.mark.parametrize(("one", "other"), [("A/1", "a/1"), ("A", "a")])
+@pytest.mark.parametrize("kind", ["table", "coco", "voc", "yolo"])
+def test_files_that_differ_only_in_case_keep_their_own_labels(tmp_path, kind, one, other):
+    cat, _, dog = pets(3)
+    own = [cat._replace(id=one), dog._replace(id=other)]
+    labels = {
+        "table": {"a.csv": "image,label\n" + "".join(f"{pet.id}.jpg,{pet.name}\n" for pet in own)},
+        "coco": {"a.json": json.dumps(coco_json(own))},
+        "voc": {f"Annotations/{pet.id}.xml": layouts.voc_xml(pet) for pet in own},
+        "yolo": {f"Labels/{pet.id}.txt": layouts.yolo_line(pet) for pet in own} | {"a.names": "cat\ndog"},
+    }
+    path = write(tmp_path / "set", {f"Images/{pet.id}.jpg": pet.file() for pet in own} | labels[kind])
+    samples, summary = ingested(path, tmp_path / "both", kind=kind)
+    assert summary.images_by_class == [1, 1]
+    layouts.check_pixels(samples, summary.classes)
+    (path / f"Images/{one}.jpg").unlink()
+    samples, summary = ingested(path, tmp_path / "one", kind=kind)
+    assert len(samples) == 1
+    layouts.check_pixels(samples, summary.classes)

@@ -1,11 +1,12 @@
 """Labels in a table give the same samples however it was saved, or else a message that names the cause."""
 
 import json
+from datetime import date
 
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from layouts import pets, write
+from layouts import parquet_file, pets, write
 
 from loaderbench.datasets.inspection import find
 from loaderbench.errors import UserError
@@ -97,7 +98,7 @@ def test_numbers_as_spreadsheets_write_them(tmp_path):
 
 
 def test_nothing_is_left_out_in_silence(tmp_path):
-    text = "id,label\ngone,cat\n007,cat\n007,cat\n010,Cat \n011,\n"
+    text = "id,label\ngone,cat\n007,cat\n007,cat\n010,cat \n011,\n"
     labels, listing = read(tmp_path, {"labels.csv": text})
     assert labels == {"train/007.jpg": "cat", "train/010.jpg": "cat"}
     assert listing.skipped == [
@@ -105,15 +106,14 @@ def test_nothing_is_left_out_in_silence(tmp_path):
         ("011", "it has no label (line 6 of labels.csv)"),
     ]
     notes = " ".join(listing.notes)
-    assert all(
-        words in notes for words in ("'cat' and 'Cat'", "repeat another", "train/012.jpg", "one class")
-    )
+    assert all(words in notes for words in ("repeat another", "train/012.jpg", "one class"))
 
 
 @pytest.mark.parametrize(
     ("text", "note"),
     [
-        (csv("id,cat,dog", "{id},0,1"), "any of the columns cat, dog could be labels"),
+        (csv("id,age,size", "{id},2,1"), "any of the columns age, size could be labels"),
+        (csv("id,cat,dog", "{id},1,1"), "only 0 of 4 rows have a single 1 in the columns cat, dog"),
         (csv("file,taken", "{id}.jpg,2020-{id}"), "each image has its own value"),
         (csv("file_name,text", "{id}.jpg,{label}"), "No labels were taken from a.csv"),
         (csv("epoch,loss", "{id},0.5"), "No labels were taken from a.csv"),
@@ -152,3 +152,92 @@ def test_a_bad_table_does_not_spoil_class_folders(tmp_path):
     write(tmp_path, {"cat/1.jpg": JPEG, "dog/1.jpg": JPEG, "notes.csv": b"caf\xe9"})
     listing = find({"path": str(tmp_path)}).listing
     assert listing.classes == ["cat", "dog"] and "notes.csv" in listing.notes[0]
+
+
+@pytest.mark.parametrize(
+    ("header", "more", "no", "yes"),
+    [
+        ("filename, b, a, c", "", " 0", " 1"),
+        ("image,b,a,c", "", "0.0", "1.0"),
+        ("id,b,a,c", "", "False", "TRUE"),
+        ("id,b,a,c,width,empty", ",96,", "", "1"),
+        ("filename,box,target,text", "", "0", "1"),
+        ("filename,x,y,w", "", "0", "1"),
+        ("filename,A,a,b", "", "0", "1"),
+    ],
+)
+def test_a_column_for_each_class_gives_the_classes(tmp_path, header, more, no, yes):
+    classes = [name.strip() for name in header.split(",")[1:4]]
+    places = dict(zip(LABELS, [0, 1, 0, 0], strict=True))
+    rows = [[f"{id}.jpg", *(yes if own == place else no for own in range(3))] for id, place in places.items()]
+    rows[0][3] = "0"
+    text = "\n".join([header, *(",".join(row) + more for row in rows)])
+    labels, listing = read(tmp_path, {"train/_classes.csv": text})
+    assert labels == {f"train/{id}.jpg": classes[place] for id, place in places.items()}
+    assert (listing.classes, listing.numbers, listing.skipped) == (classes, None, [])
+
+
+def test_a_row_with_several_ones_or_none_is_skipped_and_named(tmp_path):
+    files = {f"train/n{number}.jpg": JPEG for number in range(4)}
+    text = "id,cat,dog\n007,1,1\n010,0,0\n011,0,1\n012,1,0\n" + "".join(f"n{n},1,0\n" for n in range(4))
+    labels, listing = read(tmp_path, files | {"a.csv": text})
+    assert (len(labels), labels["train/011.jpg"]) == (6, "dog")
+    assert listing.skipped == [
+        ("007", "it has several labels (line 2 of a.csv)"),
+        ("010", "it has no label (line 3 of a.csv)"),
+    ]
+
+
+@pytest.mark.parametrize(
+    ("text", "given", "classes"),
+    [
+        (csv("id,label,a,b", "{id},x,0,1"), {}, ["x"]),
+        (csv("id,target,benign", "{id},0,1"), {}, ["0"]),
+        (csv("id,target,a,b", "{id},1,1,0"), {}, ["1"]),
+        (csv("id,cat,dog", "{id},0,1"), {"label_column": "dog"}, ["1"]),
+    ],
+)
+def test_a_column_that_is_named_as_the_labels_wins_over_flags(tmp_path, text, given, classes):
+    assert read(tmp_path, {"a.csv": text}, **given)[1].classes == classes
+
+
+def metadata(classes=None, **columns):
+    return parquet_file({"file_name": [f"{id}.jpg" for id in LABELS], **columns}, classes)
+
+
+@pytest.mark.parametrize(
+    ("name", "given"),
+    [("train/metadata.parquet", {}), ("train.parquet", {}), ("v2.parquet", {"labels": "v2.parquet"})],
+)
+def test_a_table_may_be_in_parquet(tmp_path, name, given):
+    content = metadata(label=list(LABELS.values()), taken=[date(2020, 1, 1)] * 4)
+    assert read(tmp_path, {name: content}, **given)[0] == EXPECTED
+
+
+def test_the_hubs_names_and_numbers_of_such_a_table_are_kept(tmp_path):
+    labels, listing = read(
+        tmp_path, {"train/metadata.parquet": metadata(["z", "y", "x"], label=[2, 0, -1, 2])}
+    )
+    assert (list(labels.values()), listing.classes, listing.numbers) == (list("xzx"), list("zyx"), [0, 1, 2])
+    assert listing.skipped == [("011.jpg", "it has no label (line 3 of train/metadata.parquet)")]
+
+
+def test_captions_in_parquet_give_no_labels(tmp_path):
+    labels, listing = read(tmp_path, {"train/metadata.parquet": metadata(text=list("abcd"))})
+    assert (labels, len(listing.entries)) == ({}, 4)
+    assert "No labels were taken from train/metadata.parquet" in listing.notes[0]
+
+
+@pytest.mark.parametrize(
+    ("content", "message"),
+    [
+        (metadata(label=list("abab"))[:-9], "metadata.parquet: it is damaged"),
+        (metadata(objects=[{"bbox": [[1, 2, 3, 4]]}] * 4), "'objects' holds boxes"),
+        (metadata(label=[[1, 2]] * 4), "line 1 has several labels"),
+        (metadata(["a"], label=[0, 0, 0, 1]), "the label 1 is none of its 1 classes"),
+    ],
+    ids=lambda value: "" if isinstance(value, bytes) else value,
+)
+def test_a_bad_table_in_parquet_is_named(tmp_path, content, message):
+    with pytest.raises(UserError, match=message):
+        read(tmp_path, {"train/metadata.parquet": content})

@@ -1,17 +1,37 @@
 """Point out classes that were read as they are given, but may not be what the user meant."""
 
 import re
+from collections import Counter, defaultdict
 
-from loaderbench.datasets.listing import Entry, Listing, as_text
+from loaderbench.datasets.listing import Entry, Listing, as_text, listed_labels
 from loaderbench.datasets.trees import Tree
 
 NUMBERED_PART = re.compile(r".*(part|batch|shard|chunk|images?|imgs?)[\W_]*\d+", re.IGNORECASE)
+SLIP_RATIO = 5  # the letters A and a are both meant, unless one is over so many times as common
 
 
 def doubts_about(listing: Listing, tree: Tree) -> list[str]:
-    if not isinstance(listing.entries[0].target, int):
+    notes = _slips_of_case(listing)
+    if isinstance(listing.entries[0].target, int):
+        notes += _unlike_classes(listing) + _in_several_classes(listing, tree.originals)
+    return notes
+
+
+def _slips_of_case(listing: Listing) -> list[str]:
+    spellings: dict[str, dict[str, int]] = defaultdict(dict)
+    for label, name in enumerate(listing.classes):
+        spellings[name.casefold()][name] = label
+    if not (groups := [group for group in spellings.values() if len(group) > 1]):
         return []
-    return _unlike_classes(listing) + _in_several_classes(listing, tree.originals)
+    frequency = Counter(label for entry in listing.entries for label in listed_labels(entry.target))
+    for group in groups:
+        counts = [frequency[label] for label in group.values()]
+        if max(map(len, group)) > 1 or max(counts) > SLIP_RATIO * min(counts):
+            names = " and ".join(map(repr, group))
+            return [
+                f"Classes such as {names} differ only in case, and were kept apart. Check their spelling."
+            ]
+    return []
 
 
 def _unlike_classes(listing: Listing) -> list[str]:

@@ -10,7 +10,8 @@ from loaderbench.datasets.budget import Budget
 from loaderbench.datasets.disk_tree import Folder
 from loaderbench.datasets.doubts import NUMBERED_PART, doubts_about
 from loaderbench.datasets.listing import Listing, listed_labels
-from loaderbench.datasets.readers.base import Reader, Reading
+from loaderbench.datasets.readers import parquet_files
+from loaderbench.datasets.readers.base import Reader, Reading, summarised
 from loaderbench.datasets.readers.cifar10 import Cifar10
 from loaderbench.datasets.readers.coco import Coco
 from loaderbench.datasets.readers.folders import PROJECT_FOLDERS
@@ -54,7 +55,12 @@ class Found:
         if tree.share < 1:  # what seems to be missing may only be yet to come
             skipped = [one for one in listing.skipped if "missing" not in one.reason]
             listing = replace(listing, skipped=skipped, lost_boxes=0, share=listing.share * tree.share)
-        return replace(listing, notes=[*listing.notes, *self.notes, *doubts_about(listing, tree)])
+        notes = [*listing.notes, *self.notes, *doubts_about(listing, tree)]
+        if replaced := self.reader.replaced_files:
+            notes.append(
+                f"Of the archive's files with one name, only the last was read: {summarised(replaced)}."
+            )
+        return replace(listing, notes=notes)
 
 
 def single_file(settings: FileSettings) -> tuple[Tree, str | None]:
@@ -72,7 +78,7 @@ def single_file(settings: FileSettings) -> tuple[Tree, str | None]:
 
 def tree_of(settings: FileSettings, budget: Budget) -> Tree:
     tree, name = single_file(settings)
-    if not name or extension_of(name) in ("parquet", "pq"):
+    if not name or extension_of(name) in parquet_files.EXTENSIONS:
         return tree
     if name.lower().endswith((".zip", *TAR_ENDINGS)) or _begins_like_an_archive(tree.read(name, 262)):
         return open_archive(tree, name, budget)

@@ -3,6 +3,7 @@
 import io
 import os
 from abc import ABC, abstractmethod
+from collections import Counter
 from collections.abc import Iterator
 from functools import cached_property
 from typing import IO, Any
@@ -47,11 +48,16 @@ class Tree(ABC):
     def __init__(self) -> None:
         self.unreadable: dict[str, str] = {}  # the folders and members that `names` lacks, with the reasons
         self.originals: dict[str, str] = {}  # the file that a name leads to through a link
+        self.replaced = Counter[str]()  # how often a later member of an archive took each name
 
     @cached_property
     def names(self) -> list[str]:
         """Return the sorted paths of all files that are not hidden."""
         return sorted(self._list())
+
+    def members(self) -> Iterator[tuple[str, str]]:
+        """Yield each file's path and the name to read it by. A tar yields its order, and replaced files."""
+        return ((name, name) for name in self.names)
 
     def full_path(self, name: str) -> str:
         return f"{self.root.rstrip('/')}/{name}" if name else self.root

@@ -2,6 +2,7 @@
 
 import posixpath
 import tarfile
+from collections import Counter
 from collections.abc import Callable, Iterator
 from contextlib import closing
 from functools import partial
@@ -36,11 +37,12 @@ class Tar(Archive):
     def __init__(self, parent: Tree, name: str, budget: Budget) -> None:
         super().__init__(parent, name, budget)
         self._extents: dict[str, Extent] = {}
+        self._order: list[str] = []  # the members' paths, which may come again
 
     def _list(self) -> Iterator[str]:
         with self._explaining_damage(), self._parent.open(self._name) as file:
             self._index(tarfile.TarFile(fileobj=file, tarinfo=_CheckedHeader), file.tell)
-        return iter(self._extents)
+        return self._paths()
 
     def _index(self, tar: tarfile.TarFile, position: Callable[[], int]) -> None:
         links, expanded = {}, 0
@@ -51,9 +53,15 @@ class Tar(Archive):
                 continue
             if member.issym() or member.islnk():
                 start = posixpath.dirname(path) if member.issym() else ""
+                if path not in self._extents and path not in links:
+                    self._order.append(path)
                 links[path] = posixpath.normpath(posixpath.join(start, member.linkname))
             elif member.isreg() and not member.issparse():
+                if path in self._extents:
+                    self.replaced[path] += 1
+                    self._extents[_occurrence(path, self.replaced[path])] = self._extents[path]
                 self._extents[path] = self._locate(tar, member, path)
+                self._order.append(path)
             else:
                 self.unreadable[path] = "it is no plain file"
             if self._budget.is_spent:
@@ -66,11 +74,24 @@ class Tar(Archive):
             else:
                 self.unreadable[path] = "it is a link to no file of the archive"
 
+    def _paths(self) -> Iterator[str]:
+        return filter(self._extents.__contains__, dict.fromkeys(self._order))
+
+    def members(self) -> Iterator[tuple[str, str]]:
+        seen = Counter[str]()
+        for path in filter(self._extents.__contains__, self._order if self.names else ()):
+            if seen[path] < self.replaced[path]:
+                seen[path] += 1
+                yield path, _occurrence(path, seen[path])
+            else:
+                yield path, path
+
     def _locate(self, tar: tarfile.TarFile, member: tarfile.TarInfo, path: str) -> Extent:
         return Extent(member.offset_data, member.size)
 
     def forget_all_but(self, names: list[str]) -> None:
         self._extents, self.names = {name: self._extents[name] for name in names}, names
+        self._order = []
 
     def size(self, name: str) -> int:
         return self._extents[name].size
@@ -78,6 +99,11 @@ class Tar(Archive):
     def read(self, name: str, limit: int = -1, offset: int = 0) -> bytes:
         part = self._extents[name].part(limit, offset)
         return self._parent.read_exactly(self._name, part.size, part.offset)
+
+
+def _occurrence(path: str, number: int) -> str:
+    """Return the name of a member whose path a later one has too."""
+    return f"occurrence {number} of {path}"
 
 
 class _Counted:
@@ -115,7 +141,7 @@ class StreamedTar(Tar):
                 self._index(tar, lambda: packed.total)
             while self.share == 1 and plain.read(CHUNK_BYTES):  # the checksum is at the very end
                 pass
-        return iter(self._extents)
+        return self._paths()
 
     def _locate(self, tar: tarfile.TarFile, member: tarfile.TarInfo, path: str) -> Extent:
         spool, file = self._budget.spool, tar.extractfile(member)

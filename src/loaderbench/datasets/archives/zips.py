@@ -67,6 +67,8 @@ class Zip(Archive):
             if not member.flag_bits & 0x800 and not name.isascii():  # macOS and Linux leave UTF-8 unmarked
                 name = name.encode("cp437").decode(errors="surrogateescape")
             if not name.endswith(("/", "\\")) and (path := self._path_of(name, member.file_size)):
+                if path in self._members:
+                    self.replaced[path] += 1
                 self._members[path] = ZIP_MEMBER.pack(*attrgetter(*ZIP_FIELDS)(member))
                 self._written_names.pop(path, None)
                 if path != member.orig_filename:

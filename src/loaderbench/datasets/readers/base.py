@@ -83,6 +83,11 @@ class Reader(ABC):
     @abstractmethod
     def read(self, split: str) -> Listing: ...
 
+    @property
+    def replaced_files(self) -> list[str]:
+        """Return the paths that an archive has several times, if only the last of each is read."""
+        return sorted(self.tree.replaced)
+
     def find_split(self, wanted: str | None) -> str:
         if not self.splits:
             cause = f"{self.tree.root} does not hold {self.kind} data. It should hold {self.holds}."
@@ -158,6 +163,6 @@ def stem_of(name: str) -> str:
     return without_extension(name.rpartition("/")[2])
 
 
-def spread(names: Sequence[str], count: int = 5) -> Sequence[str]:
+def spread(names: Sequence[T], count: int = 5) -> Sequence[T]:
     """Return a few files from all over a list, by which to judge the rest."""
     return names[:: max(1, len(names) // count)][:count]

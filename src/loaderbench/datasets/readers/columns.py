@@ -1,7 +1,6 @@
 """Tell what a table's columns hold from their names, and turn a column of labels into classes."""
 
 import re
-from collections import Counter, defaultdict
 from collections.abc import Collection, Iterable, Sequence
 
 from loaderbench.datasets.listing import as_text
@@ -71,16 +70,13 @@ def as_numbers(labels: Collection[str]) -> list[int] | None:
     return list(map(int, labels)) if labels and all(map(INTEGER.fullmatch, labels)) else None
 
 
-def classes_of(labels: Iterable[str]) -> tuple[list[str], dict[str, int], list[str]]:
-    """Return the classes, each label's number, and notes. Labels that differ only in case are one class."""
-    spellings = defaultdict(list)
-    for label, _ in Counter(labels).most_common():
-        spellings[as_text(label).casefold()].append(label)
-    ordered = [spellings[key] for key in sorted(spellings, key=int if as_numbers(spellings) else str)]
-    numbers = {label: number for number, same in enumerate(ordered) for label in same}
-    merged = [" and ".join(map(repr, same)) for same in ordered if len(same) > 1]
-    notes = [f"Labels that differ only in letter case are one class, such as {one}." for one in merged[:1]]
-    return [as_text(same[0]) for same in ordered], numbers, notes
+def classes_of(labels: Iterable[str]) -> tuple[list[str], dict[str, int]]:
+    """Return the classes in their order, and each label's place among them."""
+    names = {label: as_text(label) for label in set(labels)}
+    classes = sorted(set(names.values()))
+    classes.sort(key=int if as_numbers(classes) else str.casefold)
+    places = {name: place for place, name in enumerate(classes)}
+    return classes, {label: places[name] for label, name in names.items()}
 
 
 def several_images(names: Sequence[str]) -> str:

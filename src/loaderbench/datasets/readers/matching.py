@@ -11,6 +11,7 @@ from urllib.parse import unquote
 from loaderbench.datasets.boxes import Sides
 from loaderbench.datasets.listing import as_text
 from loaderbench.datasets.pictures import EXTENSIONS, size_of
+from loaderbench.datasets.readers.base import spread
 from loaderbench.datasets.readers.masks import MASK_WORD, find_masks
 from loaderbench.datasets.splits import split_folder, split_role
 from loaderbench.datasets.trees import Tree, extension_of, folder_of
@@ -20,6 +21,7 @@ MISSING = LookupError("it is missing")
 NAMING_HINT = "Name the images' folder with `images` or --images"
 SEPARATORS = re.compile(r"[\\/]+|\?d=")  # Label Studio writes /data/local-files/?d=folder/1.jpg
 SIZES_TRIED, HEADER_BYTES = 5, 1 << 17
+COPIES_COMPARED = 100  # if so many are equal in their bytes, the others need only be so in size
 
 
 class Place(NamedTuple):
@@ -55,6 +57,7 @@ class ImageIndex:
                 doubts["/".join(parts[:-1]), tuple(map(_place, fitting))][len(found)] = fitting
             found.append(fitting[0] if fitting else MISSING)
         holders = self._folders_with_all(names, is_strict) if doubts else {}
+        ties: dict[int, list[str]] = {}
         for (written, places), rows in doubts.items():
             agreeing = self._agreeing_sizes(rows, sizes)
             scores = [
@@ -63,8 +66,11 @@ class ImageIndex:
             ]
             best = [number for number, score in enumerate(scores) if score == max(scores)]
             for row, fitting in rows.items():
-                doubt = LookupError(f"it could be {' or '.join(fitting[number] for number in best[:2])}")
-                found[row] = fitting[best[0]] if len(best) == 1 else doubt
+                found[row] = fitting[best[0]]
+                if len(best) > 1:
+                    ties[row] = [fitting[number] for number in best]
+        for row in self._differing(ties):
+            found[row] = LookupError(f"it could be {' or '.join(ties[row][:2])}, which differ. {NAMING_HINT}")
         self._refuse_doubt(names, found)
         return self._without_borrowed(names, found)
 
@@ -85,7 +91,7 @@ class ImageIndex:
             images = [one for one in images if folder_of(one) not in self._mask_folders or _depth(parts, one)]
         if len(images) < 2:
             return images
-        ranks = [(_depth(parts, image), *_likeness(parts[-1], image)) for image in images]
+        ranks = [(*_closeness(parts, image), *_likeness(parts[-1], image)) for image in images]
         best = max(ranks)
         return [image for image, rank in zip(images, ranks, strict=True) if rank == best]
 
@@ -116,22 +122,39 @@ class ImageIndex:
                 agreeing[number] += bool(size) and sorted(size or ()) == sorted(sizes[row] or ())
         return agreeing
 
+    def _differing(self, ties: dict[int, list[str]]) -> list[int]:
+        """Return the rows whose files are no copies of one another."""
+
+        def differ(row: int, *, in_bytes: bool) -> bool:
+            try:
+                if len(set(map(tree.size, files := ties[row]))) > 1:
+                    return True
+                return in_bytes and all(map(tree.is_at_hand, files)) and len(set(map(tree.read, files))) > 1
+            except OSError:
+                return True
+
+        tree = self._tree
+        alike = [row for row in ties if not differ(row, in_bytes=False)]
+        if not any(differ(row, in_bytes=True) for row in spread(alike, COPIES_COMPARED)):
+            return sorted(ties.keys() - alike)
+        return [row for row in ties if differ(row, in_bytes=True)]
+
     def _refuse_doubt(self, names: Sequence[str], found: list[str | LookupError]) -> None:
         doubtful = [
             row for row, image in enumerate(found) if not (isinstance(image, str) or image is MISSING)
         ]
         if len(doubtful) > max(1, sum(isinstance(image, str) for image in found)):
             example = f"{names[doubtful[0]]}, for one: {found[doubtful[0]]}"
-            raise UserError(f"in {self._tree.root}, most names fit several files. {example}. {NAMING_HINT}.")
+            raise UserError(f"in {self._tree.root}, most names fit several files. {example}.")
 
     def _without_borrowed(
         self, names: Sequence[str], found: list[str | LookupError]
     ) -> list[str | LookupError]:
-        """Keep a missing a/1.jpg from taking the b/1.jpg that another name means."""
+        """Keep a missing a/1.jpg from taking the b/1.jpg or A/1.jpg that another name means."""
         ordered = sorted(image for image in found if isinstance(image, str))
-        deepest = {image: 0 for image, other in pairwise(ordered) if image == other}
+        deepest = {image: (0, 0) for image, other in pairwise(ordered) if image == other}
         depths = {
-            row: (image, _depth(self._parts(names[row]), image))
+            row: (image, _closeness(self._parts(names[row]), image))
             for row, image in enumerate(found)
             if isinstance(image, str) and image in deepest
         }
@@ -170,6 +193,14 @@ def _depth(parts: list[str], image: str) -> int:
     """Return how many of the folders at the end of a name the image's path has too."""
     pairs = zip(reversed(parts[:-1]), reversed(as_text(image).split("/")[:-1]), strict=False)
     return sum(takewhile(bool, (one.lower() == other.lower() for one, other in pairs)))
+
+
+def _closeness(parts: list[str], image: str) -> tuple[int, int]:
+    """Return that depth, and how many of those folders and the stem differ in case, as a negative number."""
+    *folders, base = as_text(image).split("/")
+    stem = base.rpartition(".")[0]
+    pairs = zip([parts[-1][: len(stem)], *reversed(parts[:-1])], [stem, *reversed(folders)], strict=False)
+    return _depth(parts, image), -sum(one != other and one.lower() == other.lower() for one, other in pairs)
 
 
 def _likeness(name: str, image: str) -> tuple[bool, bool, bool]:

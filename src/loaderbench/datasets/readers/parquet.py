@@ -3,7 +3,6 @@
 import bisect
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import cached_property, partial
 from itertools import groupby
@@ -15,13 +14,18 @@ from numpy.typing import NDArray
 from loaderbench.datasets.listing import Blocks, Entry, Listing, Skipped
 from loaderbench.datasets.readers import columns
 from loaderbench.datasets.readers.base import Reader, summarised, without_extension
-from loaderbench.datasets.readers.parquet_columns import Columns, bytes_of, find_columns
+from loaderbench.datasets.readers.parquet_columns import (
+    NO_LABEL,
+    Columns,
+    bytes_of,
+    declared_place,
+    find_columns,
+)
+from loaderbench.datasets.readers.parquet_files import EXTENSIONS, label_tables, opened
 from loaderbench.datasets.splits import files_by_split
-from loaderbench.datasets.trees import LFS_POINTER, LFS_REASON
 from loaderbench.errors import UserError, error_context
 
-ROWS_AT_ONCE, BUFFER_BYTES = 16, 1 << 20
-NO_LABEL = -1  # as the Hub's test splits have it
+ROWS_AT_ONCE = 16
 
 Numbers = NDArray[np.int64]
 
@@ -76,8 +80,9 @@ class Parquet(Reader):
     @cached_property
     def splits(self) -> dict[str, list[str]]:
         # img2dataset writes a table of metadata beside each tar shard.
-        names, shards = self.named("parquet", "pq"), set(map(without_extension, self.named("tar")))
-        return files_by_split([name for name in names if without_extension(name) not in shards])
+        others = set(map(without_extension, [*self.named("tar"), *label_tables(self)]))
+        names = self.named(*EXTENSIONS)
+        return files_by_split([name for name in names if without_extension(name) not in others])
 
     def files(self, split: str) -> list[str]:
         return self.splits[split]
@@ -85,16 +90,16 @@ class Parquet(Reader):
     def read(self, split: str) -> Listing:
         names, groups, codes = self.splits[split], RowGroups(), list[Numbers]()
         values: dict[str, int] = {}  # each label as text, with its code
-        with self._opened(names[0]) as file:
+        with opened(self.tree, names[0]) as file:
             found = find_columns(file, self.reading)
         for name in names:
-            with self._opened(name) as file:
+            with opened(self.tree, name) as file:
                 groups.add(name, file.metadata)
                 codes.append(_codes(file, found, values))
             if self.reading.budget.is_spent:
                 break
         with error_context(self.tree.full_path(names[0])):
-            classes, labels, notes = _labels(np.concatenate(codes), values, found.classes)
+            classes, labels = _labels(np.concatenate(codes), values, found.classes)
         [rows], [unlabelled] = np.nonzero(labels != NO_LABEL), np.nonzero(labels == NO_LABEL)
         read_blocks = partial(self._read_blocks, groups, found.image)
         return Listing(
@@ -104,7 +109,7 @@ class Parquet(Reader):
             [Skipped(groups.name_of(int(row)), "it has no label") for row in unlabelled],
             layout=f"Parquet, with the images in the column {found.image}",
             labels=f"{summarised(names)}, column {found.label}" if classes else "",
-            notes=found.notes + notes,
+            notes=found.notes,
             share=len(codes) / len(names),
             name_of=groups.name_of,
             blocks=Blocks(groups.place_of, read_blocks),
@@ -117,23 +122,9 @@ class Parquet(Reader):
             place = groups.place_of(entry.source)
             wanted[place][entry.source - groups.starts[place]] = entry
         for name, places in groupby(sorted(wanted), lambda place: groups.groups[place].name):
-            with self._opened(name) as file:
+            with opened(self.tree, name) as file:
                 for place in places:
                     yield from _with_contents(file, groups.groups[place].number, column, wanted[place])
-
-    @contextmanager
-    def _opened(self, name: str) -> Iterator[Any]:
-        import pyarrow.parquet  # it takes 0.2 s and 50 MB
-
-        with error_context(self.tree.full_path(name)):
-            try:
-                with self.tree.open(name) as file:
-                    yield pyarrow.parquet.ParquetFile(file, buffer_size=BUFFER_BYTES, pre_buffer=False)
-            except (pyarrow.ArrowException, OSError) as error:
-                if self.tree.read(name, len(LFS_POINTER)) == LFS_POINTER:
-                    raise UserError(f"{LFS_REASON}.") from None
-                cause = str(error).rstrip(". \n")
-                raise UserError(f"it is damaged or cut short ({cause}). Copy or download it again.") from None
 
 
 def _codes(file: Any, found: Columns, values: dict[str, int]) -> Numbers:
@@ -152,19 +143,15 @@ def _codes(file: Any, found: Columns, values: dict[str, int]) -> Numbers:
     return np.array(codes, np.int64).take(encoded.indices.to_numpy())  # type: ignore[no-any-return]
 
 
-def _labels(
-    codes: Numbers, values: dict[str, int], classes: list[str]
-) -> tuple[list[str], Numbers, list[str]]:
-    """Return the classes, each row's class and any notes."""
+def _labels(codes: Numbers, values: dict[str, int], classes: list[str]) -> tuple[list[str], Numbers]:
+    """Return the classes, and each row's class."""
     if not values or list(values) == [str(NO_LABEL)]:
-        return [], np.zeros_like(codes), []
+        return [], np.zeros_like(codes)
     if classes:
-        numbers, notes = {str(number): number for number in range(len(classes))}, list[str]()
-        for text in values.keys() - numbers.keys():
-            raise UserError(f"the label {text} is none of its {len(classes)} classes. Export it again.")
+        places = {text: declared_place(text, classes) for text in values}
     else:
-        classes, numbers, notes = columns.classes_of(values)
-    return classes, np.array([*map(numbers.get, values), NO_LABEL])[codes], notes
+        classes, places = columns.classes_of(values)
+    return classes, np.array([*map(places.get, values), NO_LABEL])[codes]
 
 
 def _with_contents(file: Any, group: int, column: str, wanted: dict[int, Entry]) -> Iterator[Entry]:

@@ -10,6 +10,8 @@ from loaderbench.datasets.readers import columns
 from loaderbench.datasets.readers.base import Reading
 from loaderbench.errors import UserError
 
+NO_LABEL = -1  # as the Hub's test splits have it
+
 
 class Columns(NamedTuple):
     image: str
@@ -28,8 +30,19 @@ def find_columns(file: Any, reading: Reading) -> Columns:
         notes += [f"No labels were taken from the columns {others}. {columns.LABEL_HINT}."] * bool(others)
     if boxes := columns.box_column(schema.names):
         notes.append(f"The column {boxes!r} holds boxes, which are not read from Parquet.")
-    names = features.get(label, {}).get("names") or []
-    return Columns(image, label, [as_text(str(name)) for name in names], notes)
+    return Columns(image, label, declared_classes(schema).get(label, []), notes)
+
+
+def declared_classes(schema: Any) -> dict[str, list[str]]:
+    """Return the classes of each column that the Hub's metadata says holds their numbers."""
+    named = {column: feature.get("names") for column, feature in _features(schema).items()}
+    return {column: [as_text(str(name)) for name in names] for column, names in named.items() if names}
+
+
+def declared_place(label: str, classes: list[str]) -> int:
+    if not (label.isdecimal() and int(label) < len(classes)):
+        raise UserError(f"the label {label} is none of its {len(classes)} classes. Export it again.")
+    return int(label)
 
 
 def bytes_of(cell: object) -> bytes:
@@ -39,10 +52,10 @@ def bytes_of(cell: object) -> bytes:
 
 def _image_column(file: Any, wanted: str | None) -> str:
     header = file.schema_arrow.names
-    if not (found := [name for name in header if _has_bytes(file, name)]):
+    if not (found := [name for name in header if has_bytes(file, name)]):
         raise UserError(
             f"no column has an image's bytes, only paths or other values ({', '.join(header[:10])}). "
-            "Save it as CSV beside the images, or embed the images in it."
+            "Put it beside the images as metadata.parquet, or embed the images in it."
         )
     if wanted:
         return found[columns.named_column(found, wanted, "image_column")]  # type: ignore[no-any-return]
@@ -72,7 +85,7 @@ def _features(schema: Any) -> dict[str, Any]:
     return {}
 
 
-def _has_bytes(file: Any, column: str) -> bool:
+def has_bytes(file: Any, column: str) -> bool:
     """Tell whether a column has bytes in the first row group. The Hub's type of image may hold only paths."""
     if "binary" not in str(file.schema_arrow.field(column).type):
         return False

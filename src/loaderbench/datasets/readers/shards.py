@@ -10,6 +10,7 @@ from functools import cached_property
 from itertools import groupby
 
 from loaderbench.datasets.archives import TAR_ENDINGS, Archive, listed_in_turn
+from loaderbench.datasets.archives.tars import Tar
 from loaderbench.datasets.listing import Entry, Listing, Skipped, as_text
 from loaderbench.datasets.pictures import EXTENSIONS
 from loaderbench.datasets.readers import columns
@@ -26,6 +27,7 @@ LIMIT_MULTIPLE, QUICK_BYTES = 2, 5_000_000_000
 
 Source = tuple[str, str]  # an image's shard, and its name there
 Fields = dict[str, str]  # a sample's files, by what follows its key
+Members = Iterable[tuple[str, str]]  # each file's path, and the name to read it by
 
 
 class Shards(Reader):
@@ -49,10 +51,15 @@ class Shards(Reader):
         if not self.named("json", *LABEL_FIELDS):
             return False
         keys = set(map(_key, spread(self.reading.image_names)))
-        samples = [fields for _, fields in _grouped(name for name in self.tree.names if _key(name) in keys)]
+        members = (member for member in self.tree.members() if _key(member[0]) in keys)
+        samples = [fields for _, fields in _grouped(members)]
         # Beside loose images, a JSON file is more often some tool's own.
         is_packed = isinstance(self.tree, Archive)
         return any("cls" in fields or (is_packed and self._label(self.tree, fields)[1]) for fields in samples)
+
+    @property
+    def replaced_files(self) -> list[str]:
+        return [] if self.is_one_shard and isinstance(self.tree, Tar) else super().replaced_files
 
     def files(self, split: str) -> list[str]:
         if self.is_one_shard:
@@ -61,7 +68,7 @@ class Shards(Reader):
 
     def read(self, split: str) -> Listing:
         shards, rows, share = self._list(split)
-        classes, numbers, notes = columns.classes_of(label for _, label in rows if label)
+        classes, places = columns.classes_of(label for _, label in rows if label)
         skipped = [
             Skipped(_joined((name, path)), reason)
             for name, shard in shards.items()
@@ -69,13 +76,14 @@ class Shards(Reader):
         ]
         if classes:
             skipped += [Skipped(_joined(source), "it has no label") for source, label in rows if not label]
+        notes = []
         if self._unread and not classes:
             fields = ", ".join(sorted(self._unread)[:10])
             notes.append(f"No labels were taken from the samples' {fields}. {columns.LABEL_HINT}.")
         label_field = max(self._label_fields, key=self._label_fields.__getitem__, default=None)
         return Listing(
             classes,
-            [Entry(source, numbers.get(label, 0)) for source, label in rows if label or not classes],
+            [Entry(source, places.get(label, 0)) for source, label in rows if label or not classes],
             lambda source: shards[source[0]].read(source[1]),
             skipped,
             self.tree.concurrent_reads * self.is_one_shard,
@@ -91,13 +99,14 @@ class Shards(Reader):
     def _list(self, split: str) -> tuple[dict[str, Tree], list[tuple[Source, str]], float]:
         """Return the shards that were listed, each image with its label, and the share that those are."""
         if self.is_one_shard:
-            return {ITSELF: self.tree}, list(self._samples(ITSELF, self.tree, self.files(split))), 1
+            members = (member for member in self.tree.members() if split_folder(member[0]) == split)
+            return {ITSELF: self.tree}, sorted(self._samples(ITSELF, self.tree, members)), 1
         names, limit, budget = self.splits[split], self.reading.limit, self.reading.budget
         shards, rows, listed = dict[str, Tree](), list[tuple[Source, str]](), 0.0
         names = random.Random(self.reading.seed).sample(names, len(names))
         for name, shard in zip(names, listed_in_turn(self.tree, names, budget), strict=True):
             shards[name] = shard
-            rows += (own := list(self._samples(name, shard, shard.names)))
+            rows += (own := list(self._samples(name, shard, shard.members())))
             if not any(label for _, label in own):
                 _refuse_plain_archive(shard)
             shard.forget_all_but([image for (_, image), _ in own])
@@ -111,9 +120,9 @@ class Shards(Reader):
     def _image_field(self) -> str | None:
         return self.reading.image_column and self.reading.image_column.lower().lstrip(".")
 
-    def _samples(self, name: str, shard: Tree, members: list[str]) -> Iterator[tuple[Source, str]]:
+    def _samples(self, name: str, shard: Tree, members: Members) -> Iterator[tuple[Source, str]]:
         """Yield each sample's image and its label, which is "" if it has none."""
-        wanted, samples = self._image_field, list(_grouped(members))
+        wanted, samples = self._image_field, _grouped(members)
         if shard.share < 1:  # the listing may have ended within a sample
             most = max((len(fields) for _, fields in samples), default=0)
             samples = [sample for sample in samples if len(sample[1]) == most]
@@ -121,6 +130,8 @@ class Shards(Reader):
             images = [one for one in fields if one.rpartition(".")[2] in EXTENSIONS and wanted in (None, one)]
             if len(images) > 1:
                 raise UserError(f"{shard.full_path(key)}: {columns.several_images(images)}")
+            for last in filter(shard.replaced.__contains__, () if images else fields.values()):
+                shard.unreadable[last] = "it comes again, without an image"
             for image in images:
                 field, label = self._label(shard, fields)
                 if label:
@@ -163,10 +174,36 @@ def _key(name: str) -> str:
     return folder + slash + base.partition(".")[0]
 
 
-def _grouped(names: Iterable[str]) -> Iterator[tuple[str, Fields]]:
-    """Yield each sample's key and its files. Sorted names keep a sample together."""
-    for key, members in groupby(names, _key):
-        yield key, {name[len(key) + 1 :].lower(): name for name in members}
+def _grouped(members: Members) -> list[tuple[str, Fields]]:
+    """Return each sample's key and its files.
+
+    As in WebDataset, consecutive files are one sample, so a key may come again. In a tar that was not sorted,
+    though, they may only hold what the key's last sample lacks, and then belong to that.
+    """
+    samples, latest = [], dict[str, Fields]()
+    for key, fields in _runs(members):
+        if key in latest and _roles(latest[key]).isdisjoint(_roles(fields)):
+            latest[key] |= fields
+        else:
+            latest[key] = fields
+            samples.append((key, fields))
+    return samples
+
+
+def _runs(members: Members) -> Iterator[tuple[str, Fields]]:
+    """Yield consecutive files that have one key, up to where a field comes again."""
+    for key, run in groupby(members, lambda member: _key(member[0])):
+        fields: Fields = {}
+        for path, name in run:
+            if (field := path[len(key) + 1 :].lower()) in fields:
+                yield key, fields
+                fields = {}
+            fields[field] = name
+        yield key, fields
+
+
+def _roles(fields: Fields) -> set[str]:
+    return {"image" if field in EXTENSIONS else field for field in fields}
 
 
 def _joined(source: Source) -> str:

@@ -48,7 +48,7 @@ def unread_labels(tree: Tree) -> list[str]:
         tree.refuse_pointer(name, start)
     note = (
         f"No labels were taken from {summarised(names)}. Without a `kind`, they are read from CSV, "
-        "TSV, JSONL, COCO, Pascal VOC and YOLO files that name the split's images."
+        "TSV, JSONL, Parquet, COCO, Pascal VOC and YOLO files that name the split's images."
     )
     return [note] * bool(names)
 

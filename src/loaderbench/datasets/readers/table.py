@@ -1,15 +1,15 @@
-"""Read images whose labels are in a CSV, TSV or JSONL file beside them."""
+"""Read images whose labels are in a CSV, TSV, JSONL or Parquet file beside them."""
 
 import re
 from collections import Counter, defaultdict
 from functools import cached_property
 
 from loaderbench.datasets.listing import Entry, Listing, as_text
-from loaderbench.datasets.readers import columns, table_files
+from loaderbench.datasets.readers import columns, parquet_files, table_files
 from loaderbench.datasets.readers.base import Reader, Reading, summarised
 from loaderbench.datasets.readers.matching import ImageIndex
-from loaderbench.datasets.readers.table_files import BadTable, Table
-from loaderbench.datasets.readers.table_labels import Labels, Undecided, label_column, labels_by_split
+from loaderbench.datasets.readers.table_files import BadTable, Table, Undecided
+from loaderbench.datasets.readers.table_labels import Labels, label_columns, labels_by_split
 from loaderbench.datasets.splits import split_word
 from loaderbench.datasets.trees import extension_of, folder_of
 from loaderbench.errors import UserError, error_context
@@ -22,7 +22,7 @@ MOST_FILES = 30
 
 class LabelTable(Reader):
     kind = "table"
-    holds = "images, and a CSV, TSV or JSONL file with a column of their names and one of their labels"
+    holds = "images, and a CSV, TSV, JSONL or Parquet file with a column of their names and one of labels"
 
     def __init__(self, reading: Reading) -> None:
         super().__init__(reading)
@@ -39,14 +39,21 @@ class LabelTable(Reader):
 
     def read(self, split: str) -> Listing:
         labels = self._chosen(split)
-        classes, numbers, notes = columns.classes_of(labels.rows.labels)
-        entries = self._entries(labels, numbers)
+        classes, places = columns.classes_of(labels.rows.labels)
+        if labels.classes:
+            classes = list(map(as_text, labels.classes))
+            places = {label: classes.index(as_text(label)) for label in places}
+        is_one_hot, entries, notes = len(labels.columns) > 1, self._entries(labels, places), []
+        taken = (
+            f"columns {summarised(labels.columns)}, a class each"
+            if is_one_hot
+            else f"column {labels.columns[0]}"
+        )
+        is_numbered = labels.classes and not is_one_hot
         if repeated := len(labels.rows.images) - len(entries):
             notes.append(f"Rows of {labels.name} that repeat another count once: {repeated:,}.")
         if is_guess := not self._is_plain(labels):
-            notes.append(
-                f"The column {labels.column!r} was taken for the labels. `label_column` names another."
-            )
+            notes.append(f"The labels were taken from the {taken}. `label_column` names another.")
         if others := [other.name for other in self._labels[split] if other is not labels]:
             notes.append(f"No labels were taken from {summarised(others)}. `labels` names the file to take.")
         notes += [*self._without_row(entries), *self.passed_over]
@@ -56,17 +63,17 @@ class LabelTable(Reader):
             entries,
             labels.skipped,
             layout="labels in a table",
-            labels=f"{labels.name}, column {labels.column}",
+            labels=f"{labels.name}, {taken}",
             notes=notes,
             is_guess=is_guess,
-            numbers=columns.as_numbers(classes),
+            numbers=list(range(len(classes))) if is_numbered else columns.as_numbers(classes),
         )
 
-    def _entries(self, labels: Labels, numbers: dict[str, int]) -> list[Entry]:
+    def _entries(self, labels: Labels, places: dict[str, int]) -> list[Entry]:
         """Return an entry for each image, sorted so that the order of the rows changes no sample."""
         entries, rows = list[Entry](), labels.rows
         for row in sorted(range(len(rows.images)), key=rows.images.__getitem__):
-            entry = Entry(rows.images[row], numbers[rows.labels[row]])
+            entry = Entry(rows.images[row], places[rows.labels[row]])
             if not entries or entry.source != entries[-1].source:
                 entries.append(entry)
             elif entry != entries[-1]:
@@ -76,7 +83,8 @@ class LabelTable(Reader):
 
     def _is_plain(self, labels: Labels) -> bool:
         """Tell whether the column is named as labels, by the file or by the user."""
-        return bool(self.reading.label_column) or columns.plain(labels.column) in columns.LABELS
+        is_named = len(labels.columns) == 1 and columns.plain(labels.columns[0]) in columns.LABELS
+        return is_named or bool(self.reading.label_column)
 
     def _chosen(self, split: str) -> Labels:
         if split not in self._labels:
@@ -111,7 +119,7 @@ class LabelTable(Reader):
             if extension_of(wanted) in ("xls", "xlsx", "ods"):
                 raise UserError(f"labels: {wanted} is a spreadsheet. Save it as CSV.")
             return self.reading.files_named(wanted)
-        names = self.named("csv", "tsv", *JSON_EXTENSIONS, "txt")
+        names = self.named("csv", "tsv", *JSON_EXTENSIONS, "txt") + parquet_files.label_tables(self)
         crowds = Counter((folder_of(name), extension_of(name)) for name in names)
         names = [name for name in names if crowds[folder_of(name), extension_of(name)] <= MOST_FILES]
         names = [name for name in names if not OF_OTHER_THINGS.search(name.rpartition("/")[2])]
@@ -138,20 +146,24 @@ class LabelTable(Reader):
         return dict(found)
 
     def _parse(self, name: str, index: ImageIndex) -> dict[str, Labels]:
-        text, is_json = self.text_of(name), extension_of(name) in JSON_EXTENSIONS
+        is_parquet = extension_of(name) in parquet_files.EXTENSIONS
+        text, declared = (
+            parquet_files.as_json_lines(self.tree, name) if is_parquet else (self.text_of(name), {})
+        )
+        is_json = is_parquet or extension_of(name) in JSON_EXTENSIONS
         with error_context(self.tree.full_path(name)):
             table = table_files.parse(text, is_json, index, self.reading.image_column)
             if table.image_column is None:
                 if self._is_meant(name):
                     _refuse_labels_without_images(table)
                 return {}
-            if (label := label_column(table, self.reading.label_column, index)) is None:
+            if not (chosen := label_columns(table, self.reading.label_column, index)):
                 return {}
-        found = labels_by_split(name, table, label, index)
+        found = labels_by_split(name, table, chosen, index, declared)
         for labels in found.values():  # captions, dates and the like are no classes
             is_own = len(set(labels.rows.labels)) == len(labels.rows.labels)
-            if is_own and not (self._is_plain(labels) or self._is_meant(name)):
-                raise Undecided(f"each image has its own value in the column {labels.column!r}")
+            if is_own and not (labels.classes or self._is_plain(labels) or self._is_meant(name)):
+                raise Undecided(f"each image has its own value in the column {labels.columns[0]!r}")
         return found
 
 

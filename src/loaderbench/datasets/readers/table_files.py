@@ -25,6 +25,10 @@ class BadTable(Exception):
     """A table cannot be read. The arguments are the cause, with its line, and perhaps the next step."""
 
 
+class Undecided(Exception):
+    """It is not clear which column holds the labels. The message says why."""
+
+
 class Row(NamedTuple):
     line: int
     cells: list[str]
@@ -102,11 +106,13 @@ def _json_rows(lines: Iterator[str]) -> Iterator[Row]:
     """Yield the first lines' keys as a header, and then each line's values."""
     records = (_json_record(line, number) for number, line in enumerate(lines, 1) if line.strip())
     first = list(islice(records, FIRST_ROWS))
-    keys = {key.casefold(): key for _, record in reversed(first) for key in record}
+    has_twins = any(len(set(map(str.casefold, record))) < len(record) for _, record in first)
+    fold = str if has_twins else str.casefold
+    keys = {fold(key): key for _, record in reversed(first) for key in record}
     yield Row(0, list(keys.values()))
     for part in (first, records):
         for number, record in part:
-            values = {key.casefold(): value for key, value in record.items()}
+            values = {fold(key): value for key, value in record.items()}
             yield Row(number, [_as_cell(values.get(key)) for key in keys])
 
 

@@ -10,17 +10,15 @@ from itertools import islice
 
 from loaderbench.datasets.listing import Skipped, as_text
 from loaderbench.datasets.pictures import EXTENSIONS
-from loaderbench.datasets.readers import columns
+from loaderbench.datasets.readers import columns, one_hot
 from loaderbench.datasets.readers.matching import ImageIndex
-from loaderbench.datasets.readers.table_files import FIRST_ROWS, BadTable, Table
+from loaderbench.datasets.readers.table_files import FIRST_ROWS, BadTable, Row, Table, Undecided
 from loaderbench.datasets.splits import split_folder, split_role, split_word
 from loaderbench.datasets.trees import extension_of, folder_of
 
 SEVERAL = re.compile(r"\[.*\]|\{.*\}", re.DOTALL)
-
-
-class Undecided(Exception):
-    """Several columns could hold the labels. The message says which."""
+SEVERAL_ONES = "\0"  # in place of a label. No table holds a NUL
+REASONS = {"": "it has no label", SEVERAL_ONES: "it has several labels"}
 
 
 @dataclass
@@ -34,7 +32,7 @@ class Rows:
     def add(self, line: int, image: str, label: str) -> None:
         self.lines.append(line)
         self.images.append(image)
-        self.labels.append(sys.intern(columns.plain_label(label)))
+        self.labels.append(sys.intern(label))
 
 
 @dataclass(frozen=True)
@@ -42,16 +40,19 @@ class Labels:
     """Holds what one file says about one split."""
 
     name: str
-    column: str
+    columns: list[str]  # that of the labels, or one for each class
+    classes: list[str]  # if the file lists them
     skipped: list[Skipped]
     rows: Rows = field(default_factory=Rows)
 
 
-def label_column(table: Table, wanted: str | None, index: ImageIndex) -> int | None:
-    """Return the column of the labels, or None if the table only lists or describes the images."""
+def label_columns(table: Table, wanted: str | None, index: ImageIndex) -> list[int]:
+    """Return the column of the labels, or one for each class, or none if the table holds no labels."""
     header = table.header
     if wanted:
-        return columns.named_column(header, wanted, "label_column")
+        return [columns.named_column(header, wanted, "label_column")]
+    if flags := one_hot.class_columns(table):
+        return flags
     if boxes := columns.box_column(header):
         step = "Export them as COCO, Pascal VOC or YOLO, or set `kind: unlabelled`"
         raise BadTable(f"its column {boxes!r} holds boxes, which are not read from a table", step)
@@ -62,7 +63,7 @@ def label_column(table: Table, wanted: str | None, index: ImageIndex) -> int | N
         others = (column for column in range(len(header)) if column != table.image_column)
         candidates = [column for column in others if any(row[column] for row in rows)]
         if len(candidates) > 1 and table.delimiter == " ":  # words of a caption
-            return None
+            return []
         # Tiny ImageNet has a box after each label.
         words = [one for one in candidates if not all(row[one].replace(".", "").isdigit() for row in rows)]
         candidates = words or candidates
@@ -74,22 +75,24 @@ def label_column(table: Table, wanted: str | None, index: ImageIndex) -> int | N
         raise Undecided(
             f"any of the columns {', '.join(header[one] for one in candidates[:10])} could be labels"
         )
-    return candidates[0] if candidates else None
+    return candidates
 
 
-def labels_by_split(name: str, table: Table, label: int, index: ImageIndex) -> dict[str, Labels]:
+def labels_by_split(
+    name: str, table: Table, chosen: list[int], index: ImageIndex, declared: dict[str, list[str]]
+) -> dict[str, Labels]:
     """Group the rows by their column of splits, or else by the file's name, or by their images' folders."""
     assert table.image_column is not None
     split = columns.first_of(table.header, columns.SPLITS)
     if split is not None and not any(map(split_role, {row.cells[split] for row in table.rows()})):
         split = None
     written: dict[str, Rows] = defaultdict(Rows)
-    for line, cells in table.rows():
-        if SEVERAL.fullmatch(cells[label]):
-            step = f"{columns.LABEL_HINT}, or set `kind: unlabelled`"
-            raise BadTable(f"line {line} has several labels, where an image takes one", step)
-        written["" if split is None else cells[split].lower()].add(
-            line, cells[table.image_column], cells[label]
+    headings = [table.header[column] for column in chosen]
+    classes = list(dict.fromkeys(headings)) if len(chosen) > 1 else declared.get(headings[0], [])
+    for row in table.rows():
+        label = _label_in(row, table.header, chosen, is_name=bool(classes))
+        written["" if split is None else row.cells[split].lower()].add(
+            row.line, row.cells[table.image_column], label
         )
 
     found: dict[str, Labels] = {}
@@ -97,11 +100,24 @@ def labels_by_split(name: str, table: Table, label: int, index: ImageIndex) -> d
         own, skipped = value or split_word(name), list[Skipped]()
         matches = index.match(rows.images, folder_of(name), own)
         for line, image, text, match in zip(rows.lines, rows.images, rows.labels, matches, strict=True):
-            if isinstance(match, str) and text:
+            if isinstance(match, str) and text not in REASONS:
                 if (key := own or split_folder(match)) not in found:
-                    found[key] = Labels(name, table.header[label], skipped)
+                    found[key] = Labels(name, headings, classes, skipped)
                 found[key].rows.add(line, match, text)
             else:
-                reason = "it has no label" if isinstance(match, str) else match
+                reason = REASONS[text] if isinstance(match, str) else match
                 skipped.append(Skipped(as_text(image), f"{reason} (line {line} of {name})"))
     return found
+
+
+def _label_in(row: Row, header: list[str], chosen: list[int], *, is_name: bool) -> str:
+    if len(chosen) > 1:
+        ones = [header[column] for column in one_hot.set_among(chosen, row.cells)]
+        return SEVERAL_ONES if len(ones) > 1 else "".join(ones)
+    label = row.cells[chosen[0]]
+    if is_name:
+        return label
+    if SEVERAL.fullmatch(label):
+        step = f"{columns.LABEL_HINT}, or set `kind: unlabelled`"
+        raise BadTable(f"line {row.line} has several labels, where an image takes one", step)
+    return columns.plain_label(label)

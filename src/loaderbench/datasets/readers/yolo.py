@@ -15,6 +15,7 @@ from loaderbench.datasets.trees import LFS_POINTER, extension_of, folder_of
 
 IMAGES_FOLDER = re.compile(r"(.*/)?(?:images|jpegimages)/", re.IGNORECASE)
 BOX_LINE = re.compile(rb"(?:^|[\r\n])\W*\w+([ \t,;]+-?[\d.,]*\d[\d.e-]*){4}")
+KNOWN_FOLDER = re.compile("(?:images|jpegimages|labels)/", re.IGNORECASE)
 MOST_CLASSES, MOST_SHARE = 100_000, 2
 
 
@@ -77,10 +78,15 @@ class Yolo(Reader):
     @cached_property
     def _label_files(self) -> dict[str, str]:
         """Return each image's label file, if it has one."""
-        texts = {name if name.islower() else name.lower(): name for name in self.named("txt")}
+        if not (names := self.named("txt")):
+            return {}
+        images = self.reading.image_names
+        # Case is ignored, as on the disks where many sets are made, unless it tells files apart.
+        fold = _with_plain_folders if _has_twins(names) or _has_twins(images) else str.lower
+        texts = {fold(without_extension(name)): name for name in names}
         found = {}
-        for image in self.reading.image_names if texts else ():
-            beside = f"{without_extension(image).lower()}.txt"
+        for image in images:
+            beside = fold(without_extension(image))
             apart = (
                 IMAGES_FOLDER.sub(r"\1labels/", beside, count=1)
                 if "images/" in beside
@@ -158,3 +164,12 @@ class Yolo(Reader):
         names = [name for name in names if self._is_yolo(name)] if len(names) <= 1000 else names
         lost = sum(len(BOX_LINE.findall(self.content_of(name))) for name in names[:1000])
         return [Skipped(as_text(name), "its image is missing") for name in names], lost
+
+
+def _has_twins(names: list[str]) -> bool:
+    """Tell whether any two of the names differ only in case."""
+    return len(set(map(str.lower, names))) < len(names)
+
+
+def _with_plain_folders(path: str) -> str:
+    return KNOWN_FOLDER.sub(lambda folder: folder[0].lower(), path)
