@@ -87,7 +87,8 @@ class Folder(Tree):
         return status.st_size, status.st_mtime_ns
 
     def witness(self) -> str:
-        return digest(os.path.realpath(self.full_path(self._only or "")), self._changed_ns)
+        changed_ns, self._changed_ns = self._changed_ns, 0
+        return digest(os.path.realpath(self.full_path(self._only or "")), changed_ns)
 
     def read(self, name: str, limit: int = -1, offset: int = 0) -> bytes:
         return self._patiently(name, _read, limit, offset)

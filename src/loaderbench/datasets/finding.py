@@ -31,6 +31,7 @@ LABELLED: tuple[type[Reader], ...] = (Cifar10, Coco, Voc, Yolo, LabelTable, Parq
 OF_FOLDERS: tuple[type[Reader], ...] = (ImageFolder, Unlabelled)
 READERS: dict[str, type[Reader]] = {reader.kind: reader for reader in (*LABELLED, *OF_FOLDERS)}
 PACKED_KINDS = (Parquet.kind, Shards.kind)
+KINDS_LISTED_TO_A_LIMIT = (Voc.kind, Yolo.kind, Shards.kind)  # these read only the labels that it needs
 HINTS = ("limit", "seed", "images", "labels", "image_column", "label_column")
 MOST_STRAY_IMAGES = 20  # such as a data card's figures beside its shards
 AGREEMENT = 0.9

@@ -29,7 +29,7 @@ from loaderbench.datasets.preparing import (
     prepare_all,
 )
 from loaderbench.datasets.scale import ValueRange, white_of
-from loaderbench.datasets.sources import AS_JPEG, Source, locate, read_listing
+from loaderbench.datasets.sources import AS_JPEG, ListedSource, Source, locate, read_listing
 from loaderbench.datasets.spool import Spool
 from loaderbench.errors import UserError, did_you_mean
 from loaderbench.files import atomic_path, remove, write_json
@@ -118,8 +118,9 @@ def ingest(settings: Dataset, source: Source, folder: Path) -> Summary:
         with forked_pool(usable_cores()) as pool:
             write = partial(write_samples, folder=unfinished)
             summary = read_samples(settings, source, write, unfinished, pool)
+        listed = source.listed if isinstance(source, ListedSource) else None
         if source.provenance == "real" and not source.key.startswith(
-            locate(settings).key.removesuffix(AS_JPEG)
+            locate(settings, listed).key.removesuffix(AS_JPEG)
         ):
             raise UserError(
                 "its files changed after the run was planned. Run again once they stay as they are."

@@ -18,6 +18,7 @@ from loaderbench.datasets.listing import Entry, Listing, Skipped, as_text
 from loaderbench.datasets.pictures import Picture
 from loaderbench.datasets.preparing import box_changes, no_readable_images_error, prepare_all
 from loaderbench.datasets.scale import describe_scale, white_of
+from loaderbench.datasets.spool import Spool
 from loaderbench.errors import UserError
 from loaderbench.logs import printable
 from loaderbench.samples import labels_of
@@ -46,13 +47,17 @@ def find(
     streaming_s: float = math.inf,
     listing_s: float = math.inf,
     keeps_all: bool = False,
+    spool: Spool | None = None,
 ) -> FoundDataset:
-    """Find the kind and the split of an entry of the config's `datasets`, which may lack its `kind`."""
+    """Find the kind and the split of an entry of the config's `datasets`, which may lack its `kind`.
+
+    With a `spool`, an archive that is a stream leaves all its images there, and need not be read again.
+    """
     started, settings = time.monotonic(), validate(AutoSettings, given | {"kind": "auto", "transform": None})
     if given.get("kind", "auto") != "auto":
         settings = validate(Dataset, given)
     budget = Budget(started + streaming_s, math.inf if keeps_all else PREVIEW_BYTES)
-    tree = tree_of(settings, budget)
+    tree = tree_of(settings, replace(budget, image_bytes=math.inf, spool=spool) if spool else budget)
     try:
         # A stream that has used up the time still leaves some for the label files that it brought.
         deadline = max(started + listing_s, time.monotonic() + min(listing_s, 1)) if tree.names else math.inf

@@ -55,7 +55,14 @@ class Source:
     store_format: str | None = None
 
 
-def locate(settings: Dataset) -> Source:
+@dataclass(frozen=True, kw_only=True)
+class ListedSource(Source):
+    """Carries the listing that this process has made, so that reading the samples needs no other."""
+
+    listed: Found
+
+
+def locate(settings: Dataset, listed: Found | None = None) -> Source:
     """Decide what a data set is made from, without opening an image or an archive."""
 
     def key(*identity: object) -> str:
@@ -69,7 +76,7 @@ def locate(settings: Dataset) -> Source:
         if settings.count > noise.MOST_IMAGES:
             raise UserError(f"count: at most {noise.MOST_IMAGES:,} images can be generated. Lower it.")
         return Source(key(settings.count), "generated")
-    reader = reader_of(settings)
+    reader = listed.reader if listed else reader_of(settings)
     tree = reader.tree
 
     def real(split: str, *stamped: object) -> Source:
@@ -78,7 +85,8 @@ def locate(settings: Dataset) -> Source:
     if isinstance(tree, archives.Archive):
         return real(settings.split or "", settings.split, tree.stamp(""))
     if isinstance(reader, ImageFolder):
-        listing = reader.read(folder := reader.find_split(settings.split))
+        folder = listed.split if listed else reader.find_split(settings.split)
+        listing = listed.listing if listed else reader.read(folder)
         sampled = [entry.source for entry in listing.sample(settings.limit, settings.seed)]
         return real(folder, listing.classes, _fingerprint(tree, sampled))
     if not isinstance(settings, OfficialSettings):
@@ -142,6 +150,8 @@ def read_listing(settings: Dataset, source: Source, scratch: Path, budget: Budge
     """List the images. A stand-in is first written to `scratch`, and then read like the real data."""
     if isinstance(settings, RandomSettings):
         return noise.read(settings.count, settings.seed)
+    if isinstance(source, ListedSource):
+        return source.listed.listing
     if source.provenance != "standin":
         return find_layout(settings, reader_of(settings, budget).reading).listing
     official = OFFICIAL_SETS[settings.kind]

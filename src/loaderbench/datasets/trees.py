@@ -90,7 +90,7 @@ class Tree(ABC):
         return content
 
     def witness(self) -> str:
-        """Return what differs for other files, even if those that were stamped so far have the same stamps.
+        """Return what differs for other files, even if those stamped since the last call are alike.
 
         It may also differ for the same files, once they are moved or copied. It is empty where the stamps
         follow from the content, as a bucket's ETags do.

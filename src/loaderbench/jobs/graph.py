@@ -1,5 +1,6 @@
 """What the rules need to know: their inputs, their order, and which outputs are still missing."""
 
+import os
 import re
 from functools import cached_property
 from pathlib import Path
@@ -17,7 +18,7 @@ from loaderbench.jobs.snakemake_internals import Snakemake
 from loaderbench.plan import layout
 from loaderbench.plan.cluster import Cluster
 from loaderbench.plan.plan import Plan, PlannedCell
-from loaderbench.plan.planner import Planner
+from loaderbench.plan.planner import SOURCES, SOURCES_VARIABLE, Planner
 from loaderbench.plan.repeating import repeating_config
 
 TABLES_STAMP, REPORT_STAMP = "_tables", "_report"
@@ -55,6 +56,7 @@ class Graph:
                 forced,
                 may_build=not self.snakemake.is_dry_run,
                 cluster=self._cluster(),
+                located=SOURCES.validate_json(os.environ.get(SOURCES_VARIABLE, "{}")),
             )
             return planner.plan(self._requested())
 

@@ -83,8 +83,13 @@ def ingest(plan: Plan, log: Path, key: str) -> None:
     if settings.store_size:
         facts.append(f"stored with a shorter side of at most {settings.store_size} pixels")
     logger.info(f"Ingested {', '.join(names)}: {', '.join(facts)}", extra=ROUTINE)
+    log_findings(", ".join(names), summary)
+
+
+def log_findings(name: str, summary: ingestion.Summary) -> None:
+    """Say what an ingest found to be unusual, and what it skipped."""
     if summary.white:
-        logger.info(f"The scale of {', '.join(names)}: {describe_scale(summary.white)}.", extra=PROGRESS)
+        logger.info(f"The scale of {name}: {describe_scale(summary.white)}.", extra=PROGRESS)
     for line in (*describe_changes(summary.box_changes), *(f"Note: {note}" for note in summary.notes)):
         logger.info(printable(line), extra=PROGRESS)
     if skipped := [f"  {path}: {reason}" for path, reason in summary.skipped]:

@@ -9,8 +9,8 @@ import secrets
 import signal
 import threading
 import time
-from collections.abc import Mapping
-from contextlib import suppress
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from loaderbench.errors import UserError
@@ -22,8 +22,8 @@ RUN_VARIABLE = "LOADERBENCH_RUN"
 POLL_S = 0.5
 
 
-def claim_folder(*, is_local: bool) -> None:
-    """Lock the working folder until this process ends, and wait for a killed run's jobs to end."""
+def claim_folder(*, is_local: bool) -> int:
+    """Lock the working folder, and wait for a killed run's jobs to end. Closing the result frees it."""
     try:
         RUN_LOCK.parent.mkdir(exist_ok=True)
         handle = os.open(RUN_LOCK, os.O_CREAT | os.O_WRONLY, 0o666)
@@ -44,6 +44,18 @@ def claim_folder(*, is_local: bool) -> None:
     os.fsync(handle)
     with JOBS_LOCK.open("a+") as jobs:
         fcntl.flock(jobs, fcntl.LOCK_EX)  # those of a killed run are ending now
+    return handle
+
+
+@contextmanager
+def claiming_folder() -> Iterator[None]:
+    """Hold the working folder for some work that is done between runs."""
+    handle = claim_folder(is_local=True)
+    try:
+        yield
+    finally:
+        os.close(handle)
+        del os.environ[RUN_VARIABLE]
 
 
 def end_run() -> None:

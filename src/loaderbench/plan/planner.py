@@ -4,10 +4,13 @@ import importlib.metadata
 import itertools
 import logging
 from collections import defaultdict
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
 from dataclasses import replace
 
+from pydantic import TypeAdapter
+
 from loaderbench.config.cells import Cell
+from loaderbench.config.datasets import Dataset
 from loaderbench.config.experiments import Experiments
 from loaderbench.config.figures import Figure, is_first_start
 from loaderbench.config.schema import Config
@@ -36,6 +39,9 @@ from loaderbench.plan.versions import METHOD, shared_code, version_of
 
 logger = logging.getLogger(__name__)
 
+# In this variable, `advise` tells its rounds the sources that it has located, as JSON.
+SOURCES_VARIABLE, SOURCES = "LOADERBENCH_SOURCES", TypeAdapter(dict[str, Source])
+
 
 class Planner:
     def __init__(
@@ -46,10 +52,14 @@ class Planner:
         *,
         may_build: bool = True,
         cluster: Cluster | None = None,
+        located: Mapping[str, Source] | None = None,
     ) -> None:
-        """`forced` names the rules, of `measure` and `ceiling`, whose jobs are all to run again."""
+        """`forced` names the rules, of `measure` and `ceiling`, whose jobs are all to run again.
+
+        The data sets in `located` are taken as they are given, and their files are not listed.
+        """
         self._config, self._experiments, self._forced = config, experiments, forced
-        self._may_build = may_build
+        self._may_build, self._located = may_build, located or {}
         self._results = layout.Results.named(config.name)
         self._readings = Readings(may_write=may_build)
         self._twins = Twins(may_write=may_build)
@@ -261,13 +271,20 @@ class Planner:
                 datasets = self._config.datasets | {dataset: settings}
                 self._config = self._config.model_copy(update={"datasets": datasets})
                 self._transforms[dataset] = transform_identity(settings)
-                source = self._readings.corrected(dataset, settings, locate(settings))
-                if (twin := self._twins.told_apart(dataset, settings, source)).key != source.key:
-                    source = self._readings.corrected(dataset, settings, twin)
-                self._sources[dataset] = replace(source, store_format=settings.store_format or "")
+                self._sources[dataset] = self._located.get(dataset) or with_final_key(
+                    dataset, settings, locate(settings), self._readings, self._twins
+                )
         return self._sources[dataset]
 
     def _adapter(self, library: str) -> Adapter:
         if library not in self._adapters:
             self._adapters[library] = resolve_adapter(library, self._config, may_build=self._may_build)
         return self._adapters[library]
+
+
+def with_final_key(name: str, settings: Dataset, source: Source, readings: Readings, twins: Twins) -> Source:
+    """Return a located source with the key that follows from what was ingested before."""
+    source = readings.corrected(name, settings, source)
+    if (twin := twins.told_apart(name, settings, source)).key != source.key:
+        source = readings.corrected(name, settings, twin)
+    return replace(source, store_format=settings.store_format or "")
