@@ -1,13 +1,16 @@
 """Sets `loaderbench advise` against its budget, and its choice against an exhaustive run on its sample.
 
 Run it on an idle machine. With IMAGES=folder in the environment, it takes those in place of RANDOM.
+`million` takes the class folders in MILLION, or makes a million links to the JPEGs in PHOTOS.
 """
 
 import os
+import shutil
 import subprocess
 import sys
 import time
 from collections.abc import Iterator
+from itertools import cycle, islice
 from pathlib import Path
 from typing import Any
 
@@ -17,7 +20,9 @@ from result import Result, report
 from setting import plan_of, write_class_folders
 
 from loaderbench.advise.choice import Setup
-from loaderbench.advise.search import library_setup, worker_counts
+from loaderbench.advise.export import LISTS
+from loaderbench.advise.search import worker_counts
+from loaderbench.cli import DECODERS
 from loaderbench.files import read_json
 from loaderbench.jobs.launch import workflow_command
 from loaderbench.libraries import built_in, built_in_names
@@ -27,6 +32,7 @@ RANDOM_IMAGES, REPETITIONS, LEADERS = 20_000, 3, 5
 MINUTES = float(os.environ.get("MINUTES", 10))
 TRIALS, CORES = int(os.environ.get("TRIALS", 5)), usable_cores()
 PHOTOS = Path(os.environ["PHOTOS"]).resolve() if "PHOTOS" in os.environ else None
+MILLION = Path(os.environ["MILLION"]).resolve() if "MILLION" in os.environ else None
 COMMAND = Path(sys.executable).with_name("loaderbench")
 OWN_IMAGES = Path(os.environ["IMAGES"]).resolve() if "IMAGES" in os.environ else None
 LIBRARIES = [name for name in built_in_names() if built_in(name).maintained]
@@ -46,7 +52,7 @@ def exhaustive_run() -> pd.DataFrame:
     first = yaml.safe_load(Path("results/trial1/rounds/decoders.yaml").read_text())
     steps = first["experiments"]["dataloader"] + first["experiments"]["decoders"]
     decoders = {step["decoder"] for step in steps if step["tuning"] == "tuned"}
-    setups = {library_setup(name, CORES, decoder) for name in LIBRARIES for decoder in decoders}
+    setups = {Setup.of_library(name, CORES, decoder) for name in LIBRARIES for decoder in decoders}
     grids = [
         steps[0] | one._asdict() | {"workers": worker_counts(one.library, CORES)} for one in sorted(setups)
     ]
@@ -85,13 +91,46 @@ def photos() -> Iterator[Result]:
     yield Result(f"Time over a budget of {MINUTES:g} minutes", share, 0, 1.2)
 
 
+def million() -> Iterator[Result]:
+    if not (MILLION or PHOTOS):
+        sys.exit("Name a million images in the variable MILLION, or some photos to link to in PHOTOS.")
+    images = MILLION or Path("million")
+    if not images.exists() and PHOTOS:
+        write_links(PHOTOS, images)
+    build_environments()
+    given, share = advise("million", images, 5)
+    yield Result("Time over a budget of 5 minutes, on a million files", share, 0, 1)
+    listed = read_json(Path("results/million", LISTS, "about.json"))["counts"].get("train", 0)
+    yield Result(
+        "Millions of files that its export lists", listed / 1e6, 1, detail=given["shown"]["lines"]["Choice"]
+    )
+
+
+def write_links(photos: Path, folder: Path) -> None:
+    """Fill a thousand class folders with a thousand hard links each, to copies of the photos."""
+    # A file can have only so many links, and a link cannot lead to another disk.
+    originals = list(islice(cycle(sorted(photos.rglob("*.jpg"))), 1000))
+    for label in range(1000):
+        (folder / str(label)).mkdir(parents=True)
+        for number, photo in enumerate(originals):
+            if label:
+                (folder / f"{label}/{number}.jpg").hardlink_to(folder / f"0/{number}.jpg")
+            else:
+                shutil.copyfile(photo, folder / f"0/{number}.jpg")
+
+
+def build_environments() -> None:
+    """Build them beforehand, since the budget leaves that out."""
+    grid = {"dataset": "random", "workers": 1, "decoder": list(DECODERS)}
+    run("envs", {"libraries": LIBRARIES, "experiments": {"any": grid}})
+
+
 def advice() -> Iterator[Result]:
     if not OWN_IMAGES:
         grid = {"dataset": "random"}
         plan = plan_of(datasets={"random": {"count": RANDOM_IMAGES}}, experiments={"images": grid})
         write_class_folders(plan, Path("images"))
-    # The budget leaves out the building of environments.
-    run("envs", {"libraries": LIBRARIES, "experiments": {"any": {"dataset": "random", "workers": 1}}})
+    build_environments()
 
     trials = [advise(f"trial{number + 1}", OWN_IMAGES or "images", MINUTES) for number in range(TRIALS)]
     yield Result(
@@ -109,4 +148,4 @@ def advice() -> Iterator[Result]:
 
 
 if __name__ == "__main__":
-    report(__doc__, advice, photos)
+    report(__doc__, advice, photos, million)

@@ -178,6 +178,7 @@ class Library(ABC):
     s3_modules: ClassVar[tuple[str, ...]] = ()  # imported, untimed, before a remote cell
     resume_modules: ClassVar[tuple[str, ...]] = ()  # the same before a `resume` cell
     loads_before_torch: ClassVar[bool] = False  # whether `load` must come before torch is imported
+    changes_pixels: ClassVar[bool] = False  # whether its own operators lie a level or more from Pillow's
     keeps_compiled_code: ClassVar[bool] = False  # whether `open` uses the request's `compiled_dir`
     stores_pixels: ClassVar[bool] = False  # whether `write` stores the raw pixels of what is no JPEG
 

@@ -99,8 +99,8 @@ def build_parser() -> argparse.ArgumentParser:
     _add_data_arguments(advise)
     add = advise.add_argument
     add("--consumer", default="auto", help="none, model, a100, h100 or ms a sample (model on GPU, else none)")
-    add("--batch-size", type=int, default=64, metavar="N", help="on each rank (%(default)s)")
-    add("--size", type=int, metavar="PIXELS", help="of the images after the transform (224; 64 with boxes)")
+    add("--batch-size", type=int, metavar="N", help="on each rank (64; 16 with boxes)")
+    add("--size", type=int, metavar="PIXELS", help="of the images after the transform (224; 640 with boxes)")
     add("--transform", help="imagenet, paper or file.py:function (imagenet; paper with boxes)")
     add("--ranks", type=int, metavar="N", help="training processes (the visible GPUs, or 1)")
     add("--storage", default="local", help="a folder, s3://bucket/prefix, or emulated: s3, minio (local)")

@@ -133,11 +133,12 @@ def test_an_option_that_a_message_names_in_both_ways_is_named_once():
 
 def test_the_remarks_pass_on_warnings_and_faults_with_the_advices_options(ask):
     speed = {"samples_per_s": 100, "samples": 640, "wait_share": 1, "first_wait_share": 0, "consumer": "none"}
-    disturbed = {"library": "pytorch", "disturbed": True, "disturbed_passes": 2, **speed}
+    disturbed = {"library": "pytorch", "dataset": "yours", "disturbed": True, "disturbed_passes": 2, **speed}
     failed = {"library": "webdataset", "status": "failed", "reason": with_hint("MemoryError")}
     rows = made_up(disturbed, failed | {"experiments": "libraries"})
     [choice] = candidates_of(rows)
     outcome = Outcome(rows, [choice], choice, ladder=(SimpleNamespace(candidate=choice),))
     remarks = "\n".join(caveats.caveat_lines(ask("--libraries", "webdataset"), outcome))
     assert "MemoryError. Lower --batch-size\nOnce you have mended a cause, run it under another" in remarks
+    assert "the interval is wide, in the choice's jobs." in remarks
     assert "To measure again, run it under another --name." in remarks

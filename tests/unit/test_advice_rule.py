@@ -216,7 +216,8 @@ def test_the_advices_s3_has_a_service_time_and_the_configs_keeps_the_papers_link
 def run_round(pets, monkeypatch, caplog):
     """Return a function that runs a round whose workflow only writes the given events and exits."""
     monkeypatch.setattr(logging.getLogger("loaderbench"), "propagate", True)
-    caplog.set_level(logging.INFO, "loaderbench")
+    caplog.set_level(logging.INFO, "loaderbench.advise")
+    monkeypatch.setattr(rounds, "_build_environments", lambda *_: 0)
     advice = rounds.Rounds(small_question())
     advice.results.events.parent.mkdir()
 
@@ -229,14 +230,14 @@ def run_round(pets, monkeypatch, caplog):
         monkeypatch.setattr(rounds, "workflow_command", lambda _: [sys.executable, "-S", "-c", script])
         caplog.clear()
         advice.measure("libraries", [{"workers": 0}], deadline=float("inf"))
-        return caplog.messages[1:]
+        return [record.message for record in caplog.records if record.name.endswith("progress")]
 
     return run
 
 
 def test_a_round_shows_its_new_progress_events_and_nothing_from_its_log(run_round):
-    assert run_round(("progress", "Ingested yours")) == ["Ingested yours"]
-    assert run_round(("progress", "[1 done, 0 left] yours, pytorch: ok")) == ["[1 done, 0 left] pytorch: ok"]
+    assert run_round(("progress", "Uploading yours as files")) == ["Uploading the sample as files"]
+    assert run_round(("progress", "[1 done, 0 left] yours, pytorch: 9 samples/s")) == []
 
 
 def test_a_rounds_progress_has_the_advices_options_in_its_hints(run_round):

@@ -14,6 +14,18 @@ from loaderbench.files import PROJECT
 from loaderbench.harness.addons import addon_folders
 from loaderbench.harness.environments import Environment
 
+# Every process of loaderbench's own imports this, and then notes each listing of one class's folder.
+NOTING_LISTINGS = """
+import sys
+
+def note(event, arguments):
+    if event in ("os.scandir", "os.listdir") and str(arguments[0]).endswith("train/cat"):
+        with open({notes!r}, "a") as file:
+            print(*sys.argv[1:2], file=file)
+
+sys.addaudithook(note)
+"""
+
 
 @pytest.fixture(scope="module")
 def tutorial(tmp_path_factory):
@@ -23,7 +35,9 @@ def tutorial(tmp_path_factory):
     write_image_folder(folder.path / "pets" / "val", 30)
     blocks = re.findall(r"```sh\n(.*?)```", (PROJECT / "docs" / "tutorial.md").read_text(), re.DOTALL)
     path = f"{Folder.COMMAND[0].parent}:{os.environ['PATH']}"
-    folder.outputs, folder.progress, addons = [], "", ""
+    folder.listings = (hooks := tmp_path_factory.mktemp("hooks")) / "listings"
+    (hooks / "sitecustomize.py").write_text(NOTING_LISTINGS.format(notes=str(folder.listings)))
+    folder.outputs, folder.progress, addons = [], "", str(hooks)
     for block in blocks[1:]:
         if "use_loader.py" in block:  # by now the user has installed the library
             advice = json.loads((folder.path / "results" / "advice" / "advice.json").read_text())
@@ -81,9 +95,20 @@ def test_the_advice_is_what_the_rounds_measured(tutorial):
     assert f"WORKERS = {advice['workers']}\n" in (tutorial.results / advice["script"]).read_text()
 
 
-def test_the_advice_shows_the_progress_of_its_rounds(tutorial):
-    for words in ("Round 1, dataloader", "Ingested yours: 300 images", "Skipped 1", "[1 done, "):
+def test_the_advice_lists_the_data_once(tutorial):
+    assert tutorial.listings.read_text().split() == ["inspect", "advise"]
+
+
+def test_the_progress_has_the_names_and_the_gains_of_the_advice(tutorial):
+    for words in ("Read the sample: 300 images", "Skipped 1", "Measuring the DataLoader", "[1 of "):
         assert words in tutorial.progress
+    assert not re.search(r"yours|[Rr]ound \d|pytorch,", tutorial.progress)
+    shown = json.loads((tutorial.results / "advice.json").read_text())["shown"]
+    for step in shown["ladder"]:
+        name = step["Step"].partition(" ")[2]
+        gain = step["Over step 1"].partition("(")[0]
+        assert re.search(rf"(?m)^  {name}, {step['Workers']} workers?: {gain}step 1$", tutorial.progress)
+    assert shown["own_code"] in tutorial.outputs[1]
 
 
 def test_a_round_is_an_ordinary_run_and_cleaning_leaves_it_nothing_to_do(tutorial, tmp_path):

@@ -1,27 +1,28 @@
 """Turn a question into advice, on the screen and on disk."""
 
+import gc
 import json
 import logging
 import time
 from dataclasses import asdict
 from typing import Any
 
-from loaderbench.advise import caveats, wording
-from loaderbench.advise.choice import Candidate, Setup
+from loaderbench.advise import caveats, offers, wording
+from loaderbench.advise.choice import Setup
 from loaderbench.advise.export import write_export
 from loaderbench.advise.hints import rewording_errors
+from loaderbench.advise.own_dataset import lines_to_change
 from loaderbench.advise.prices import Prices
 from loaderbench.advise.question import DATASET, Question
 from loaderbench.advise.rounds import Rounds
 from loaderbench.advise.search import Outcome, Search
+from loaderbench.advise.sizing import OPENING_SHARE
 from loaderbench.advise.supply import Supply
 from loaderbench.advise.trial import try_script
 from loaderbench.files import atomic_path
 from loaderbench.libraries import built_in
 
 logger = logging.getLogger(__name__)
-
-OPENING_SHARE = 0.1  # of the budget, for opening the images that the export lists
 
 
 @rewording_errors()
@@ -31,11 +32,12 @@ def advise(question: Question, started: float) -> str:
     sizing, results = rounds.sizing, rounds.results
     warnings = list(filter(None, [sizing.small_sample_warning(question)]))
     logger.info(
-        f"Measuring {', '.join(question.libraries)} on {sizing.samples:,} of {question.image_count:,} images"
-        + ", from a cold start since all of them exceed the memory" * (sizing.start == "cold")
+        f"The sample has {sizing.samples:,} of your {question.image_count:,} images"
+        + ", and is read from a cold start since all of them exceed the memory" * (sizing.start == "cold")
         + "".join(f".\n{warning}" for warning in warnings).rstrip(".")
         + "."
     )
+    gc.freeze()  # or each collection would walk through the listing, also in the ingest's forked processes
     outcome, plan = Search(rounds, started).run(), rounds.plan()
     choice, advice_path = outcome.choice, results.advice[0]
     deadline = time.monotonic() + OPENING_SHARE * question.budget_s
@@ -53,20 +55,23 @@ def advise(question: Question, started: float) -> str:
     trial = try_script(export, plan, chosen, sizing.samples, max(120, question.budget_s / 4))
 
     supply, prices = Supply.of(choice, question.grid["ranks"]), Prices(question, plan, sizing.samples)
+    offered = offers.entries(outcome, prices, sizing)
     uploads = caveats.uploads_line(question, rounds.config_of("dataloader"))
     shown = wording.Shown(
         ladder=wording.ladder_table(outcome, prices),
         lines={
             **wording.verdict_lines(question, outcome, supply, sizing),
             "Conversion": prices.conversion(choice.library),
-            **wording.smaller_line(outcome, prices, sizing),
+            **offers.lines(offered),
             **wording.code_lines(export, trial),
             "Results": f"{results.report} and {advice_path.name}, beside the tables and each round's config",
         },
+        own_code=lines_to_change(export, choice.setup.rows_in(outcome.rows)["device"].iloc[0]),
         remarks=caveats.caveat_lines(question, outcome) + warnings + uploads,
     )
     advice = _summary(question, outcome, supply) | {
-        "smaller": outcome.smaller and {"store_size": sizing.store_size, **_speed(outcome.smaller)},
+        "offers": offered,
+        "smaller": next((entry for entry in offered if "store_size" in entry), None),
         "script": export.path.name,
         "install": export.script.install_line(),
         "script_samples_per_s": trial.samples_per_s,
@@ -93,10 +98,5 @@ def _summary(question: Question, outcome: Outcome, supply: Supply) -> dict[str, 
         "waiting_share": supply.waiting_share,
         "cores_needed": supply.cores_needed,
         "left_out": caveats.left_out(question, outcome),
-        "ladder": [step.candidate.setup._asdict() | _speed(step.candidate) for step in outcome.ladder],
+        "ladder": [step.candidate.setup._asdict() | step.candidate.speed_columns for step in outcome.ladder],
     }
-
-
-def _speed(candidate: Candidate) -> dict[str, float]:
-    low, high = candidate.speed.interval
-    return {"samples_per_s": candidate.speed.median, "ci_low": low, "ci_high": high}

@@ -1,29 +1,35 @@
 """Name what the advice left out, and the reasons to doubt it."""
 
+import re
 import shlex
 from pathlib import Path
+from typing import Any
 
 import pandas as pd
 
-from loaderbench.advise.choice import faults_in
+from loaderbench.advise.choice import Setup, faults_in
 from loaderbench.advise.hints import AFTER_MENDING, for_advise
-from loaderbench.advise.question import BASELINE, Question
+from loaderbench.advise.question import BASELINE, DATASET, Question
 from loaderbench.advise.search import Outcome
 from loaderbench.analysis import run_warnings
+from loaderbench.libraries import built_in
 from loaderbench.logs import printable
 from loaderbench.records import UNFINISHED
 
 POOR_SHUFFLE = 0.5
+CELLS = re.compile(rf"in \({DATASET}, .*?\)( and \d+ more cells?)?")  # as a warning names them
+NO_TIME = "there was no time for it. Raise --minutes."
 
 
 def left_out(question: Question, outcome: Outcome) -> list[dict[str, str]]:
     """List the libraries that could not be chosen, each with its first reason."""
-    rows, found = outcome.rows, {}
+    rows, found = outcome.rows, dict[str, tuple[str, str, str]]()
     never_ran = rows[~rows["library"].isin(rows.loc[rows["status"] != "unsupported", "library"])]
-    for row in pd.concat([faults_in(rows), never_ran]).drop_duplicates("library").itertuples():
-        if row.library != BASELINE or not _has_dataloader(outcome):
-            found[row.library] = row.status, row.experiments.split()[-1], for_advise(row.reason)
-    reason = "there was no time for it. Raise --minutes."
+    for row in pd.concat([faults_in(rows), never_ran]).to_dict("records"):
+        if _rules_out_library(row, outcome):
+            cause = row["status"], row["experiments"].split()[-1], for_advise(row["reason"])
+            found.setdefault(row["library"], cause)
+    reason = NO_TIME
     if outcome.needed_no_library:
         reason = "the DataLoader feeds the accelerator. Name it in --libraries to measure it all the same."
     for library in (library for library in question.libraries if library not in set(rows["library"])):
@@ -35,20 +41,19 @@ def left_out(question: Question, outcome: Outcome) -> list[dict[str, str]]:
 def caveat_lines(question: Question, outcome: Outcome) -> list[str]:
     rows, choice, by_cause = outcome.rows, outcome.choice, dict[str, list[str]]()
     for entry in left_out(question, outcome):
-        cause = "{status} in the round `{round}`: {reason}".format(**entry)
-        by_cause.setdefault(cause, []).append(entry["library"])
-    for row in faults_in(rows).to_dict("records") if _has_dataloader(outcome) else ():
-        if row["library"] == BASELINE:
-            name = f"the {row['tuning']} DataLoader with {row['decoder']}"
-            by_cause.setdefault(f"{row['status']}: {for_advise(row['reason'])}", []).append(name)
+        by_cause.setdefault("{status}: {reason}".format(**entry), []).append(built_in(entry["library"]).label)
+    for row in faults_in(rows).to_dict("records"):
+        if not _rules_out_library(row, outcome):
+            cause = f"{row['status']}: {for_advise(row['reason'])}"
+            by_cause.setdefault(cause, []).append(Setup.from_row(row).name)
+    for name in outcome.untried:
+        by_cause.setdefault(f"unmeasured: {NO_TIME}", []).append(name)
     lines = [
         f"Left out: {', '.join(dict.fromkeys(names))} {'is' if len(set(names)) == 1 else 'are'} {cause}"
         for cause, names in by_cause.items()
     ]
     if faults_in(rows)["status"].isin(UNFINISHED).any():
         lines.append(AFTER_MENDING)
-    if untried := outcome.untried_decoders:
-        lines.append(f"Left out: decoding with {', '.join(untried)}, for lack of time. Raise --minutes.")
     listing = question.found.listing
     lines += [f"Note on your data: {for_advise(printable(note))}" for note in listing.notes]
     if choice.remarks:
@@ -63,8 +68,9 @@ def caveat_lines(question: Question, outcome: Outcome) -> list[str]:
             f"The storage is MinIO behind an emulated link: {question.storage.describe()}. "
             "To measure your own bucket, give --storage s3://bucket/prefix."
         )
-    chosen = choice.setup.rows_in(rows)
-    return lines + [f"Warning: {for_advise(warning)}" for warning in run_warnings.run_warnings(chosen)]
+    chosen = choice.setup.rows_in(rows[rows["dataset"] == DATASET])
+    warnings = (CELLS.sub("in the choice's jobs", warning) for warning in run_warnings.run_warnings(chosen))
+    return lines + [f"Warning: {for_advise(warning)}" for warning in warnings]
 
 
 def uploads_line(question: Question, config: Path) -> list[str]:
@@ -78,5 +84,8 @@ def uploads_line(question: Question, config: Path) -> list[str]:
     ]
 
 
-def _has_dataloader(outcome: Outcome) -> bool:
-    return any(step.candidate.library == BASELINE for step in outcome.ladder)
+def _rules_out_library(row: Any, outcome: Outcome) -> bool:
+    """Tell whether a row's fault is its whole library's, and not that of one way to set it up."""
+    if row["library"] == BASELINE:
+        return not any(step.candidate.library == BASELINE for step in outcome.ladder)
+    return Setup.from_row(row).at_fault == (row["library"],)

@@ -11,11 +11,14 @@ from loaderbench.analysis.feeding import BusyShare
 from loaderbench.analysis.remarks import joined
 from loaderbench.analysis.steadying import STEADY
 from loaderbench.analysis.summary import estimate_of, status_of
+from loaderbench.config.cells import describe_setting
 from loaderbench.libraries import built_in
 from loaderbench.libraries.shared.loose_files import LooseFiles
 
 MIN_UTILISATION = 0.9  # MLPerf Storage's, for ResNet-50
 NEAR_FASTEST = 0.9  # as a share of its speed
+# Its resize does not antialias. docs/advice.md says how far each decoder lies from torchvision's pixels.
+PIXEL_CHANGING_DECODER = "opencv"
 
 
 class Setup(NamedTuple):
@@ -27,6 +30,25 @@ class Setup(NamedTuple):
     @classmethod
     def from_row(cls, row: Any) -> Self:
         return cls(row["library"], int(row["workers"]), row["tuning"], row["decoder"])
+
+    @classmethod
+    def of_library(cls, library: str, workers: int, decoder: str) -> Self:
+        return cls(library, workers, "tuned", "pillow" if has_own_operators(library) else decoder)
+
+    @property
+    def name(self) -> str:
+        """Return what the progress, the ladder and the verdict all call it."""
+        label = built_in(self.library).label
+        if has_own_operators(self.library):
+            return label
+        return f"{self.tuning} " * (self.library == BASELINE) + f"{label} with {self.decoder}"
+
+    def __str__(self) -> str:
+        return f"{self.name}, {describe_setting('workers', self.workers)}"
+
+    @property
+    def changes_pixels(self) -> bool:
+        return self.decoder == PIXEL_CHANGING_DECODER or built_in(self.library).changes_pixels
 
     def rows_in(self, rows: pd.DataFrame) -> pd.DataFrame:
         return rows[(rows[list(self._fields)] == list(self)).all(axis=1)]
@@ -42,8 +64,14 @@ class Setup(NamedTuple):
 
     @property
     def at_fault(self) -> tuple[str, ...]:
-        """Return what a fault rules out: a library, or one way to set up the DataLoader."""
-        return (self.library, self.tuning, self.decoder) if self.library == BASELINE else (self.library,)
+        """Return what a fault rules out: a library, or one way to set it up."""
+        if self.library == BASELINE or self.decoder == PIXEL_CHANGING_DECODER:
+            return self.library, self.tuning, self.decoder
+        return (self.library,)
+
+
+def has_own_operators(library: str) -> bool:
+    return "custom_transform" in built_in(library).unsupported
 
 
 @dataclass(frozen=True)
@@ -93,6 +121,11 @@ class Candidate:
     @property
     def workers(self) -> int:
         return self.setup.workers
+
+    @property
+    def speed_columns(self) -> dict[str, float]:
+        low, high = self.speed.interval
+        return {"samples_per_s": self.speed.median, "ci_low": low, "ci_high": high}
 
     @property
     def keeps_accelerator_busy(self) -> bool:

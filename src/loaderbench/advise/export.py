@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any, TypedDict
 
 from loaderbench.advise import editable
-from loaderbench.advise.choice import Setup, candidates_of
+from loaderbench.advise.choice import PIXEL_CHANGING_DECODER, Setup, candidates_of
 from loaderbench.advise.file_lists import About, read_about, write_lists
 from loaderbench.advise.hints import rewording_errors
 from loaderbench.advise.modules import MANIFEST, check_is_ours, imports_of, write_modules
@@ -139,6 +139,10 @@ def _setup_of(
             raise UserError(f"{adapter.label} cannot load this: {reason}. Choose another --library.")
     rows = measured.measurements
     for candidate in candidates_of(rows[rows["dataset"] == DATASET]):
-        if candidate.library == library and changes.get("decoder") in (None, candidate.setup.decoder):
+        decoder = candidate.setup.decoder
+        is_wanted = (
+            decoder == changes["decoder"] if "decoder" in changes else decoder != PIXEL_CHANGING_DECODER
+        )
+        if candidate.library == library and is_wanted:
             return candidate.setup, True
     return Setup(library, question.cores_per_rank, "tuned", changes.get("decoder", "pillow")), False

@@ -31,6 +31,7 @@ REWORDED = {
     r" \(`--directory`\)": "",
     r"name its interpreter as an adapter's `python`, (.*), or": r"\1, or",
     r", run the `download` target, or set `if_missing: standin`": "",
+    r"To go on with those JPEGs.*": "The advice measures such JPEGs apart, as an offer.",
     r"--all reads the rest": "`loaderbench inspect --all` reads the rest",
     r"without `s3://`\. A folder goes in `prefix`": "as in s3://bucket/prefix",
     r"(\w+): unknown key '(\w+)'\..*": r"`kind: \1` takes no `\2`. Leave it out.",

@@ -4,7 +4,7 @@ import math
 from dataclasses import dataclass
 
 from loaderbench.advise.choice import Setup
-from loaderbench.advise.question import BASELINE, DATASET, SMALLER, Question
+from loaderbench.advise.question import BASELINE, DATASET, Question
 from loaderbench.advise.script import needs_copies, reads_in_place
 from loaderbench.harness.addons import ADDONS
 from loaderbench.libraries import built_in
@@ -22,11 +22,19 @@ class Prices:
     def of_step(self, setup: Setup) -> str:
         """Return what a step adds to the ones below it."""
         if setup.library == BASELINE:
-            return f"the package {ADDONS[setup.decoder]}" if setup.decoder in ADDONS else "code"
+            return f"the package {ADDONS[setup.decoder]}" if setup.decoder in ADDONS else self._code(setup)
         package = f"the package {built_in(setup.library).distribution}"
         if reads_in_place(self.question, setup.library):
             return package
         return f"{package}, a conversion and {self.disk(setup.library)}"
+
+    def _code(self, setup: Setup) -> str:
+        if setup.decoder == "draft":
+            return "code: decode only at the scale that is needed"
+        if setup.tuning == "stock":
+            return "code: a leaner transform"
+        in_flight = ", with many requests in flight" * (self.question.storage.kind != "local")
+        return f"code: keep the workers, send bytes and reuse memory{in_flight}"
 
     def conversion(self, library: str) -> str:
         if reads_in_place(self.question, library) and not needs_copies(self.question.found):
@@ -37,8 +45,8 @@ class Prices:
             f"extrapolated from {self.sampled:,}. Reading your files comes on top."
         )
 
-    def disk(self, library: str, *, is_smaller: bool = False) -> str:
-        return format_bytes(self._for_all_images(library, SMALLER if is_smaller else DATASET, "stored_bytes"))
+    def disk(self, library: str, dataset: str = DATASET) -> str:
+        return format_bytes(self._for_all_images(library, dataset, "stored_bytes"))
 
     def _for_all_images(self, library: str, dataset: str, cost: str) -> float:
         """Extrapolate from the sample's copy, as a record of it notes its cost."""

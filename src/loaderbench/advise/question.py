@@ -1,12 +1,14 @@
 """Check what the user asks, and turn it into the part of a config that every round shares."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from pathlib import Path
 from typing import Any
 
 from loaderbench.advise.hints import rewording_errors
 from loaderbench.config.loading import load_config
 from loaderbench.config.schema import Config
-from loaderbench.datasets.inspection import FoundDataset, find
+from loaderbench.datasets.inspection import FoundDataset, find, with_kind
+from loaderbench.datasets.spool import Spool
 from loaderbench.errors import UserError, did_you_mean, error_context
 from loaderbench.files import user_path
 from loaderbench.libraries import built_in, built_in_names, match_library_name
@@ -15,11 +17,14 @@ from loaderbench.system.limits import usable_cores
 from loaderbench.system.machine import visible_gpus
 
 BASELINE = "pytorch"
-DATASET, SMALLER = "yours", "smaller"
+DATASET, SMALLER, AS_JPEG = "yours", "smaller", "jpeg"
 STORAGE, EMULATED_S3 = "chosen", "emulated-s3"
 LISTING_SHARE = 0.1  # of the budget, after which the count of images is estimated
 # The configs' `s3` has the paper's round trip alone. docs/storage.md has the sources of this service time.
 S3_FIRST_BYTE_MS = 30
+BATCH_SIZE = 64
+# Detectors train at about this size, at which a batch of 64 floats would take 315 MB in each worker's queue.
+BOX_SIZE, BOX_BATCH_SIZE = 640, 16
 
 
 @dataclass(frozen=True)
@@ -64,7 +69,7 @@ def ask(
     libraries: list[str] | None,
     storage: str,
     consumer: str,
-    batch_size: int,
+    batch_size: int | None,
     ranks: int | None,
     minutes: float,
     device: str | None = None,
@@ -78,7 +83,11 @@ def ask(
         raise UserError(f"--libraries: {did_you_mean('library', library, built_in_names())}")
     names = names or [library for library in built_in_names() if built_in(library).maintained]
 
-    found = find(data, listing_s=LISTING_SHARE * 60 * minutes)
+    found = find(data, listing_s=LISTING_SHARE * 60 * minutes, spool=Spool(Path()))
+    if has_boxes := found.settings.task == "detection":
+        found = replace(found, settings=with_kind({"size": BOX_SIZE} | data, found.settings.kind))
+    if batch_size is None:
+        batch_size = BOX_BATCH_SIZE if has_boxes else BATCH_SIZE
     check_not_inside_data(found.settings)
     transform_identity(found.settings)
     dataset = found.settings.model_dump(exclude_unset=True)

@@ -6,6 +6,7 @@ import math
 import signal
 import subprocess
 import time
+from collections.abc import Iterable
 from dataclasses import asdict
 from pathlib import Path
 from typing import Any, TypedDict
@@ -15,31 +16,31 @@ import yaml
 
 from loaderbench.advise import editable
 from loaderbench.advise.choice import Setup
-from loaderbench.advise.hints import for_advise
-from loaderbench.advise.question import DATASET, SMALLER, Question
+from loaderbench.advise.progress import SUBJECTS, Progress
+from loaderbench.advise.question import Question
+from loaderbench.advise.sample import Sample
 from loaderbench.advise.sizing import Sizing
 from loaderbench.advise.trial import seal_tried_script
 from loaderbench.analysis import tables
+from loaderbench.config.cells import Cell
 from loaderbench.config.experiments import Experiments
 from loaderbench.config.loading import load_config
-from loaderbench.datasets.sources import locate
+from loaderbench.datasets.sources import Source
 from loaderbench.errors import UserError
 from loaderbench.files import digest, remove, write_json
 from loaderbench.harness.addons import addon_folders
 from loaderbench.jobs.launch import workflow_command, workflow_variables
-from loaderbench.logs import EventReader
 from loaderbench.notes import read_note
-from loaderbench.plan.adapters import resolve_adapter
 from loaderbench.plan.layout import Results
 from loaderbench.plan.plan import Plan
-from loaderbench.plan.planner import Planner
+from loaderbench.plan.planner import SOURCES, SOURCES_VARIABLE, Planner
 from loaderbench.records import CellError
 from loaderbench.system.proctree import die_with_parent
 
 logger = logging.getLogger(__name__)
 
 PASSES = 2
-SEARCH_VERSION = 2  # the rounds of another are not carried on
+SEARCH_VERSION = 3  # the rounds of another are not carried on
 
 
 class SizingNote(TypedDict):
@@ -54,42 +55,49 @@ class Rounds:
         self._folder = self.results.folder / "rounds"
         self._experiments: dict[str, Any] = {}
         self._repetitions: dict[str, int] = {}  # of each round
-        state = self._folder / "sizing.json"
-        asked = question.shared, question.grid, question.budget_s
-        key = digest(*asked, locate(question.found.settings).key, SEARCH_VERSION)
-        if not state.exists():
+        self.building_s = 0.0  # which the budget leaves out
+        if not (state := self._folder / "sizing.json").exists():
             _refuse_other_results(self.results)
         seal_tried_script(self.results)
-        if not (kept := read_note(state, SizingNote)) or kept["key"] != key:
-            kept = SizingNote(key=key, sizing=Sizing.for_question(question))
+        kept = read_note(state, SizingNote)
+        self.sizing = kept["sizing"] if kept else Sizing.for_question(question)
+        self._sample = Sample(question, self.sizing)
+        if not kept or kept["key"] != self._key():
+            if kept:
+                self.sizing = Sizing.for_question(question)
+                self._sample = Sample(question, self.sizing)
             editable.remove_unedited([*self._folder.glob("*.yaml"), *self.results.folder.glob("*.py")])
             remove(self.results.advice[0])
-            write_json(state, {"key": key, "sizing": asdict(kept["sizing"])})
-        self.sizing = kept["sizing"]
+            write_json(state, {"key": self._key(), "sizing": asdict(self.sizing)})
+        self._was_finished = self.results.advice[0].exists()
 
-    def build_environments(self, setups: list[Setup]) -> None:
-        """Build what these set-ups need. The cells will say which could not be built."""
-        for setup in setups:
-            with contextlib.suppress(CellError):
-                (environment := resolve_adapter(setup.library, self.question.config).environment).ensure()
-                addon_folders([setup.decoder], environment)
+    def _key(self) -> str:
+        asked = self.question.shared, self.question.grid, self.question.budget_s
+        return digest(*asked, self._sample.identity, SEARCH_VERSION)
 
-    def measure(self, name: str, grids: list[dict[str, Any]], deadline: float, repetitions: int = 1) -> None:
-        """Run a round. At the deadline, it shrinks to what it has measured."""
+    def measure(self, name: str, grids: list[dict[str, Any]], deadline: float, repetitions: int = 1) -> bool:
+        """Run a round, and tell whether it had jobs. At the deadline, it shrinks to what it has measured."""
         if (path := self.config_of(name)).exists():
             earlier = yaml.safe_load(path.read_text("utf-8"))
             grids, repetitions = earlier["experiments"][name], earlier["repetitions"]
-        elif not grids or time.monotonic() > deadline:
-            return
+        elif not grids or time.monotonic() > deadline or self._was_finished:
+            return False
         self._write_config(name, grids, repetitions)
         plan = self._plan(self._config([name], repetitions))
-        keys = (key for planned in plan.cells_in(name) for key in planned.records)
-        if missing := [key for key in keys if not self.results.record(key).exists()]:
-            jobs = f"{len(missing)} job{'s' * (len(missing) > 1)}"
-            logger.info(f"\nRound {len(self._experiments)}, {name}: {jobs} ({path})")
-            if not self._run_workflow("summarise", path, deadline):
-                logger.info("The round's time is up.")
-                self._keep_only_measured(name, plan)
+        cells = {key: planned.cell for planned in plan.cells_in(name) for key in planned.records}
+        missing = {key: cell for key, cell in cells.items() if not self.results.record(key).exists()}
+        if not missing:
+            return False
+        for dataset in dict.fromkeys(cell.dataset for cell in missing.values()):
+            self._sample.ingest(dataset)
+        building_s = _build_environments(plan, missing.values())
+        self.building_s += building_s
+        logger.info(f"\nMeasuring {SUBJECTS[name]}")
+        progress = Progress(self.results, missing, self.sizing)
+        if not self._run_workflow("summarise", path, progress, deadline + building_s):
+            logger.info("The time for that is up.")
+            self._keep_only_measured(name, plan)
+        return True
 
     def config_of(self, name: str) -> Path:
         return editable.place_for(self._folder / f"{name}.yaml")
@@ -112,7 +120,8 @@ class Rounds:
         name = max(self._repetitions, key=self._repetitions.__getitem__)
         # The report shows the advice, and the workflow does not know that it depends on that.
         remove(self.results.report)
-        self._run_workflow(name, self._write_config(name, self._experiments[name], self._repetitions[name]))
+        config = self._write_config(name, self._experiments[name], self._repetitions[name])
+        self._run_workflow(name, config, Progress(self.results, {}, self.sizing))
 
     def _keep_only_measured(self, name: str, plan: Plan) -> None:
         """Rewrite a round's config to hold only what has records."""
@@ -134,9 +143,7 @@ class Rounds:
         return path
 
     def _config(self, run: list[str], repetitions: int) -> dict[str, Any]:
-        datasets = {DATASET: self.question.shared["datasets"][DATASET] | {"limit": self.sizing.samples}}
-        if self.sizing.store_size:
-            datasets[SMALLER] = datasets[DATASET] | {"store_size": self.sizing.store_size}
+        datasets = {name: self._sample.datasets[name] for name in self._sources()}
         config = self.question.shared | {"datasets": datasets, "repetitions": repetitions}
         config |= {"experiments": self._experiments, "run": run, "passes": PASSES}
         config["timeout_s"] = round(max(60, self.question.budget_s / 10))  # a hang must not use up the budget
@@ -144,37 +151,50 @@ class Rounds:
         config["refresh"] = True  # not in `shared`, whose digest says whether earlier rounds are kept
         return config
 
+    def _sources(self) -> dict[str, Source]:
+        """Return the sources of the data sets that the rounds so far read."""
+        grids = (grid for grids in self._experiments.values() for grid in grids)
+        return {grid["dataset"]: self._sample.source(grid["dataset"]) for grid in grids}
+
     def _plan(self, settings: dict[str, Any]) -> Plan:
         config, defined = load_config(overrides=[settings])
         experiments = Experiments(config, defined)
-        return Planner(config, experiments).plan(experiments.run)
+        return Planner(config, experiments, located=self._sources()).plan(experiments.run)
 
-    def _run_workflow(self, target: str, config: Path, deadline: float = math.inf) -> bool:
+    def _run_workflow(
+        self, target: str, config: Path, progress: Progress, deadline: float = math.inf
+    ) -> bool:
         """Run the workflow, showing only its progress, and return whether it ended before the deadline."""
         log = self.results.log("rounds", config.stem)
         log.parent.mkdir(parents=True, exist_ok=True)
         command = workflow_command([target, "--configfile", str(config)])
-        events, errors = EventReader(self.results.events), []
+        variables = workflow_variables() | {SOURCES_VARIABLE: SOURCES.dump_json(self._sources()).decode()}
         with log.open("w") as output:
             process = subprocess.Popen(
-                command, env=workflow_variables(), stdout=output, stderr=output, preexec_fn=die_with_parent
+                command, env=variables, stdout=output, stderr=output, preexec_fn=die_with_parent
             )
         try:
             # Only `wait` sets the return code, so the events are read once more after the end.
             while process.returncode is None and time.monotonic() < deadline:
                 with contextlib.suppress(subprocess.TimeoutExpired):
                     process.wait(0.5)
-                for event in events.new_events():
-                    if event["kind"] == "error":
-                        errors.append(event["message"])
-                    else:  # the user never chose the data set's name
-                        logger.info(for_advise(event["message"].replace(f"] {DATASET}, ", "] ")))
+                progress.show_news()
         finally:
             process.kill()  # its jobs end with it, and keep what they have finished
             process.wait()
         if process.returncode > 0:
-            raise UserError(f"{errors[0] if errors else 'the workflow failed.'}\nThe round's log is {log}.")
+            raise UserError(f"{progress.error or 'the workflow failed.'}\nThe round's log is {log}.")
         return process.returncode != -signal.SIGKILL
+
+
+def _build_environments(plan: Plan, cells: Iterable[Cell]) -> float:
+    """Build what these cells need, and return the seconds of that. They will say what could not be built."""
+    started = time.monotonic()
+    for cell in dict.fromkeys(cells):
+        with contextlib.suppress(CellError):
+            (environment := plan.adapters[cell.library].environment).ensure()
+            addon_folders(plan.addons_of(cell), environment)
+    return time.monotonic() - started
 
 
 def _refuse_other_results(results: Results) -> None:

@@ -88,10 +88,10 @@ class Script:
             is_tuned=tuning == "tuned",
             has_boxes=settings.task == "detection",
             copies_ahead=self.question.config.device != "cpu" and visible_gpus() > 0,
-            **self._transform(),
+            **self.transform_words(),
         )
 
-    def _transform(self) -> dict[str, Any]:
+    def transform_words(self) -> dict[str, Any]:
         """Return the words with which the script makes the transform that was timed."""
         if function := self._settings.function:
             return {"function": Function(str(user_path(function.file).absolute()), function.name)}

@@ -3,6 +3,7 @@
 import math
 import time
 from dataclasses import dataclass
+from itertools import accumulate
 from typing import Any
 
 import pandas as pd
@@ -17,18 +18,22 @@ from loaderbench.advise.choice import (
     faults_in,
 )
 from loaderbench.advise.hints import AFTER_MENDING
-from loaderbench.advise.ladder import CHANGES, Step, dataloader_setups, ladder
-from loaderbench.advise.question import BASELINE, DATASET, SMALLER
+from loaderbench.advise.ladder import Step, ladder
+from loaderbench.advise.progress import Standings
+from loaderbench.advise.prospects import Offer, dataloader_setups, decoder_setups, library_setups, offers_for
+from loaderbench.advise.question import BASELINE, DATASET
 from loaderbench.advise.rounds import Rounds
 from loaderbench.advise.trial import EPOCHS as TRIAL_EPOCHS
 from loaderbench.analysis.estimates import Verdict
 from loaderbench.errors import UserError
 from loaderbench.libraries import built_in
 
-# Each round has to end when this share of the budget is spent.
-DECODERS_END, LIBRARIES_END, WORKERS_END, FINALS_END = 0.6, 0.75, 0.8, 1.1
-FEWER_WORKERS_SHARE = 0.08
-JOB_OVERHEAD_S, ROUND_OVERHEAD_S, PUBLISHING_S, TRIAL_OVERHEAD_S = 1, 5, 11, 8
+# The set-ups that are tried for the first time must fit into this share of the search's time.
+SCREENING_END = 0.8
+FEWER_WORKERS_SHARE = 0.08  # of the budget
+OVERRUN_SHARE = 0.05  # a round that takes so much more of the budget than the search has is cut short
+JOB_OVERHEAD_S, ROUND_OVERHEAD_S, IMPORTING_S, PUBLISHING_S, TRIAL_OVERHEAD_S = 1, 7, 4, 11, 8
+EXPORT_S_AN_IMAGE = 10e-6
 MAX_FINALISTS = 4
 FINALS = {"finals": 3, "decider": 7}  # each one's most repetitions
 LONGEST_PASS = 2.5  # over the plain DataLoader's
@@ -42,10 +47,10 @@ class Outcome:
     choice: Candidate
     baseline: Candidate | None = None
     ladder: tuple[Step, ...] = ()
-    smaller: Candidate | None = None  # the choice on smaller copies
+    offers: tuple[tuple[Offer, Candidate], ...] = ()
     cached_speed: float | None = None  # of the choice from memory, if the finals were cold or remote
     needed_no_library: bool = False
-    untried_decoders: tuple[str, ...] = ()  # for lack of time
+    untried: tuple[str, ...] = ()  # the names of the decoders and offers for which there was no time
 
     def rivals(self, *verdicts: Verdict) -> list[Candidate]:
         """Return the other finalists that have one of these verdicts against the choice."""
@@ -61,17 +66,14 @@ def worker_counts(library: str, cores: int) -> list[int]:
     return counts[:-1] if lacks_zero else counts
 
 
-def library_setup(library: str, workers: int, decoder: str) -> Setup:
-    has_own_operators = "custom_transform" in built_in(library).unsupported
-    return Setup(library, workers, "tuned", "pillow" if has_own_operators else decoder)
-
-
 class Search:
     """All rounds measure cells of the same kind, so that a later one adds repetitions to an earlier one."""
 
     def __init__(self, rounds: Rounds, started: float) -> None:
         self._rounds, self._question, self._sizing = rounds, rounds.question, rounds.sizing
         self._started, self._rows = started, rounds.rows()
+        self._candidates: list[Candidate] = []  # those that may be chosen, the fastest first
+        self._standings = Standings(self._question)
         longest_s = LONGEST_PASS * max(self._sizing.pass_s, self._sizing.epoch_s)
         self._pass = {
             "start": self._sizing.start,
@@ -82,69 +84,77 @@ class Search:
 
     def run(self) -> Outcome:
         """Mend the DataLoader, try the other libraries and fewer workers, repeat the best, and choose one."""
-        steps = dataloader_setups(self._question, self._sizing.may_reduce)
-        decoders = [step for step in steps if step.decoder in CHANGES]
+        question, sizing = self._question, self._sizing
         # All else is set against these, so they are never cut short.
-        self._screen("dataloader", [step for step in steps if step not in decoders], math.inf)
-        decoders = [] if self._is_fed() else decoders
-        self._screen("decoders", decoders, DECODERS_END)
-        needs_no_library = self._is_fed() and not self._question.names_libraries
-        if not needs_no_library:
-            self._screen("libraries", self._library_setups(), LIBRARIES_END)
-        self._require_candidates()
-        self._measure("workers", self._fewer_workers(), self._deadline(WORKERS_END))
+        self._compare("dataloader", dataloader_setups(question, sizing), math.inf)
+        decoders = [] if self._is_fed() else decoder_setups(question, sizing)
+        named = self._library_setups() if question.names_libraries else []
+        self._compare("decoders", self._affordable([*named, *decoders])[len(named) :], self._cut_off())
+        needs_no_library = self._is_fed() and not question.names_libraries
+        libraries = [] if needs_no_library else self._library_setups()
+        self._compare("libraries", self._affordable(libraries) or libraries[: bool(named)], self._cut_off(1))
+        self._compare("workers", self._fewer_workers(), self._cut_off())
         for name, most_repetitions in FINALS.items():
             setups, repetitions = self._finalists(most_repetitions)
-            self._measure(name, setups, self._deadline(FINALS_END) - self._closing_s(), repetitions)
+            self._compare(name, setups, self._cut_off(), repetitions)
 
-        chosen = [choose(self._choosable()).setup]
-        if self._sizing.store_size:
-            self._measure("smaller", chosen, math.inf, dataset=SMALLER)
-        if not self._is_cached:
-            self._measure("from_memory", chosen, self._deadline(FINALS_END), storage="local", start="warm")
+        choice = choose(self._choosable())
+        offers = self._offers(choice)
+        self._measure_apart(choice, offers)
         choice = choose(finalists := self._choosable())
-        smaller, cached = (self._same_in(name, choice) for name in ("smaller", "from_memory"))
-        candidates = self._candidates()
+        found = [(offer, self._found_in("offers", offer.setup, offer.dataset)) for offer in offers]
+        cached = self._found_in("from_memory", choice.setup)
+        tried = [*self._rounds.setups_of("decoders"), *self._rounds.setups_of("offers")]
+        wanted = [*decoders, *(offer.setup for offer in offers if offer.key == "decoder")]
         return Outcome(
             self._rows,
             finalists,
             choice,
-            best_baseline(candidates),
-            tuple(ladder(self._question, candidates, choice)),
-            smaller,
+            best_baseline(self._candidates),
+            tuple(ladder(question, self._candidates, choice)),
+            # A fault on other copies rules the choice out, and its offers with it.
+            tuple((offer, one) for offer, one in found if one and offer in self._offers(choice)),
             cached.speed.median if cached else None,
             needs_no_library,
-            tuple(step.decoder for step in decoders if step not in self._rounds.setups_of("decoders")),
+            tuple(setup.name for setup in wanted if setup not in tried),
         )
 
     def _is_fed(self) -> bool:
-        return any(candidate.keeps_accelerator_busy for candidate in self._candidates())
+        return any(candidate.keeps_accelerator_busy for candidate in self._candidates)
 
-    def _screen(self, name: str, setups: list[Setup], end: float) -> None:
-        building = time.monotonic()
-        self._rounds.build_environments(setups)
-        self._started += time.monotonic() - building  # building is not budgeted
-        self._measure(name, setups, self._deadline(end))
+    def _compare(self, name: str, setups: list[Setup], deadline: float, repetitions: int = 1) -> None:
+        self._measure(name, [one._asdict() for one in setups], deadline, repetitions)
 
-    def _measure(
-        self, name: str, setups: list[Setup], deadline: float, repetitions: int = 1, **axes: Any
-    ) -> None:
-        self._rounds.measure(
-            name, [self._pass | one._asdict() | axes for one in setups], deadline, repetitions
-        )
-        self._rows = self._rounds.rows()
+    def _measure(self, name: str, grids: list[dict[str, Any]], deadline: float, repetitions: int = 1) -> None:
+        had_jobs = self._rounds.measure(name, [self._pass | grid for grid in grids], deadline, repetitions)
+        if setups := self._rounds.setups_of(name):
+            self._rows = self._rounds.rows()
+            measured = candidates_of(self._main_rows(), self._rows)
+            self._candidates = [one for one in measured if not one.setup.changes_pixels]
+        if had_jobs:
+            self._standings.show(self._candidates, setups)
+
+    def _measure_apart(self, choice: Candidate, offers: list[Offer]) -> None:
+        """Measure the offers, and the choice from memory. Only a decoder, which gains least, needs time."""
+        if not self._is_cached:
+            grid = choice.setup._asdict() | {"storage": "local", "start": "warm"}
+            self._measure("from_memory", [grid], self._cut_off(1))
+        needed_s = ROUND_OVERHEAD_S + sum(self._offer_s(offer, choice) for offer in offers)
+        if time.monotonic() + needed_s + self._handing_over_s(choice) > self._cut_off(1):
+            offers = [offer for offer in offers if offer.key != "decoder"]
+        self._measure("offers", [one.setup._asdict() | {"dataset": one.dataset} for one in offers], math.inf)
+
+    def _offers(self, choice: Candidate) -> list[Offer]:
+        return offers_for(self._question, self._sizing, choice.setup, is_fed=choice.keeps_accelerator_busy)
 
     def _main_rows(self) -> pd.DataFrame:
         rows = self._rows
         return rows[(rows["dataset"] == DATASET) & (rows["experiments"] != "from_memory")]
 
-    def _candidates(self) -> list[Candidate]:
-        return candidates_of(self._main_rows(), self._rows)
-
     def _require_candidates(self) -> list[Candidate]:
-        if not (candidates := self._candidates()):
+        if not self._candidates:
             raise _nothing_ok_error(faults_in(self._rows))
-        return candidates
+        return self._candidates
 
     def _choosable(self) -> list[Candidate]:
         """Return the finalists that no round rules out, or failing that all candidates."""
@@ -152,24 +162,31 @@ class Search:
         repeated = [one for one in candidates if one.setup in finals]
         return repeated if choose(candidates).speed.repetitions > 1 and repeated else candidates
 
-    def _same_in(self, name: str, choice: Candidate) -> Candidate | None:
-        rows = self._rows[self._rows["experiments"] == name]
-        return next((one for one in candidates_of(rows) if one.setup == choice.setup), None)
+    def _found_in(self, name: str, setup: Setup, dataset: str = DATASET) -> Candidate | None:
+        rows = self._rows[(self._rows["experiments"] == name) & (self._rows["dataset"] == dataset)]
+        return next((one for one in candidates_of(rows) if one.setup == setup), None)
 
     def _library_setups(self) -> list[Setup]:
         """Return the other libraries, with the decoder that served the DataLoader best."""
-        tuned = [candidate for candidate in self._candidates() if candidate.setup.tuning == "tuned"]
+        tuned = [candidate for candidate in self._candidates if candidate.setup.tuning == "tuned"]
         decoder = choose(tuned).setup.decoder if tuned else "pillow"
-        others = (library for library in self._question.libraries if library != BASELINE)
-        return [library_setup(library, self._question.cores_per_rank, decoder) for library in others]
+        return library_setups(self._question, decoder, is_cached=self._is_cached)
+
+    def _affordable(self, setups: list[Setup]) -> list[Setup]:
+        """Return the first set-ups, as many as there is time for. Nothing is installed for the others."""
+        if not self._candidates:
+            return setups
+        left_s = self._search_end(SCREENING_END) - time.monotonic() - ROUND_OVERHEAD_S
+        job_s = self._job_s(self._candidates[0])
+        costs = accumulate(job_s + self._preparing_s(setup) for setup in setups)
+        return [setup for setup, cost_s in zip(setups, costs, strict=True) if cost_s < left_s]
 
     def _fewer_workers(self) -> list[Setup]:
         """Return the cells with fewer workers that fit before the finals, the most promising first."""
         candidates = self._require_candidates()
         ranked = list(dict.fromkeys(filter(None, [*contenders(candidates)[:3], best_baseline(candidates)])))
         finals_s = ROUND_OVERHEAD_S + sum(self._job_s(candidate) for candidate in ranked)
-        end = min(self._deadline(WORKERS_END), self._deadline(1) - finals_s - self._closing_s())
-        left_s = end - time.monotonic() - ROUND_OVERHEAD_S
+        left_s = self._search_end() - finals_s - time.monotonic() - ROUND_OVERHEAD_S
         if not ranked[0].keeps_accelerator_busy:
             left_s = min(left_s, FEWER_WORKERS_SHARE * self._question.budget_s)  # fewer seldom win then
         options = [
@@ -191,7 +208,7 @@ class Search:
         steps = [step.candidate for step in ladder(self._question, candidates, ranked[0])]
         wanted = list(dict.fromkeys([ranked[0], candidates[0], *ranked]))[:MAX_FINALISTS]
         wanted = list(dict.fromkeys([*wanted[:2], steps[0], *wanted, *steps]))
-        left_s = self._deadline(1) - time.monotonic() - ROUND_OVERHEAD_S - self._closing_s()
+        left_s = self._search_end() - time.monotonic() - ROUND_OVERHEAD_S
         fewest = 1 + max(candidate.speed.repetitions for candidate in wanted)
 
         def fits(members: list[Candidate], repetitions: int) -> bool:
@@ -209,10 +226,26 @@ class Search:
 
     def _closing_s(self) -> float:
         """Estimate the seconds of all that follows the finals."""
-        choice = choose(self._require_candidates())
-        more_rounds = 2 * bool(self._sizing.store_size) + (not self._is_cached)  # shrinking counts as one
+        if not self._candidates:
+            return 0
+        offers = self._offers(choice := choose(self._candidates))
+        offers_s = ROUND_OVERHEAD_S * bool(offers) + sum(self._offer_s(offer, choice) for offer in offers)
+        from_memory_s = 0 if self._is_cached else ROUND_OVERHEAD_S + self._job_s(choice)
+        return offers_s + from_memory_s + self._handing_over_s(choice)
+
+    def _handing_over_s(self, choice: Candidate) -> float:
+        """Estimate the seconds of the export, its trial and the report."""
+        export_s = self._sizing.opening_s + EXPORT_S_AN_IMAGE * self._question.image_count
         trial_s = TRIAL_OVERHEAD_S + (TRIAL_EPOCHS + 1) * self._sizing.samples / choice.speed.median
-        return PUBLISHING_S + trial_s + more_rounds * (ROUND_OVERHEAD_S + self._job_s(choice))
+        return export_s + trial_s + PUBLISHING_S
+
+    def _offer_s(self, offer: Offer, choice: Candidate) -> float:
+        """Estimate an offer's seconds. Making its copies takes about as long as a job."""
+        return self._job_s(choice) * (1 + (offer.dataset != DATASET)) + self._preparing_s(offer.setup)
+
+    def _preparing_s(self, setup: Setup) -> float:
+        """Estimate the seconds by which a library's first job in a round is longer than the DataLoader's."""
+        return 0 if setup.library == BASELINE else IMPORTING_S + self._sizing.conversion_s
 
     def _job_s(self, like: Candidate) -> float:
         """Estimate the seconds of one more job like a candidate's."""
@@ -221,8 +254,14 @@ class Search:
         start, end = (pd.to_datetime(rows[column], format="ISO8601", utc=True) for column in TIME_COLUMNS)
         return float((end - start).dt.total_seconds().median()) + JOB_OVERHEAD_S
 
-    def _deadline(self, share: float) -> float:
-        return self._started + share * self._question.budget_s
+    def _search_end(self, share: float = 1) -> float:
+        """Return when a share of the search's time is spent, which is the budget less the closing."""
+        return self._started + self._rounds.building_s + share * (self._question.budget_s - self._closing_s())
+
+    def _cut_off(self, closing_share: float = 0) -> float:
+        """Return when a round is cut short that may take a share of the closing's time too."""
+        overrun_s = OVERRUN_SHARE * self._question.budget_s + closing_share * self._closing_s()
+        return self._search_end() + overrun_s
 
 
 def _nothing_ok_error(faults: pd.DataFrame) -> UserError:

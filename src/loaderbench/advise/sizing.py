@@ -1,20 +1,23 @@
 """Work out how large a sample the budget allows, from the cost of a few of the user's images."""
 
-import io
 import time
 from dataclasses import dataclass
-from typing import Self
+from statistics import fmean
+from typing import NamedTuple, Self
 
 from PIL import Image
 
 from loaderbench.advise.question import Question
 from loaderbench.datasets.preparing import Prepared, no_readable_images_error, prepare
+from loaderbench.datasets.scale import white_of
+from loaderbench.pipeline.images import open_image
 from loaderbench.system.limits import Memory, usable_cores
 from loaderbench.worker.task import ACCELERATORS
 
 TRIAL_IMAGES, MAX_TRIAL_S = 32, 2
 # These shares of the budget go to one epoch of the plain DataLoader, to the ingest, and to all conversions.
 EPOCH_SHARE, INGEST_SHARE, CONVERSION_SHARE = 0.008, 0.05, 0.12
+OPENING_SHARE = 0.1  # of the budget, for opening the images that the export lists
 MIN_EPOCH_S, MAX_EPOCH_S, MAX_EPOCHS = 1.5, 60, 5
 LONGEST_STRETCH = 3
 STORE_MARGIN = 10 / 7  # a smaller copy's side over the output's, which leaves room for cropping
@@ -25,6 +28,14 @@ AUGMENTATION_S, REQUEST_S, MODEL_S = 0.0005, 0.03, 0.001
 PREFETCHED_BATCHES, PREFETCH_MULTIPLE = 2, 10
 
 
+class ImageCost(NamedTuple):
+    ingest_s: float
+    decode_s: float
+    size: int  # in bytes
+    shorter_side: int
+    is_jpeg: bool
+
+
 @dataclass(frozen=True)
 class Sizing:
     samples: int
@@ -33,22 +44,27 @@ class Sizing:
     start: str  # `cold` if the whole data set exceeds the memory
     budget_s_a_sample: float  # how much more budget a larger sample takes
     epoch_s: float  # what one epoch of the plain DataLoader should take
-    may_reduce: bool  # whether many images are large enough to decode at half their size
+    conversion_s: float  # of the sample, to one format on the storage
+    opening_s: float  # what the export will spend on opening images
+    shrinking: float  # the images' shorter side over the output's
+    jpeg_share: float  # of the time of decoding
     store_size: int | None  # for smaller copies, if the images are large
 
     @classmethod
     def for_question(cls, question: Question) -> Self:
-        ingest_s, decode_s, jpeg_bytes, shorter_side = _time_sample_images(question)
+        costs = _time_sample_images(question)
+        ingest_s, decode_s, image_bytes, shorter_side, _ = map(fmean, zip(*costs, strict=True))
         ranks, storage, budget_s = question.grid["ranks"], question.storage, question.budget_s
         link_s = (storage.rtt_ms + storage.first_byte_ms) / 1000 if storage.kind == "minio" else 0
         request_s = 0 if storage.kind == "local" else link_s + REQUEST_S
         sample_s = max((decode_s + request_s) / question.cores_per_rank, _consumer_s(question)) / ranks
         pass_s = min(max(EPOCH_SHARE * budget_s, MIN_EPOCH_S), MAX_EPOCH_S)
-        copies = len(question.libraries) * (1 if storage.kind == "local" else 2)
+        writes = 1 if storage.kind == "local" else 2
+        conversion_s = writes * (image_bytes / COPY_BYTES_PER_S + 1 / COPY_SAMPLES_PER_S)
         parallel_ingests = max(usable_cores(), question.found.listing.concurrent_reads / 4)
         preparing_s = max(
             ingest_s / parallel_ingests / INGEST_SHARE,
-            copies * (jpeg_bytes / COPY_BYTES_PER_S + 1 / COPY_SAMPLES_PER_S) / CONVERSION_SHARE,
+            len(question.libraries) * conversion_s / CONVERSION_SHARE,
         )
         # A longer epoch is worth it if that gives each worker two batches.
         one_batch = ranks * question.grid["batch_size"]
@@ -56,7 +72,7 @@ class Sizing:
         affordable = min(max(pass_s / sample_s, for_all_workers), budget_s / preparing_s)
         samples = min(question.image_count, max(int(affordable), one_batch))
         epochs = min(max(round(pass_s / sample_s / samples), 1), MAX_EPOCHS)
-        start = "cold" if question.image_count * jpeg_bytes > Memory().total else "warm"
+        start = "cold" if question.image_count * image_bytes > Memory().total else "warm"
         side = question.found.settings.size or shorter_side
         store_size = round(STORE_MARGIN * side)
         return cls(
@@ -66,7 +82,10 @@ class Sizing:
             start,
             budget_s_a_sample=max(preparing_s, sample_s / EPOCH_SHARE),
             epoch_s=samples * sample_s,
-            may_reduce=shorter_side >= 1.5 * side,
+            conversion_s=samples * conversion_s,
+            opening_s=min(question.image_count * ingest_s / parallel_ingests, OPENING_SHARE * budget_s),
+            shrinking=shorter_side / side,
+            jpeg_share=fmean([cost.is_jpeg for cost in costs], [cost.decode_s for cost in costs]),
             store_size=store_size if shorter_side >= WORTH_SHRINKING * store_size else None,
         )
 
@@ -90,8 +109,7 @@ def _consumer_s(question: Question) -> float:
     return (ACCELERATORS.get(consumer) or float(consumer)) / 1000
 
 
-def _time_sample_images(question: Question) -> list[float]:
-    """Return an image's mean seconds to ingest and to decode, its mean bytes and its mean shorter side."""
+def _time_sample_images(question: Question) -> list[ImageCost]:
     listing, side = question.found.listing, question.found.settings.size
     costs, skipped, deadline = [], [], time.monotonic() + MAX_TRIAL_S
     for entry in listing.preview(10 * TRIAL_IMAGES):
@@ -99,14 +117,16 @@ def _time_sample_images(question: Question) -> list[float]:
         outcome = prepare(listing, entry)
         ingested = time.monotonic()
         if isinstance(outcome, Prepared):
-            picture = Image.open(io.BytesIO(outcome.sample.image))
+            picture = open_image(outcome.sample.image, white_of([outcome.file.values]))
             picture.resize((side, side) if side else picture.size, Image.Resampling.BILINEAR)
-            decode_s = time.monotonic() - ingested + AUGMENTATION_S * (side or picture.width) / 224
-            costs.append((ingested - start, decode_s, len(outcome.sample.image), min(picture.size)))
+            scale = (side or picture.width) / 224  # large outputs cost by their area
+            decode_s = time.monotonic() - ingested + AUGMENTATION_S * max(scale, scale**2)
+            is_jpeg = outcome.file.format == "JPEG"
+            costs.append(ImageCost(ingested - start, decode_s, outcome.raw_bytes, min(picture.size), is_jpeg))
         else:
             skipped.append(outcome)
         if len(costs) >= TRIAL_IMAGES or (costs and time.monotonic() > deadline):
             break
     if not costs:
         raise no_readable_images_error(skipped[0])
-    return [sum(column) / len(costs) for column in zip(*costs, strict=True)]
+    return costs

@@ -7,14 +7,13 @@ from dataclasses import dataclass
 from loaderbench.advise.choice import Candidate, cheapest, good_enough
 from loaderbench.advise.export import Export
 from loaderbench.advise.prices import Prices
-from loaderbench.advise.question import BASELINE, Question
+from loaderbench.advise.question import Question
 from loaderbench.advise.search import Outcome
 from loaderbench.advise.sizing import Sizing
 from loaderbench.advise.supply import Supply
 from loaderbench.advise.trial import Trial
 from loaderbench.analysis.summary import format_speed
 from loaderbench.config.cells import describe_setting
-from loaderbench.libraries import built_in
 from loaderbench.system.limits import usable_cores
 from loaderbench.terminal import text_table
 from loaderbench.worker.task import ACCELERATORS
@@ -29,6 +28,7 @@ class Shown:
 
     ladder: list[dict[str, str]]
     lines: dict[str, str]  # by their labels
+    own_code: str  # to paste, and so not indented
     remarks: list[str]
 
     def as_text(self) -> str:
@@ -37,13 +37,14 @@ class Shown:
             f"{label + ':':<{LABEL_WIDTH}}{textwrap.indent(text, ' ' * LABEL_WIDTH).lstrip()}"
             for label, text in self.lines.items()
         ]
-        return "\n".join(["", table, "", *lines, *[""] * bool(self.remarks), *self.remarks])
+        parts = table, "\n".join(lines), self.own_code, "\n".join(self.remarks)
+        return "\n" + "\n\n".join(filter(None, parts))
 
 
 def ladder_table(outcome: Outcome, prices: Prices) -> list[dict[str, str]]:
     return [
         {
-            "Step": f"{number}. {step.change}",
+            "Step": f"{number}. {step.candidate.setup.name}",
             "Workers": str(step.candidate.workers),
             "samples/s": format_speed(step.candidate.speed.median),
             "Over step 1": str(step.gain or ""),
@@ -53,22 +54,16 @@ def ladder_table(outcome: Outcome, prices: Prices) -> list[dict[str, str]]:
     ]
 
 
-def describe_candidate(candidate: Candidate) -> str:
-    library, workers, tuning, decoder = candidate.setup
-    name = f"{tuning} {built_in(library).label}" if library == BASELINE else built_in(library).label
-    return f"{name} with {describe_setting('workers', workers)}" + f" and {decoder}" * (decoder != "pillow")
-
-
 def verdict_lines(question: Question, outcome: Outcome, supply: Supply, sizing: Sizing) -> dict[str, str]:
     """Return the lines that name the choice, its close rivals, its gain and the accelerator's wait."""
     choice = outcome.choice
     settings = ", ".join(describe_setting(axis, question.grid[axis]) for axis in ("batch_size", "ranks"))
-    lines = {"Choice": f"{describe_candidate(choice)}, {settings}: {_describe_speed(choice)}"}
+    lines = {"Choice": f"{choice.setup}, {settings}: {_describe_speed(choice)}"}
     if equivalent := outcome.rivals("equivalent"):
-        lines["Equivalent"] = "; ".join(map(describe_candidate, equivalent))
+        lines["Equivalent"] = "; ".join(str(rival.setup) for rival in equivalent)
     if undecided := outcome.rivals("undecided"):
         needed = max(rival.speed.over(choice.speed).repetitions_to_decide() or 0 for rival in undecided)
-        names = "; ".join(map(describe_candidate, undecided))
+        names = "; ".join(str(rival.setup) for rival in undecided)
         lines["Undecided"] = f"against {names}.\nAbout {needed} repetitions would decide; raise --minutes."
     return lines | {
         "Gain": _describe_gain(outcome),
@@ -83,26 +78,12 @@ def _describe_gain(outcome: Outcome) -> str:
     if choice.setup.price > baseline.setup.price:
         gain = choice.speed.over(baseline.speed)
         doubt = "" if gain.verdict == "faster" else f" The verdict on that is {gain.verdict}."
-        return f"{gain} the stock DataLoader, which gives {_describe_speed(baseline)}.{doubt}"
+        return f"{gain} step 1, which gives {_describe_speed(baseline)}.{doubt}"
     rival = cheapest(good_enough(outcome.finalists))
     saving = 1 - rival.cpu_s_per_1k / choice.cpu_s_per_1k if choice.cpu_s_per_1k else 0
-    aside = f"\nIt would take {saving:.0%} less CPU as {describe_candidate(rival)}." * (
-        saving > NOTICEABLE_SHARE
-    )
+    aside = f"\nIt would take {saving:.0%} less CPU as {rival.setup}." * (saving > NOTICEABLE_SHARE)
     why = "none is needed" if choice.keeps_accelerator_busy else "none that can be told from noise"
     return f"{why}, so keep the PyTorch DataLoader.{aside}"
-
-
-def smaller_line(outcome: Outcome, prices: Prices, sizing: Sizing) -> dict[str, str]:
-    if not (smaller := outcome.smaller):
-        return {}
-    gain = smaller.speed.over(outcome.ladder[0].candidate.speed)
-    return {
-        "Smaller": f"copies with a shorter side of {sizing.store_size} pixels give "
-        f"{format_speed(smaller.speed.median)} samples/s, {gain} step 1.\n"
-        f"They take {prices.disk(smaller.library, is_smaller=True)}, and change what the model sees, "
-        f"so check its accuracy. `loaderbench export --store-size {sizing.store_size}` makes them."
-    }
 
 
 def code_lines(export: Export, trial: Trial) -> dict[str, str]:

@@ -24,6 +24,7 @@ class FFCV(Library):
     write_options = ()
     loads_before_torch = keeps_compiled_code = True
     stores_pixels = True
+    changes_pixels = True  # it resizes by averaging areas
     maintained = False
     last_release = "2023-03"
     guide = "https://docs.ffcv.io/making_dataloaders.html"

@@ -11,6 +11,7 @@ from loaderbench.notes import read_note
 class Shown(TypedDict):
     ladder: list[dict[str, str]]
     lines: dict[str, str]
+    own_code: NotRequired[str]
     remarks: list[str]
 
 

@@ -1,0 +1,54 @@
+"""Describe what was measured apart since it changes the pixels, for advice.json and for the screen."""
+
+import shlex
+from typing import Any
+
+from loaderbench.advise.prices import Prices
+from loaderbench.advise.prospects import Offer, name_of
+from loaderbench.advise.question import DATASET
+from loaderbench.advise.search import Outcome
+from loaderbench.advise.sizing import Sizing
+from loaderbench.analysis.summary import format_speed
+from loaderbench.harness.addons import ADDONS
+
+USUAL_NAME = "advice"
+
+
+def entries(outcome: Outcome, prices: Prices, sizing: Sizing) -> list[dict[str, Any]]:
+    """Return an entry for each offer that was measured, the fastest first."""
+    found, name = [], prices.question.config.name
+    for offer, candidate in sorted(outcome.offers, key=lambda pair: -pair[1].speed.median):
+        options = ["--name", name] * (name != USUAL_NAME) + [f"--{offer.key.replace('_', '-')}", offer.value]
+        entry = {
+            "name": name_of(offer.setup, offer.dataset, sizing),
+            offer.key: offer.value,
+            **candidate.speed_columns,
+            **candidate.speed.over(outcome.choice.speed).as_columns(),
+            "price": _price(offer, prices),
+            "command": shlex.join(["loaderbench", "export", *map(str, options)]),
+        }
+        found.append(entry)
+    return found
+
+
+def lines(offered: list[dict[str, Any]]) -> dict[str, str]:
+    """Return the advice's line on those entries. Only one that is surely faster gets its command."""
+    if not offered:
+        return {}
+    said = ["these change what the model sees, so none is chosen. Check its accuracy if you take one."]
+    for entry in offered:
+        gain = "{ratio:.2f} times ({ratio_low:.2f} to {ratio_high:.2f}) the choice".format(**entry)
+        said.append(f"{entry['name']}: {format_speed(entry['samples_per_s'])} samples/s, {gain}")
+        is_faster = entry["verdict"] == "faster"
+        said.append(f"  for {entry['price']}: {entry['command']}" if is_faster else "  which is no sure gain")
+    return {"Offers": "\n".join(said)}
+
+
+def _price(offer: Offer, prices: Prices) -> str:
+    if offer.dataset != DATASET:
+        return f"{prices.disk(offer.setup.library, offer.dataset)} of disk"
+    return (
+        f"the package {ADDONS[offer.setup.decoder]}"
+        if offer.key == "decoder"
+        else prices.of_step(offer.setup)
+    )
