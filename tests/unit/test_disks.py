@@ -11,6 +11,7 @@ import layouts
 import pytest
 from layouts import LAYOUTS, PACKINGS, ingested, pets, write, written
 
+from loaderbench.advise.file_lists import write_lists
 from loaderbench.datasets import retries
 from loaderbench.datasets.inspection import find, inspect, inspect_path
 from loaderbench.errors import FetchError
@@ -73,6 +74,15 @@ def test_a_disk_that_keeps_failing_is_an_error(tmp_path, spoil, files, call, nam
     spoil(call, lambda path: path.rstrip("/") == str(root / name))
     with pytest.raises(FetchError, match=f"{name} could not be fetched.*Input/output error. Check the disk"):
         ingested(root, tmp_path / "samples")
+
+
+@pytest.mark.parametrize("name", ["labels/val/v000.txt", "images/val/v000.jpg"])
+def test_an_export_never_leaves_out_what_did_not_arrive(tmp_path, spoil, name):
+    found = find({"path": str(write(tmp_path / "set", layouts.yolo(TRAIN, VAL)))})
+    spoil("FileIO", lambda path: path.endswith(name))
+    with pytest.raises(FetchError, match=name):
+        write_lists(found, tmp_path / "lists")
+    assert not (tmp_path / "lists").exists()
 
 
 def test_a_file_that_may_not_be_read_is_named_even_without_an_extension(tmp_path, spoil):

@@ -97,6 +97,17 @@ def test_numbers_as_spreadsheets_write_them(tmp_path):
     assert list(read(tmp_path, {}, split="")[0]) == ["1.jpg"]
 
 
+@pytest.mark.parametrize("none", ["NaN", "#DIV/0!", "#NAME?"])
+def test_numbers_as_numpy_writes_them_keep_their_values(tmp_path, none):
+    _, listing = read(tmp_path, {"a.csv": f"id,label\n007,3.000e+00\n010,1.0E+01\n011,{none}\n012,3"})
+    assert (listing.numbers, len(listing.skipped)) == ([3, 10], 1)
+
+
+def test_a_word_among_numbers_is_pointed_out(tmp_path):
+    _, listing = read(tmp_path, {"a.csv": "id,label\n007,3\n010,10\n011,unsure\n012,3"})
+    assert listing.numbers is None and "but 'unsure' is not" in listing.notes[0]
+
+
 def test_nothing_is_left_out_in_silence(tmp_path):
     text = "id,label\ngone,cat\n007,cat\n007,cat\n010,cat \n011,\n"
     labels, listing = read(tmp_path, {"labels.csv": text})
@@ -160,6 +171,7 @@ def test_a_bad_table_does_not_spoil_class_folders(tmp_path):
         ("filename, b, a, c", "", " 0", " 1"),
         ("image,b,a,c", "", "0.0", "1.0"),
         ("id,b,a,c", "", "False", "TRUE"),
+        ("id,b,a,c", "", "0.000e+00", "1.000e+00"),
         ("id,b,a,c,width,empty", ",96,", "", "1"),
         ("filename,box,target,text", "", "0", "1"),
         ("filename,x,y,w", "", "0", "1"),
@@ -185,6 +197,19 @@ def test_a_row_with_several_ones_or_none_is_skipped_and_named(tmp_path):
     assert listing.skipped == [
         ("007", "it has several labels (line 2 of a.csv)"),
         ("010", "it has no label (line 3 of a.csv)"),
+    ]
+
+
+def test_a_stray_value_or_a_row_of_totals_takes_no_class_away(tmp_path):
+    files = {f"train/n{number}.jpg": JPEG for number in range(20)}
+    text = "id,cat,dog,fox\n007,0,0,1\n010,1,0,?\n" + "".join(
+        f"n{n},{n % 2},{1 - n % 2},0\n" for n in range(20)
+    )
+    labels, listing = read(tmp_path, files | {"a.csv": text + "Total,11,10,1"})
+    assert (len(labels), labels["train/007.jpg"]) == (21, "fox")
+    assert listing.skipped == [
+        ("010", "a class's column holds neither 0 nor 1 (line 3 of a.csv)"),
+        ("Total", "it is missing (line 24 of a.csv)"),
     ]
 
 

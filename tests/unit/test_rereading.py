@@ -160,3 +160,33 @@ def test_store_format_keeps_an_earlier_releases_jpegs_if_they_are_alike(misread,
     assert key_of(as_jpeg(settings)) == source.key + ending
     ingest(as_jpeg(settings), source, folder)  # as a job does that finds them damaged
     assert (key_of(as_jpeg(settings)), key_of(settings)) == (source.key + ending, f"{source.key}c3")
+
+
+def table(labels):
+    rows = "".join(f"{pet.id},{label}\n" for pet, label in zip(PETS, labels, strict=True))
+    return {f"{pet.id}.jpg": pet.file() for pet in PETS} | {"labels.csv": f"id,label\n{rows}"}
+
+
+def shard(keys, labels, own=PETS):
+    samples = zip(keys, labels, own, strict=True)
+    members = [
+        one for key, label, pet in samples for one in [(f"{key}.jpg", pet.file()), (f"{key}.cls", label)]
+    ]
+    return {"0.tar": layouts.tarred(members)}
+
+
+@pytest.mark.parametrize(
+    ("files", "as_it_was_read", "ending"),
+    [
+        (table("AaB"), table("AAB"), "c3"),
+        (shard("012", "AaB"), shard("012", "AAB"), "c3"),
+        (shard("010", "aba"), shard("10", "ba", PETS[1:]), "c3"),
+        (table("bCa"), table("bCa"), ""),
+        (shard("201", "937"), shard("012", "379", [*PETS[1:], PETS[0]]), ""),
+    ],
+)
+def test_merged_names_and_lost_repeats_get_a_new_key(files, as_it_was_read, ending):
+    _, _, folder = as_the_release_stored(as_it_was_read, reading=2)
+    settings = find({"path": str(write(Path("set"), files))}).settings
+    folder.rename(folder.with_name(key := locate(settings).key))
+    assert key_of(settings) == key + ending

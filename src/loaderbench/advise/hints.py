@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-from loaderbench.errors import UserError
+from loaderbench.errors import FetchError, UserError
 
 # A record is never replaced, so only new results show what a mended machine does.
 MEASURE_AGAIN = "run it under another --name"
@@ -66,7 +66,7 @@ def for_advise(text: str) -> str:
 def rewording_errors() -> Iterator[None]:
     try:
         yield
-    except UserError as error:
+    except (UserError, FetchError) as error:
         raise UserError(for_advise(str(error))) from None
 
 

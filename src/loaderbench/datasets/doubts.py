@@ -4,6 +4,7 @@ import re
 from collections import Counter, defaultdict
 
 from loaderbench.datasets.listing import Entry, Listing, as_text, listed_labels
+from loaderbench.datasets.readers.columns import INTEGER
 from loaderbench.datasets.trees import Tree
 
 NUMBERED_PART = re.compile(r".*(part|batch|shard|chunk|images?|imgs?)[\W_]*\d+", re.IGNORECASE)
@@ -42,6 +43,9 @@ def _unlike_classes(listing: Listing) -> list[str]:
         return [f"There are {len(classes):,} classes for {count:,} images. Check that these are labels."]
     if classes and all(map(NUMBERED_PART.fullmatch, classes)):
         return [f"The classes, such as {classes[0]!r}, are named like parts. If so, set `kind: unlabelled`."]
+    words = [name for name in classes if not INTEGER.fullmatch(name)]
+    if 0 < 2 * len(words) < len(classes) and not listing.numbers:
+        return [f"Most classes are integers, but {words[0]!r} is not, so all are numbered from 0 as names."]
     return []
 
 

@@ -19,6 +19,10 @@ SPLITS = ("split", "set", "subset", "dataset", "partition", "usage")
 BOXES = re.compile("xmin|x1|xcenter|(b|bounding)?box(es|x|x1|xmin|left)?|objects")
 NEVER_LABELS = {"", "index", "unnamed0", "text", "caption", "captions", "prompt", "description", *SPLITS}
 INTEGER = re.compile(r"-?\d{1,18}")
+EXPONENT, NO_VALUE = (
+    re.compile(r"-?\d(\.\d+)?[eE]\+0\d"),
+    re.compile(r"NaN|#N/A|#(DIV/0|VALUE|REF|NUM)!|#NAME\?"),
+)
 LABEL_HINT = "Name the labels' column with `label_column` or --label-column"
 
 
@@ -45,8 +49,12 @@ def box_column(header: Sequence[str]) -> str | None:
 
 
 def plain_label(label: str) -> str:
-    """Return a label without what spreadsheets make of it: 1.0 for 1, and #N/A for none."""
-    return "" if label == "#N/A" else re.sub(r"^(-?\d+)\.0+$", r"\1", label) if label.endswith("0") else label
+    """Return a label without what spreadsheets and NumPy make of it: 1.0 or 1e+00 for 1, #N/A for none."""
+    if NO_VALUE.fullmatch(label):
+        return ""
+    if EXPONENT.fullmatch(label) and float(label).is_integer():
+        return str(int(float(label)))
+    return re.sub(r"^(-?\d+)\.0+$", r"\1", label) if label.endswith("0") else label
 
 
 def named_column(header: Sequence[str], name: str, key: str) -> int:

@@ -17,8 +17,6 @@ from loaderbench.datasets.splits import split_folder, split_role, split_word
 from loaderbench.datasets.trees import extension_of, folder_of
 
 SEVERAL = re.compile(r"\[.*\]|\{.*\}", re.DOTALL)
-SEVERAL_ONES = "\0"  # in place of a label. No table holds a NUL
-REASONS = {"": "it has no label", SEVERAL_ONES: "it has several labels"}
 
 
 @dataclass
@@ -100,20 +98,19 @@ def labels_by_split(
         own, skipped = value or split_word(name), list[Skipped]()
         matches = index.match(rows.images, folder_of(name), own)
         for line, image, text, match in zip(rows.lines, rows.images, rows.labels, matches, strict=True):
-            if isinstance(match, str) and text not in REASONS:
+            if isinstance(match, str) and text not in one_hot.REASONS:
                 if (key := own or split_folder(match)) not in found:
                     found[key] = Labels(name, headings, classes, skipped)
                 found[key].rows.add(line, match, text)
             else:
-                reason = REASONS[text] if isinstance(match, str) else match
+                reason = one_hot.REASONS[text] if isinstance(match, str) else match
                 skipped.append(Skipped(as_text(image), f"{reason} (line {line} of {name})"))
     return found
 
 
 def _label_in(row: Row, header: list[str], chosen: list[int], *, is_name: bool) -> str:
     if len(chosen) > 1:
-        ones = [header[column] for column in one_hot.set_among(chosen, row.cells)]
-        return SEVERAL_ONES if len(ones) > 1 else "".join(ones)
+        return one_hot.class_in(row, header, chosen)
     label = row.cells[chosen[0]]
     if is_name:
         return label
