@@ -25,6 +25,7 @@ PETS = pets(3)
 JPEGS = {"cat/1.jpg": PETS[0].file(), "dog/1.jpg": PETS[2].file()}
 WITH_A_PNG = JPEGS | {"cat/2.png": PETS[1].file("PNG")}
 COCO = {"a.json": json.dumps(layouts.coco_json(PETS))}
+WITH_BOXES = COCO | {f"{pet.id}.jpg": pet.file() for pet in PETS}
 
 
 @pytest.fixture(autouse=True)
@@ -93,11 +94,13 @@ def merged(samples):
     [
         (JPEGS, list, 1, ""),
         (JPEGS, list, 2, ""),
-        (COCO | {f"{pet.id}.jpg": pet.file() for pet in PETS}, list, 1, ""),
+        (WITH_BOXES, list, 1, ""),
         (JPEGS, black, 1, "c3"),
         (JPEGS, merged, 2, "c3"),
         (JPEGS, lambda samples: samples[:1], 2, "c3"),
         (COCO | {f"{pet.id}.jpg": pet.file(scale=2) for pet in PETS}, unscaled, 1, "c3"),
+        (WITH_BOXES, unscaled, 2, "c3"),
+        (JPEGS | {"cat/a.jpg": PETS[0].file(), "cat/A.jpg": PETS[1].file()}, black, 2, "c3"),
         (WITH_A_PNG, list, 1, "c3"),
         (WITH_A_PNG, list, 2, "c3"),
     ],
@@ -112,7 +115,7 @@ def test_only_misread_or_reencoded_samples_get_a_new_key_and_keep_it(files, misr
     assert ingest(settings, corrected, Path("anew")).count == len(files) - (settings.kind == "coco")
 
 
-@pytest.mark.parametrize("files", [JPEGS, WITH_A_PNG])
+@pytest.mark.parametrize("files", [JPEGS, WITH_BOXES, WITH_A_PNG])
 def test_the_second_readings_images_are_not_opened_again(files, monkeypatch):
     settings, *_ = as_the_release_stored(files | {"cat/broken.jpg": "no image"}, reading=2)
     opened = []

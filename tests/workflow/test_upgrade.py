@@ -131,9 +131,8 @@ def test_mending_what_a_released_plugin_imports_changes_its_verdict(steps):
 
 def test_the_second_releases_folder_keeps_its_rows_through_new_locks_but_for_the_wrong_data(tmp_path):
     folder = released_folder(tmp_path / "work", SECOND_ARCHIVE)
-    folder.config_file.write_text(
-        yaml.safe_dump(keeping_jpegs(yaml.safe_load(folder.config_file.read_text())))
-    )
+    config = keeping_jpegs(yaml.safe_load(folder.config_file.read_text()))
+    folder.config_file.write_text(yaml.safe_dump(config, sort_keys=False))
     later = copy_project(tmp_path / "later")
     for lock in ("webdataset.txt", "addons/simplejpeg.txt"):
         (later / "envs" / lock).write_text(f"# A comment.\n{(later / 'envs' / lock).read_text()}")

@@ -9,8 +9,9 @@ from pathlib import Path
 import numpy as np
 from PIL import Image
 
-from loaderbench.api import Sample
+from loaderbench.api import Sample, Target
 from loaderbench.config.datasets import Dataset
+from loaderbench.datasets.boxes import Boxes
 from loaderbench.datasets.ingest import read_samples, read_summary
 from loaderbench.datasets.listing import Entry, as_text
 from loaderbench.datasets.pictures import examine
@@ -47,7 +48,7 @@ def content_if_alike(settings: Dataset, source: Source, folder: Path) -> str | N
 
 
 def is_listed_alike(settings: Dataset, source: Source, folder: Path) -> bool:
-    """Tell whether today's listing has the stored classes and labels. Only skipped files are opened."""
+    """Tell whether today's listing has the stored classes and targets. Only skipped files are opened."""
     if settings.kind == "webdataset" and settings.limit:  # other images can have the same count and labels
         return False
     stored, listing = read_summary(folder), read_listing(settings, source, Path())
@@ -59,10 +60,15 @@ def is_listed_alike(settings: Dataset, source: Source, folder: Path) -> bool:
         return False
     if any(isinstance(outcome, Prepared) for _, outcome in prepare_all(listing, doubtful)):
         return False
-    if settings.task == "detection":
-        return True
+    if len({listing.name_of(entry.source).casefold() for entry in kept}) < len(kept):
+        return False  # a label may have gone to the other file of its name
     samples = StoredSamples(folder, settings.task)
-    return all(samples.describe(id)[2] == entry.target for id, entry in enumerate(kept))
+    for id, (_, target, _) in enumerate(kept):
+        width, height, stored_target = samples.describe(id)
+        listed = target.fitted((width, height))[0] if isinstance(target, Boxes) else target
+        if not _are_targets_alike(stored_target, listed):
+            return False
+    return True
 
 
 def are_plain_jpegs(settings: Dataset, source: Source) -> bool:
@@ -77,15 +83,15 @@ def are_plain_jpegs(settings: Dataset, source: Source) -> bool:
     return are_plain
 
 
+def _are_targets_alike(old: Target, new: Target) -> bool:
+    if not isinstance(new, dict):
+        return bool(old == new)
+    same_labels = old["labels"].tolist() == new["labels"]
+    return same_labels and np.allclose(old["boxes"].ravel(), np.ravel(new["boxes"]), atol=0.05)
+
+
 def _are_alike(old: Sample, new: Sample) -> bool:
-    if isinstance(new.target, dict):
-        same_labels = old.target["labels"].tolist() == new.target["labels"]
-        same_target = same_labels and np.allclose(
-            old.target["boxes"].ravel(), np.ravel(new.target["boxes"]), atol=0.05
-        )
-    else:
-        same_target = old.target == new.target
-    if not same_target or (old.width, old.height) != (new.width, new.height):
+    if not _are_targets_alike(old.target, new.target) or (old.width, old.height) != (new.width, new.height):
         return False
     return old.image == new.image or bool(np.abs(_thumbnail(old) - _thumbnail(new)).max() <= MOST_LEVELS)
 
