@@ -78,8 +78,8 @@ class Tar(Archive):
         return filter(self._extents.__contains__, dict.fromkeys(self._order))
 
     def members(self) -> Iterator[tuple[str, str]]:
-        seen = Counter[str]()
-        for path in filter(self._extents.__contains__, self._order if self.names else ()):
+        names, seen = set(self.names), Counter[str]()
+        for path in filter(names.__contains__, self._order):
             if seen[path] < self.replaced[path]:
                 seen[path] += 1
                 yield path, _occurrence(path, seen[path])

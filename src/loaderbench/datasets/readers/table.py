@@ -43,13 +43,12 @@ class LabelTable(Reader):
         if labels.classes:
             classes = list(map(as_text, labels.classes))
             places = {label: classes.index(as_text(label)) for label in places}
-        is_one_hot, entries, notes = len(labels.columns) > 1, self._entries(labels, places), []
-        taken = (
-            f"columns {summarised(labels.columns)}, a class each"
-            if is_one_hot
-            else f"column {labels.columns[0]}"
-        )
-        is_numbered = labels.classes and not is_one_hot
+        entries, notes = self._entries(labels, places), []
+        numbers, taken = columns.as_numbers(classes), f"column {labels.columns[0]}"
+        if len(labels.columns) > 1:
+            taken = f"columns {summarised(labels.columns)}, a class each"
+        elif labels.classes:  # the Hub's metadata has numbered them
+            numbers = list(range(len(classes)))
         if repeated := len(labels.rows.images) - len(entries):
             notes.append(f"Rows of {labels.name} that repeat another count once: {repeated:,}.")
         if is_guess := not self._is_plain(labels):
@@ -66,7 +65,7 @@ class LabelTable(Reader):
             labels=f"{labels.name}, {taken}",
             notes=notes,
             is_guess=is_guess,
-            numbers=list(range(len(classes))) if is_numbered else columns.as_numbers(classes),
+            numbers=numbers,
         )
 
     def _entries(self, labels: Labels, places: dict[str, int]) -> list[Entry]:
