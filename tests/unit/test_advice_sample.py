@@ -4,6 +4,7 @@ import math
 import os
 import sys
 from dataclasses import replace
+from types import SimpleNamespace
 
 import pytest
 from advised import question_for
@@ -13,6 +14,7 @@ from PIL import Image
 from loaderbench.advise import rounds
 from loaderbench.advise.choice import Setup
 from loaderbench.advise.export import write_export
+from loaderbench.advise.prices import Prices
 from loaderbench.advise.sample import Sample
 from loaderbench.advise.sizing import Sizing
 from loaderbench.datasets.archives import tars
@@ -115,3 +117,14 @@ def test_a_finished_advice_begins_no_round_that_it_had_no_time_for(tmp_path):
 def test_boxes_are_timed_at_640_pixels_in_smaller_batches(tmp_path, writer, given, expected):
     question = question_for(written(tmp_path, writer(pets(4), pets(2, "v"))), batch_size=None, **given)
     assert (question.config.datasets["yours"].size, question.grid["batch_size"]) == expected
+
+
+@pytest.mark.parametrize(
+    ("packing", "library", "copies"),
+    [(None, "pytorch", 0), (None, "webdataset", 1), ("zip", "pytorch", 1), ("zip", "webdataset", 2)],
+)
+def test_the_conversion_is_none_only_if_nothing_is_copied(tmp_path, monkeypatch, packing, library, copies):
+    question = question_for(written(tmp_path, class_folders(pets(4), pets(2, "v")), packing))
+    monkeypatch.setattr(Prices, "_for_all_images", lambda *_: 1e9)
+    said = Prices(question, SimpleNamespace(config=question.config), 4).conversion(library)
+    assert f"and {copies}.0 GB" in said if copies else said.startswith("none.")

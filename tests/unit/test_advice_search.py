@@ -75,7 +75,9 @@ def searched(tmp_path, monkeypatch):
         rounds = MadeUpRounds(question, failing)
         rounds.sizing = replace(rounds.sizing, **sizing)
         monkeypatch.setattr(search, "time", SimpleNamespace(monotonic=lambda: rounds.now))
-        return rounds, search.Search(rounds, 0).run()
+        outcome = (searching := search.Search(rounds, 0)).run()
+        rounds.opening_s = lambda: searching.opening_deadline(outcome.choice) - rounds.now
+        return rounds, outcome
 
     return searched
 
@@ -135,6 +137,9 @@ def test_a_short_budget_goes_to_draft_and_a_named_library_before_any_decoders_pa
 def test_the_search_leaves_time_for_the_export_and_measures_all_that_it_asks_for(searched, minutes):
     rounds, outcome = searched(minutes, opening_s=6 * minutes)
     assert rounds.now + 6 * minutes + search.PUBLISHING_S + search.TRIAL_OVERHEAD_S <= 60 * minutes
+    assert rounds.opening_s() == pytest.approx(6 * minutes, abs=3)
+    rounds.now = 60 * minutes
+    assert rounds.opening_s() == search.SHORTEST_OPENING_S
     assert set(rounds.asked) == set(map(Setup.from_row, outcome.rows.to_dict("records")))
     libraries = [setup.library for setup in rounds.setups_of("libraries")]
     assert libraries[0] == "dali"

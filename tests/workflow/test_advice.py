@@ -81,13 +81,15 @@ def test_the_advice_is_what_the_rounds_measured(tutorial):
     def setup(row):
         return row["library"], int(row["workers"]), row["tuning"], row["decoder"]
 
-    speeds = {setup(row): float(row["median"]) for row in tutorial.table("summary.csv")}
+    cells = (row for row in tutorial.table("summary.csv") if row["dataset"] == "yours")
+    speeds = {setup(row): float(row["median"]) for row in cells}
     for step in (advice, *advice["ladder"]):
         assert step["samples_per_s"] == pytest.approx(speeds[setup(step)])
     assert setup(advice["ladder"][-1]) == setup(advice)
     assert setup(advice["ladder"][0])[2:] == ("stock", "torchvision")
     assert advice["baseline_samples_per_s"] == advice["ladder"][0]["samples_per_s"]
     assert (advice["script_samples_per_s"] > 0, advice["smaller"]) == (True, None)
+    assert "jpeg" in [offer.get("store_format") for offer in advice["offers"]]
     assert (advice["batch_size"], advice["ranks"], type(advice["ties"])) == (32, 1, list)
     assert round(advice["demand_samples_per_s"]) == 1786
     assert (advice["waiting_share"] is None) == ("no verdict" in tutorial.outputs[1])

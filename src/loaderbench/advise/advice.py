@@ -3,7 +3,6 @@
 import gc
 import json
 import logging
-import time
 from dataclasses import asdict
 from typing import Any
 
@@ -16,7 +15,6 @@ from loaderbench.advise.prices import Prices
 from loaderbench.advise.question import DATASET, Question
 from loaderbench.advise.rounds import Rounds
 from loaderbench.advise.search import Outcome, Search
-from loaderbench.advise.sizing import OPENING_SHARE
 from loaderbench.advise.supply import Supply
 from loaderbench.advise.trial import try_script
 from loaderbench.files import atomic_path
@@ -38,9 +36,10 @@ def advise(question: Question, started: float) -> str:
         + "."
     )
     gc.freeze()  # or each collection would walk through the listing, also in the ingest's forked processes
-    outcome, plan = Search(rounds, started).run(), rounds.plan()
+    search = Search(rounds, started)
+    outcome, plan = search.run(), rounds.plan()
     choice, advice_path = outcome.choice, results.advice[0]
-    deadline = time.monotonic() + OPENING_SHARE * question.budget_s
+    deadline = search.opening_deadline(choice)
     # Lists that belong to this very advice may have been completed by `loaderbench export` since.
     export = write_export(
         question, choice.setup, results.folder, deadline=deadline, keeps_lists=advice_path.exists()

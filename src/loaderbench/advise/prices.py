@@ -1,7 +1,8 @@
 """Say what a set-up would cost the user: code, a new package, a conversion and disk."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from typing import Any
 
 from loaderbench.advise.choice import Setup
 from loaderbench.advise.question import BASELINE, DATASET, Question
@@ -46,7 +47,11 @@ class Prices:
         )
 
     def disk(self, library: str, dataset: str = DATASET) -> str:
-        return format_bytes(self._for_all_images(library, dataset, "stored_bytes"))
+        """Return the disk for all images. Those that the export writes out may then be converted too."""
+        settings: Any = self.plan.config.datasets[dataset]
+        found = replace(self.question.found, settings=settings)
+        copies = needs_copies(found) + (not reads_in_place(replace(self.question, found=found), library))
+        return format_bytes(copies * self._for_all_images(library, dataset, "stored_bytes"))
 
     def _for_all_images(self, library: str, dataset: str, cost: str) -> float:
         """Extrapolate from the sample's copy, as a record of it notes its cost."""

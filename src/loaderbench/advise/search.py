@@ -23,6 +23,7 @@ from loaderbench.advise.progress import Standings
 from loaderbench.advise.prospects import Offer, dataloader_setups, decoder_setups, library_setups, offers_for
 from loaderbench.advise.question import BASELINE, DATASET
 from loaderbench.advise.rounds import Rounds
+from loaderbench.advise.sizing import OPENING_SHARE
 from loaderbench.advise.trial import EPOCHS as TRIAL_EPOCHS
 from loaderbench.analysis.estimates import Verdict
 from loaderbench.errors import UserError
@@ -33,7 +34,7 @@ SCREENING_END = 0.8
 FEWER_WORKERS_SHARE = 0.08  # of the budget
 OVERRUN_SHARE = 0.05  # a round that takes so much more of the budget than the search has is cut short
 JOB_OVERHEAD_S, ROUND_OVERHEAD_S, IMPORTING_S, PUBLISHING_S, TRIAL_OVERHEAD_S = 1, 7, 4, 11, 8
-EXPORT_S_AN_IMAGE = 10e-6
+EXPORT_S_AN_IMAGE, SHORTEST_OPENING_S = 10e-6, 10
 MAX_FINALISTS = 4
 FINALS = {"finals": 3, "decider": 7}  # each one's most repetitions
 LONGEST_PASS = 2.5  # over the plain DataLoader's
@@ -92,7 +93,10 @@ class Search:
         self._compare("decoders", self._affordable([*named, *decoders])[len(named) :], self._cut_off())
         needs_no_library = self._is_fed() and not question.names_libraries
         libraries = [] if needs_no_library else self._library_setups()
-        self._compare("libraries", self._affordable(libraries) or libraries[: bool(named)], self._cut_off(1))
+        if affordable := self._affordable(libraries):
+            self._compare("libraries", affordable, self._cut_off())
+        else:  # the first that the user named may take of the closing's time
+            self._compare("libraries", libraries[:1] if named else [], self._end())
         self._compare("workers", self._fewer_workers(), self._cut_off())
         for name, most_repetitions in FINALS.items():
             setups, repetitions = self._finalists(most_repetitions)
@@ -112,12 +116,18 @@ class Search:
             choice,
             best_baseline(self._candidates),
             tuple(ladder(question, self._candidates, choice)),
-            # A fault on other copies rules the choice out, and its offers with it.
+            # If a fault in the last rounds ruled the first choice out, its offers go with it.
             tuple((offer, one) for offer, one in found if one and offer in self._offers(choice)),
             cached.speed.median if cached else None,
             needs_no_library,
             tuple(setup.name for setup in wanted if setup not in tried),
         )
+
+    def opening_deadline(self, choice: Candidate) -> float:
+        """Return until when the export may open images. Where the rounds overran, that time is shortened."""
+        now, longest_s = time.monotonic(), OPENING_SHARE * self._question.budget_s
+        left_s = self._end() - now - self._handing_over_s(choice) + self._sizing.opening_s
+        return now + min(longest_s, max(left_s, SHORTEST_OPENING_S))
 
     def _is_fed(self) -> bool:
         return any(candidate.keeps_accelerator_busy for candidate in self._candidates)
@@ -135,12 +145,12 @@ class Search:
             self._standings.show(self._candidates, setups)
 
     def _measure_apart(self, choice: Candidate, offers: list[Offer]) -> None:
-        """Measure the offers, and the choice from memory. Only a decoder, which gains least, needs time."""
+        """Measure the choice from memory, and the offers. If time is short, the decoder is left out."""
         if not self._is_cached:
             grid = choice.setup._asdict() | {"storage": "local", "start": "warm"}
-            self._measure("from_memory", [grid], self._cut_off(1))
+            self._measure("from_memory", [grid], self._end())
         needed_s = ROUND_OVERHEAD_S + sum(self._offer_s(offer, choice) for offer in offers)
-        if time.monotonic() + needed_s + self._handing_over_s(choice) > self._cut_off(1):
+        if time.monotonic() + needed_s + self._handing_over_s(choice) > self._end():
             offers = [offer for offer in offers if offer.key != "decoder"]
         self._measure("offers", [one.setup._asdict() | {"dataset": one.dataset} for one in offers], math.inf)
 
@@ -254,14 +264,18 @@ class Search:
         start, end = (pd.to_datetime(rows[column], format="ISO8601", utc=True) for column in TIME_COLUMNS)
         return float((end - start).dt.total_seconds().median()) + JOB_OVERHEAD_S
 
+    def _end(self) -> float:
+        """Return when the budget is spent."""
+        return self._started + self._rounds.building_s + self._question.budget_s
+
     def _search_end(self, share: float = 1) -> float:
         """Return when a share of the search's time is spent, which is the budget less the closing."""
-        return self._started + self._rounds.building_s + share * (self._question.budget_s - self._closing_s())
+        closing_s = self._closing_s()
+        return self._end() - closing_s - (1 - share) * (self._question.budget_s - closing_s)
 
-    def _cut_off(self, closing_share: float = 0) -> float:
-        """Return when a round is cut short that may take a share of the closing's time too."""
-        overrun_s = OVERRUN_SHARE * self._question.budget_s + closing_share * self._closing_s()
-        return self._search_end() + overrun_s
+    def _cut_off(self) -> float:
+        """Return when a round of the search is cut short."""
+        return self._search_end() + OVERRUN_SHARE * self._question.budget_s
 
 
 def _nothing_ok_error(faults: pd.DataFrame) -> UserError:
