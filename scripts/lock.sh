@@ -6,7 +6,6 @@ cd "$root/envs"
 for name in "$@"; do
     # An add-on takes NumPy from the environment that it is used in.
     [[ $name == addons/* ]] && own=(--constraints base.in --no-emit-package numpy) || own=()
-    [[ $name != addons/avif ]] || own=()  # it is a newer Pillow than the base's
     [[ $name != addons/torchdata ]] || own+=(--no-deps)  # every environment has torch
     uv pip compile "${own[@]}" --quiet --universal --python-version 3.11 --generate-hashes \
         --no-header --no-annotate "$name.in" --output-file "$name.txt"

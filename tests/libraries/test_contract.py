@@ -10,10 +10,12 @@ import sys
 
 import loopback_only
 import pytest
-from support import PAPER_LIBRARIES, Folder, build_environments, sample_data, write_image_folder
+from mixed_images import DEEP_WHITE, write_deep_set, write_mixed_set
+from support import PAPER_LIBRARIES, Folder, build_environments, sample_data
 
 from loaderbench.files import files_in, read_json
 from loaderbench.libraries import built_in, built_in_names
+from loaderbench.pipeline.images import open_header, open_image, orientation_of
 from loaderbench.samples import StoredSamples, labels_of
 
 LIBRARIES = os.environ.get("LOADERBENCH_LIBRARIES", " ".join(built_in_names())).split()
@@ -100,7 +102,9 @@ def run(tmp_path_factory):
         return {"path": str(sample_data(name)), "if_missing": "fail"} if is_real else {}
 
     folder = Folder(tmp_path_factory.mktemp("contract"))
-    write_image_folder(folder.path / "pets", 101)
+    write_mixed_set(folder.path / "pets", 84)
+    (folder.path / "pets" / "dog").rename(folder.path / "pets" / "guinea pig")
+    write_deep_set(folder.path / "pets", 17)
     pets = {"kind": "imagefolder", "path": "pets", "size": 64, "filter": ["cat", "guinea pig"]}
     folder.configure(
         libraries=LIBRARIES,
@@ -156,6 +160,11 @@ def test_each_sample_arrives_once_an_epoch(run, library, case):
     assert row["version"]
 
 
+def is_upright_jpeg(content):
+    header = open_header(content)
+    return header.format == "JPEG" and header.mode != "CMYK" and orientation_of(header) == 1
+
+
 @pytest.mark.parametrize("library", LIBRARIES)
 @pytest.mark.parametrize("dataset", ["pets", "coco"])
 def test_the_format_holds_the_same_bytes(run, library, dataset):
@@ -164,8 +173,13 @@ def test_the_format_holds_the_same_bytes(run, library, dataset):
     contents = (path.read_bytes() for path in files_in(copy))
     stored = b"".join(gzip.decompress(data) if data[:2] == b"\x1f\x8b" else data for data in contents)
     samples, _ = stored_samples(run, dataset)
-    # In pieces, since ArrayRecord puts a header into every 64 kB.
-    for image in (samples[id].image for id in range(0, len(samples), 20)):
+    assert (samples.are_plain_jpegs, samples.white) == {"pets": (False, DEEP_WHITE), "coco": (True, None)}[
+        dataset
+    ]
+    for image in (samples[id].image for id in range(0, len(samples), 20 if dataset == "coco" else 1)):
+        if library == "ffcv" and not is_upright_jpeg(image):
+            image = open_image(image, samples.white).tobytes()
+        # In pieces, since ArrayRecord puts a header into every 64 kB.
         pieces = [image[at : at + 200] for at in range(0, len(image), max(200, len(image) // 10))]
         assert sum(piece not in stored for piece in pieces) <= 1
 

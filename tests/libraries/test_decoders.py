@@ -48,7 +48,7 @@ RARE_KINDS = {
     "grey.bmp": lambda image: encoded(image.convert("L"), "BMP"),
     "rgb.ppm": lambda image: encoded(image, "PPM"),
 }
-FILES = {kind: write(picture(0)) for kind, write in (KINDS | RARE_KINDS).items() if "avif" not in kind}
+FILES = {kind: write(picture(0)) for kind, write in (KINDS | RARE_KINDS).items()}
 UPRIGHT_JPEGS = {"plain.jpg", "grey.jpg", "progressive.jpg", "exif0.jpg"}
 TURNED_JPEGS = {f"exif{orientation}.jpg" for orientation in range(2, 9)}
 PNGS = {kind for kind in KINDS if "png" in kind and "exif" not in kind}
@@ -70,7 +70,7 @@ def outcomes(tmp_path_factory):
         np.save(folder / f"{name}.npy", deep_pixels[name] if name in deep else expected_pixels(content))
     whites = dict.fromkeys(FILES) | dict.fromkeys(deep, DEEP_WHITE)
     environment = Environment.from_lock("pytorch")
-    paths = [PACKAGE.parent, *addon_folders(DECODERS, environment)]
+    paths = [PACKAGE.parent, *addon_folders([*DECODERS, "avif"], environment)]
     done = subprocess.run(
         [environment.ensure(), Path(__file__).with_name("decoder_checks.py"), folder, json.dumps(whites)],
         env=os.environ | ONE_THREAD | {"PYTHONPATH": os.pathsep.join(map(str, paths))},

@@ -101,7 +101,7 @@ def _decoding(plan: Plan, cells: list[PlannedCell], log: Path, imported: dict[st
         key=lambda adapter: (not adapter.environment.is_ready(), bool(adapter.environment.own_python)),
     )
     samples = whole_samples(plan, log, cell.dataset).absolute()
-    addons = addon_folders([cell.decoder], adapter.environment)
+    addons = addon_folders([cell.decoder, *plan.addons_to_decode(cell.dataset)], adapter.environment)
     task = DecodingTask(samples, dataset.task, absolute_steps(dataset), cell.decoder, addons)
     # A server has imported its adapter, whose files must not count among this ceiling's.
     code, server = (AdapterCode(), None) if adapter.origins else (adapter.code, adapter.name)

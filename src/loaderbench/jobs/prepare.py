@@ -41,6 +41,7 @@ def build_environments(plan: Plan, log: Path, *libraries: str) -> None:
     builders: list[Callable[[], object]] = []
     for adapter in (resolve_adapter(library, plan.config) for library in libraries):
         addons = [
+            "avif",  # only ingest will tell whether the data needs it
             *sorted(decoders),
             *adapter.declared.s3_modules,
             *adapter.declared.resume_packages * resumes,
@@ -130,7 +131,9 @@ def _write_copy(
     with atomic_path(folder) as unfinished:
         unfinished.mkdir()
         kind = plan.config.datasets[dataset].task
-        task = (adapter.code, samples.absolute(), kind, unfinished.absolute(), adapter.uses_remote_writer)
+        addons = addon_folders(plan.addons_to_decode(dataset), adapter.environment)
+        folders = samples.absolute(), unfinished.absolute()
+        task = (adapter.code, *folders, kind, adapter.uses_remote_writer, addons)
         module = "loaderbench.worker.write_format"
         [seconds] = run_in_library(
             python,

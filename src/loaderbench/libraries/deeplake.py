@@ -60,6 +60,7 @@ class DeepLake(Library):
 
         dataset = deeplake.create(str(folder))
         dataset.add_column("id", "int64")
+        # The column keeps any file's bytes as they are, and `get_bytes_async` does not decode them.
         dataset.add_column("image", types.Image(sample_compression="jpeg"))
         if samples.task == "detection":
             dataset.add_column("boxes", types.BoundingBox())

@@ -57,6 +57,7 @@ class Hub(Library):
     shuffles, filters = "Chunks, then with workers a buffer of 2 GB", "A query"
     departures = {
         "`tobytes`": "so that it decodes as the others do",
+        "A tensor of bytes, unless all are plain JPEGs": "a tensor of images has one format, and re-encodes",
         "A patch to `IOBlock`": "it fails to shuffle a filtered view",
     }
     write_options = ()
@@ -77,15 +78,22 @@ class Hub(Library):
 
     def write(self, samples: Samples, folder: Path) -> None:
         import hub
+        import numpy as np
 
         with hub.empty(str(folder), verbose=False) as dataset:
             dataset.create_tensor("id", dtype="int64")
-            dataset.create_tensor("image", htype="image", sample_compression="jpeg")
+            if samples.are_plain_jpegs:
+                dataset.create_tensor("image", htype="image", sample_compression="jpeg")
+            else:
+                dataset.create_tensor("image", dtype="uint8", tiling_threshold=-1)  # `tobytes` joins no tiles
             dataset.create_tensor("labels", htype="class_label", dtype="int64")
             if samples.task == "detection":
                 dataset.create_tensor("boxes", htype="bbox")
             for sample in samples:
-                image = hub.core.sample.Sample(buffer=sample.image, compression="jpeg")
+                if samples.are_plain_jpegs:
+                    image = hub.core.sample.Sample(buffer=sample.image, compression="jpeg")
+                else:
+                    image = np.frombuffer(sample.image, np.uint8)
                 target = sample.target if samples.task == "detection" else {"labels": sample.target}
                 dataset.append({"id": sample.id, "image": image, **target})
 

@@ -24,6 +24,9 @@ def open_image(content: bytes, white: float | None = None, is_plain_jpeg: bool =
 
 
 def open_header(content: bytes) -> Image.Image:
+    if content[4:8] == b"ftyp":  # AVIF, for which a Pillow before 11.3 needs this plugin
+        with suppress(ImportError):
+            import pillow_avif  # noqa: F401
     return Image.open(io.BytesIO(content))
 
 

@@ -11,6 +11,7 @@ from loaderbench.config.cells import Cell
 from loaderbench.config.figures import Figure
 from loaderbench.config.schema import Config
 from loaderbench.config.storage import S3Settings
+from loaderbench.datasets.ingest import find_summary
 from loaderbench.datasets.sources import Source
 from loaderbench.errors import UserError
 from loaderbench.files import atomic_path, read_json
@@ -129,7 +130,13 @@ class Plan(BaseModel):
         return {cell.upload_key: cell for cell in self.cells_in(*self.requested) if cell.upload_key}
 
     def addons_of(self, cell: Cell) -> list[str]:
-        return self.adapters[cell.library].imports_of(cell, self.config.storage[cell.storage])
+        imported = self.adapters[cell.library].imports_of(cell, self.config.storage[cell.storage])
+        return [*imported, *self.addons_to_decode(cell.dataset)]
+
+    def addons_to_decode(self, dataset: str) -> list[str]:
+        """Name what the locked Pillow needs for a data set's images, once they have been ingested."""
+        summary = find_summary(self.samples_folder(dataset))
+        return ["avif"] if summary and summary.has_avif else []
 
     def adapter_of(self, cell: Cell) -> Adapter:
         return self.adapters[cell.library].on(self.config.storage[cell.storage])

@@ -1,5 +1,6 @@
 """Convert samples to a library's format, in that library's process."""
 
+import sys
 import time
 from pathlib import Path
 
@@ -22,9 +23,16 @@ class WatchedSamples(StoredSamples):
 
 
 def write_format(
-    scratch: Path, code: AdapterCode, source: Path, task: Task, folder: Path, uses_remote_writer: bool
+    scratch: Path,
+    code: AdapterCode,
+    source: Path,
+    folder: Path,
+    task: Task,
+    uses_remote_writer: bool,
+    addons: tuple[Path, ...],
 ) -> float:
     """Write the format into `folder`, and return the seconds that it took."""
+    sys.path += map(str, addons)
     heartbeat = Heartbeat(scratch)
     library, samples = code.load(), WatchedSamples(source, task, heartbeat)
     if uses_remote_writer and library.remote_writer:
@@ -35,7 +43,7 @@ def write_format(
     return time.monotonic() - start
 
 
-def job(scratch: Path, arguments: tuple[AdapterCode, Path, Task, Path, bool]) -> Job:
+def job(scratch: Path, arguments: tuple[AdapterCode, Path, Path, Task, bool, tuple[Path, ...]]) -> Job:
     return Job(lambda _: write_format(scratch, *arguments))
 
 

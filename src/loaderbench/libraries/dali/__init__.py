@@ -33,6 +33,9 @@ class DALI(LooseFiles):
         "From S3, `file_root` and not `files`": "without a listing it asks for each object's size in turn",
         "`pad_last_batch` and `LastBatchPolicy.PARTIAL`": "the defaults repeat and lose samples",
         "`shuffle_after_epoch`": "`random_shuffle` only mixes a buffer of 1,024",
+        "A `python_function` before the decoder, unless all are plain JPEGs": (
+            "it hands to Pillow what DALI cannot read, such as AVIF, GIF and 16 bits"
+        ),
         "A pipeline of its own for the warm-up": "a pipeline cannot abandon an epoch",
     }
 
@@ -51,7 +54,7 @@ class DALI(LooseFiles):
         if request.s3:
             export_credentials(request.s3)
         files, depth = ImageFiles(request), self.options.prefetch_queue_depth
-        ids, all_targets = list(files.ids), files.files.targets
+        ids, all_targets = list(files.ids), files.all_targets()
         labels = torch.tensor(all_targets) if request.task == "classification" else None
         timed = operators.build(request, ids, request.seed, depth)
 

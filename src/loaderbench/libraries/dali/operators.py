@@ -1,5 +1,7 @@
 """Express the shared transform's steps in DALI's operators."""
 
+from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 from typing import Any
 
 import torch
@@ -9,6 +11,7 @@ from nvidia.dali.plugin.pytorch import DALIGenericIterator, LastBatchPolicy
 from ...api import Cutout, Flip, Normalize, RandomResizedCrop, Request, Resize, Target, Tensor
 from ...pipeline.boxes import move_boxes
 from ..shared.loose_files import id_in, image_name
+from .fallback import all_readable
 
 
 def build(request: Request, ids: list[int], seed: int, depth: int) -> Any:
@@ -17,16 +20,16 @@ def build(request: Request, ids: list[int], seed: int, depth: int) -> Any:
     pipeline = Pipeline(
         request.batch_size, request.workers, gpu, seed + request.rank, prefetch_queue_depth=depth, **resuming
     )
-    files: dict[str, Any] = {
-        "file_root": request.location,
-        "files": list(map(image_name, ids)),
-        "labels": ids,
-    }
-    if request.s3:
-        names = ["*.jpg"] if request.keep is None else [f"{id}.jpg" for id in ids]
-        files = {"file_root": f"{request.location}/images", "file_filters": names}
+    files: dict[str, Any]
+    if is_listed := request.s3 and not request.files:
+        wanted = ["*.jpg"] if request.keep is None else [f"{id}.jpg" for id in ids]
+        files = {"file_root": f"{request.location}/images", "file_filters": wanted}
+    elif request.files:
+        files = {"files": [path for path, _ in request.files], "labels": ids}
+    else:
+        files = {"file_root": request.location, "files": list(map(image_name, ids)), "labels": ids}
     with pipeline:
-        jpegs, labels = fn.readers.file(
+        contents, labels = fn.readers.file(
             name="files",
             **files,
             shard_id=request.rank,
@@ -35,11 +38,14 @@ def build(request: Request, ids: list[int], seed: int, depth: int) -> Any:
             shuffle_after_epoch_seed=seed,
             pad_last_batch=True,
         )
-        outputs = _transformed(request, jpegs, "cpu" if gpu is None else "mixed")
         # After a listing, the labels only number the folders.
-        outputs |= (
-            {"paths": fn.pad(fn.get_property(jpegs, key="source_info"))} if request.s3 else {"ids": labels}
+        names = (
+            {"paths": fn.pad(fn.get_property(contents, key="source_info"))} if is_listed else {"ids": labels}
         )
+        if not request.transform.are_plain_jpegs:
+            readable = partial(all_readable, ThreadPoolExecutor(request.workers), request.transform.white)
+            contents = fn.python_function(contents, function=readable, batch_processing=True)
+        outputs = _transformed(request, contents, "cpu" if gpu is None else "mixed") | names
         pipeline.set_outputs(*outputs.values())
     ending = {"last_batch_policy": LastBatchPolicy.PARTIAL, "auto_reset": True}
     return DALIGenericIterator(
@@ -47,13 +53,13 @@ def build(request: Request, ids: list[int], seed: int, depth: int) -> Any:
     )
 
 
-def _transformed(request: Request, jpegs: Any, device: str) -> dict[str, Any]:
+def _transformed(request: Request, contents: Any, device: str) -> dict[str, Any]:
     steps: dict[type, Any] = {type(step): step for step in request.transform.steps}
     if crop := steps.get(RandomResizedCrop):
         part = {"random_area": crop.scale, "random_aspect_ratio": crop.ratio}
-        images = fn.decoders.image_random_crop(jpegs, device=device, **part)
+        images = fn.decoders.image_random_crop(contents, device=device, **part)
     else:
-        images = fn.decoders.image(jpegs, device=device)
+        images = fn.decoders.image(contents, device=device)
     if resize := crop or steps.get(Resize):
         images = fn.resize(images, size=[resize.size] * 2)
     mean, std = (
@@ -69,7 +75,7 @@ def _transformed(request: Request, jpegs: Any, device: str) -> dict[str, Any]:
     images = fn.crop_mirror_normalize(images, dtype=types.FLOAT, mean=mean, std=std, mirror=flips)
     if request.task == "classification":
         return {"images": images}
-    return {"images": images, "flips": flips, "shapes": fn.peek_image_shape(jpegs)}
+    return {"images": images, "flips": flips, "shapes": fn.peek_image_shape(contents)}
 
 
 def ids_of(batch: dict[str, Any]) -> Tensor:

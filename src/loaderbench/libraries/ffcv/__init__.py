@@ -32,7 +32,8 @@ class FFCV(Library):
     tuned = "As stock, which is already its best practice"
     shuffles, filters = "`OrderOption.RANDOM`", "`indices`, from the labels"
     departures = {
-        "The JPEG is stored as it is": "the stock field would encode it again",
+        "A JPEG is stored as it is": "the stock field would encode it again",
+        "Any other image is stored as raw pixels": "it reads only upright JPEGs, in RGB or grey",
         "`drop_last=False`": "it would drop the last samples",
         "Detection flips in torch": "its flip cannot tell the boxes what it did",
     }

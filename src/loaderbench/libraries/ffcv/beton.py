@@ -1,5 +1,6 @@
-"""Write a beton file that keeps the JPEG bytes, and read its labels alone."""
+"""Write a beton file that keeps each JPEG's bytes and any other image's pixels, and read its labels alone."""
 
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -10,17 +11,32 @@ from ffcv.reader import Reader
 from ffcv.writer import DatasetWriter
 
 from ...api import Sample, Samples, Task
+from ...pipeline.decoders.fallback import JPEGS, orientation_if_read
+from ...pipeline.images import open_image
 from ...system.limits import usable_cores
 
 DEFAULT_PAGE_BYTES = 1 << 23
 BOX = np.dtype([("label", "<i8"), ("corners", "<f4", 4)])
 
 
-def store_jpeg(destination: Any, sample: Sample, malloc: Any) -> None:
-    destination["mode"] = IMAGE_MODES["jpg"]
+def is_kept_as_jpeg(samples: Samples, sample: Sample) -> bool:
+    """Tell whether FFCV decodes the file rightly. It reads only JPEGs, and neither CMYK nor a rotation."""
+    return samples.are_plain_jpegs or orientation_if_read(sample.image, JPEGS, applies_exif=False) == 1
+
+
+def stored_bytes(samples: Samples, sample: Sample) -> int:
+    return len(sample.image) if is_kept_as_jpeg(samples, sample) else 3 * sample.width * sample.height
+
+
+def store_image(samples: Samples, destination: Any, sample: Sample, malloc: Any) -> None:
+    if is_kept_as_jpeg(samples, sample):
+        mode, content = "jpg", sample.image
+    else:
+        mode, content = "raw", open_image(sample.image, samples.white).tobytes()
+    destination["mode"] = IMAGE_MODES[mode]
     destination["width"], destination["height"] = sample.width, sample.height
-    destination["data_ptr"], storage = malloc(len(sample.image))
-    storage[:] = np.frombuffer(sample.image, np.uint8)
+    destination["data_ptr"], storage = malloc(len(content))
+    storage[:] = np.frombuffer(content, np.uint8)
 
 
 class Rows:
@@ -45,14 +61,14 @@ class Rows:
 def write(samples: Samples, path: Path) -> None:
     # The stock field would encode again, and a subclass would need a custom reader.
     image = RGBImageField(write_mode="jpg")
-    image.encode = store_jpeg
+    image.encode = partial(store_image, samples)
     fields = {"image": image, "id": IntField()}
     if samples.task == "classification":
         fields["label"] = IntField()
     else:
         fields |= {"boxes": BytesField(), "count": IntField(), "width": IntField(), "height": IntField()}
     # A sample must fit in a page, or the writer hangs.
-    largest = max(len(sample.image) for sample in samples)
+    largest = max(stored_bytes(samples, sample) for sample in samples)
     page_bytes = max(DEFAULT_PAGE_BYTES, 2 << largest.bit_length())
     writer = DatasetWriter(str(path), fields, page_bytes, num_workers=usable_cores())
     writer.from_indexed_dataset(Rows(samples))

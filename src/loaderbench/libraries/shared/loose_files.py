@@ -1,4 +1,4 @@
-"""Store a JPEG file for each sample and one file of targets, for libraries that have no format."""
+"""Store a file for each sample and one file of targets, for libraries that have no format."""
 
 import json
 from collections.abc import Sequence
@@ -16,6 +16,7 @@ TARGETS = "targets.json"
 
 
 def image_name(id: int) -> str:
+    """Name a sample's file. Every decoder tells the format from the bytes, whatever the name ends in."""
     return f"images/{id // 1000:05d}/{id}.jpg"
 
 
@@ -62,6 +63,10 @@ class ImageFiles(ImageDataset):
         sample, id = fetched
         image, target = super().decode(sample)
         return image, target, id
+
+    def all_targets(self) -> list[Target]:
+        """Return the target of each id, also of those that the filter leaves out."""
+        return [target for _, target in self.files] if self.request.files else list(self.files.targets)
 
     def items_at(self, indexes: Sequence[int]) -> list[Item]:
         return [self[index] for index in indexes]

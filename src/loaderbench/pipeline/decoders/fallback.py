@@ -35,7 +35,7 @@ class WithFallback:
     ) -> Any:
         if is_plain_jpeg:
             return self.decode_stored(content, side, choose, flipped)
-        if orientation := self._orientation_if_read(bytes(content)):
+        if orientation := orientation_if_read(bytes(content), self.modes, self.applies_exif):
             with suppress(Exception):  # a decoder may lack a rare variant of a format
                 return self._decode_upright(content, side, choose, flipped, orientation)
         return pillow.decode(content, side, choose, flipped, white)
@@ -51,24 +51,27 @@ class WithFallback:
             planes, size = planes.transpose(0, 2, 1), size[::-1]
         return planes[:, :: -1 if down else 1, :: -1 if across != flipped else 1], size
 
-    def _orientation_if_read(self, content: bytes) -> int | None:
-        """Return the orientation that is left to apply, if the decoder reads the file."""
-        picture: Any = open_header(content)
-        if picture.mode not in self.modes.get(picture.format, ()):
-            return None
-        if picture.format in JPEGS:
-            orientation = orientation_of(picture)
-            if orientation == 1 or not self.applies_exif:
-                return orientation
-            return None if "xmp" in picture.info else 1  # the orientation may stand in that alone
-        if getattr(picture, "is_animated", False) or ODD_DEPTH.search(str(picture.tile)):
-            return None
-        if picture.format != "PNG":
-            return 1 if orientation_of(picture) == 1 else None
-        # Pillow would decode all of a PNG, to look for metadata after its pixels.
-        end, header = content[content.rfind(b"IDAT") :], Image.Image()
-        header.info = picture.info
-        return 1 if orientation_of(header) == 1 and not any(mark in end for mark in PNG_METADATA) else None
+
+def orientation_if_read(
+    content: bytes, modes: Mapping[str, tuple[str, ...]], applies_exif: bool
+) -> int | None:
+    """Return the orientation that is left to apply, if a decoder of these modes reads the file."""
+    picture: Any = open_header(content)
+    if picture.mode not in modes.get(picture.format, ()):
+        return None
+    if picture.format in JPEGS:
+        orientation = orientation_of(picture)
+        if orientation == 1 or not applies_exif:
+            return orientation
+        return None if "xmp" in picture.info else 1  # the orientation may stand in that alone
+    if getattr(picture, "is_animated", False) or ODD_DEPTH.search(str(picture.tile)):
+        return None
+    if picture.format != "PNG":
+        return 1 if orientation_of(picture) == 1 else None
+    # Pillow would decode all of a PNG, to look for metadata after its pixels.
+    end, header = content[content.rfind(b"IDAT") :], Image.Image()
+    header.info = picture.info
+    return 1 if orientation_of(header) == 1 and not any(mark in end for mark in PNG_METADATA) else None
 
 
 def _turn(orientation: int) -> tuple[bool, bool, bool]:
