@@ -238,7 +238,7 @@ def test_a_package_of_the_users_that_is_named_loader_is_left_alone(pets):
 def test_the_install_line_names_what_the_script_needs(pets, tmp_path):
     assert export_of(pets).script.install_line() == "pip install torch numpy pillow"
     line = export_of(pets, library="webdataset", decoder="simplejpeg", storage="s3").script.install_line()
-    assert line == "pip install torch numpy pillow webdataset==1.0.2 boto3 simplejpeg==1.9.0"
+    assert line == "pip install torch numpy pillow webdataset==1.0.2 boto3 simplejpeg==1.9.0 botocore"
     rows = {"image": [layouts.pets(1)[0].file("AVIF")]}
     layouts.write(tmp_path, {"a.parquet": layouts.parquet_file(rows)})
     assert export_of("a.parquet").script.install_line() == "pip install torch numpy 'pillow>=11.3'"

@@ -129,9 +129,9 @@ class Script:
         for path in (LOCKS / f"{self.setup.library}.in", LOCKS / "addons" / f"{self.setup.decoder}.in"):
             lines = path.read_text().splitlines() if path.exists() else []
             packages += [line for line in lines if line[:1].isalpha()]
-        packages = list(dict.fromkeys([*packages, "boto3"]))
+        packages = list(dict.fromkeys([*packages, "botocore"]))
         if not self.uses_bucket:
-            packages = [line for line in packages if _package_in(line) not in ("boto3", "s3fs")]
+            packages = [line for line in packages if _package_in(line) not in ("boto3", "botocore", "s3fs")]
         pins = self.question.config.pins
         packages = [line for line in packages if _package_in(line) not in map(_package_in, pins)]
         return shlex.join(["pip", "install", *pins, *packages])

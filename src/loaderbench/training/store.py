@@ -13,6 +13,7 @@ from ..files import atomic_path, files_in, locked
 from ..pipeline.buckets import REQUESTS_IN_FLIGHT, S3Access
 from ..pipeline.dataset import read_file
 from .file_list import ABOUT, FileList
+from .uploading import upload
 
 
 def stored(store: str, s3: S3Access | None, name: str, write: Callable[[Path], None]) -> str:
@@ -57,14 +58,14 @@ def _fill_bucket(url: str, s3: S3Access, write: Callable[[Path], None]) -> None:
     def is_finished() -> bool:
         return "Contents" in s3.client().list_objects_v2(Bucket=bucket, Prefix=marks)
 
-    def upload(file: Path) -> None:
-        s3.client().upload_file(str(file), bucket, f"{prefix}/{file.relative_to(folder)}")
+    def upload_own(file: Path) -> None:
+        upload(s3, file, Bucket=bucket, Key=f"{prefix}/{file.relative_to(folder)}")
 
     is_first_rank = all(os.getenv(name, "0") == "0" for name in ("RANK", "NODE_RANK", "LOCAL_RANK"))
     if is_first_rank and not is_finished():
         with tempfile.TemporaryDirectory() as temporary:
             write(folder := Path(temporary, "copy"))
-            _in_threads(upload, files_in(folder))
+            _in_threads(upload_own, files_in(folder))
         s3.client().put_object(Bucket=bucket, Key=f"{marks}.done", Body=b"")
     while not is_finished():
         time.sleep(1)
