@@ -16,6 +16,7 @@ from PIL import Image
 from loaderbench.config.experiments import Experiments
 from loaderbench.config.loading import load_config
 from loaderbench.datasets.standins import blotches
+from loaderbench.harness.addons import addon_folders
 from loaderbench.harness.conda_forge import minio_program
 from loaderbench.harness.environments import Environment
 from loaderbench.plan.planner import Planner
@@ -112,7 +113,8 @@ class Folder:
 def build_environments(libraries):
     """Build the libraries' environments and MinIO, for a run that must not be the one to do it."""
     for library in libraries:
-        Environment.from_lock(library).ensure()
+        (environment := Environment.from_lock(library)).ensure()
+        addon_folders(["avif", "boto3", "torchdata"], environment)
     minio_program()
 
 

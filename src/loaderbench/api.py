@@ -119,10 +119,11 @@ class Request:
     workers: int
     rank: int
     ranks: int
+    nodes: int = 1  # machines, each with an equal run of the ranks
     seed: int  # the same on every rank
     keep: frozenset[int] | None  # a sample stays if any of its labels is here
     device: str  # "cpu" or "cuda:N"
-    cache_dir: Path  # empty at first, and the same on every rank
+    cache_dir: Path  # empty at first, and the same on every rank of a machine
     transform: Transform
     # The path and the target of each of the user's own files, to be read in place of a copy of loose files.
     files: Sequence[tuple[str, Target]] | None = None
@@ -136,6 +137,10 @@ class Request:
     @property
     def is_tuned(self) -> bool:
         return self.tuning == "tuned"
+
+    @property
+    def local_ranks(self) -> int:
+        return self.ranks // self.nodes
 
 
 @dataclass(frozen=True)
@@ -179,6 +184,7 @@ class Library(ABC):
     resume_modules: ClassVar[tuple[str, ...]] = ()  # the same before a `resume` cell
     loads_before_torch: ClassVar[bool] = False  # whether `load` must come before torch is imported
     changes_pixels: ClassVar[bool] = False  # whether its own operators lie a level or more from Pillow's
+    continues_abandoned_epochs: ClassVar[bool] = False  # whether the next epoch is the rest of such a one
     keeps_compiled_code: ClassVar[bool] = False  # whether `open` uses the request's `compiled_dir`
     stores_pixels: ClassVar[bool] = False  # whether `write` stores the raw pixels of what is no JPEG
 
@@ -192,7 +198,7 @@ class Library(ABC):
         self.options = self.Options(**options)
 
     def load(self) -> None:  # noqa: B027
-        """Switch off the library's telemetry and import it. Untimed; HOME and TMPDIR are private."""
+        """Switch off the library's telemetry and import it, untimed. Exports run it in users' programs."""
 
     @abstractmethod
     def write(self, samples: Samples, folder: Path) -> None:

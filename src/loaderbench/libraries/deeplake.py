@@ -7,6 +7,7 @@ from typing import Any
 from ..api import Epochs, Library, Request, Samples
 from .shared.loading import Item, LoaderOptions, sampled_epochs
 from .shared.locations import activeloop_creds
+from .shared.variables import variables_set
 
 ROWS_AN_APPEND = 1000
 
@@ -49,10 +50,10 @@ class DeepLake(Library):
 
     def load(self) -> None:
         # Its crash reporter has no switch, but gives up when its folder's name is taken by a file.
-        reporter = Path(tempfile.gettempdir(), "indra", ".sentry-native")
-        reporter.parent.mkdir(exist_ok=True)
-        reporter.touch()
-        import deeplake  # noqa: F401
+        with tempfile.TemporaryDirectory() as folder, variables_set(TMPDIR=folder):
+            Path(folder, "indra").mkdir()
+            Path(folder, "indra", ".sentry-native").touch()
+            import deeplake  # noqa: F401
 
     def write(self, samples: Samples, folder: Path) -> None:
         import deeplake

@@ -1,7 +1,9 @@
 """Load Arrow shards with Hugging Face Datasets: mapped into memory from a disk, and streamed from S3."""
 
+import contextlib
 import os
 import tempfile
+from collections.abc import Iterator
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -11,6 +13,17 @@ from .shared.loading import data_loader, loader_arguments, sampled_epochs
 from .shared.locations import fsspec_options
 from .shared.rows import collate_rows, is_kept_row, row_of
 from .shared.shards import ShardOptions, shard_ranges
+
+
+@contextlib.contextmanager
+def no_progress_bars() -> Iterator[None]:
+    import datasets
+
+    with contextlib.ExitStack() as stack:
+        if datasets.is_progress_bar_enabled():
+            stack.callback(datasets.enable_progress_bars)
+            datasets.disable_progress_bars()
+        yield
 
 
 class HFDatasets(Library):
@@ -36,20 +49,23 @@ class HFDatasets(Library):
     Options = ShardOptions
 
     def load(self) -> None:
-        os.environ.update(HF_HUB_OFFLINE="1", HF_HUB_DISABLE_TELEMETRY="1", HF_UPDATE_DOWNLOAD_COUNTS="0")
+        os.environ["HF_HUB_DISABLE_TELEMETRY"] = "1"
         import datasets
 
-        datasets.disable_progress_bars()
+        datasets.config.HF_UPDATE_DOWNLOAD_COUNTS = (
+            False  # its only request for files that are not on the Hub
+        )
 
     def write(self, samples: Samples, folder: Path) -> None:
         from datasets import Dataset
 
-        with tempfile.TemporaryDirectory(dir=folder) as cache:
+        with tempfile.TemporaryDirectory(dir=folder) as cache, no_progress_bars():
             dataset = Dataset.from_generator(
                 lambda: map(row_of, samples), cache_dir=cache, fingerprint="rows"
             )
             dataset.save_to_disk(folder, num_shards=len(shard_ranges(samples, self.options.shard_mb)))
 
+    @no_progress_bars()
     def open(self, request: Request) -> Epochs:
         from datasets import load_dataset, load_from_disk
         from datasets.distributed import split_dataset_by_node
@@ -68,7 +84,9 @@ class HFDatasets(Library):
             return sampled_epochs(dataset, request, self.options, collate_fn=collate)
 
         place = {"data_files": f"{request.location}/*.arrow", "storage_options": fsspec_options(request.s3)}
-        stream = filtered(load_dataset("arrow", split="train", streaming=True, **place))
+        stream = filtered(
+            load_dataset("arrow", split="train", streaming=True, cache_dir=request.cache_dir, **place)
+        )
         buffer = 1 if request.resumes else self.options.shuffle_buffer
         stream = stream.shuffle(request.seed, buffer_size=buffer, max_buffer_input_shards=1)
         stream = split_dataset_by_node(stream, request.rank, request.ranks)

@@ -1,11 +1,11 @@
 """Load with Hub 2, Deep Lake's predecessor, through its Python loader."""
 
-import json
 import os
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 from typing import Any
+from unittest import mock
 
 from ..api import Batch, Epochs, Library, Request, Samples, Target
 from .shared.loading import collate_for
@@ -69,11 +69,11 @@ class Hub(Library):
 
     def load(self) -> None:
         os.environ["BUGGER_OFF"] = "true"
-        settings = Path.home() / ".activeloop"
-        settings.mkdir(exist_ok=True)
-        (settings / "reporting_config.json").write_text(json.dumps({"client_id": "none", "consent": False}))
-        # No variable stops the version check; a cached answer that never expires does.
-        (settings / "pypi_version.json").write_text(json.dumps(["0.0.0", 1e18]))
+        expand = os.path.expanduser
+        # With these two files empty it reports nothing, looks for no newer version, and writes neither.
+        empty = ("~/.activeloop/reporting_config.json", "~/.activeloop/pypi_version.json")
+        with mock.patch("os.path.expanduser", lambda path: os.devnull if path in empty else expand(path)):
+            import hub  # noqa: F401
         mend_shuffling_of_views()
 
     def write(self, samples: Samples, folder: Path) -> None:

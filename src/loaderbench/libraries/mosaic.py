@@ -1,9 +1,13 @@
 """Load MDS shards with MosaicML Streaming."""
 
+import itertools
+import os
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import Any
+from unittest import mock
 
 from ..api import Epochs, Library, Request, Samples
 from .shared.loading import Item, LoaderOptions, loader_arguments, restored
@@ -13,6 +17,7 @@ from .shared.shards import shard_count
 
 ROW_BYTES = 32  # about what a row holds beside its image
 SMALLEST_SHARD_BYTES = 1 << 16
+NAMES_A_NODE = 1000
 
 
 class Mosaic(Library):
@@ -70,8 +75,13 @@ class Mosaic(Library):
         place: dict[str, Any] = {"local": request.location}
         if request.s3:
             export_credentials(request.s3)
+            if request.s3.endpoint_url:
+                os.environ["S3_ENDPOINT_URL"] = request.s3.endpoint_url  # which boto3 itself ignores
             place = {"remote": request.location, "local": str(request.cache_dir)}
-        dataset = Items(**place, batch_size=request.batch_size, shuffle=True, shuffle_seed=request.seed)
+        # Nodes that are containers may share /dev/shm, where each would take the first free name.
+        names = partial(itertools.count, NAMES_A_NODE * (request.rank // request.local_ranks))
+        with mock.patch("streaming.base.shared.prefix._each_prefix_int", names):
+            dataset = Items(**place, batch_size=request.batch_size, shuffle=True, shuffle_seed=request.seed)
         kind = StreamingDataLoader if request.resumes else DataLoader
         loader = restored(
             kind(dataset, worker_init_fn=new_client, **loader_arguments(request, self.options)), request

@@ -1,22 +1,26 @@
-"""Load Parquet shards with Ray Data, on a Ray cluster that consists of this machine."""
+"""Load Parquet shards with Ray Data, on a Ray cluster that consists of this machine. Each has its own."""
 
+import atexit
 import json
 import os
 import random
+import secrets
 import sys
-import tempfile
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 from typing import Any
+from unittest import mock
 
 from ..api import Batch, Epochs, Library, Request, S3Access, Samples
 from ..samples import as_plain
 from .shared.rows import decode_row, is_kept_row, row_of
 from .shared.shards import shard_ranges
+from .shared.variables import variables_set
 
 ROWS_A_GROUP = 256
+TOKEN = "ray_auth_token"
 TUNED_PREFETCH_BATCHES, TUNED_BLOCK_MIB = 4, 32
 
 
@@ -54,8 +58,6 @@ class RayData(Library):
     def load(self) -> None:
         # The second keeps Ray on loopback, also on Linux.
         os.environ.update(RAY_USAGE_STATS_ENABLED="0", RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER="0")
-        # Without this file, Ray asks three clouds' metadata services where it runs.
-        (Path.home() / "ray_bootstrap_config.yaml").write_text("{}")
         import ray.data
         import ray.train.torch  # `iter_torch_batches` would import it in the first epoch
 
@@ -77,21 +79,24 @@ class RayData(Library):
 
     def open(self, request: Request) -> Epochs:
         import ray
-        from torch.distributed import broadcast_object_list
+        from torch.distributed import all_gather_object
 
-        if request.rank == 0:
-            address, dataset = _start_ray(request.workers * request.ranks), _dataset(request)
-        if request.ranks == 1:
+        if (local_rank := request.rank % request.local_ranks) == 0:
+            address, dataset = _start_ray(request), _dataset(request)
+        if request.local_ranks == 1:
             share = dataset.iterator()
         else:
             # As Ray Train does, one process runs the data set, and deals its blocks to the ranks.
-            message: list[Any] = [None, None]
-            if request.rank == 0:
-                message = [address, ray.cloudpickle.dumps(dataset.streaming_split(request.ranks, equal=True))]
-            broadcast_object_list(message)
-            if request.rank:
-                ray.init(message[0])
-            share = ray.cloudpickle.loads(message[1])[request.rank]
+            offer = None
+            offers: list[Any] = [None] * request.ranks
+            if local_rank == 0:
+                shares = dataset.streaming_split(request.local_ranks, equal=True)
+                offer = address, ray.cloudpickle.dumps(shares)
+            all_gather_object(offers, offer)
+            address, shares = offers[request.rank - local_rank]
+            if local_rank:
+                _join_ray(request, address)
+            share = ray.cloudpickle.loads(shares)[local_rank]
         batches = share.iter_torch_batches(
             batch_size=request.batch_size,
             prefetch_batches=max(self.options.prefetch_batches, TUNED_PREFETCH_BATCHES * request.is_tuned),
@@ -106,15 +111,31 @@ class RayData(Library):
         return epoch
 
 
-def _start_ray(cpus: int) -> str:
-    """Start a cluster of this machine alone, and return its address."""
+def _start_ray(request: Request) -> str:
+    """Start a cluster of this machine alone, unless this process has one, and return its address."""
+    from ray._private import services
+
+    # Without this file in its home, the API server asks three clouds' metadata services where it runs.
+    (request.cache_dir / "ray_bootstrap_config.yaml").write_text("{}")
+    (request.cache_dir / TOKEN).write_text(secrets.token_hex())  # or Ray would put one in the home
+    start_api_server = variables_set(HOME=str(request.cache_dir))(services.start_api_server)
+    # Ray's sockets lie deep below its folder, and a socket's path may have only 107 bytes.
+    short_path = f"/proc/{os.getpid()}/fd/{os.open(request.cache_dir, os.O_RDONLY)}"
+    size = {"num_cpus": request.workers * request.local_ranks, "num_gpus": 0, "include_dashboard": False}
+    with mock.patch.object(services, "start_api_server", start_api_server):
+        return _join_ray(request, "local", **size, _temp_dir=short_path)
+
+
+def _join_ray(request: Request, address: str, **options: Any) -> str:
     import ray
 
-    os.environ["PYTHONPATH"] = os.pathsep.join(sys.path)  # the workers need the decoder's add-on too
-    # Ray's sockets lie deep below its folder, and a socket's path may have only 107 bytes.
-    short_path = f"/proc/{os.getpid()}/fd/{os.open(tempfile.gettempdir(), os.O_RDONLY)}"
-    cluster = ray.init("local", num_cpus=cpus, num_gpus=0, include_dashboard=False, _temp_dir=short_path)
-    return str(cluster.address_info["gcs_address"])
+    atexit.register(ray.shutdown)  # before an export removes the folder that Ray works in
+    with variables_set(
+        PYTHONPATH=os.pathsep.join(sys.path),  # the workers import what this process does
+        RAY_AUTH_TOKEN_PATH=str(request.cache_dir / TOKEN),
+        PYTHONBREAKPOINT=os.getenv("PYTHONBREAKPOINT", ""),  # to put it back, once Ray has set its debugger
+    ):
+        return str(ray.init(address, ignore_reinit_error=True, **options).address_info["gcs_address"])
 
 
 def _dataset(request: Request) -> Any:
@@ -124,7 +145,10 @@ def _dataset(request: Request) -> Any:
         ray.data.DataContext.get_current().target_max_block_size = TUNED_BLOCK_MIB << 20
     filesystem = _filesystem(request.s3) if request.s3 else None
     order = ray.data.FileShuffleConfig(request.seed)  # which it changes in each epoch
-    rows = ray.data.read_parquet(request.location, filesystem=filesystem, shuffle=order, partitioning=None)
+    read = partial(ray.data.read_parquet, filesystem=filesystem, shuffle=order, partitioning=None)
+    rows = read(request.location)
+    if request.nodes > 1:
+        rows = read(sorted(rows.input_files())[request.rank // request.local_ranks :: request.nodes])
     if request.keep is not None:
         rows = rows.filter(partial(is_kept_row, request))
     if request.is_tuned:  # Ray then reads and decodes in one task, and no JPEG crosses its object store

@@ -12,17 +12,16 @@ from .shared.locations import export_credentials
 from .shared.loose_files import (
     TARGETS,
     LooseFiles,
-    id_in,
     image_name,
     kept_ids,
 )
 
 
-def read_batch(request: Request, targets: list[Target], readers: list[Any]) -> Batch:
-    """Read and decode a batch. No reader has made its request yet."""
+def read_batch(request: Request, targets: list[Target], rows: list[tuple[Any, int]]) -> Batch:
+    """Read and decode a batch of readers and their ids. No reader has made its request yet."""
     # A reader's `prefetch` waits for the response's headers, so it cannot overlap requests.
     each = fetching_pool(request.workers).map if request.is_tuned else map
-    ids = [id_in(reader.key) for reader in readers]
+    readers, ids = zip(*rows, strict=True)
     pairs = zip(each(methodcaller("read"), readers), ids, strict=True)
     return collate_for(request)([(*request.transform(image, targets[id]), id) for image, id in pairs])
 
@@ -45,16 +44,22 @@ class S3Connector(LooseFiles):
 
     def open(self, request: Request) -> Epochs:
         from s3torchconnector import S3ClientConfig, S3MapDataset
+        from torch.utils.data import StackDataset
 
         s3 = request.s3
         assert s3
         export_credentials(s3)
         config = S3ClientConfig(force_path_style=bool(s3.endpoint_url))
         service = {"region": s3.region, "endpoint": s3.endpoint_url, "s3client_config": config}
-        targets = json.load(S3MapDataset.from_objects(f"{request.location}/{TARGETS}", **service)[0])
-        # By name, since a listing is in order on some services only.
-        urls = [f"{request.location}/{image_name(id)}" for id in kept_ids(targets, request)]
-        dataset = S3MapDataset.from_objects(urls, **service)
+        if request.files:
+            urls, targets = map(list, zip(*request.files, strict=True))
+            ids = list(range(len(urls)))
+        else:
+            targets = json.load(S3MapDataset.from_objects(f"{request.location}/{TARGETS}", **service)[0])
+            ids = kept_ids(targets, request)
+            # By name, since a listing is in order on some services only.
+            urls = [f"{request.location}/{image_name(id)}" for id in ids]
+        dataset = StackDataset(S3MapDataset.from_objects(urls, **service), ids)
         return sampled_epochs(
             dataset, request, self.options, collate_fn=partial(read_batch, request, targets)
         )

@@ -39,9 +39,26 @@ def has_kept_label(request: Request, targets: list[Target], path: str) -> bool:
 
 def decode(request: Request, targets: list[Target], file: tuple[str, Any]) -> Item:
     path, stream = file
-    image, id = stream.read(), id_in(path)
+    image = stream.read()
     stream.close()
+    if isinstance(path, ListedPath):
+        return *request.transform(image, path.target), path.id
+    id = id_in(path)
     return *request.transform(image, targets[id]), id
+
+
+class ListedPath(str):
+    """Leads to one of the user's own files, whose name tells neither its id nor its target."""
+
+    id: int
+    target: Target
+
+
+def listed_path(files: Any, id: int) -> ListedPath:
+    name, target = files[id]
+    path = ListedPath(name)
+    path.id, path.target = id, target
+    return path
 
 
 class Torchdata(LooseFiles):
@@ -73,16 +90,20 @@ class Torchdata(LooseFiles):
         from torch.utils.data import DataLoader
         from torchdata.datapipes.iter import IterableWrapper
 
-        [(_, stream)] = open_files(IterableWrapper([f"{request.location}/{TARGETS}"]), request)
-        targets = json.loads(stream.read())
-        stream.close()
-
-        paths = [f"{request.location}/{image_name(id)}" for id in range(len(targets))]
-        pipe = IterableWrapper(paths, deepcopy=False)
+        if request.files:
+            targets, pipe = [], IterableWrapper(range(request.count))
+        else:
+            [(_, stream)] = open_files(IterableWrapper([f"{request.location}/{TARGETS}"]), request)
+            targets = json.loads(stream.read())
+            stream.close()
+            paths = [f"{request.location}/{image_name(id)}" for id in range(len(targets))]
+            pipe = IterableWrapper(paths, deepcopy=False)
         if request.keep is not None:
             pipe = pipe.filter(partial(has_kept_label, request, targets))
         # Names are shuffled, then dealt to ranks and workers, before any file is opened.
-        pipe = pipe.shuffle(buffer_size=len(paths)).sharding_filter()
+        pipe = pipe.shuffle(buffer_size=request.count).sharding_filter()
+        if request.files:
+            pipe = pipe.map(partial(listed_path, request.files))
         pipe = open_files(pipe, request).map(partial(decode, request, targets))
         loader = DataLoader(pipe, shuffle=True, **loader_arguments(request, self.options))
         return lambda _: loader

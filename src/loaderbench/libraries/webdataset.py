@@ -1,6 +1,7 @@
 """Load tar shards with WebDataset."""
 
 import json
+import random
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -38,6 +39,7 @@ class WebDataset(Library):
     shuffles, filters = "Shards, then a buffer of 1,000", "The stream, before decoding"
     departures = {
         "An explicit `DataPipeline`": "`shardshuffle` gives a rank the same shards in every epoch",
+        "The buffer draws from `random`": "the DataLoader seeds that, and its own follows the clock",
         "`s3://` through boto3": "the documented `pipe:aws s3 cp` starts a process for each shard",
     }
     s3_modules = ("boto3",)
@@ -72,7 +74,7 @@ class WebDataset(Library):
             wds.split_by_worker,
             wds.tarfile_to_samples(),
             *([] if request.keep is None else [wds.select(partial(has_kept_label, request))]),
-            wds.shuffle(self.options.shuffle_buffer),
+            wds.shuffle(self.options.shuffle_buffer, rng=random),
             wds.map(partial(decode, request)),
         )
         loader = wds.WebLoader(dataset, **loader_arguments(request, self.options))

@@ -5,6 +5,7 @@ import pickle
 import random
 import subprocess
 import sys
+import tempfile
 from collections.abc import Iterator
 from pathlib import Path
 
@@ -44,7 +45,9 @@ def convert(library: Library, files: FileList, folder: Path) -> None:
     search_path = os.pathsep.join([str(FOLDER.parents[1]), *sys.path])
     work = pickle.dumps((library, files, folder.absolute()))
     command = [sys.executable, "-m", __name__]
-    subprocess.run(command, input=work, env=os.environ | {"PYTHONPATH": search_path}, check=True)
+    with tempfile.TemporaryDirectory() as private:  # one writer empties the folder `data` in TMPDIR
+        variables = {"PYTHONPATH": search_path, "TMPDIR": private, "RANK": "0", "WORLD_SIZE": "1"}
+        subprocess.run(command, input=work, env=os.environ | variables, check=True)
 
 
 if __name__ == "__main__":

@@ -1,20 +1,21 @@
 """Give a library's epochs, as its adapter opens them, the manners of a DataLoader."""
 
 import copy
+import itertools
 import math
 import random
-import tempfile
 from collections.abc import Iterator
-from functools import cached_property, partial
-from pathlib import Path
+from functools import partial
 from typing import Any
 
 import torch
 
 from ..api import Batch, Epochs, Library, Request, S3Access
+from ..libraries.shared.variables import variables_set
 from .converting import convert
 from .data_loader import normalised, own_device, rank_and_ranks
 from .file_list import ABOUT, FileList
+from .machines import launcher_variables, nodes_and_cache, wait_for_ranks
 from .store import stored
 
 FURTHER_PASS = 10**6  # is added to an epoch's number
@@ -40,6 +41,8 @@ class LibraryLoader:
             raise ValueError(f"{library.label} takes no `transform`: {reason}.")
         self._library, self._transform, self._copy_ahead = library, transform, copy_ahead
         self.count, self.batch_size, self.epoch = len(files), batch_size, 0
+        self._seed, self._is_under_way = seed, False
+        self._epochs: Epochs | None = None  # opened late, since Lightning starts its ranks after this
         location = str(files.root)
         if store:
             writer = library.remote_writer() if s3 and library.remote_writer else library
@@ -54,9 +57,7 @@ class LibraryLoader:
             count=len(files),
             batch_size=batch_size,
             workers=workers,
-            seed=seed,
             keep=None,
-            cache_dir=Path(tempfile.gettempdir(), f"loaderbench-{ABOUT['id']}"),
             transform=transform,
             tuning="tuned",
         )
@@ -70,42 +71,40 @@ class LibraryLoader:
 
     def __iter__(self) -> Iterator[Any]:
         self.epoch += 1  # an adapter's epoch 0 is the benchmark's warm-up
-        pairs = ((images, targets) for images, targets, _ in self._as_many_as_promised(self.epoch))
+        pairs = self._as_many_as_promised(self.epoch)
         if not self._transform.yields_bytes:
             return pairs
         return normalised(pairs, self._transform.normaliser, self._copy_ahead)
 
-    @cached_property
-    def _epochs(self) -> Epochs:
-        rank, ranks = rank_and_ranks()
-        request = self._request(rank=rank, ranks=ranks, device=own_device())
-        if self._library.worker_kind == "threads" or not request.workers:
-            self._transform.rng = random.Random(f"{request.seed} {rank}")
-        request.cache_dir.mkdir(exist_ok=True)
-        return self._library.open(request)
+    def _as_many_as_promised(self, epoch: int) -> Iterator[Any]:
+        """Yield `len(self)` batches however the shards divide, or the ranks would wait for each other."""
+        promised = len(self)
+        for count, (images, targets, _) in enumerate(self._topped_up(epoch), start=1):
+            pair = images, copy.deepcopy(targets)  # a loader may fill its buffers again
+            if count in (promised - 1, promised):
+                last = copy.deepcopy(pair)
+            if count < promised:
+                yield pair
+        # The library's epoch ends before the last batch, since a loop may not ask for another.
+        wait_for_ranks()  # or the first to exit would take its machine's cache, or its Ray, from the others
+        yield last
 
-    def _as_many_as_promised(self, epoch: int) -> Iterator[Batch]:
-        """Drop or add batches where shards do not divide evenly, or the ranks would wait for each other."""
-        missing, last = len(self), None
-        for last in self._full_batches(epoch):
-            if missing:
-                missing -= 1
-                yield last
-        if last is None:
+    def _topped_up(self, epoch: int) -> Iterator[Batch]:
+        """Yield an epoch, and the start of a further one if it is more than one batch short."""
+        count = 0
+        for batch in self._full_batches(epoch):
+            count += 1
+            yield batch
+        if not count:
             raise RuntimeError("This rank got no samples, since there are more ranks than shards.")
-        if missing == 1:
-            yield last
-            return
-        while missing:
-            epoch += FURTHER_PASS
-            for _, batch in zip(range(missing), self._full_batches(epoch), strict=False):
-                missing -= 1
-                yield batch
+        if count < len(self) - 1:
+            further = map(self._full_batches, itertools.count(epoch + FURTHER_PASS, FURTHER_PASS))
+            yield from itertools.islice(itertools.chain.from_iterable(further), len(self) - count)
 
     def _full_batches(self, epoch: int) -> Iterator[Batch]:
         """Join the short batches with which each worker of a stream ends."""
         short = []
-        for batch in self._epochs(epoch):
+        for batch in self._batches(epoch):
             if len(batch.ids) == self.batch_size:
                 yield batch
             else:
@@ -115,6 +114,35 @@ class LibraryLoader:
             for start in range(0, len(ids), self.batch_size):
                 rows = slice(start, start + self.batch_size)
                 yield Batch(images[rows], targets[rows], ids[rows])
+
+    def _batches(self, epoch: int) -> Iterator[Batch]:
+        if self._epochs is None:
+            self._epochs = self._open(self._seed)
+        elif self._is_under_way and self._library.continues_abandoned_epochs:
+            self._epochs = self._open(self._seed + epoch)
+        self._is_under_way = True
+        # A DataLoader inside the library seeds its workers from torch's own generator, as it starts.
+        with torch.random.fork_rng(devices=[]):
+            torch.default_generator.manual_seed(hash((self._seed, rank_and_ranks()[0], epoch)))
+            batches = iter(self._epochs(epoch))
+            batch = next(batches, None)
+        while batch is not None:
+            yield batch
+            batch = next(batches, None)
+        self._is_under_way = False
+
+    def _open(self, seed: int) -> Epochs:
+        device = own_device()
+        with torch.cuda.device(-1 if device == "cpu" else device):  # NCCL talks through the current one
+            nodes, cache_dir = nodes_and_cache()
+            rank, ranks = rank_and_ranks()
+            request = self._request(
+                rank=rank, ranks=ranks, nodes=nodes, seed=seed, device=device, cache_dir=cache_dir
+            )
+            if self._library.worker_kind == "threads" or not request.workers:
+                self._transform.rng = random.Random(f"{seed} {rank}")
+            with variables_set(**launcher_variables(request)):
+                return self._library.open(request)
 
 
 def _joined(parts: tuple[Any, ...]) -> Any:

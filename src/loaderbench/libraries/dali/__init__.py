@@ -5,8 +5,9 @@ from dataclasses import dataclass
 from typing import Any
 
 from ...api import Batch, Epochs, Library, Request, Resumable
-from ..shared.locations import export_credentials
+from ..shared.locations import credential_variables, export_credentials
 from ..shared.loose_files import ImageFiles, LooseFiles
+from ..shared.variables import variables_set
 
 WARMUP_SEED = 500
 
@@ -23,7 +24,7 @@ class DALI(LooseFiles):
     tuned = "As stock, which is already its best practice"
     shuffles, filters = "All file names", "An index of the labels"
     resumes = "Its iterator's `checkpoints`, with `enable_checkpointing`"
-    lists_its_objects = True
+    lists_its_objects = continues_abandoned_epochs = True
     s3_modules = ("boto3",)
     unsupported = {
         "workers=0": "a DALI pipeline needs at least one thread",
@@ -56,7 +57,8 @@ class DALI(LooseFiles):
         files, depth = ImageFiles(request), self.options.prefetch_queue_depth
         ids, all_targets = list(files.ids), files.all_targets()
         labels = torch.tensor(all_targets) if request.task == "classification" else None
-        timed = operators.build(request, ids, request.seed, depth)
+        with variables_set(**credential_variables(request.s3) if request.s3 else {}):  # for its endpoint
+            timed = operators.build(request, ids, request.seed, depth)
 
         def converted(batches: Any) -> Iterator[Batch]:
             for [batch] in batches:

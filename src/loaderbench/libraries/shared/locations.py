@@ -2,14 +2,14 @@
 
 import os
 from pathlib import Path
-from typing import Any, BinaryIO
+from typing import Any
 
 from ...pipeline.buckets import S3Access
 from ...pipeline.buckets import aws_arguments as aws_arguments
 from ...pipeline.dataset import read_file
 
 
-def open_stream(path: str, s3: S3Access | None) -> BinaryIO:
+def open_stream(path: str, s3: S3Access | None) -> Any:
     return s3.open(path) if s3 else Path(path).open("rb")
 
 
@@ -25,8 +25,12 @@ def credential_variables(s3: S3Access) -> dict[str, str]:
 
 
 def export_credentials(s3: S3Access) -> None:
-    """Put the credentials into environment variables, for a library that takes them from nowhere else."""
-    os.environ.update(credential_variables(s3))
+    """Put the keys into environment variables, for a library that takes them from nowhere else.
+
+    Without keys this is a user's own process, whose other clients must not be led to this endpoint.
+    """
+    if s3.access_key:
+        os.environ.update(credential_variables(s3))
 
 
 def activeloop_creds(s3: S3Access | None) -> dict[str, str] | None:
