@@ -10,10 +10,11 @@ from PIL import Image
 
 from loaderbench.api import Normalize
 from loaderbench.pipeline.decoders import draft, pillow
-from loaderbench.pipeline.users_function import UsersFunction
+from loaderbench.pipeline.transform import UsersFunction
 from loaderbench.worker.transforms import TimedTransform
 
 DECODERS = ("pillow", "draft", "simplejpeg", "opencv", "torchcodec")
+HANDS_OVER_TO = {"draft": (draft, "open_image"), "simplejpeg": (draft, "decode")}
 PART, SIDE = (8, 16, 72, 56), 16  # small enough for a JPEG to be decoded at half its size
 
 
@@ -28,8 +29,8 @@ def outcomes(content, expected, white):
     loaded = Image.Image.resize
     for name in DECODERS:
         decode, seen = importlib.import_module(f"loaderbench.pipeline.decoders.{name}").decode, {}
-        stand_in = draft if name == "simplejpeg" else pillow  # both decode with Pillow
-        by_pillow = stand_in.decode
+        module, function = HANDS_OVER_TO.get(name, (pillow, "decode"))
+        by_pillow = getattr(module, function)
 
         def choose(*size, seen=seen):
             seen["told"] = size
@@ -43,10 +44,12 @@ def outcomes(content, expected, white):
             seen["resized_from"] = sorted(picture.size)
             return loaded(picture, *arguments)
 
-        stand_in.decode, Image.Image.resize = handed_over, resize
+        setattr(module, function, handed_over)
+        Image.Image.resize = resize
         whole, size = decode(content, None, lambda *_: None, False, white, False)
         mirrored, same_size = decode(content, SIDE, choose, True, white, False)
-        stand_in.decode, Image.Image.resize = by_pillow, loaded
+        setattr(module, function, by_pillow)
+        Image.Image.resize = loaded
         found[name] = seen | {
             "sizes": list({tuple(size), tuple(same_size), seen["told"]}),
             "whole": distance(whole, expected),

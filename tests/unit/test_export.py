@@ -1,12 +1,15 @@
 """The export holds the timed modules as they are, and lists what `inspect` reads."""
 
 import ast
+import importlib
 import json
+import shutil
 import subprocess
 import sys
 import time
 from collections import Counter
 from pathlib import Path
+from unittest import mock
 
 import layouts
 import mixed_images
@@ -90,6 +93,7 @@ def test_the_modules_are_the_timed_ones_byte_for_byte_and_import_no_loaderbench(
     [
         ("pets", "stock", "torchvision"),
         ("pets", "tuned", "pillow"),
+        ("pets", "tuned", "draft"),
         ("pets", "tuned", "torchcodec"),
         ("boxes", "tuned", "pillow"),
     ],
@@ -226,6 +230,22 @@ def test_an_edited_script_keeps_its_modules_and_an_edited_module_is_put_aside(pe
     script.unlink()
     assert export_of(pets).edited_modules == []
     assert not (OUT / "loader/libraries/webdataset.py").exists()
+
+
+def test_a_script_that_names_other_data_does_not_get_the_new_datas_labels(pets, monkeypatch):
+    export_of(pets)
+    export_of(shutil.copytree(pets, "relabelled"))
+    monkeypatch.syspath_prepend(OUT)
+    with mock.patch.dict(sys.modules):
+        file_list = importlib.import_module("loader.training.file_list").FileList
+        assert len(file_list(str(Path("relabelled").absolute()), "train")) == 6
+        with pytest.raises(ValueError, match="Correct DATA"):
+            file_list(str(pets), "train")
+
+
+def test_advice_does_not_keep_the_lists_of_smaller_copies(pets):
+    export_of(pets, store_size=32)
+    assert not write_export(question_for(pets), DATALOADER, OUT, keeps_lists=True).about.are_copies
 
 
 def test_a_package_of_the_users_that_is_named_loader_is_left_alone(pets):

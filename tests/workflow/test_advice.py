@@ -8,6 +8,7 @@ import shutil
 import subprocess
 
 import pytest
+from advised import listed
 from support import Folder, write_image_folder
 
 from loaderbench.files import PROJECT
@@ -123,6 +124,26 @@ def test_a_round_is_an_ordinary_run_and_cleaning_leaves_it_nothing_to_do(tutoria
     assert "Nothing to be done" in folder.run("--configfile", config)
     assert (folder.records(), folder.table()) == (tutorial.records(), tutorial.table())
     assert not (cache / "envs").exists()
+
+
+def test_export_lists_changed_data_measures_nothing_and_leaves_an_edited_script(tutorial, tmp_path):
+    folder = Folder(shutil.copytree(tutorial.path, tmp_path / "copy"))
+    folder.results = folder.path / "results" / "advice"
+    script = folder.results / "use_loader.py"
+    script.write_text(edited := script.read_text() + "model = Mine()\n")
+    shutil.copy(folder.path / "pets/train/cat/3.jpg", folder.path / "pets/train/dog/new.jpg")
+    said = folder.run(verb="export")
+    assert "301 in train, 30 in val" in said and "train/cat/broken.jpg" in said
+    assert ("train/dog/new.jpg", 1) in listed(folder.results)
+    assert (list(folder.results.glob("*.py")), script.read_text()) == ([script], edited)
+
+    said = folder.run("--to", "project", "--library", "WebDataset", "--store-format", "jpeg", verb="export")
+    assert "webdataset==" in said and "WebDataset()" in (folder.path / "project/use_loader.py").read_text()
+    folder.run("--to", "project", verb="export")
+    assert {name.rpartition(".")[2] for name, _ in listed(folder.path / "project")} == {"jpg"}
+    assert folder.records() == tutorial.records()
+    for words, message in (("--to pets/code", "inside your data"), ("--name other", "holds no advice")):
+        assert message in folder.run(*words.split(), verb="export", succeeds=False)
 
 
 def test_the_command_refuses_without_a_traceback(folder):

@@ -35,13 +35,14 @@ class AdvisedSetup(TypedDict):
 class Export:
     script: Script
     path: Path  # of the script
+    is_new: bool  # whether that was written now
     about: About
     edited_modules: list[Path]
 
     def notes(self) -> list[str]:
         """Return what the user must know before running the script."""
         about, notes = self.about, []
-        if self.path.name != SCRIPT:
+        if self.is_new and self.path.name != SCRIPT:
             notes.append(f"{SCRIPT} is left as it is, since it may hold your edits.")
         notes += [f"Your edits of a module are kept as {path}." for path in self.edited_modules]
         if not about.counts:
@@ -51,7 +52,8 @@ class Export:
                 f"There was no time to open {about.unopened:,} of its files, and a damaged one would stop "
                 "the training. `loaderbench export` opens all, and leaves those out."
             )
-        return notes + self.script.notes() + first_lines(about.notes)
+        notes += self.script.notes() if self.is_new else []
+        return notes + first_lines(about.notes)
 
 
 def write_export(
@@ -68,10 +70,12 @@ def write_export(
     check_is_ours(folder / PACKAGE)
     if not (folder / PACKAGE).exists():
         write_json(folder / PACKAGE / MANIFEST, {})
-    about = read_about(folder / LISTS) if keeps_lists else None
-    about = about or write_lists(question.found, folder / LISTS, deadline, limit)
+    about = read_about(folder / LISTS)
+    if not (keeps_lists and about) or about.store_size or about.store_format:
+        about = write_lists(question.found, folder / LISTS, deadline, limit)
     script = Script(question, setup, about.has_avif)
     path = next(filter(imports_of, sorted(folder.glob("use_loader*.py"))), None) if keeps_script else None
+    is_new = not path
     if not path:
         path = editable.place_for(folder / SCRIPT)
         editable.write_sealed(path, script.text(path.name))
@@ -79,7 +83,7 @@ def write_export(
     unneeded += [] if about.white or about.unopened else ["pipeline.levels"]
     unneeded += ["pipeline.decoders.fallback"] if about.are_plain_jpegs else []
     imported = [name for file in folder.glob("*.py") for name in imports_of(file)]
-    return Export(script, path, about, write_modules(folder / PACKAGE, imported, unneeded))
+    return Export(script, path, is_new, about, write_modules(folder / PACKAGE, imported, unneeded))
 
 
 @rewording_errors()
@@ -103,7 +107,9 @@ def export(name: str, to: str | None, changes: dict[str, Any]) -> str:
         lines += [f"Skipped {len(skipped):,}:", *first_lines(skipped)]
     if not is_timed:
         lines.append("The advice has no `ok` measurement of this loader.")
-    return "\n".join([*lines, *done.notes(), f"Install: {done.script.install_line()}"])
+    if done.is_new:
+        lines.append(f"Install: {done.script.install_line()}")
+    return "\n".join([*lines, *done.notes()])
 
 
 def _question_of(

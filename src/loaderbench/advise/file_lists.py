@@ -46,6 +46,7 @@ class About:
     has_avif: bool = False
     skipped: list[tuple[str, str]] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
+    earlier_paths: list[str] = field(default_factory=list)  # a script that still names one is refused
     id: str = ""  # changes with any training file or target
 
 
@@ -71,6 +72,8 @@ def write_lists(
         except OutOfTime:
             about = _Lister(found, unfinished, storing, pool, deadline).about
             about.classes = earlier.classes if earlier and earlier.path == about.path else []
+        if earlier:
+            about.earlier_paths = sorted({*earlier.earlier_paths, earlier.path} - {about.path})
         write_json(unfinished / ABOUT, asdict(about))
     return about
 
@@ -82,7 +85,7 @@ class _Lister:
         self._found, self._folder, self._storing = found, folder, storing
         self._pool, self._deadline, self._ranges = pool, deadline, set[ValueRange | None]()
         settings = found.settings
-        path = settings.path if settings.is_remote else str(settings.folder.absolute())
+        path = settings.path.rstrip("/") if settings.is_remote else str(settings.folder.absolute())
         self.about = About(path, settings.task, storing.size, storing.format, needs_copies(found))
         remove(folder)
         folder.mkdir()

@@ -97,7 +97,7 @@ class Script:
             return {"function": Function(str(user_path(function.file).absolute()), function.name)}
         steps: dict[type, Any] = {type(step): step for step in self._settings.steps()}
         crop = steps.get(RandomResizedCrop)
-        imports = {"transform": ["central_crop", "random_crop"] if crop else []}
+        imports = {"transform": ["UsersFunction", *(["central_crop", "random_crop"] if crop else [])]}
         if crop and self.setup.library != BASELINE:
             imports["transform"].remove("random_crop")
         if self.setup.decoder == "torchvision":

@@ -1,4 +1,4 @@
-"""Make batches in memory that is used again, since fresh pages cost about as much as decoding does."""
+"""Stack and normalise batches in memory that is used again: fresh pages cost as much as decoding does."""
 
 import math
 import weakref
@@ -14,6 +14,7 @@ _spare: dict[int, list[Any]] = defaultdict(list)
 # A worker's blocks of shared memory. The first byte of each is 1 while the training process may read it.
 _blocks: list[Any] = []
 HEADER_BYTES = 64
+FLOATS_AT_ONCE = 200_000  # so many stay in a core's cache between being written, scaled and shifted
 
 
 def collate(items: Sequence[tuple[Any, ...]], *, reuses_memory: bool = False) -> tuple[Any, ...]:
@@ -29,6 +30,37 @@ def collate(items: Sequence[tuple[Any, ...]], *, reuses_memory: bool = False) ->
         return loan, *targets
     memory = torch.from_numpy(reused_array((len(images) * images[0].nbytes,), "uint8"))
     return torch.stack(images, out=memory.view(dtype).view(shape)), *targets
+
+
+class Normaliser:
+    """Maps each channel's levels to (level / 255 - mean) / std."""
+
+    def __init__(self, mean: tuple[float, ...], std: tuple[float, ...]) -> None:
+        self.mean, self.std = mean, std
+        self.mean_colour = np.rint(255 * np.array(mean)).astype(np.uint8)[:, None, None]
+        self._scale = (1 / (255 * np.array(std))).astype(np.float32)[:, None, None]
+        self._shift = (np.array(mean) / std).astype(np.float32)[:, None, None]
+        self._on_device: dict[Any, Any] = {}
+
+    def in_place(self, floats: Any) -> None:
+        floats *= self._scale
+        floats -= self._shift
+
+    def __call__(self, images: Any) -> Any:
+        """Normalise a batch of uint8 RGB images on the device that it is on. Others stay as they are."""
+        if images.dtype != torch.uint8 or images.shape[1:-2] != (3,):
+            return images
+        if images.device.type != "cpu":
+            if images.device not in self._on_device:
+                both = np.stack([self._scale, self._shift])
+                self._on_device[images.device] = torch.from_numpy(both).to(images.device)
+            scale, shift = self._on_device[images.device]
+            return images.float().mul_(scale).sub_(shift)
+        floats, rows = reused_array(images.shape), max(1, FLOATS_AT_ONCE // images[0].numel())
+        for start in range(0, len(images), rows):
+            np.copyto(floats[start : start + rows], images.numpy()[start : start + rows])
+            self.in_place(floats[start : start + rows])
+        return torch.from_numpy(floats)
 
 
 def reused_array(shape: tuple[int, ...], dtype: str = "float32") -> Any:

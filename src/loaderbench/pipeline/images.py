@@ -1,9 +1,11 @@
-"""Open the bytes of any image file."""
+"""Open the bytes of any image file with Pillow, and take pixels from the image."""
 
 import io
 import re
 from contextlib import suppress
+from typing import Any
 
+import numpy as np
 from PIL import ExifTags, Image, PngImagePlugin
 
 # For the EXIF orientations 2 to 8, the numbers of the `Image.Transpose` methods that set them upright.
@@ -49,3 +51,12 @@ def orientation_of(picture: Image.Image) -> int:
         if orientation in TURNS:
             return int(orientation)
     return 1
+
+
+def planes_of(picture: Image.Image, side: int | None, part: Any, flipped: bool) -> Any:
+    if side:
+        picture = picture.resize((side, side), Image.Resampling.BILINEAR, part)
+    if flipped:
+        picture = picture.transpose(Image.Transpose.FLIP_LEFT_RIGHT)
+    planes = bytearray().join(picture.tobytes("raw", band) for band in "RGB")
+    return np.frombuffer(planes, np.uint8).reshape(3, picture.height, picture.width)

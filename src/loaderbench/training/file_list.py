@@ -21,6 +21,8 @@ class FileList:
     def __init__(self, data: str | None, split: str, read: Any = read_file) -> None:
         if split not in ABOUT["counts"]:
             raise ValueError(f"{FOLDER} lists no split {split!r}. If there is one, run `loaderbench export`.")
+        if data in ABOUT["earlier_paths"]:
+            raise ValueError(f"{FOLDER} now lists {ABOUT['path']}, and not {data}. Correct DATA.")
         self.root = str(FOLDER / "images") if ABOUT["are_copies"] else data
         self.read = read_file if ABOUT["are_copies"] else read
         self._text = (FOLDER / f"{split}.jsonl").read_bytes()

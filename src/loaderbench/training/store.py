@@ -47,7 +47,7 @@ def copied(files: FileList, store: str, s3: S3Access | None) -> FileList:
     def write(folder: Path) -> None:
         _in_threads(lambda index: copy(folder, files[index][0]), range(len(files)))
 
-    files.root, files.read = stored(store, s3, "files", write), s3.read if s3 else read_file
+    files.root, files.read = stored(store, s3, "originals", write), s3.read if s3 else read_file
     return files
 
 

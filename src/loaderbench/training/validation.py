@@ -6,8 +6,8 @@ from typing import Any
 import torch
 from PIL import Image
 
+from ..pipeline.batches import Normaliser
 from ..pipeline.decoders.pillow import decode
-from ..pipeline.normalising import Normaliser
 from ..pipeline.transform import SharedTransform, central_crop
 from .file_list import ABOUT, PIXELS
 

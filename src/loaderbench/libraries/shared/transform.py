@@ -4,10 +4,9 @@ from functools import partial
 from typing import Any
 
 from ...api import Cutout, Flip, Function, Normalize, RandomResizedCrop, Resize, Step
-from ...pipeline.normalising import Normaliser
-from ...pipeline.transform import SharedTransform, random_crop
+from ...pipeline.batches import Normaliser
+from ...pipeline.transform import SharedTransform, UsersFunction, random_crop
 from ...pipeline.users_file import FromFile
-from ...pipeline.users_function import UsersFunction
 
 
 def transform_of(

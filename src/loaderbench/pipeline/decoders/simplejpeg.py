@@ -6,9 +6,8 @@ from typing import Any
 from PIL import Image
 from simplejpeg import decode_jpeg, decode_jpeg_header
 
-from ..images import open_header, orientation_of
+from ..images import open_header, orientation_of, planes_of
 from . import draft
-from .pillow import planes_of
 
 
 def decode(content: bytes, side: int | None, choose: Any, flipped: bool, white: Any, is_plain: bool) -> Any:
