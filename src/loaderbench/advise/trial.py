@@ -14,7 +14,7 @@ from typing import TypedDict
 from loaderbench.advise import editable
 from loaderbench.advise.export import Export, write_export
 from loaderbench.advise.hints import for_advise
-from loaderbench.advise.script import Store
+from loaderbench.advise.script import Script, Store
 from loaderbench.errors import UserError
 from loaderbench.files import digest, write_json
 from loaderbench.harness.addons import addon_folders
@@ -44,14 +44,23 @@ class TrialNote(TypedDict):
 
 def try_script(export: Export, plan: Plan, planned: PlannedCell, samples: int, timeout_s: float) -> Trial:
     """Return what the script did. One that has already run well is not run again."""
-    script, ranks = export.script, planned.cell.ranks
+    script = export.script
     if script.question.found.settings.is_remote and script.question.storage.kind == "minio":
         return Trial(problem="It has not been run, since it needs that first.")
-    log, kept = plan.results.log("rounds", "use_loader"), _note_of_trial(plan.results)
+    kept = _note_of_trial(plan.results)
     key = digest(export.path.read_text(*editable.ENCODING), planned.records[0])
     if (earlier := read_note(kept, TrialNote)) and earlier["key"] == key:
         return earlier["trial"]
-    adapter = plan.adapters[script.setup.library]
+    trial = run_trial(script, plan, planned, samples, timeout_s)
+    if not trial.problem:
+        write_json(kept, {"key": key, "trial": asdict(trial)})
+    return trial
+
+
+def run_trial(script: Script, plan: Plan, planned: PlannedCell, samples: int, timeout_s: float) -> Trial:
+    """Export so many images to a temporary folder, and run the script there in its library's environment."""
+    adapter, ranks = plan.adapters[script.setup.library], planned.cell.ranks
+    log = plan.results.log("rounds", "use_loader")
     try:
         with (
             scratch_folder(plan.results.folder.absolute()) as folder,
@@ -75,9 +84,7 @@ def try_script(export: Export, plan: Plan, planned: PlannedCell, samples: int, t
     if len(epochs) != (EPOCHS - 1) * ranks:
         return Trial(problem=f"It failed when it was tried. See {log}.")
     count, seconds = (sum(map(float, column)) for column in zip(*epochs, strict=True))
-    trial = Trial(ranks * count / seconds)
-    write_json(kept, {"key": key, "trial": asdict(trial)})
-    return trial
+    return Trial(ranks * count / seconds)
 
 
 def seal_tried_script(results: Results) -> None:
