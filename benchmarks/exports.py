@@ -20,9 +20,9 @@ from loaderbench.advise.script import Script
 from loaderbench.advise.trial import run_trial
 from loaderbench.libraries import built_in, built_in_names
 
-PAIRS, IMAGES, BATCH_SIZE = int(os.environ.get("PAIRS", 5)), 2048, 32
+PAIRS, IMAGES, BATCH_SIZE = int(os.environ.get("PAIRS", 3)), 2048, 32
 LIBRARIES = os.environ["LIBRARIES"].split(",") if "LIBRARIES" in os.environ else built_in_names()
-TIMEOUT_S = 300
+ROUND, TIMEOUT_S = "finals", 300
 
 
 def ratios_of(library: str, images: Path) -> Iterator[float]:
@@ -36,12 +36,13 @@ def ratios_of(library: str, images: Path) -> Iterator[float]:
         consumer="none",
         batch_size=BATCH_SIZE,
         ranks=1,
-        minutes=10,
+        minutes=4,
     )
     rounds, setup = Rounds(question), Setup(library, question.cores_per_rank)
     grid = setup._asdict() | {"start": rounds.sizing.start, "epochs": rounds.sizing.epochs}
     for pair in range(1, PAIRS + 1):
-        rounds.measure(f"pair{pair}", [grid], math.inf, repetitions=pair)
+        rounds.measure(ROUND, [grid], math.inf, repetitions=pair)
+        rounds.config_of(ROUND).unlink()  # or the round would keep its number of repetitions
         plan, job = rounds.plan(), rounds.rows().sort_values("started_at").iloc[-1]
         trial = run_trial(Script(question, setup), plan, plan.cells[0], rounds.sizing.samples, TIMEOUT_S)
         if job["status"] != "ok" or not trial.samples_per_s:
