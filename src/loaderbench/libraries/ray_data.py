@@ -6,7 +6,9 @@ import os
 import random
 import secrets
 import sys
+import time
 from collections.abc import Iterator
+from contextlib import closing
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
@@ -22,6 +24,7 @@ from .shared.variables import variables_set
 ROWS_A_GROUP = 256
 TOKEN = "ray_auth_token"
 TUNED_PREFETCH_BATCHES, TUNED_BLOCK_MIB = 4, 32
+LONGEST_SHUTDOWN_S, HOLDING_S, MOST_ROUNDS = 5, 0.3, 20
 
 
 class RayData(Library):
@@ -47,6 +50,7 @@ class RayData(Library):
         "`use_datasource_v2=False`": "it would start actors in each epoch, and give 128 MB to one worker",
         "`read_op_min_num_blocks=1`": "200 blocks would be so small that their tasks cost more than decoding",
         "`shuffle_batches`, not a local buffer": "that would hold and copy decoded images",
+        "Workers are started again after an epoch that is left early": "Ray kills them then, as after the warm-up",
         "Parquet without compression": "a JPEG does not compress",
     }
 
@@ -106,9 +110,41 @@ class RayData(Library):
         )
 
         def epoch(number: int) -> Iterator[Batch]:
-            return (Batch(batch["image"], batch["target"], batch["id"]) for batch in batches)
+            try:
+                with closing(iter(batches)) as iterator:
+                    for batch in iterator:
+                        yield Batch(batch["image"], batch["target"], batch["id"])
+            except GeneratorExit:
+                if local_rank == 0 and ray.is_initialized():
+                    _replace_workers(request)
 
         return epoch
+
+
+def _replace_workers(request: Request) -> None:
+    """Start the workers that Ray kills when an epoch is left early, as the warm-up is.
+
+    A new one takes seconds to import torch, which no epoch of a training would have to wait for.
+    """
+    import ray
+
+    cpus, deadline = request.workers * request.local_ranks, time.monotonic() + LONGEST_SHUTDOWN_S
+    # With several ranks, the tasks end only once the last rank has left the epoch.
+    while ray.available_resources().get("CPU", 0) < cpus and time.monotonic() < deadline:
+        time.sleep(0.05)
+    start = ray.remote(_start_worker)
+    for _ in range(MOST_ROUNDS):  # a worker that was spared takes all tasks until the new ones are up
+        if len(set(ray.get([start.remote(request) for _ in range(cpus)]))) == cpus:
+            break
+
+
+def _start_worker(request: Request) -> int:
+    """Return the worker's process id. Unpickling the request has imported the transform."""
+    import pyarrow.dataset  # noqa: F401
+    import ray.data  # noqa: F401
+
+    time.sleep(HOLDING_S)  # so that each of these tasks needs a worker of its own
+    return os.getpid()
 
 
 def _start_ray(request: Request) -> str:
