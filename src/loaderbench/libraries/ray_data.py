@@ -50,7 +50,7 @@ class RayData(Library):
         "`use_datasource_v2=False`": "it would start actors in each epoch, and give 128 MB to one worker",
         "`read_op_min_num_blocks=1`": "200 blocks would be so small that their tasks cost more than decoding",
         "`shuffle_batches`, not a local buffer": "that would hold and copy decoded images",
-        "Workers are started again after an epoch that is left early": "Ray kills them then, as after the warm-up",
+        "New workers are awaited after the warm-up": "Ray kills its workers when an epoch is left early",
         "Parquet without compression": "a JPEG does not compress",
     }
 
