@@ -12,9 +12,17 @@ from pathlib import Path
 
 from support import Folder
 
+from loaderbench.files import PACKAGE
 from loaderbench.harness.environments import Environment
 
 SCRIPTS = Path(__file__).parent / "check" / "scripts"
+PACKAGES = (
+    *("datasets==5.0.0", "torchdata==0.11.0", "pyarrow==25.0.1", "albumentations==2.0.8", "timm==1.0.32"),
+    *("lightning==2.6.6", "transformers==5.24.1", "accelerate==1.16.0", "tokenizers==0.23.3"),
+    *("wandb==0.32.0", "mlflow-skinny==3.19.0", "numpy==1.26.4", "trl==1.21.0", "grain==0.2.19"),
+    *("gcsfs==2026.6.0", "adlfs==2026.8.0", "obstore==0.12.1", "awscli==1.46.3"),
+)
+OFFLINE = {"HF_HUB_OFFLINE": "1", "GLOO_SOCKET_IFNAME": "lo", "NO_ALBUMENTATIONS_UPDATE": "1"}
 # What each kind of kernel lacks. The first is this machine's own.
 KERNELS = {
     "new": "",
@@ -28,13 +36,17 @@ def python_of(library="pytorch"):
     return os.environ.get("LOADERBENCH_CHECK_PYTHON") or str(Environment.from_lock(library).ensure())
 
 
+def frameworks_python():
+    return str(Environment.from_lock("pytorch", requirements=PACKAGES).ensure())
+
+
 def copy_scripts(folder):
     shutil.copytree(SCRIPTS, folder, dirs_exist_ok=True, ignore=shutil.ignore_patterns("__pycache__"))
     return folder
 
 
-def run_check(folder, *arguments, python=None, kernel="new", **variables):
-    command = [*Folder.COMMAND, "check", "--python", python or python_of(), *arguments]
+def run_check(folder, *arguments, python=None, kernel="new", wrapper=(), **variables):
+    command = [*wrapper, *Folder.COMMAND, "check", "--python", python or python_of(), *arguments]
     if KERNELS[kernel]:
         command = [sys.executable, SCRIPTS.parent / "older_kernel.py", KERNELS[kernel], *command]
     done = subprocess.run(command, cwd=folder, env=os.environ | variables, capture_output=True, text=True)
@@ -53,6 +65,28 @@ def report_of(folder, *arguments, **options):
 def kinds(report, severity="fault"):
     assert "findings" in report, report["error"]
     return {finding["kind"] for finding in report["findings"] if finding["severity"] == severity}
+
+
+def finding_of(report, kind):
+    """Return the evidence and the fix of the first fault of a kind, or else of its first note."""
+    found = [one for one in report["findings"] if one["kind"] == kind]
+    return "{evidence} {fix}".format(**min(found, key=lambda one: one["severity"]))
+
+
+@contextlib.contextmanager
+def checker(module, folder=SCRIPTS, python=None, variables=(), **usual):
+    """Yield a function that calls `check_loader` on a case, in a process that has imported its module."""
+    path = os.pathsep.join(map(str, [PACKAGE.parent, folder]))
+    variables = os.environ | {"PYTHONPATH": path, "PYTHONDONTWRITEBYTECODE": "1"} | dict(variables)
+    pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "text": True}
+    command = [python or python_of(), "-c", (SCRIPTS / "driver.py").read_text(), module]
+    with subprocess.Popen(command, cwd=folder, env=variables, **pipes) as process:
+
+        def check(name, faulty=None, method="fork", **options):
+            print(json.dumps([name, faulty, method, usual | options]), file=process.stdin, flush=True)
+            return json.loads(process.stdout.readline())
+
+        yield check
 
 
 def contents(folder):

@@ -1,13 +1,9 @@
 """Each kind of fault is found in a small loader, and its mended twin is clean."""
 
-import json
 import os
-import subprocess
 
 import pytest
-from checking import SCRIPTS, kinds, python_of
-
-from loaderbench.files import PACKAGE
+from checking import checker, finding_of, kinds
 
 # Each case's faults, and the fewest ranks on which it has them.
 FAULTS = {
@@ -33,6 +29,13 @@ FAULTS = {
     "uneven_empty_rank": ({"uneven_ranks"}, 2),
     "resume": ({"resume"}, 1),
     "memory_growth": ({"memory_growth"}, 1),
+    "idle_workers": ({"idle_workers"}, 1),
+    "repeated_by_growing": ({"repeated"}, 1),
+    "repeated_made_from_numbers": ({"repeated"}, 1),
+    "repeated_in_a_generator": ({"repeated"}, 2),
+    "repeated_in_get_batch": ({"repeated"}, 2),
+    "missing_by_dividing_twice": ({"missing"}, 2),
+    "resume_from_the_start": ({"resume"}, 1),
 }
 NOTES = {
     "drop_last": {"missing"},
@@ -55,15 +58,7 @@ CASES = [
 
 @pytest.fixture(scope="module")
 def check():
-    """Return a function that calls `check_loader` in a process that has imported torch once."""
-    variables = os.environ | {"PYTHONPATH": str(PACKAGE.parent), "PYTHONDONTWRITEBYTECODE": "1"}
-    pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "text": True}
-    with subprocess.Popen([python_of(), SCRIPTS / "driver.py"], env=variables, **pipes) as process:
-
-        def check(name, faulty=None, method="fork", **options):
-            print(json.dumps([name, faulty, method, options]), file=process.stdin, flush=True)
-            return json.loads(process.stdout.readline())
-
+    with checker("loaders") as check:
         yield check
 
 
@@ -131,6 +126,36 @@ def test_a_samples_time_is_split_into_its_stages(check):
     assert timing["advice"].startswith("Set `num_workers=")
 
 
-@pytest.mark.parametrize("name", ["no_data_loader", "empty"])
-def test_a_loader_that_was_not_seen_is_never_clean(check, name):
-    assert "No loader was seen" in check(name)["error"]
+def test_a_loader_without_batches_is_never_clean(check):
+    assert "No loader was seen" in check("empty")["error"]
+
+
+@pytest.mark.parametrize(
+    ("name", "kind", "words", "ranks"),
+    [
+        ("same_draws_of_own_generator", "same_draws", "`generator` of OwnGenerator (loaders.py:", 1),
+        ("same_draws", "same_draws", "The `worker_init_fn` at loaders.py:", 1),
+        ("missing_by_dividing_twice", "missing", "Remove the `DistributedSampler`", 2),
+        ("resume_from_the_start", "resume", "It starts again from its beginning", 1),
+    ],
+)
+def test_a_finding_names_its_cause(check, name, kind, words, ranks):
+    assert words in finding_of(check(name, True, ranks=ranks, epochs=2), kind)
+
+
+@pytest.mark.parametrize("name", ["by_local_rank", "by_local_rank_in_a_stream"])
+def test_dividing_by_the_local_rank_shows_only_on_several_nodes(check, name):
+    alone, spread = (check(name, ranks=2, nodes=nodes, epochs=1) for nodes in (1, 2))
+    assert (kinds(alone), kinds(spread)) == (set(), {"repeated"})
+    assert "LOCAL_RANK" in finding_of(spread, "repeated")
+
+
+def test_python_objects_that_workers_would_copy_are_counted(check):
+    in_objects, in_arrays = (check("copied_on_read", in_objects, epochs=1) for in_objects in (True, False))
+    assert "`rows` has 400,000 Python objects" in finding_of(in_objects, "memory_growth")
+    assert in_arrays["findings"] == []
+
+
+def test_a_list_of_batches_is_a_loader(check):
+    report = check("a_list")
+    assert ([one["samples"] for one in report["loaders"]], kinds(report)) == ([480], {"same_order"})

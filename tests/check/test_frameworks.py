@@ -9,16 +9,20 @@ import subprocess
 import layouts
 import pytest
 from advised import export_of
-from checking import contents, copy_scripts, kinds, python_of, report_of, watched_server, write_files
+from checking import (
+    OFFLINE,
+    contents,
+    copy_scripts,
+    frameworks_python,
+    kinds,
+    python_of,
+    report_of,
+    watched_server,
+    write_files,
+)
 
 from loaderbench.harness.environments import Environment
 
-PACKAGES = (
-    *("datasets==5.0.0", "torchdata==0.11.0", "pyarrow==25.0.1", "albumentations==2.0.8", "timm==1.0.32"),
-    *("lightning==2.6.6", "transformers==5.24.1", "accelerate==1.16.0", "tokenizers==0.23.3"),
-    *("wandb==0.32.0", "mlflow-skinny==3.19.0", "numpy==1.26.4"),
-    *("gcsfs==2026.6.0", "adlfs==2026.8.0", "obstore==0.12.1", "awscli==1.46.3"),
-)
 CHECKPOINTS = (
     "checkpoint-900/model.safetensors",
     "checkpoint-10/tokenizer.json",
@@ -26,7 +30,6 @@ CHECKPOINTS = (
     "best.ckpt",
     "last.ckpt",
 )
-OFFLINE = {"HF_HUB_OFFLINE": "1", "GLOO_SOCKET_IFNAME": "lo"}
 
 
 @pytest.fixture(scope="module")
@@ -41,7 +44,7 @@ def work(tmp_path_factory, python):
 
 @pytest.fixture(scope="module")
 def python():
-    return str(Environment.from_lock("pytorch", requirements=PACKAGES).ensure())
+    return frameworks_python()
 
 
 @pytest.mark.parametrize(("name", "faults"), [("resampled_shards", set()), ("unsplit_shards", {"repeated"})])
@@ -70,7 +73,7 @@ def test_a_frameworks_script_passes_and_leaves_its_checkpoints(work, python, com
     assert (kinds(report), report["error"], report["refusals"]) == (set(), None, [])
     assert contents(work.parent) == before
     assert [one["role"] for one in report["loaders"]] == ["training", "validation"]
-    assert ("padded" in kinds(report, "note")) == (report["loaders"][1]["ranks"] == 2)
+    assert ("padded" in kinds(report, "note")) == ("--ddp" in command)  # a Trainer drops its padding
 
 
 def test_no_library_changes_a_bucket_and_each_can_read_one(work, python):

@@ -100,7 +100,8 @@ def test_an_uploader_runs_only_when_the_user_names_it(project, kernel):
         code = f"os.system('curl -T runs/best.pt {address}/')"
         refused = check_code(project, code, run=run_check, kernel=kernel).stdout
         assert changes == []
-        allowed = check_code(project, code, *refused.split("`")[1].split(), kernel=kernel)
+        [hint] = [part for part in refused.split("`") if part.startswith("--allow")]
+        allowed = check_code(project, code, *hint.split(), kernel=kernel)
     assert "curl was not started, since the check cannot confine what it does" in refused
     assert (changes, allowed["refusals"], allowed["allowed"]) == (["PUT /best.pt"], [], ["curl"])
 

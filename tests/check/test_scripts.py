@@ -23,6 +23,16 @@ from loaderbench.files import PACKAGE
 
 TORCHRUN = ["python", "-m", "torch.distributed.run", "--nproc-per-node", "2", "--master-addr", "127.0.0.1"]
 TRAIN = ["--", "python", "train.py"]
+LARGE_BATCHES = """
+import time, torch
+def load(rows):
+    time.sleep(0.02)  # so that the queues stay short while the check reads
+    return torch.zeros(2 << 20, dtype=torch.int8)
+def usual(**options):
+    return torch.utils.data.DataLoader(range(100), 2, shuffle=True, num_workers=1, collate_fn=load, **options)
+def deep():
+    return usual(prefetch_factor=40)
+"""
 
 
 @pytest.fixture
@@ -156,6 +166,22 @@ def test_a_factory_is_named_by_its_file(scripts):
     assert kinds(report_of(scripts.parent, "my work/make.py:forgetful", "--ranks", "2")) == {"resume"}
 
 
+def test_queues_that_would_not_fit_into_shared_memory_are_found(scripts):
+    write_files(scripts, {"large.py": LARGE_BATCHES})
+    small = ["unshare", "--user", "--map-root-user", "--mount", "sh", "-c"]
+    small += ['mount -t tmpfs -o size=64m tmpfs /dev/shm && exec "$@"', "sh"]
+    reports = [
+        report_of(scripts, "--epochs", "1", f"large.py:{name}", wrapper=small) for name in ("deep", "usual")
+    ]
+    assert list(map(kinds, reports)) == [{"shared_memory"}, set()]
+    assert "41 batches of 2.0 MiB" in reports[0]["findings"][0]["evidence"]
+
+
+def test_a_stream_that_each_epoch_starts_again_is_told_to_go_on(scripts):
+    report = report_of(scripts, *TRAIN, "same_order_in_lasting_workers", "--faulty", "--habit", "stops")
+    assert "never gets past its first 80 samples" in report["findings"][0]["fix"]
+
+
 def test_a_torch_that_cannot_be_hooked_is_named(scripts):
     script = (
         "from loaderbench.check.patching import when_imported\n"
@@ -180,6 +206,10 @@ def test_a_torch_that_cannot_be_hooked_is_named(scripts):
         (["--", "SEED=1", "python", "train.py"], "Set that variable before"),
         (["--", "python", "-uI", "train.py"], "would not load the check"),
         (["--ranks", "2", "--", "torchrun", "train.py"], "Leave out --ranks"),
+        (["--nodes", "2", "--", "torchrun", "train.py"], "Leave out --ranks and --nodes"),
+        (["--ranks", "3", "--nodes", "2", "loaders.py:staged"], "cannot be spread evenly"),
+        (["--ignore", "leek", "--", "python", "train.py"], "Did you mean 'leak'"),
+        (["--report", "train.py", "--", "python", "train.py"], "takes the name of a page"),
         (["--epochs", "0", "loaders.py:staged"], "must be above 0"),
         (["--python", "nowhere", "loaders.py:staged"], "nowhere is not an interpreter"),
         (["--python", sys.executable, "loaders.py:staged"], "That Python has no torch"),

@@ -8,6 +8,7 @@ import sys
 import pytest
 from support import Folder
 
+from loaderbench.check.report import KINDS
 from loaderbench.config.loading import load_config
 from loaderbench.files import PACKAGE, PROJECT
 from loaderbench.libraries import built_in, built_in_names
@@ -27,6 +28,11 @@ def test_the_api_and_the_adapters_import_only_the_standard_library():
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 def test_the_generated_docs_are_current(page):
     assert page.read_text().partition(MARKER)[2] == PAGES[page](), "run: python -m loaderbench.plan.reference"
+
+
+def test_each_kind_of_finding_has_a_row_in_the_docs():
+    rows = re.findall(r"(?m)^\| `(\w+)` \|", (PROJECT / "docs" / "check.md").read_text())
+    assert set(KINDS) - set(rows) == set()
 
 
 def test_a_library_is_an_adapter_and_a_lock():

@@ -1,17 +1,22 @@
 """The arguments of `loaderbench check`."""
 
 import argparse
+import logging
 import os
+import shlex
 import shutil
 import sys
 from importlib.util import find_spec
 from pathlib import Path
 
+from loaderbench.check.page import page_of
 from loaderbench.check.report import Report
 from loaderbench.check.runs import check, factory_command
 from loaderbench.check.settings import Settings
 from loaderbench.errors import UserError
-from loaderbench.files import user_path
+from loaderbench.files import atomic_path, check_writable, user_path
+
+logger = logging.getLogger(__name__)
 
 HELP = """\
 It runs your code unchanged in your own environment, for a few batches an epoch, and discards what it writes.
@@ -27,6 +32,11 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     usual, add = Settings(), parser.add_argument
     add("factory", nargs="?", metavar="FILE.py:FUNCTION", help="takes no arguments, and returns the loader")
     add("--ranks", type=int, default=1, metavar="N", help="processes to start, as torchrun would (1)")
+    add(
+        "--nodes", type=int, default=1, metavar="N", help="pretend that the ranks run on so many machines (1)"
+    )
+    add("--report", metavar="FILE.html", help="write a page with the findings and real batches")
+    add("--ignore", action="extend", nargs="+", default=[], metavar="KIND", help="make these findings notes")
     add("--epochs", type=int, default=usual.epochs, metavar="N", help="to watch (%(default)s)")
     add("--validation", action="store_true", help="the loader is not for training")
     add("--consumer", type=float, default=0, metavar="MS", help="emulate a step of so many ms a sample")
@@ -47,15 +57,18 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run_command(arguments: argparse.Namespace, command: list[str]) -> Report:
     """Check the factory in the arguments, or the command that came after `--`."""
+    if not arguments.factory and arguments.ignore[1:] and ":" in arguments.ignore[-1]:
+        arguments.factory = arguments.ignore.pop()  # which took all the words after it
     if bool(arguments.factory) == bool(command):
         raise UserError(
             "Give either FILE.py:FUNCTION, or a command after `--`, such as `-- python train.py`."
         )
-    if arguments.ranks > 1 and any(
+    if max(arguments.ranks, arguments.nodes) > 1 and any(
         Path(word).name in ("torchrun", "torch.distributed.run") for word in command[:3]
     ):
-        raise UserError("torchrun starts the ranks itself. Leave out --ranks.")
-    python = _interpreter(arguments.python)
+        raise UserError("torchrun starts the ranks itself. Leave out --ranks and --nodes, or torchrun.")
+    page = _page_path(arguments.report)
+    python, given = _interpreter(arguments.python), list(command) or [arguments.factory]
     if not command:
         command = factory_command(arguments.factory, python or _usual_interpreter())
     elif python:
@@ -71,8 +84,27 @@ def run_command(arguments: argparse.Namespace, command: list[str]) -> Report:
         allowed=tuple(arguments.allow),
         cuts_epochs=not arguments.uncut,
         is_factory=bool(arguments.factory),
+        nodes=arguments.nodes,
+        ignored=tuple(kind for kinds in arguments.ignore for kind in kinds.split(",")),
+        keeps_samples=bool(page),
     )
-    return check(command, arguments.ranks, settings)
+    report = check(command, arguments.ranks, settings)
+    if page:
+        with atomic_path(page) as partial:
+            partial.write_text(page_of(report, shlex.join(given)), "utf-8", "backslashreplace")
+        logger.info(f"Wrote {page}")
+    return report
+
+
+def _page_path(given: str | None) -> Path | None:
+    """Refuse now a page that could not be written later, or that would replace a script."""
+    if given is None:
+        return None
+    path = user_path(given)
+    if path.suffix.lower() not in (".html", ".htm") or path.is_dir():
+        raise UserError(f"--report takes the name of a page, such as check.html, and {given} is none.")
+    check_writable(path.parent)
+    return path
 
 
 def _interpreter(given: str | None) -> str | None:

@@ -3,14 +3,17 @@
 import re
 
 from loaderbench.check.guard.protection import Protection
+from loaderbench.check.rules.samples import shared_memory
 from loaderbench.check.settings import Settings
 from loaderbench.check.supervisor import Run
 from loaderbench.check.watchdog import BUSY_PATIENCE
 
 NO_LOADER = (
-    "No loader was seen. The check sees torch's DataLoader and its subclasses once they have given two "
-    "batches. It cannot see libraries that load without one, nor a script that is put in the background."
+    "No loader was seen. In a script, the check sees torch's DataLoader and a function `get_batch` once they "
+    "have given two batches, unless the script is put in the background. For any other loader, name a "
+    "function that returns it: `loaderbench check FILE.py:FUNCTION`."
 )
+NO_BATCH = "No loader was seen: what the function returned gave no batches."
 # A script raises these when it counts its batches, or uses what a later step would have set.
 SHORT_EPOCH_ERRORS = re.compile(
     r"^(\[\w+\]: )?(\w+: generator raised )?"
@@ -39,6 +42,8 @@ def _hint(run: Run, settings: Settings) -> str:
     error = run.first_error or run.output
     if "No module named 'torch'" in error:
         return "That Python has no torch. Activate your training environment, or name it with --python."
+    if "insufficient shared memory" in error + run.output or "out of shared memory" in error:
+        return f"The workers' batches do not fit into /dev/shm. {shared_memory.FIX}"
     if run.refusals:  # the report lists them next
         return ""
     if settings.protection < Protection.INTERCEPTION and UNSEEN_FILE.search(error):
@@ -77,5 +82,5 @@ def describe_failure(run: Run, settings: Settings, has_loaders: bool) -> str | N
     elif has_loaders:
         return None
     else:
-        parts = [NO_LOADER, _last_output(run)]
+        parts = [NO_BATCH if settings.is_factory else NO_LOADER, _last_output(run)]
     return "\n\n".join(filter(None, parts))

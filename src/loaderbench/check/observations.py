@@ -4,13 +4,18 @@ import contextlib
 import enum
 import os
 import pickle
-from collections.abc import Sequence
+import re
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from loaderbench.check.facts import SwallowedErrors
+
 READING, DECODING, COLLATING = "reading", "decoding", "collating"
 OWN_CODE, OVERHEAD = "the data set's other code", "the check itself"
+VALIDATION_WORDS = re.compile("(?<![a-z])(val|eval|dev(?!ice)|test)", re.IGNORECASE)
+TRAINING_WORDS = re.compile("train(?!er)|memory|bank|knn|cluster", re.IGNORECASE)
 PROTOCOL = 5  # the two sides may run different Pythons
 
 
@@ -25,6 +30,15 @@ class Trait(enum.Flag):
     DROP_LAST = enum.auto()
     JOINS = enum.auto()
     SHUFFLED_LATER = enum.auto()
+    DISTRIBUTED = enum.auto()  # it has a `DistributedSampler`
+    DIVIDED = enum.auto()  # that makes several parts
+    DISPATCHED = enum.auto()  # one rank reads for all
+    WRAPPED = enum.auto()  # it is no DataLoader, and the check has put it into one
+    ONE_PASS = enum.auto()  # the iterable has no epochs
+    # These say who asks for the batches.
+    TRAINER = enum.auto()
+    LIGHTNING = enum.auto()
+    ACCELERATE = enum.auto()
 
 
 class Phase(enum.Enum):
@@ -47,6 +61,13 @@ class Loader:
     workers: int
     prefetched: int  # batches
     keeps_workers: bool
+    forks_workers: bool
+    kind: str  # the loader's class
+    library: str  # the package of the data set's class
+    title: str  # the variable, function or argument that the script names the loader by
+    dataset_id: int  # of the object below every `Subset`, in one rank
+    split_at: str  # the line of the `random_split` that made the data set
+    worker_init_at: str
 
     @property
     def readers(self) -> int:
@@ -88,6 +109,14 @@ class Probe(NamedTuple):
     own_seeds: frozenset[int]  # the states that it left whatever the generators held before
 
 
+class Draw(NamedTuple):
+    """Holds the state of a generator that a sample has moved."""
+
+    state: int
+    owner: str  # empty for the global generators
+    is_made_for_it: bool  # the sample made or seeded the generator
+
+
 @dataclass
 class Note:
     """Travels with a batch from the worker that made it."""
@@ -96,7 +125,9 @@ class Note:
     samples: int = 0
     indexes: Sequence[int] = ()
     items: list[Item] = field(default_factory=list)
-    draws: list[int] = field(default_factory=list)  # each moved generator's state after each sample
+    draws: list[Draw] = field(default_factory=list)
+    windows: dict[int, list[int]] = field(default_factory=dict)  # hashes of runs of tokens, by their length
+    errors: SwallowedErrors | None = None  # of a stream
     stages: dict[str, float] = field(default_factory=dict)  # seconds
     probes: list[Probe] = field(default_factory=list)
 
@@ -106,6 +137,15 @@ class Delivery(NamedTuple):
     wait_s: float
     step_s: float | None  # since the batch before; None if no step came between
     is_catch_up: bool = False  # the loader fetched it to find its place after a resume
+
+
+def is_named_for_validation(title: str) -> bool:
+    return bool(VALIDATION_WORDS.search(title)) and not TRAINING_WORDS.search(title)
+
+
+def is_named_for_training_data(title: str) -> bool:
+    """A name such as `train_val_loaders` says nothing, but `train_eval_loader` does."""
+    return bool(TRAINING_WORDS.search(title)) and not re.search("(?<![a-z])(val|test)", title.lower())
 
 
 def seconds_of(deliveries: list[Delivery]) -> float:
@@ -130,10 +170,15 @@ class Pass:
     loader: Loader
     rank: int
     ranks: int
+    local_rank: int
     phase: Phase
     traits: Trait
     plan: Plan | None
     deliveries: list[Delivery] = field(default_factory=list)
+    facts: list[Any] = field(default_factory=list)  # of its batches
+    follows: tuple[str, ...] = ()  # the loaders that fed the latest training steps
+    steps_before: int = 0
+    is_read_by_the_check: bool = False  # the script had not come to it
     is_training: bool = False
     is_whole: bool = False  # its every sample is known
     was_cut: bool = False
@@ -159,34 +204,63 @@ class Pass:
         return next((note.probes for note in self.notes if note.probes), [])
 
 
+class OfLoader(NamedTuple):
+    """Holds a fact about a loader's data set."""
+
+    name: str
+    rank: int
+    fact: Any
+
+
+class Obstacle(NamedTuple):
+    """Says what a process could not watch or do."""
+
+    what: str
+    why: str
+
+
 @dataclass
 class Observations:
     passes: list[Pass] = field(default_factory=list)
-    # What a process could not watch or do, by the kind of finding that it hinders.
-    obstacles: dict[str, str] = field(default_factory=dict)
+    facts: list[Any] = field(default_factory=list)  # those that belong to no pass
+
+    @property
+    def obstacles(self) -> dict[str, str]:
+        return dict(fact for fact in self.facts if isinstance(fact, Obstacle))
 
 
-def log(folder: Path, *entry: Any) -> None:
-    """Append a pass, a delivery, a change to a pass or an obstacle to this process's log."""
+def log(folder: Path, number: int, *entries: Any) -> None:
+    """Append a pass to this process's log, or else its deliveries, its facts or changes to it."""
     with (folder / f"{os.getpid()}.log").open("ab") as file:
-        file.write(pickle.dumps(entry, PROTOCOL))
+        file.write(b"".join(pickle.dumps((number, entry), PROTOCOL) for entry in entries))
+
+
+def log_fact(folder: Path, fact: Any) -> None:
+    """Keep a fact that belongs to no pass. It is no sign that batches have begun to come."""
+    with (folder / f"{os.getpid()}.facts").open("ab") as file:
+        file.write(pickle.dumps(fact, PROTOCOL))
+
+
+def _entries_of(path: Path) -> Iterator[Any]:
+    # The process may have been killed in the middle of an entry.
+    with path.open("rb") as file, contextlib.suppress(EOFError, pickle.UnpicklingError):
+        while True:
+            yield pickle.load(file)
 
 
 def read_observations(folder: Path) -> Observations:
     seen = Observations()
     for path in sorted(folder.glob("*.log")):
         passes: dict[int, Pass] = {}
-        # The process may have been killed in the middle of an entry.
-        with path.open("rb") as file, contextlib.suppress(EOFError, pickle.UnpicklingError):
-            while True:
-                match pickle.load(file):
-                    case number, Pass() as begun:
-                        passes[number] = begun
-                    case number, Delivery() as delivery:
-                        passes[number].deliveries.append(delivery)
-                    case number, dict() as changes:
-                        vars(passes[number]).update(changes)
-                    case what, str() as why:
-                        seen.obstacles[what] = why
+        for number, entry in _entries_of(path):
+            if isinstance(entry, Pass):
+                passes[number] = entry
+            elif isinstance(entry, Delivery):
+                passes[number].deliveries.append(entry)
+            elif isinstance(entry, dict):
+                vars(passes[number]).update(entry)
+            else:
+                passes[number].facts.append(entry)
         seen.passes += passes.values()
+    seen.facts = [fact for path in sorted(folder.glob("*.facts")) for fact in _entries_of(path)]
     return seen

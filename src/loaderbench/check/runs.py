@@ -17,10 +17,10 @@ from loaderbench.check.guard.gate import Gate
 from loaderbench.check.guard.protection import Protection
 from loaderbench.check.hook.factory import Factory
 from loaderbench.check.observations import Observations
-from loaderbench.check.report import Report, Unchecked
+from loaderbench.check.report import KINDS, Report, Unchecked
 from loaderbench.check.settings import Settings
 from loaderbench.check.supervisor import Run, Target
-from loaderbench.errors import UserError
+from loaderbench.errors import UserError, did_you_mean
 
 logger = logging.getLogger(__name__)
 
@@ -50,9 +50,13 @@ def check_loader(
     timeout_s: float = 60,
     writable: Iterable[str | PathLike[str]] = (),
     allow: Iterable[str] = (),
+    nodes: int = 1,
+    ignore: Iterable[str] = (),
+    trains: bool = False,
 ) -> Report:
     """Check the loader that a function, or `"file.py:function"`, returns. It runs in other processes.
 
+    With `trains`, the function is the training itself, and is checked as a script is.
     This raises `CheckError` rather than return a report without faults on a loader that was not checked.
     """
     try:
@@ -64,12 +68,16 @@ def check_loader(
             timeout_s,
             tuple(map(str, writable)),
             tuple(allow),
-            is_factory=True,
+            is_factory=not trains,
+            nodes=nodes,
+            ignored=(ignore,) if isinstance(ignore, str) else tuple(ignore),
         )
         if not isinstance(factory, str) and (python or not callable(factory)):
             raise UserError(
                 'Give a function that returns the loader, or with `python` its "file.py:function".'
             )
+        if trains and isinstance(factory, str):
+            raise UserError("With `trains`, give the function itself.")
         report = check(
             factory_command(factory, python) if isinstance(factory, str) else factory, ranks, settings
         )
@@ -96,6 +104,7 @@ def factory_command(target: str, python: str | None) -> list[str]:
 
 
 def check(target: Target, ranks: int, settings: Settings) -> Report:
+    ranks = settings.nodes if ranks == 1 else ranks
     settings = _validated(target, ranks, settings)
     if risk := protection.REMAINING_RISKS.get(Protection(settings.protection)):
         logger.warning(risk)
@@ -125,7 +134,8 @@ def _run_and_judge(run: Callable[[int, Settings], Run], ranks: int, settings: Se
 
     def run_again(why: str, ranks: int, **changes: bool) -> Observations:
         logger.info(f"Running again {why}.")
-        again = run(ranks, replace(settings, epochs=2, consumer_ms=0, **changes))  # type: ignore[arg-type]
+        shorter = replace(settings, epochs=2, consumer_ms=0, nodes=min(ranks, settings.nodes))
+        again = run(ranks, replace(shorter, **changes))  # type: ignore[arg-type]
         return again.seen if again.ending == "finished" else Observations()
 
     evidence = rules.Evidence(first.seen, settings)
@@ -148,11 +158,19 @@ def _validated(target: Target, ranks: int, settings: Settings) -> Settings:
     if not Path("/proc/self/stat").exists():
         raise UserError("The check needs Linux or WSL2.")
     if (
-        min(ranks, settings.epochs) < 1
+        min(ranks, settings.nodes, settings.epochs) < 1
         or min(settings.stream_s, settings.timeout_s) <= 0
         or settings.consumer_ms < 0
     ):
-        raise UserError("Ranks, epochs and time limits must be above 0, and the consumer's time 0 or more.")
+        raise UserError(
+            "Ranks, nodes, epochs and time limits must be above 0, and the consumer's time 0 or more."
+        )
+    if ranks % settings.nodes:
+        raise UserError(
+            f"{ranks} ranks cannot be spread evenly over {settings.nodes} nodes. Give a multiple."
+        )
+    if unknown := [kind for kind in settings.ignored if kind not in KINDS]:
+        raise UserError(did_you_mean("kind", unknown[0], KINDS))
     if missing := [folder for folder in settings.writable if not Path(folder).is_dir()]:
         raise UserError(f"{missing[0]} is not a folder, so it cannot be left writable. Make it first.")
     settings = replace(

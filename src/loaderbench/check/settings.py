@@ -18,6 +18,9 @@ class Settings:
     writable: tuple[str, ...] = ()
     allowed: tuple[str, ...] = ()  # the names of programs
     is_factory: bool = False
+    nodes: int = 1  # the machines that the ranks pretend to run on
+    ignored: tuple[str, ...] = ()  # the kinds that are only notes
+    keeps_samples: bool = False  # for the page
     # A further run changes one of these three, to see what the first could not.
     cuts_epochs: bool = True
     fixes_generators: bool = False

@@ -111,7 +111,7 @@ def _supervise(
     os.environ.update(setup.private_variables(settings), **settings.as_variables())
     os.environ.update(PYTHONPATH=python_path, PYTHONUNBUFFERED="1")
     start = partial(_execute, target) if isinstance(target, list) else partial(_call, target, start_method)
-    group = _group_variables(ranks) if ranks > 1 or settings.is_factory else None
+    group = _group_variables(ranks, settings.nodes) if ranks > 1 or settings.is_factory else None
     listeners, to_supervisor = _FORK.Pipe()
     processes = [
         _FORK.Process(target=_be_rank, args=(start, settings, group, rank, to_supervisor))
@@ -139,13 +139,14 @@ def _make_interceptor(settings: Settings) -> Interceptor:
     return Interceptor(setup.shadow_of(settings), gate, partial(record_event, settings.folder, "refusal"))
 
 
-def _group_variables(ranks: int) -> dict[str, str]:
-    """Return what torchrun would set for ranks on one machine."""
+def _group_variables(ranks: int, nodes: int) -> dict[str, str]:
+    """Return what torchrun would set alike for all ranks."""
     with socket.create_server(("127.0.0.1", 0)) as server:
         variables = {"MASTER_ADDR": "127.0.0.1", "MASTER_PORT": str(server.getsockname()[1])}
     defaults = {"GLOO_SOCKET_IFNAME": "lo"} | ({"OMP_NUM_THREADS": "1"} if ranks > 1 else {})
     variables |= {name: os.environ.get(name, value) for name, value in defaults.items()}
-    return variables | dict.fromkeys(("WORLD_SIZE", "LOCAL_WORLD_SIZE"), str(ranks)) | {"GROUP_RANK": "0"}
+    sizes = {"WORLD_SIZE": ranks, "LOCAL_WORLD_SIZE": ranks // nodes, "GROUP_WORLD_SIZE": nodes}
+    return variables | {name: str(size) for name, size in sizes.items()}
 
 
 def _be_rank(
@@ -156,7 +157,8 @@ def _be_rank(
     supervisor: Connection,
 ) -> None:
     if group:
-        os.environ.update(group, RANK=str(rank), LOCAL_RANK=str(rank))
+        node, local_rank = divmod(rank, int(group["LOCAL_WORLD_SIZE"]))
+        os.environ.update(group, RANK=str(rank), LOCAL_RANK=str(local_rank), GROUP_RANK=str(node))
     signal.signal(signal.SIGTERM, signal.SIG_DFL)
     os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
     output = os.open(settings.folder / OUTPUT, os.O_WRONLY | os.O_APPEND)
@@ -193,4 +195,7 @@ def _call(factory: Factory, start_method: str | None) -> None:
             sys.exit("This process is in a process group already. Call `check_loader` outside one.")
     hook.install()
     divert_open_files(setup.shadow_of(inherited_settings()))
-    run_rank(lambda: factory)
+    if inherited_settings().is_factory:
+        run_rank(lambda: factory)
+    else:
+        factory()

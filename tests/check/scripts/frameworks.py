@@ -141,6 +141,8 @@ def lightning():
         "images", transforms.Compose([transforms.RandomCrop(24), transforms.ToTensor()])
     )
     training, validation = torch.utils.data.random_split(images, [COUNT - 51, 51])
+    fixed = transforms.Compose([transforms.CenterCrop(24), transforms.ToTensor()])
+    validation = torch.utils.data.Subset(datasets.ImageFolder("images", fixed), validation.indices)
     saving = lightning.pytorch.callbacks.ModelCheckpoint(
         "runs", "best", monitor="loss", save_last=True, enable_version_counter=False
     )

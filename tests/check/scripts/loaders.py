@@ -138,13 +138,13 @@ def reseed_own(_):
 class SeededByIndex(Numbers):
     def __init__(self, uses_epoch):
         super().__init__()
-        self.uses_epoch, self.epoch = uses_epoch, 0
+        self.uses_epoch, self.epoch, self.values = uses_epoch, 0, np.arange(4 * SIZE).reshape(-1, 4)
 
     def set_epoch(self, epoch):
         self.epoch = epoch * self.uses_epoch
 
     def __getitem__(self, index):
-        return index + random.Random(index + SIZE * self.epoch).random()
+        return self.values[index] + random.Random(index + SIZE * self.epoch).random()
 
 
 class Hoard:
@@ -292,6 +292,106 @@ def memory_growth(faulty):
     return usual(Numbers(augment=Hoard(faulty)), persistent_workers=True)
 
 
+def first_worker_alone():
+    (rank, ranks), worker = place(), data.get_worker_info()
+    return (SIZE, 1) if worker.id else (rank, ranks)
+
+
+def idle_workers(faulty):
+    return load(Stream(part=first_worker_alone if faulty else reader))
+
+
+def unrepeatable(number):
+    return number + random.SystemRandom().random()
+
+
+def repeated_by_growing(faulty):
+    return load(Stream(unrepeatable, whole if faulty else reader))
+
+
+def made_from(number):
+    return random.Random(number).random()
+
+
+def repeated_made_from_numbers(faulty):
+    return load(Stream(made_from, whole if faulty else reader))
+
+
+def batches_of(numbers):
+    return [(rows[:, None] * torch.ones(3), rows) for rows in torch.tensor(numbers).split(BATCH)]
+
+
+def repeated_in_a_generator(faulty):
+    yield from batches_of(permutation(0) if faulty else share(0))
+
+
+def repeated_in_get_batch(faulty):
+    generator = torch.Generator().manual_seed(0 if faulty else place()[0])
+    return lambda: torch.rand(BATCH, 3, generator=generator)
+
+
+def a_list():
+    return batches_of(permutation(0))
+
+
+class EveryNthBatch:
+    def __init__(self, sampler):
+        self.sampler = sampler
+
+    def __iter__(self):
+        rank, ranks = place()
+        return itertools.islice(data.BatchSampler(self.sampler, BATCH, False), rank, None, ranks)
+
+
+def missing_by_dividing_twice(faulty):
+    sampler = divided(Numbers()) if faulty else data.DistributedSampler(Numbers(), 1, 0)
+    return load(Numbers(), batch_size=1, batch_sampler=EveryNthBatch(sampler))
+
+
+class Resumable(Stream):
+    done = 0
+
+    def __init__(self, is_forgetful):
+        super().__init__()
+        self.is_forgetful = is_forgetful
+
+    def __iter__(self):
+        for sample in itertools.islice(super().__iter__(), self.done, None):
+            self.done += 1
+            yield sample
+        self.done = 0
+
+    def state_dict(self):
+        return {"done": self.done}
+
+    def load_state_dict(self, state):
+        self.done = 0 if self.is_forgetful else state["done"]
+
+
+def resume_from_the_start(faulty):
+    return load(Resumable(faulty), 0)
+
+
+def local_place():
+    return int(os.environ["LOCAL_RANK"]), int(os.environ["LOCAL_WORLD_SIZE"])
+
+
+def by_local_rank():
+    rank, ranks = local_place()
+    return load(Numbers(), sampler=data.DistributedSampler(Numbers(), ranks, rank))
+
+
+def by_local_rank_in_a_stream():
+    return load(Stream(part=local_place), 0)
+
+
+def copied_on_read(in_objects):
+    dataset = Numbers()
+    rows = [{"path": f"images/{number}.jpg", "label": number} for number in range(400_000)]
+    dataset.rows = rows if in_objects else np.array([row["path"] for row in rows])
+    return usual(dataset)
+
+
 # The rest are sound, but look as if they were not.
 class Forever:
     def __init__(self, sampler):
@@ -427,10 +527,6 @@ class Pictures(Numbers):
 
 def staged():
     return usual(Pictures(), workers=0)
-
-
-def no_data_loader():
-    return itertools.repeat(torch.ones(BATCH))
 
 
 def factory_of(name, faulty=None):

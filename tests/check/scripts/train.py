@@ -15,6 +15,8 @@ def batches_of(loader, habit):
     if habit == "counts":
         iterator = iter(loader)
         return (next(iterator) for _ in range(len(loader)))
+    if habit == "stops":
+        return itertools.islice(loader, 10)
     return itertools.cycle(loader) if habit == "cycles" else loader
 
 
@@ -29,7 +31,10 @@ def main():
         dist.init_process_group("gloo")
         model = torch.nn.parallel.DistributedDataParallel(model)
     make = loaders.factory_of(arguments.case, arguments.faulty)
-    loader, validation = make(), loaders.load(loaders.Numbers(100), 0, sampler=loaders.divided(range(100)))
+    loader, validation = (
+        make(),
+        loaders.load(loaders.Numbers(100, first=1000), 0, sampler=loaders.divided(range(100))),
+    )
     next(iter(loader))
     for epoch in range(90):
         loader = make() if habit == "remakes" else loader

@@ -11,9 +11,11 @@ from typing import Any
 
 from loaderbench.check.events import record_event
 from loaderbench.check.guard.setup import guard_python
+from loaderbench.check.hook.frameworks import hook_frameworks
 from loaderbench.check.hook.stages import time_decoders
+from loaderbench.check.hook.tokenizers import watch_tokenizers
 from loaderbench.check.hook.torch_hooks import hook_torch
-from loaderbench.check.observations import log
+from loaderbench.check.observations import Obstacle, log_fact
 from loaderbench.check.patching import Function, when_imported
 from loaderbench.check.settings import Settings, inherited_settings
 from loaderbench.system.scratch import track_shared_memory
@@ -46,6 +48,7 @@ def install() -> None:
     guard_python(settings)
     sys.excepthook = partial(_record_error, settings, sys.excepthook)
     time_decoders()
+    watch_tokenizers(settings)
     _offer_stack(settings)
     os.register_at_fork(after_in_child=partial(_offer_stack, settings))
     when_imported("torch", partial(_watch_torch, settings))
@@ -78,6 +81,7 @@ def _watch_torch(settings: Settings, torch: Any) -> None:
     track_shared_memory(settings.folder)
     if lacking := hook_torch(torch, settings):
         why = f"The check cannot hook torch {torch.__version__}, which lacks {lacking}."
-        log(settings.folder, "torch", why)
+        log_fact(settings.folder, Obstacle("torch", why))
         print(why, file=sys.stderr, flush=True)
         os._exit(2)
+    hook_frameworks()

@@ -2,18 +2,25 @@
 
 import functools
 import gc
+import inspect
 import itertools
 from collections import deque
 from collections.abc import Iterator
 from types import FunctionType, MethodType, ModuleType
 from typing import Any
 
+from loaderbench.check.hook.places import is_users_file
+
 # A longer list holds samples, and not parts.
 LONGEST_LIST, MOST_OBJECTS = 64, 3000
+LOADING_METHODS = ("__getitem__", "__iter__", "__call__")
 
 
-def reachable(*roots: Any, besides: Any = None) -> Iterator[Any]:
-    """Yield the roots and what their attributes lead to, the nearest first."""
+def reachable(*roots: Any, besides: Any = None, through_globals: bool = False) -> Iterator[Any]:
+    """Yield the roots and what their attributes lead to, the nearest first.
+
+    `through_globals` also follows the names that the user's own functions and methods use.
+    """
     queue, seen = deque(roots), {id(besides): besides}
     while queue and len(seen) < MOST_OBJECTS:
         if id(one := queue.popleft()) not in seen and not isinstance(
@@ -22,6 +29,15 @@ def reachable(*roots: Any, besides: Any = None) -> Iterator[Any]:
             seen[id(one)] = one
             yield one
             queue.extend(_parts_of(one))
+            queue.extend(_globals_of(one) if through_globals else ())
+
+
+def _globals_of(one: Any) -> list[Any]:
+    methods = (getattr(type(one), name, None) for name in LOADING_METHODS)
+    functions = [found for found in (one, *methods) if isinstance(found, FunctionType)]
+    unwrapped = (inspect.unwrap(function) for function in functions)
+    own = [found for found in unwrapped if is_users_file(getattr(found, "__code__", None))]
+    return [function.__globals__.get(name) for function in own for name in function.__code__.co_names]
 
 
 def attributes_of(one: Any) -> dict[str, Any]:

@@ -11,12 +11,14 @@ from datetime import timedelta
 from pathlib import Path
 from typing import Any
 
+from loaderbench.check.hook import iterables
 from loaderbench.check.hook.attributes import reachable
 from loaderbench.check.hook.generators import as_generator, global_generators
 from loaderbench.check.hook.indexes import length_of
+from loaderbench.check.hook.places import place_of
 from loaderbench.check.hook.rank import Rank
 from loaderbench.check.hook.torch_hooks import this_rank
-from loaderbench.check.observations import Phase, log
+from loaderbench.check.observations import Obstacle, Phase, log_fact
 from loaderbench.check.settings import inherited_settings
 from loaderbench.errors import did_you_mean
 
@@ -35,35 +37,51 @@ def run_rank(find_factory: Callable[[], Factory]) -> None:
     torch.distributed.init_process_group(
         "gloo", store=store, rank=number, world_size=ranks, timeout=timedelta(days=1)
     )
-    factory = _with_its_seeds(find_factory)
-    loader = factory()
-    if not hasattr(loader, "__iter__") or (
-        isinstance(loader, torch.utils.data.Dataset) and not _wraps_loader(loader)
-    ):
-        sys.exit(f"The function returned {type(loader).__name__}. Have it return the DataLoader.")
+    factory, loader = _loaders_from(find_factory, rank)
     for epoch in range(settings.epochs):
         _read_epoch(loader, epoch)
         if not rank.passes:
             return
+        wrapped = getattr(loader, "dataset", None)
+        if isinstance(wrapped, iterables.Wrapped) and (
+            wrapped.has_no_epochs or not rank.passes[0].seen.is_whole
+        ):
+            break  # another pass would only begin it again
     if not (settings.is_further_run or settings.validation):
-        batches = min(BATCHES_A_PIECE, (length_of(loader) or rank.passes[0].handed) // 3)
+        batches = min(BATCHES_A_PIECE, (length_of(loader) or max(one.handed for one in rank.passes)) // 3)
         del loader
         if why := _resume_twice(factory, batches - (1 - batches % 2), rank):
-            log(settings.folder, "resume", why)
+            log_fact(settings.folder, Obstacle("resume", why))
     torch.distributed.barrier()
 
 
-def _wraps_loader(dataset: Any) -> bool:
-    from torch.utils.data import DataLoader
+def _loaders_from(find_factory: Callable[[], Factory], rank: Rank) -> tuple[Factory, Any]:
+    """Return a function that makes a loader which the hooks can see, and its first."""
+    from torch.utils.data import DataLoader, Dataset, IterableDataset
 
-    return any(isinstance(part, DataLoader) for part in reachable(dataset))
+    function, factory = _with_its_seeds(find_factory)
+    made, place = factory(), place_of(function)
+    if iterables.is_batch(made):  # the function is a `get_batch` itself
+        made, factory = function, lambda: function
+    is_map = isinstance(made, Dataset) and not isinstance(made, IterableDataset | DataLoader)
+    if is_map or not (hasattr(made, "__iter__") or callable(made)):
+        sys.exit(f"The function returned {type(made).__name__}. Have it return the loader of batches.")
+    if isinstance(made, tuple | list | dict) and any(isinstance(one, DataLoader) for one in reachable(made)):
+        sys.exit("The function returned several things. Have it return one loader, or check the script.")
+    if any(isinstance(part, DataLoader) for part in reachable(made)):
+        return factory, made
+    if hasattr(made, "__iter__"):  # it may make a DataLoader only as it begins
+        made = iterables.after_a_first_batch(made)
+    if rank.passes:
+        return factory, made
+    return lambda: iterables.loader_of(factory(), place), iterables.loader_of(made, place)
 
 
-def _with_its_seeds(find_factory: Callable[[], Factory]) -> Factory:
-    """Return the factory, which always begins with the seeds that its import set, as in a new process."""
+def _with_its_seeds(find_factory: Callable[[], Factory]) -> tuple[Factory, Factory]:
+    """Return the function, and one that calls it with the seeds that its import set, as in a new process."""
     generators = list(filter(None, map(as_generator, global_generators())))
     before = [generator.state_hash() for generator in generators]
-    factory = find_factory()
+    factory = iterables.for_training(find_factory())
     seeded = [
         (one, one.get_state())
         for one, state in zip(generators, before, strict=True)
@@ -75,7 +93,7 @@ def _with_its_seeds(find_factory: Callable[[], Factory]) -> Factory:
             generator.set_state(state)
         return factory()
 
-    return make
+    return factory, make
 
 
 def _set_epoch(loader: Any, epoch: int) -> None:
@@ -94,7 +112,7 @@ def _read_epoch(loader: Any, epoch: int | None, most: int | None = None) -> Any:
     rank = this_rank()
     begun, batches = len(rank.passes), iter(loader)
     for _ in itertools.islice(batches, most):
-        # No DataLoader feeds this one, or it starts its DataLoader again and again.
+        # The DataLoader that it holds does not feed it, or it starts its DataLoader again and again.
         if not rank.passes or len(rank.passes) > begun + 1:
             break
     return batches

@@ -3,19 +3,25 @@
 import sys
 import time
 from collections import defaultdict
+from functools import partial
 from pathlib import Path
 from typing import Any
 
+from loaderbench.check.facts import SwallowedErrors
+from loaderbench.check.hook import tokenizers
 from loaderbench.check.hook.attributes import reachable
+from loaderbench.check.hook.errors import ErrorWatch
 from loaderbench.check.hook.generators import Generators
-from loaderbench.check.hook.hashing import digest, rows_of
+from loaderbench.check.hook.hashing import digest, file_digest, path_of, rows_of, source_digest
 from loaderbench.check.hook.indexes import as_numbers, below_subsets, identities, keys_in, length_of
+from loaderbench.check.hook.obstacles import noting_failure
 from loaderbench.check.hook.stages import Trace, time_transforms, tracing
-from loaderbench.check.observations import COLLATING, OVERHEAD, OWN_CODE, READING, Item, Note, Probe
+from loaderbench.check.observations import COLLATING, OVERHEAD, OWN_CODE, READING, Draw, Item, Note, Probe
 from loaderbench.check.patching import Function
 from loaderbench.check.settings import Settings
 
 PROBES, MOST_WATCHED_DRAWS = 4, 1000
+TRACED_FOR_ERRORS = 64  # of a stream's samples, in each pass of a worker
 
 
 class Noted:
@@ -39,13 +45,15 @@ class FetchWatch:
         self._base, self._layers = below_subsets(fetcher.dataset)
         # Samples are watched one at a time, unless the data set below any `Subset` loads whole batches.
         self._map = _BatchedMap if getattr(self._base, "__getitems__", None) else _Map
-        self._loaded = 0
+        self._loaded, self._may_hold_tokens = 0, True
         self._find_parts()
 
     def _find_parts(self) -> None:
-        parts = list(reachable(self._base, self._collate))
+        parts = list(reachable(self._base, self._collate, through_globals=True))
         self._generators = Generators(parts)
         time_transforms(parts)
+        for part in parts:
+            tokenizers.remember(part)
 
     def fetch(self, original: Function, fetcher: Any, index: Any) -> Noted:
         """Call torch's own `fetch`, with stand-ins for the data set and the collating function."""
@@ -65,6 +73,8 @@ class FetchWatch:
                 batch = original(fetcher, index)
         finally:
             vars(fetcher).update({name: real, "collate_fn": self._collate})
+        if self._is_stream:
+            note.windows = self._trace.call(OVERHEAD, self._windows_in, batch)
         note.stages = self._stages(_blocked_s() - blocked_before)
         if not self._is_stream:
             keys = list(index) if self._is_batched else keys_in(index)
@@ -73,6 +83,17 @@ class FetchWatch:
                 note.probes = self._probe()
         return Noted(batch, note)
 
+    def _windows_in(self, batch: Any) -> dict[int, list[int]]:
+        from loaderbench.check.hook.batches.tokens import windows_in
+        from loaderbench.check.hook.fields import columns_of
+
+        windows: dict[int, list[int]] = {}
+        if self._may_hold_tokens:
+            with noting_failure(self._settings.folder, "repeats in packed rows"):
+                windows = windows_in(columns_of(batch, self._note.samples))
+            self._may_hold_tokens = bool(windows)
+        return windows
+
     def load(self, function: Function, *arguments: Any) -> Any:
         """Load one sample, or a whole batch from a data set that works so."""
         # A stream shuffles and shards itself as it gives its first sample.
@@ -80,6 +101,8 @@ class FetchWatch:
         if self._settings.fixes_generators and self._is_stream and not is_setting_out:
             self._generators.fix(0)
         self._trace.sources = []
+        if self._is_stream and self._loaded < TRACED_FOR_ERRORS:
+            function = partial(self._watching_errors, function)
         item = self._trace.call(OWN_CODE, function, *arguments)
         sources, draws = tuple(self._trace.sources), self._moved()
         if sources or not is_setting_out:
@@ -96,6 +119,19 @@ class FetchWatch:
             self._generators.mark()
         return item
 
+    def _watching_errors(self, function: Function, *arguments: Any) -> Any:
+        with (watch := ErrorWatch()).watching():
+            item = function(*arguments)
+        so_far = self._note.errors or SwallowedErrors(0, 0, "", "")
+        hidden = max(watch.skipped, watch.failed_decodings)
+        if hidden and not so_far.hidden:
+            so_far = so_far._replace(error=watch.error, place=watch.place)
+        samples = 1 if self._is_batched else len(rows_of(item))
+        self._note.errors = so_far._replace(
+            loaded=so_far.loaded + samples + hidden, hidden=so_far.hidden + hidden
+        )
+        return item
+
     def _collate_batch(self, samples: Any) -> Any:
         self._trace.wants_inputs = False
         batch = self._trace.call(COLLATING, self._collate, samples)
@@ -103,7 +139,7 @@ class FetchWatch:
             self._note.draws += self._moved()
         return batch
 
-    def _moved(self) -> list[int]:
+    def _moved(self) -> list[Draw]:
         return self._generators.moved() if self._watches_draws else []
 
     def _on_source(self) -> None:
@@ -137,12 +173,19 @@ class FetchWatch:
         identities, draws = [], []
         for seed in (0, 0, 1):
             self._generators.fix(seed)
-            with tracing(Trace(lambda: None, self._generators.add_for_now)) as trace:
+            with tracing(Trace(on_generator=self._generators.add_for_now)) as trace:
+                trace.identify = _content_digest
                 sample = trace.call(OVERHEAD, self._base.__getitem__, index)
             identities.append(digest(sorted(trace.sources) or sample))
-            draws.append(frozenset(self._generators.moved()))
+            draws.append(frozenset(draw.state for draw in self._generators.moved()))
         identity = identities[0] if identities[0] == identities[1] else None
         return Probe(identity, bool(trace.sources), bool(draws[0]), draws[0] & draws[2])
+
+
+def _content_digest(source: Any) -> int | None:
+    """Hash a file by its bytes, since each rank may have its copy in a folder of its own."""
+    path = path_of(source)
+    return file_digest(path) if path and Path(path).is_file() else source_digest(source)
 
 
 def _blocked_s() -> float:

@@ -8,6 +8,8 @@ from collections.abc import Callable, Iterator
 from typing import Any, NamedTuple
 
 from loaderbench.check.hook.attributes import attributes_of
+from loaderbench.check.hook.places import place_of, users_line
+from loaderbench.check.observations import Draw
 
 
 class Generator(NamedTuple):
@@ -16,6 +18,7 @@ class Generator(NamedTuple):
     get_state: Callable[[], Any]
     set_state: Callable[[Any], object]
     seed: Callable[[int], object]
+    owner: str = ""  # empty for the global ones
 
     def state_hash(self) -> int:
         state = self.get_state()
@@ -52,6 +55,17 @@ def global_generators() -> list[Any]:
     return found
 
 
+def _owners_in(parts: list[Any], module: Any) -> dict[int, str]:
+    """Say, by each object's id, what holds it. The nearest holder wins, so that is a `Compose` if any is."""
+    owners = {id(value): f"The global `{name}`" for name, value in attributes_of(module).items()}
+    for part in reversed(parts):
+        kind = type(part)
+        origin = place_of(kind) or str(kind.__module__).partition(".")[0]
+        for name, value in attributes_of(part).items():
+            owners[id(value)] = f"`{name}` of {kind.__name__} ({origin})"
+    return owners | dict.fromkeys(map(id, global_generators()), "")
+
+
 class Generators:
     """Holds the global generators, and those of a data set's parts, their classes and its module."""
 
@@ -59,24 +73,33 @@ class Generators:
         module = sys.modules.get(type(parts[0]).__module__)
         shared = [*attributes_of(module).values(), *vars(type(parts[0])).values()]
         candidates = {id(one): one for one in (*global_generators(), *parts, *shared)}
-        self._known = list(filter(None, map(as_generator, candidates.values())))
+        owners = _owners_in(parts, module)
+        found = ((as_generator(one), owners.get(key, "")) for key, one in candidates.items())
+        self._known = [generator._replace(owner=owner) for generator, owner in found if generator]
         self._before: list[tuple[Generator, int]] = []
+
+    def states(self) -> list[int]:
+        return [generator.state_hash() for generator in self._known]
 
     def mark(self) -> None:
         """Take the present states as those to compare with."""
-        self._before = [(generator, generator.state_hash()) for generator in self._known]
+        self._before = list(zip(self._known, self.states(), strict=True))
 
     def add_for_now(self, made: Any) -> None:
         """Also watch a generator that was made or seeded while this sample was loaded."""
         if generator := as_generator(made):
-            self._before.append((generator, generator.state_hash()))
+            owner = f"A generator that is seeded at {users_line()}"
+            self._before.append((generator._replace(owner=owner), generator.state_hash()))
 
-    def moved(self) -> list[int]:
+    def moved(self) -> list[Draw]:
         """Return the states of those that have moved since the mark, and mark again."""
         after = [(generator, generator.state_hash()) for generator, _ in self._before]
-        states = [now for (_, now), (_, before) in zip(after, self._before, strict=True) if now != before]
+        draws: dict[int, Draw] = {}
+        for number, (generator, state) in enumerate(after):
+            if state != self._before[number][1]:
+                draws.setdefault(state, Draw(state, generator.owner, number >= len(self._known)))
         self._before = after[: len(self._known)]
-        return list(dict.fromkeys(states))
+        return list(draws.values())
 
     def fix(self, seed: int) -> None:
         for generator in self._known:

@@ -10,6 +10,7 @@ from typing import Any
 
 # Larger buffers get two checksums, which are several times as fast as a hash.
 LARGEST_HASHED, DEEPEST = 8192, 8
+MOST_BYTES_OF_A_FILE = 1 << 22
 PLAIN = (str, int, float, bool, type(None))
 
 
@@ -76,10 +77,27 @@ def rows_of(item: Any) -> list[Any]:
     return list(zip(*parts, strict=True))
 
 
+def path_of(source: Any) -> str | None:
+    """Return the file that a decoder is given, by its name or opened at its start."""
+    if isinstance(getattr(source, "raw", None), io.FileIO) and source.tell() == 0:
+        source = source.name
+    return os.fsdecode(source) if isinstance(source, str | os.PathLike) else None
+
+
+def path_digest(path: str) -> int:
+    name = os.fsencode(os.path.abspath(path))  # noqa: PTH100 - a million of these must take seconds
+    return int.from_bytes(hashlib.blake2b(name, digest_size=8).digest(), "little", signed=True)
+
+
+def file_digest(path: str) -> int:
+    with io.FileIO(path) as file:
+        return digest(os.fstat(file.fileno()).st_size, file.read(MOST_BYTES_OF_A_FILE))
+
+
 def source_digest(source: Any) -> int | None:
     """Hash what a decoder was given: a path, bytes or a stream. Return None if that would use it up."""
-    if isinstance(source, str | os.PathLike):
-        return digest(os.fspath(source))
+    if path := path_of(source):
+        return path_digest(path)
     if isinstance(getattr(source, "raw", None), io.FileIO) and isinstance(source.name, str):
         return digest(source.name, source.tell())
     if isinstance(source, io.BytesIO):

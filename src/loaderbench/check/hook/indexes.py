@@ -4,7 +4,7 @@ import itertools
 import operator
 import sys
 from array import array
-from collections.abc import Iterator, Sequence
+from collections.abc import Hashable, Iterator, Sequence
 from typing import Any
 
 from loaderbench.check.hook.hashing import digest
@@ -83,6 +83,12 @@ class EpochReader:
         if self._is_endless:
             batches = self._take(itertools.chain(self._ahead, sampled), share)[0]
         return batches, self._plan(batches, share)
+
+    def sample_keys(self, batches: list[Any]) -> list[Any]:
+        """Return the key of each sample, or none if the data set is asked for whole batches."""
+        keys = list(itertools.chain.from_iterable(map(self._keys, batches)))
+        is_by_sample = self._is_batched or len(keys) == len(batches)
+        return keys if is_by_sample and isinstance(keys[0], Hashable) else []
 
     def _keys(self, batch: Any) -> list[Any]:
         return list(batch) if self._is_batched and isinstance(batch, tuple) else keys_in(batch)

@@ -2,18 +2,21 @@
 
 import contextlib
 import itertools
+import os
 import time
 from collections import deque
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
+from types import SimpleNamespace
 from typing import Any
 
 from loaderbench.check.hook.fetching import Noted
 from loaderbench.check.hook.indexes import EpochReader
+from loaderbench.check.hook.places import callers
 from loaderbench.check.hook.rank import OpenPass, Rank
-from loaderbench.check.hook.traits import callers, traits_of, traits_of_callers
+from loaderbench.check.hook.traits import traits_of, traits_of_callers
 from loaderbench.check.observations import (
     Delivery,
     Loader,
@@ -34,6 +37,7 @@ REAL_BATCHES = 20
 ROUNDS_WITH_STEP, ROUNDS_ALONE = 4, 8
 ENDLESS_STREAM_S = 2  # enough to time it
 MOST_STREAM_SAMPLES = 1_000_000  # in one epoch of one rank
+EXAMINED = ("dataset", "collate_fn", "num_workers", "worker_init_fn")
 
 
 @dataclass
@@ -58,6 +62,7 @@ class IteratorWatch:
         )
         self._current: OpenPass | None = None
         self._returned_at: float | None = None
+        self._passes_at_return = 0
         self.has_own_epochs = self.has_ended_own_epoch = False
 
     def next_index(self, original: Function, iterator: Any) -> Any:
@@ -69,6 +74,9 @@ class IteratorWatch:
     def _receive(self, original: Function, iterator: Any) -> tuple[Any, Delivery]:
         asked = time.perf_counter()
         step_s, self._returned_at = self._returned_at and asked - self._returned_at, None
+        if len(self._rank.passes) != self._passes_at_return:  # validation came between, and is no step
+            step_s = None
+        self._rank.inspector.after_step(self._current)
         noted = original(iterator)
         batch, note = (noted.batch, noted.note) if isinstance(noted, Noted) else (noted, Note(0))
         return batch, Delivery(note, time.perf_counter() - asked, step_s, self._is_catching_up(iterator))
@@ -83,7 +91,8 @@ class IteratorWatch:
     def _pass(self, plan: Plan | None = None) -> OpenPass:
         if not self._current:
             traits = self._traits | traits_of_callers() | (Trait.JOINS if self._rank.joins else Trait(0))
-            seen = Pass(self._loader, *self._rank.place(), self._phase, traits, plan)
+            local_rank = int(os.environ.get("LOCAL_RANK", 0))
+            seen = Pass(self._loader, *self._rank.place(), local_rank, self._phase, traits, plan)
             seen.is_whole = plan is not None and not plan.is_endless
             self._current = self._rank.begin(seen)
         return self._current
@@ -92,8 +101,11 @@ class IteratorWatch:
         (current := self._pass()).add(delivery)
         if not delivery.is_catch_up:
             self._rank.hand_over(current)
-        self._returned_at = time.perf_counter()
-        if self._phase == Phase.EPOCH and not self._settings.is_further_run:
+        is_judged = self._phase == Phase.EPOCH and not self._settings.is_further_run
+        if is_judged:
+            self._rank.inspector.look_into(batch, delivery.note, current)
+        self._returned_at, self._passes_at_return = time.perf_counter(), len(self._rank.passes)
+        if is_judged:
             time.sleep(self._settings.consumer_ms * delivery.note.samples / 1000)
         return batch
 
@@ -112,7 +124,7 @@ class IteratorWatch:
     def _read_on(self, original: Function, iterator: Any) -> Delivery:
         """Read a batch that the script does not get. Its `step_s` is only our own time since the last."""
         delivery = self._receive(original, iterator)[1]
-        self._returned_at = time.perf_counter()
+        self._returned_at, self._passes_at_return = time.perf_counter(), len(self._rank.passes)
         return delivery
 
 
@@ -124,6 +136,9 @@ class SamplerWatch(IteratorWatch):
         self._reader = EpochReader(loader, rank.place()[1])
         self.has_own_epochs = self._reader.has_own_epochs
         self._indexes: deque[Any] = deque()
+        # The loader itself would keep its persistent workers alive.
+        self._source = SimpleNamespace(**{name: getattr(loader, name) for name in EXAMINED})
+        self._keys: list[Any] = []  # of the epoch, until its data set has been examined
         self._epochs: deque[_Epoch] = deque()  # prefetching may begin one before the last has ended
         is_timed = any(one.seen.alone_per_s for one in rank.earlier_passes(self._loader))
         self._reads_alone = self._phase == Phase.EPOCH and not (is_timed or self._settings.is_further_run)
@@ -137,6 +152,8 @@ class SamplerWatch(IteratorWatch):
         batches, plan = self._reader.next_epoch(sampled)
         if not batches:
             raise StopIteration
+        if self._is_to_be_examined():
+            self._keys = self._reader.sample_keys(batches)
         real = batches[: self._real_batches]
         count = (
             self._loader.prefetched + max(REAL_BATCHES, ROUNDS_ALONE * self._loader.readers)
@@ -147,10 +164,24 @@ class SamplerWatch(IteratorWatch):
         self._epochs.append(_Epoch(plan, len(real), len(alone), len(uncut)))
         self._reads_alone = False
 
+    def _is_to_be_examined(self) -> bool:
+        is_judged = self._phase == Phase.EPOCH and not self._settings.is_further_run
+        return is_judged and self._loader.name not in self._rank.examined
+
+    def _examine(self, current: OpenPass) -> None:
+        from loaderbench.check.hook.dataset.examination import examine  # it imports torch
+
+        keys, self._keys = self._keys, []
+        if self._is_to_be_examined():
+            self._rank.examined.add(self._loader.name)
+            examine(self._source, keys, current)
+
     def next_batch(self, original: Function, iterator: Any) -> Any:
         batch, delivery = self._receive(original, iterator)
         epoch = self._epochs[0]
         current = self._pass(epoch.plan)
+        if self._keys:
+            self._examine(current)
         if epoch.real:
             epoch.real -= 1
         else:

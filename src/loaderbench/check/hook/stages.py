@@ -3,6 +3,7 @@
 import contextlib
 import functools
 import inspect
+import re
 import threading
 import time
 from collections import defaultdict
@@ -36,6 +37,8 @@ OTHER_STAGES = {
     "pathlib:Path.read_bytes": READING,
 }
 TRANSFORM_WORDS = ("transform", "augment", "preprocess", "tokenizer", "processor")
+TRANSFORM_MODULES = re.compile(r"\btransforms\b|augment")
+Call = functools.partial[Any]
 
 _thread = threading.local()
 _timed_classes: set[type] = set()
@@ -44,10 +47,15 @@ _timed_classes: set[type] = set()
 class Trace:
     """Collects the seconds of each stage, without those of the stages that it calls."""
 
-    def __init__(self, on_source: Callable[[], None], on_generator: Callable[[Any], None]) -> None:
+    def __init__(
+        self,
+        on_source: Callable[[], None] = lambda: None,
+        on_generator: Callable[[Any], None] = lambda _: None,
+    ) -> None:
         self.seconds: dict[str, float] = defaultdict(float)
         self.cpu_seconds: dict[str, float] = defaultdict(float)
         self.sources: list[int] = []
+        self.identify = source_digest
         self.wants_inputs = False  # whether a first transform's input may stand for a decoder's
         self.on_generator, self._on_source = on_generator, on_source
         self._stack: list[str] = []
@@ -69,22 +77,22 @@ class Trace:
             self._charge()
             self._stack.pop()
 
-    def call_on_source(
-        self,
-        identify: Callable[[], int | None],
-        stage: str,
-        function: Function,
-        /,
-        *arguments: Any,
-        **keywords: Any,
-    ) -> Any:
-        """Call a function whose input names the sample, unless another such function has called it."""
+    def decode(self, stage: str, call: Call, source: Any) -> Any:
+        return self._call_on_source(stage, call, lambda: self.identify(source))
+
+    def transform(self, name: str, call: Call, given: tuple[Any, ...]) -> Any:
+        if self.wants_inputs and not self.sources:
+            return self._call_on_source(name, call, lambda: digest(given))
+        return self.call(name, call)
+
+    def _call_on_source(self, stage: str, call: Call, identify: Callable[[], int | None]) -> Any:
+        """Make a call whose input names the sample, unless another such call has led to it."""
         if self._is_in_source:
-            return self.call(stage, function, *arguments, **keywords)
+            return self.call(stage, call)
         self.call(OVERHEAD, self._add_source, identify)
         self._is_in_source = True
         try:
-            return self.call(stage, function, *arguments, **keywords)
+            return self.call(stage, call)
         finally:
             self._is_in_source = False
 
@@ -125,7 +133,14 @@ def _time(stage: str, original: Function, /, *arguments: Any, **keywords: Any) -
 def _decode(stage: str, original: Function, /, *arguments: Any, **keywords: Any) -> Any:
     if not (trace := current_trace()) or not (given := (*arguments, *keywords.values())):
         return original(*arguments, **keywords)
-    return trace.call_on_source(lambda: source_digest(given[0]), stage, original, *arguments, **keywords)
+    return _decode_source(given[0], trace, stage, functools.partial(original, *arguments, **keywords))
+
+
+def _decode_source(source: Any, trace: Trace, stage: str, call: Call) -> Any:
+    return trace.decode(stage, call, source)
+
+
+DECODING_CODE = _decode_source.__code__  # by which a tracer of errors knows any decoder's call
 
 
 def _make_generator(original: Function, *arguments: Any, **keywords: Any) -> Any:
@@ -141,14 +156,14 @@ def _seed_generator(original: Function, generator: Any, *arguments: Any, **keywo
         trace.call(OVERHEAD, trace.on_generator, generator)
 
 
-def _transform(stage: str, original: Function, given: Any, /, *arguments: Any, **keywords: Any) -> Any:
-    if (trace := current_trace()) and trace.wants_inputs and not trace.sources:
-        return trace.call_on_source(lambda: digest(given, keywords), stage, original, *arguments, **keywords)
-    return _time(stage, original, *arguments, **keywords)
+def _transform(name: str, call: Call, given: tuple[Any, ...]) -> Any:
+    trace = current_trace()
+    return trace.transform(name, call, given) if trace else call()
 
 
 def _call_transform(original: Function, transform: Any, /, *arguments: Any, **keywords: Any) -> Any:
-    return _transform(type(transform).__name__, original, arguments, transform, *arguments, **keywords)
+    call = functools.partial(original, transform, *arguments, **keywords)
+    return _transform(type(transform).__name__, call, (*arguments, *keywords.values()))
 
 
 class TimedFunction:
@@ -158,11 +173,15 @@ class TimedFunction:
         self._function = function
 
     def __call__(self, *arguments: Any, **keywords: Any) -> Any:
-        return _transform(self._function.__name__, self._function, arguments, *arguments, **keywords)
+        call = functools.partial(self._function, *arguments, **keywords)
+        return _transform(self._function.__name__, call, (*arguments, *keywords.values()))
 
 
 def time_transforms(parts: list[Any]) -> None:
     """Time what the parts of a data set hold under names such as `transform`, also in lists."""
+    for part in parts:
+        if not isinstance(part, FunctionType) and TRANSFORM_MODULES.search(str(type(part).__module__)):
+            _timed(part)
     for attributes in map(attributes_of, parts):
         for name, value in list(attributes.items()):
             if any(word in str(name).lower() for word in TRANSFORM_WORDS):

@@ -7,7 +7,10 @@ from collections.abc import Iterator
 from typing import Any
 
 from loaderbench.check.hook.fetching import FetchWatch, Noted
+from loaderbench.check.hook.iterables import watch_batch_function
 from loaderbench.check.hook.iterating import watch_for
+from loaderbench.check.hook.origins import SPLIT_AT
+from loaderbench.check.hook.places import users_line
 from loaderbench.check.hook.rank import Rank
 from loaderbench.check.hook.stages import current_trace
 from loaderbench.check.patching import Function, around, around_import
@@ -41,6 +44,7 @@ def hook_torch(torch: Any, settings: Settings) -> str | None:
         around(data.dataloader._BaseDataLoaderIter, name, wrapper)
     for fetcher in (data._utils.fetch._MapDatasetFetcher, data._utils.fetch._IterableDatasetFetcher):
         around(fetcher, "fetch", _fetch)
+    around_import("torch.utils.data.dataset:random_split", _split)
     around(torch.autograd, "backward", _backward)
     around_import("torch.distributed.algorithms.join:Join.__enter__", _join)
     return None
@@ -52,7 +56,7 @@ def _set_attribute(original: Function, loader: Any, name: str, value: Any) -> No
         value = min(value, 1)
     original(loader, name, value)
     if name == "dataset":
-        this_rank().notice(loader, value)
+        this_rank().origins.notice(loader, value)
         if inspect.isgeneratorfunction(type(loader).__iter__) and HAS_OWN_EPOCHS not in vars(type(loader)):
             setattr(type(loader), HAS_OWN_EPOCHS, True)
             around(type(loader), "__iter__", _own_epoch)
@@ -96,8 +100,19 @@ def _fetch(original: Function, fetcher: Any, index: Any) -> Any:
 
 
 def _backward(original: Function, *arguments: Any, **keywords: Any) -> Any:
-    this_rank().step()
+    rank = this_rank()
+    if not rank.passes and not rank.settings.is_factory:
+        watch_batch_function()
+    rank.inspector.before_backward(arguments[0] if arguments else keywords.get("tensors"))
+    rank.step()
     return original(*arguments, **keywords)
+
+
+def _split(original: Function, *arguments: Any, **keywords: Any) -> Any:
+    parts = original(*arguments, **keywords)
+    for part in parts:
+        vars(part)[SPLIT_AT] = users_line()
+    return parts
 
 
 def _join(original: Function, join: Any) -> Any:

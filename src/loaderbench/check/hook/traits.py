@@ -1,18 +1,14 @@
-"""Find what a loader declares about itself, and where it was made."""
+"""Find what a loader, and the code that reads it, declare about themselves."""
 
-import os
 import re
 import sys
-import sysconfig
-from collections.abc import Iterator
 from functools import reduce
 from operator import or_
-from pathlib import Path
-from types import FrameType
 from typing import Any
 
 from loaderbench.check.hook.attributes import attributes_of, reachable
 from loaderbench.check.hook.indexes import length_of
+from loaderbench.check.hook.places import callers
 from loaderbench.check.observations import Trait
 
 CLASS_NAMES = {
@@ -20,10 +16,17 @@ CLASS_NAMES = {
     Trait.REPEATS: re.compile(r"RASampler|RepeatAug|RepeatFactor"),
     Trait.RESAMPLED: re.compile(r"Resampled"),
     Trait.SUBSET: re.compile(r"Skip\w*Sampler"),
-    Trait.FIXED_LENGTH: re.compile(r"RepeatExamples"),
+    Trait.FIXED_LENGTH: re.compile(r"Repeat(Examples|MapDataset|IterDataset)"),
+    Trait.DISPATCHED: re.compile(r"DataLoaderDispatcher"),
+}
+FRAMEWORKS = {
+    "transformers.trainer": Trait.TRAINER,
+    "lightning.": Trait.LIGHTNING,
+    "pytorch_lightning.": Trait.LIGHTNING,
+    "accelerate.": Trait.ACCELERATE,
 }
 NEAREST_CALLERS = 12
-_NOT_THE_USERS = ("<", sysconfig.get_path("stdlib"), str(Path(__file__).parents[1]))
+TRAITS = "_loaderbench_traits"  # of the check's own stand-ins
 
 
 def traits_of(loader: Any, is_stream: bool) -> Trait:
@@ -49,9 +52,12 @@ def _declared(part: Any) -> Trait:
         or values.get("stopping_strategy") == "all_exhausted",
         Trait.FIXED_LENGTH: counts.get("nsamples", 0) > 0 or counts.get("repetitions", 1) != 1,
         Trait.DROP_LAST: values.get("drop_last") is True,
+        Trait.DISTRIBUTED: "num_replicas" in counts,
+        Trait.DIVIDED: counts.get("num_replicas", 1) > 1,
     }
+    given: Trait = attributes_of(part).get(TRAITS, Trait(0))
     named = [trait for trait, pattern in CLASS_NAMES.items() if pattern.search(type(part).__name__)]
-    return reduce(or_, [*named, *(trait for trait in declared if declared[trait])], Trait(0))
+    return reduce(or_, [*named, *(trait for trait in declared if declared[trait])], given)
 
 
 def _chooses_a_subset(loader: Any, parts: list[Any]) -> bool:
@@ -63,29 +69,13 @@ def _chooses_a_subset(loader: Any, parts: list[Any]) -> bool:
     )
 
 
-def callers() -> Iterator[FrameType]:
-    """Yield the frames that led here, the nearest first, without the check's own."""
-    frame: FrameType | None = sys._getframe(1)
-    while frame:
-        if not (frame.f_globals.get("__package__") or "").startswith("loaderbench.check"):
-            yield frame
-        frame = frame.f_back
-
-
 def traits_of_callers() -> Trait:
     """Return what the stages that wrap a loader, and now ask it for a batch, do with its batches."""
     traits = Trait(0)
     for frame, _ in zip(callers(), range(NEAREST_CALLERS), strict=False):
-        traits |= _declared(frame.f_locals.get("self")) & Trait.FIXED_LENGTH
+        traits |= _declared(frame.f_locals.get("self")) & (Trait.FIXED_LENGTH | Trait.DISPATCHED)
+        module = frame.f_globals.get("__name__", "")
+        traits |= next((FRAMEWORKS[name] for name in FRAMEWORKS if module.startswith(name)), Trait(0))
         if frame.f_code.co_name.strip("_") == "shuffle":
             traits |= Trait.SHUFFLED_LATER
     return traits
-
-
-def is_the_users(frame: FrameType) -> bool:
-    path = frame.f_code.co_filename
-    return not path.startswith(_NOT_THE_USERS) and not re.search("/(site|dist)-packages/", path)
-
-
-def line_of(frame: FrameType) -> str:
-    return f"{os.path.normpath(frame.f_code.co_filename)}:{frame.f_lineno}"

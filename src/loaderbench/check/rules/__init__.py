@@ -4,21 +4,25 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 
-from loaderbench.check.observations import Observations
-from loaderbench.check.report import Finding, Report, SeenLoader, Unchecked, short_place
+from loaderbench.check.observations import Observations, Trait
+from loaderbench.check.report import Finding, Report, SeenLoader, Timing, Unchecked, short_place
 from loaderbench.check.rules import (
     draws,
     identity,
-    memory,
+    kinds,
     order,
     probes,
     resume,
     sampler_coverage,
+    speed_advice,
     stream_coverage,
     timing,
 )
+from loaderbench.check.rules.case import Case, cases_in
+from loaderbench.check.rules.tokens.text import Text, text_of
 from loaderbench.check.rules.usage import Result, Usage, usages_in
 from loaderbench.check.settings import Settings
+from loaderbench.check.sheets import sheet_of
 
 TRAINING_ONLY = "order, draws, batch counts, resume and memory"
 
@@ -31,8 +35,12 @@ class Evidence:
     reference: Observations = field(default_factory=Observations)  # one with a single worker
 
     @cached_property
+    def cases(self) -> list[Case]:
+        return cases_in(self.seen)
+
+    @property
     def usages(self) -> list[Usage]:
-        return usages_in(self.seen)
+        return [case.usage for case in self.cases]
 
     def needs_fixed_generators(self) -> bool:
         return any(map(identity.needs_fixed_generators, self.usages))
@@ -43,29 +51,49 @@ class Evidence:
 
 def judge(evidence: Evidence) -> Report:
     report, settings = Report(), evidence.settings
-    for usage in evidence.usages:
-        place, results = short_place(usage.loader.made_at), list(_results(usage, evidence))
+    for case in evidence.cases:
+        text = text_of(case)
+        seen = _describe(case.usage, text)
+        results = [*_results(case, evidence), *kinds.check(case, text)]
         if not report.loaders:
-            report.timing = timing.measure(usage, settings, place)
-            results += timing.unchecked(usage, report.timing, settings)
-        report.loaders.append(seen := _describe(usage, place))
-        results = [replace(one, made_at=place, role=seen.role) for one in results]
-        report.findings += [one for one in results if isinstance(one, Finding)]
+            report.timing = _timing(case, text, seen, settings)
+            results += timing.unchecked(case.usage, report.timing, settings)
+        report.loaders.append(seen)
+        results = [replace(one, made_at=seen.made_at, role=seen.role) for one in results]
+        report.findings += [_as_wanted(one, settings) for one in results if isinstance(one, Finding)]
         report.unchecked += [one for one in results if isinstance(one, Unchecked)]
+        if settings.keeps_samples and not case.is_training_loader_again:
+            report.sheets.append(sheet_of(case, text, seen))
     report.unchecked += _limits(evidence)
     return report
 
 
-def _describe(usage: Usage, place: str) -> SeenLoader:
+def _as_wanted(finding: Finding, settings: Settings) -> Finding:
+    return replace(finding, severity="note", is_ignored=True) if finding.kind in settings.ignored else finding
+
+
+def _timing(case: Case, text: Text | None, seen: SeenLoader, settings: Settings) -> Timing:
+    measured = timing.measure(case.usage, settings, seen.made_at)
+    if text and seen.tokens and measured.samples_per_s:
+        tokens_per_s = measured.samples_per_s * kinds.tokens_a_sample(text, seen.tokens)
+        measured = replace(measured, tokens_per_s=tokens_per_s)
+    return replace(measured, advice=speed_advice.advice_for(case, measured))
+
+
+def _describe(usage: Usage, text: Text | None) -> SeenLoader:
+    first = usage.epochs[0][0]
     samples = sum(len(one.plan.indexes) if one.plan else one.loaded_samples for one in usage.epochs[0])
     return SeenLoader(
-        made_at=place,
+        made_at=short_place(usage.loader.made_at),
         dataset=usage.loader.dataset,
         role="training" if usage.is_training else "validation",
         ranks=usage.ranks,
         workers=usage.loader.workers,
         epochs=len(usage.epochs),
         samples=samples,
+        tokens=kinds.shares_of(text) if text else None,
+        reads_for=first.ranks if usage.declares(Trait.DISPATCHED) and usage.ranks < first.ranks else None,
+        is_read_by_the_check=all(one.is_read_by_the_check for one in usage.passes),
     )
 
 
@@ -73,14 +101,15 @@ def _twin(usage: Usage, other_run: Observations) -> Usage | None:
     return next((one for one in usages_in(other_run) if one.key == usage.key), None)
 
 
-def _results(usage: Usage, evidence: Evidence) -> Iterator[Result]:
-    ids = None
+def _results(case: Case, evidence: Evidence) -> Iterator[Result]:
+    """Yield what the rules on which samples come, and in what order, find."""
+    usage, ids = case.usage, None
     if usage.loader.is_stream:
         ids = identity.identity_of(usage, fixed := _twin(usage, evidence.fixed))
         yield from stream_coverage.check(ids, _twin(usage, evidence.reference), evidence.settings.is_factory)
         if usage.is_training:
             yield from order.check_stream(usage, ids)
-            yield from draws.check(usage, draws_augment=_draws_augment(usage, fixed))
+            yield from draws.check(case, draws_augment=_draws_augment(usage, fixed))
     else:
         if picks_at_random := probes.ignores_its_index(usage.epochs[0][0]):
             yield Unchecked(
@@ -90,10 +119,9 @@ def _results(usage: Usage, evidence: Evidence) -> Iterator[Result]:
             yield from sampler_coverage.check(usage)
         if usage.is_training:
             yield from () if picks_at_random else order.check_sampler(usage)
-            yield from draws.check(usage)
+            yield from draws.check(case)
     if usage.is_training:
         yield from order.check_batch_counts(usage)
-        yield from memory.check(usage)
     if usage.resumed:
         yield from resume.check(usage, ids)
 
@@ -125,10 +153,13 @@ def _limits(evidence: Evidence) -> Iterator[Unchecked]:
         if "resume" not in evidence.seen.obstacles and not any(usage.resumed for usage in usages):
             yield Unchecked("resume", "the loaders made to resume could not be matched with the first.")
         yield Unchecked(
-            "a forgotten `set_epoch`", "the check calls it for a factory. Check the script for that."
+            "validation, leaks and a forgotten `set_epoch`", "a factory does not show them. Check the script."
         )
     else:
-        yield Unchecked(
-            "resume", "it needs a function that makes the loader: `loaderbench check FILE.py:FUNCTION`."
-        )
-    yield Unchecked("draws after the loader", "those of the training step, such as mixup's, are not watched.")
+        yield Unchecked("resume", "it needs a factory: `loaderbench check FILE.py:FUNCTION`.")
+        if not any(case.validated for case in evidence.cases):
+            why = (
+                "none was seen. The check also reads a DataLoader whose variable has `val` or `test` "
+                "in its name."
+            )
+            yield Unchecked("validation, and leaks into it", why)

@@ -1,18 +1,27 @@
 """Find workers, epochs and ranks that augment with the same random numbers."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterator
 from itertools import combinations
 from typing import NamedTuple
 
-from loaderbench.check.report import Finding, Unchecked
+from loaderbench.check.facts import Pipeline
+from loaderbench.check.report import Finding, Unchecked, short_place
+from loaderbench.check.rules.case import Case
 from loaderbench.check.rules.usage import Result, Usage
 
 SHARED_SHARE, FEWEST_SHARED = 0.05, 3
 OWN_GENERATOR = (
-    "Draw from the global generators, which the DataLoader seeds anew for each worker and epoch. A generator "
-    "that the data set or a transform holds is copied into each worker as it is: seed it from "
-    "`torch.initial_seed()` in a `worker_init_fn`, and put no fixed seed there."
+    "{} is copied into each worker as it is. Draw from the global generators, which the DataLoader seeds "
+    "anew for each worker and epoch, or seed it from `torch.initial_seed()` in a `worker_init_fn`."
+)
+ALBUMENTATIONS = (
+    "{} is copied into each worker as it is. In a `worker_init_fn`, call the transform's "
+    "`set_random_seed(torch.initial_seed() % 2**32)`."
+)
+FIXED_SEED = (
+    "{} sets a seed that is not new for each worker and epoch. Remove it, or seed from "
+    "`torch.initial_seed()`."
 )
 
 
@@ -22,20 +31,35 @@ class Drawer(NamedTuple):
     worker: int
 
 
-def check(usage: Usage, *, draws_augment: bool | None = True) -> Iterator[Result]:
+def check(case: Case, *, draws_augment: bool | None = True) -> Iterator[Result]:
     """Compare the generators' states after each sample. What a stream's draws are for may be unknown."""
+    usage, owners = case.usage, dict[int, str]()
     states: dict[Drawer, list[int]] = defaultdict(list)
     for number, epoch in enumerate(usage.epochs, 1):
         for one in epoch:
             for note in one.notes:
-                states[Drawer(number, one.rank, note.worker)] += note.draws
-    found = next(_seeded_by_itself(usage), None) or _alike(states)
+                states[Drawer(number, one.rank, note.worker)] += (draw.state for draw in note.draws)
+                owners |= {draw.state: draw.owner for draw in note.draws}
+    found = next(_seeded_by_itself(usage), None) or _alike(usage, states, owners)
+    if found and _makes_its_samples_up(case):
+        return
     if found and draws_augment is None:
         yield Unchecked(
             "same_draws", "workers or epochs draw alike, but the stream may only shuffle by those draws."
         )
     elif found and draws_augment:
         yield found
+
+
+def _makes_its_samples_up(case: Case) -> bool:
+    """Tell whether each sample is drawn from a seed of its own, out of nothing, as toy data is."""
+    notes = [note for one in case.usage.epochs[0] for note in one.notes]
+    if case.usage.loader.is_stream:
+        has_sources = any(item.sources for note in notes for item in note.items)
+        return not has_sources and all(draw.is_made_for_it for note in notes for draw in note.draws)
+    pipeline, seeds = case.fact(Pipeline), [probe.own_seeds for probe in case.usage.epochs[0][0].probes]
+    is_by_index = bool(seeds) and all(seeds) and not frozenset.intersection(*seeds)
+    return is_by_index and pipeline is not None and not pipeline.holds_data
 
 
 def _seeded_by_itself(usage: Usage) -> Iterator[Finding]:
@@ -54,13 +78,14 @@ def _seeded_by_itself(usage: Usage) -> Iterator[Finding]:
             f"The data set seeds itself by the index alone: {len(by_epoch[0])} samples each drew the same "
             f"numbers in all {len(by_epoch)} epochs."
         )
-        fix = "Put the epoch into that seed, or remove it. If the draws make up toy data, nothing is wrong."
+        fix = "Put the epoch into that seed, or remove it."
         yield Finding("same_draws", "fault", evidence, fix)
 
 
-def _alike(states: dict[Drawer, list[int]]) -> Finding | None:
+def _alike(usage: Usage, states: dict[Drawer, list[int]], owners: dict[int, str]) -> Finding | None:
     sets = {drawer: set(found) for drawer, found in sorted(states.items()) if found}
     evidence: dict[str, str] = {}
+    blamed: Counter[str] = Counter()
     for first, second in combinations(sets, 2):
         shared, fewest = len(sets[first] & sets[second]), min(len(sets[first]), len(sets[second]))
         if shared >= FEWEST_SHARED and (
@@ -70,6 +95,7 @@ def _alike(states: dict[Drawer, list[int]]) -> Finding | None:
                 "rank" if first.rank != second.rank else "worker" if first.epoch == second.epoch else "epoch"
             )
             names = f"{axis.title()}s {getattr(first, axis)} and {getattr(second, axis)}"
+            blamed.update(owners[state] for state in sets[first] & sets[second] if axis != "rank")
             evidence.setdefault(axis, f"{names} draw alike: {shared:,} of {fewest:,} generator states agree.")
     if not evidence:
         return None
@@ -77,4 +103,15 @@ def _alike(states: dict[Drawer, list[int]]) -> Finding | None:
     if set(evidence) == {"rank"}:
         fix = "The ranks share a seed, which matters little as their samples differ. Add the rank to it."
         return Finding("same_draws", "note", text, fix)
-    return Finding("same_draws", "fault", text, OWN_GENERATOR)
+    return Finding("same_draws", "fault", text, _fix(usage, blamed.most_common(1)[0][0]))
+
+
+def _fix(usage: Usage, owner: str) -> str:
+    owner = short_place(owner)
+    if owner.endswith("(albumentations)"):
+        return ALBUMENTATIONS.format(owner)
+    if owner.startswith(("`", "The global")):
+        return OWN_GENERATOR.format(owner)
+    if place := short_place(usage.loader.worker_init_at):
+        return FIXED_SEED.format(owner or f"The `worker_init_fn` at {place}")
+    return FIXED_SEED.format(owner or "The script or the data set")

@@ -21,7 +21,7 @@ class Identity:
     is_in_order: bool = True  # the ids come with their samples, and not ahead of them
 
     def ids(self, one: Pass) -> list[int]:
-        return _ids(self.identify, one)
+        return ids_of(self.identify, one)
 
     def by_reader(self, epoch: Epoch) -> dict[Reader, list[int]]:
         found: dict[Reader, list[int]] = defaultdict(list)
@@ -45,12 +45,12 @@ def by_sources_together(item: Item) -> Iterable[int]:
     return [hash(frozenset(item.sources[row * each : (row + 1) * each])) for row in range(len(item.contents))]
 
 
-def _ids(identify: Identify, *passes: Pass) -> list[int]:
+def ids_of(identify: Identify, *passes: Pass) -> list[int]:
     return [id for one in passes for note in one.notes for item in note.items for id in identify(item)]
 
 
 def shared_content(first: Epoch, second: Epoch) -> float:
-    contents = [set(_ids(by_content, *epoch)) for epoch in (first, second)]
+    contents = [set(ids_of(by_content, *epoch)) for epoch in (first, second)]
     return len(contents[0] & contents[1]) / max(1, min(map(len, contents)))
 
 
@@ -59,7 +59,12 @@ def epochs_agree(usage: Usage) -> bool:
 
 
 def draws(usage: Usage) -> bool:
-    return any(note.draws for one in usage.epochs[0] for note in one.notes)
+    """Tell whether loading draws numbers that may differ the next time.
+
+    A generator that a sample makes from its own number draws alike in every epoch.
+    """
+    found = [draw for one in usage.epochs[0] for note in one.notes for draw in note.draws]
+    return any(not draw.is_made_for_it for draw in found) or (bool(found) and not epochs_agree(usage))
 
 
 def source_identity(usage: Usage) -> Identity | None:
@@ -85,7 +90,7 @@ def identity_of(usage: Usage, fixed: Usage | None) -> Identity:
         return Identity(by_content, usage, True)
     if sources := source_identity(usage):
         return sources
-    if fixed and len(_ids(by_content, *fixed.epochs[0])) == len(_ids(by_content, *usage.epochs[0])):
+    if fixed and len(ids_of(by_content, *fixed.epochs[0])) == len(ids_of(by_content, *usage.epochs[0])):
         return Identity(by_content, fixed, epochs_agree(fixed), is_fixed=True)
     could_agree = len(usage.epochs) > 1 and all(map(is_whole, usage.epochs[:2]))
     return Identity(by_content, usage, not (draws(usage) or could_agree))

@@ -6,6 +6,7 @@ from itertools import pairwise
 
 from loaderbench.check.observations import Trait
 from loaderbench.check.report import Finding, Unchecked
+from loaderbench.check.rules import fixes
 from loaderbench.check.rules import identity as identities
 from loaderbench.check.rules.identity import Identity, by_content
 from loaderbench.check.rules.probes import hold_the_same
@@ -45,15 +46,30 @@ def check_sampler(usage: Usage) -> Iterator[Result]:
             "Call `sampler.set_epoch(epoch)` before each epoch. A sampler of your own needs a seed that "
             "changes with the epoch."
         )
+        if usage.declares(Trait.LIGHTNING | Trait.ACCELERATE):
+            fix = (
+                "Your framework calls the sampler's `set_epoch`. Give it that method, and put the "
+                "epoch into its seed."
+            )
         yield from _same_order(orders, shares, fix)
 
 
 def check_stream(usage: Usage, identity: Identity) -> Iterator[Result]:
+    if usage.declares(Trait.ONE_PASS) and len(usage.epochs) == 1:
+        yield Unchecked(BOTH, "it is an iterator, which has no second epoch.")
+        return
     if identities.epochs_agree(usage):
         identity = Identity(by_content, usage, True)
     orders: Orders = [list(map(identity.ids, epoch)) for epoch in identity.usage.epochs]
-    fix = "Shuffle the stream with a seed that changes each epoch."
-    if usage.loader.keeps_workers:
+    fix = fixes.for_library(fixes.SHUFFLE_STREAM, usage)
+    if _is_left_unfinished(usage):
+        samples = sum(one.loaded_samples for one in usage.epochs[0])
+        fix = (
+            f"Each epoch starts the stream again from its beginning, so training never gets past its first "
+            f"{samples:,} samples. Keep one iterator for all epochs, or go on from where the last "
+            "one stopped."
+        )
+    elif usage.loader.keeps_workers:
         fix += " A data set's `set_epoch` reaches persistent workers only through shared memory."
     results = list(_same_order(orders, _agreements(orders), fix))
     if len(set(orders[0][0])) < FEWEST_SAMPLES:
@@ -67,6 +83,11 @@ def check_stream(usage: Usage, identity: Identity) -> Iterator[Result]:
         yield Unchecked(BOTH, "the samples differ each time that they are loaded.")
     else:
         yield from results
+
+
+def _is_left_unfinished(usage: Usage) -> bool:
+    """Tell whether the script ends each epoch before the stream does."""
+    return all(not (one.is_whole or one.was_cut) for epoch in usage.epochs for one in epoch)
 
 
 def _may_need_an_end(usage: Usage) -> bool:

@@ -10,9 +10,21 @@ from loaderbench.check.rules.usage import Result, Usage, is_whole
 
 PIECES = (Phase.FIRST_PIECE, Phase.SECOND_PIECE, Phase.LAST_PIECE)
 FIX = (
-    "Save and restore all that decides the order: the sampler's seed, the epoch, the place and any shuffle "
-    "buffer. Torchdata's `StatefulDataLoader` does so for `shuffle=True` and `DistributedSampler`. "
-    "If a library keeps the state, try its latest release."
+    "Save and restore all that decides the order: the sampler's seed, the epoch, the place and any "
+    "shuffle buffer."
+)
+STATEFUL = "Torchdata's `StatefulDataLoader` does so for `shuffle=True` and `DistributedSampler`."
+RESTARTS = (
+    "It starts again from its beginning. The data set needs a `state_dict` and a `load_state_dict` that keep "
+    "its place, and `__iter__` must go on from there."
+)
+LATEST_RELEASE = (
+    "`datasets` keeps this state itself. Its release 5.0 starts again from the beginning, so upgrade it."
+)
+LOST_BUFFER = (
+    "The buffer of `datasets`' `shuffle` is not saved, so its samples are lost at each resume. Shuffle the "
+    "files beforehand and keep the buffer small, or shuffle a map-style data set before "
+    "`to_iterable_dataset`."
 )
 
 
@@ -41,7 +53,7 @@ def check(usage: Usage, identity: Identity | None) -> Iterator[Result]:
             f"An epoch of {size:,} samples that was saved and resumed twice gave {total:,}: "
             f"{max(0, replayed):,} were replayed and {max(0, skipped):,} skipped."
         )
-        yield Finding("resume", "fault", evidence, FIX)
+        yield Finding("resume", "fault", evidence, _fix(usage, identity, skipped))
     elif is_all and len(sizes) == 1 and later != size:
         evidence = f"The epoch after a resumed one gave {later:,} samples, and not {size:,}."
         yield Finding("resume", "fault", evidence, "Use a restored place for one epoch only.")
@@ -52,6 +64,18 @@ def check(usage: Usage, identity: Identity | None) -> Iterator[Result]:
             else "the epoch was not read to its end."
         )
         yield Unchecked("resume", why)
+
+
+def _fix(usage: Usage, identity: Identity | None, skipped: int) -> str:
+    first, last = (
+        [id for one in usage.resumed.get(phase, [])[:1] for id in _ids(one, identity)]
+        for phase in (PIECES[0], PIECES[-1])
+    )
+    if usage.loader.library == "datasets":
+        return LOST_BUFFER if skipped > 0 else LATEST_RELEASE
+    if usage.loader.is_stream and len(set(first)) > 1 and last[: len(first)] == first:
+        return RESTARTS
+    return FIX if usage.loader.is_stream or usage.loader.kind == "StatefulDataLoader" else f"{FIX} {STATEFUL}"
 
 
 def _ids(one: Pass, identity: Identity | None) -> list[int]:

@@ -8,24 +8,21 @@ from itertools import chain
 
 from loaderbench.check.observations import Plan, Trait
 from loaderbench.check.report import Finding, Unchecked, count
+from loaderbench.check.rules import fixes
+from loaderbench.check.rules.fixes import DELIBERATE
 from loaderbench.check.rules.probes import hold_the_same
 from loaderbench.check.rules.usage import Epoch, Result, Usage, batch_size, plans_of, worst_of
 
 UNIFORM_SHARE, EQUAL_FILES_SHARE = 0.95, 0.02
-DIVIDE = (
-    "Divide the samples between the ranks with `DistributedSampler(dataset)`. Give it the same seed on "
-    "every rank, and give every rank the data set in the same order."
-)
-DELIBERATE = "Nothing to mend, if you meant that."
-PADDING = (
-    "The ranks are made equal by repeats. Unless the script drops those, they count twice in its score: "
-    "gather the results by index, or validate on one rank."
-)
 
 
 @dataclass(frozen=True)
 class Counts:
-    plans: list[Plan]
+    epoch: Epoch
+
+    @cached_property
+    def plans(self) -> list[Plan]:
+        return plans_of(self.epoch)
 
     @cached_property
     def times(self) -> Counter[int]:
@@ -79,7 +76,7 @@ def check(usage: Usage) -> list[Result]:
 
 
 def _check_epoch(usage: Usage, epoch: Epoch) -> Iterator[Result]:
-    counts, is_shared = Counts(plans_of(epoch)), len(epoch) == 1 or hold_the_same(epoch)
+    counts, is_shared = Counts(epoch), len(epoch) == 1 or hold_the_same(epoch)
     sizes = [len(plan.subset or ()) or plan.size or 0 for plan in counts.plans]
     is_divided = counts.total < 1.5 * max(sizes) and len({plan.size for plan in counts.plans}) == 1
     if is_shared or is_divided or not counts.extra:
@@ -95,7 +92,7 @@ def _check_epoch(usage: Usage, epoch: Epoch) -> Iterator[Result]:
         yield Unchecked("repeated, between ranks", why)
     else:
         yield from _repeats_among_loaded(usage, epoch)
-    alone = [Counts([plan]) for plan in counts.plans]
+    alone = [Counts([one]) for one in epoch]
     yield from worst_of([[*_repeats(usage, own), *_missing(usage, own, batch_size(epoch))] for own in alone])
 
 
@@ -125,7 +122,9 @@ def _repeats_among_loaded(usage: Usage, epoch: Epoch) -> Iterator[Result]:
         evidence = (
             f"Of the {total:,} samples that were loaded, {total - distinct:,} also came on another rank."
         )
-        yield Finding("repeated", "fault" if usage.is_training else "note", evidence, DIVIDE)
+        yield Finding(
+            "repeated", "fault" if usage.is_training else "note", evidence, fixes.divide(usage, epoch)
+        )
     else:
         yield Unchecked(
             "repeated, between ranks", f"each has its own samples, and only {total:,} could be compared."
@@ -159,12 +158,12 @@ def _repeats(usage: Usage, counts: Counts) -> Iterator[Result]:
             "That is right but slow. A `DistributedSampler` would share the work.",
         )
     elif counts.is_padded():
-        fix = (
-            "That is how the ranks are made equal, and does training no harm."
-            if usage.is_training
-            else PADDING
-        )
-        yield Finding("padded", "note", evidence, fix)
+        if usage.is_training and not usage.declares(Trait.TRAINER):
+            yield Finding(
+                "padded", "note", evidence, "That is how the ranks are made equal, and does no harm."
+            )
+        elif not usage.declares(Trait.TRAINER):  # which drops the padding from its scores
+            yield Finding("padded", "note", evidence, fixes.padding(usage))
     elif (times and (counts.within_ranks or times != ranks)) or (
         counts.plans[0].is_endless and counts.within_ranks
     ):
@@ -174,7 +173,10 @@ def _repeats(usage: Usage, counts: Counts) -> Iterator[Result]:
     else:
         own = "Draw a permutation. If you mean to repeat samples, give the sampler `replacement = True`."
         yield Finding(
-            "repeated", "fault", evidence, own if 2 * counts.within_ranks >= counts.extra else DIVIDE
+            "repeated",
+            "fault",
+            evidence,
+            own if 2 * counts.within_ranks >= counts.extra else fixes.divide(usage, counts.epoch),
         )
 
 
@@ -213,5 +215,5 @@ def _missing(usage: Usage, counts: Counts, batch: int) -> Iterator[Result]:
                 "missing",
                 "fault",
                 evidence,
-                DIVIDE if ranks > 1 else "Have the sampler give every index once.",
+                fixes.divide(usage, counts.epoch) if ranks > 1 else "Have the sampler give every index once.",
             )

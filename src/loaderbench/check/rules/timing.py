@@ -1,27 +1,21 @@
-"""Say whether the loader holds the training up, where its time goes, and what to change."""
+"""Say whether the loader holds the training up, and where its time goes."""
 
-import shlex
 from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import replace
 
 from loaderbench.check.observations import (
-    COLLATING,
-    DECODING,
     OVERHEAD,
-    OWN_CODE,
-    READING,
     Delivery,
     Pass,
     samples_per_s,
     seconds_of,
 )
-from loaderbench.check.report import Timing, Unchecked, count
-from loaderbench.check.rules.usage import Usage, batch_size
+from loaderbench.check.report import Timing, Unchecked
+from loaderbench.check.rules.usage import Usage
 from loaderbench.check.settings import Settings
-from loaderbench.system.limits import usable_cores
 
-FED_SHARE, SHOWN_SHARE, LARGE_OVERHEAD = 0.05, 0.005, 0.2
+FED_SHARE, SHOWN_SHARE, LARGE_OVERHEAD = 0.1, 0.005, 0.2
 FEWEST_WAITS = 4
 
 
@@ -35,11 +29,14 @@ def measure(usage: Usage, settings: Settings, made_at: str) -> Timing:
         samples_per_s=_speed_alone(usage, has_step),
         sample_ms=_stages(usage),
     )
-    timing = replace(timing, is_upper_bound=timing.is_upper_bound or _overhead(timing) > LARGE_OVERHEAD)
-    return replace(timing, advice=_advice(usage, timing))
+    return replace(timing, is_upper_bound=timing.is_upper_bound or overhead_of(timing) > LARGE_OVERHEAD)
 
 
-def _overhead(timing: Timing) -> float:
+def is_fed(timing: Timing) -> bool:
+    return timing.wait_share is not None and timing.wait_share < FED_SHARE
+
+
+def overhead_of(timing: Timing) -> float:
     return timing.sample_ms.get(OVERHEAD, 0) / (sum(timing.sample_ms.values()) or 1)
 
 
@@ -53,7 +50,7 @@ def unchecked(usage: Usage, timing: Timing, settings: Settings) -> Iterator[Unch
         yield Unchecked("waiting", why)
     if timing.samples_per_s is None:
         yield Unchecked("speed alone", "the script or the stream ended too soon for it.")
-    if _overhead(timing) > LARGE_OVERHEAD:
+    if overhead_of(timing) > LARGE_OVERHEAD and not is_fed(timing):
         yield Unchecked(
             "true speed",
             "samples this cheap are slowed by watching them, so the loader is faster than shown.",
@@ -69,6 +66,13 @@ def _steady(one: Pass) -> list[Delivery]:
 def _by_rank(usage: Usage) -> list[list[Delivery]]:
     epochs = usage.epochs[1:] or usage.epochs  # a model's first steps tune and compile
     return [[delivery for one in passes for delivery in _steady(one)] for passes in zip(*epochs, strict=True)]
+
+
+def step_ms(usage: Usage) -> float | None:
+    """Return what the script's step takes for one sample."""
+    timed = _by_rank(usage)[0]
+    samples = sum(one.note.samples for one in timed)
+    return 1000 * sum(one.step_s or 0 for one in timed) / samples if samples else None
 
 
 def _wait_share(usage: Usage) -> float | None:
@@ -98,34 +102,5 @@ def _stages(usage: Usage) -> dict[str, float]:
         for stage, taken in note.stages.items():
             seconds[stage] += taken
     samples, least = max(1, sum(note.samples for note in notes)), SHOWN_SHARE * sum(seconds.values())
-    dearest_first = sorted(seconds, key=lambda stage: -seconds[stage])
+    dearest_first = sorted(seconds, key=lambda stage: (stage == OVERHEAD, -seconds[stage]))
     return {stage: 1000 * seconds[stage] / samples for stage in dearest_first if seconds[stage] > least}
-
-
-def _advice(usage: Usage, timing: Timing) -> str:
-    if timing.wait_share is not None and timing.wait_share < FED_SHARE:
-        return "The loader is not the bottleneck, so a faster one would gain nothing."
-    if _overhead(timing) > 2 / 3:
-        return "A sample costs less than watching it does, so there is little to gain in the data set."
-    return "If training needs more speed, start here. " * (timing.wait_share is None) + _change(usage, timing)
-
-
-def _change(usage: Usage, timing: Timing) -> str:
-    stages = {stage: ms for stage, ms in timing.sample_ms.items() if stage != OVERHEAD}
-    dearest, workers = next(iter(stages), OWN_CODE), usage.loader.workers
-    share = f"{stages.get(dearest, 0) / (sum(timing.sample_ms.values()) or 1):.0%}"
-    cores = max(1, usable_cores() // usage.ranks)
-    if workers == 0 or 2 * workers <= cores:
-        return f"Set `num_workers={cores}`: each rank has {count(cores, 'core')} to use."
-    cause = f"The largest part of a sample's time, {share}, goes to {dearest}."
-    if usage.loader.root and (dearest == DECODING or dearest.endswith(("Resize", "ResizedCrop"))):
-        root, batch = shlex.quote(usage.loader.root), batch_size(usage.epochs[0])
-        command = f"loaderbench advise {root} --batch-size {batch}"
-        return f"{cause} Measure other decoders, and smaller copies of the images:\n{command}"
-    cures = {
-        READING: f"Keep more reads in flight with `num_workers={4 * workers}`, or use a local disk.",
-        DECODING: "Store the data at the size that training uses. For images, see `loaderbench advise`.",
-        COLLATING: "Keep the samples small, such as uint8, and convert the batch on the GPU.",
-        OWN_CODE: "Do that work once, ahead of training.",
-    }
-    return f"{cause} {cures.get(dearest, 'Make it cheaper, apply it after the crop, or move it to the GPU.')}"

@@ -21,6 +21,7 @@ class Usage:
     epochs: list[Epoch]
     resumed: dict[Phase, Epoch]
     sees_every_rank: bool
+    passes: list[Pass]  # those of the epochs, and any that the script left after one batch
 
     @property
     def ranks(self) -> int:
@@ -37,14 +38,17 @@ class Usage:
 
 def usages_in(seen: Observations) -> list[Usage]:
     by_use: dict[tuple[str, bool], list[Pass]] = defaultdict(list)
+    peeks: dict[str, list[Pass]] = defaultdict(list)
     trained = {one.loader.name for one in seen.passes if one.is_training}
     for one in seen.passes:
-        if one.phase != Phase.EPOCH or not _is_peek(one):
+        if one.phase == Phase.EPOCH and _is_peek(one):
+            peeks[one.loader.name].append(one)
+        else:
             is_training = one.is_training or (not one.deliveries and one.loader.name in trained)
             by_use[one.loader.name, is_training].append(one)
     reading_ranks = {one.rank for one in seen.passes}
     usages = []
-    for (_, is_training), passes in by_use.items():
+    for (name, is_training), passes in by_use.items():
         by_rank: dict[int, list[Pass]] = defaultdict(list)
         resumed: dict[Phase, Epoch] = defaultdict(list)
         for one in sorted(passes, key=lambda one: one.rank):
@@ -52,7 +56,9 @@ def usages_in(seen: Observations) -> list[Usage]:
         epochs = list(map(list, zip(*by_rank.values(), strict=False)))
         if epochs and any(one.deliveries for one in epochs[0]):
             sees_all = len(by_rank if is_training else reading_ranks) >= passes[0].ranks
-            usages.append(Usage(passes[0].loader, is_training, epochs, dict(resumed), sees_all))
+            is_its_role = is_training or name not in trained
+            own = [one for one in passes if one.phase == Phase.EPOCH] + peeks[name] * is_its_role
+            usages.append(Usage(epochs[0][0].loader, is_training, epochs, dict(resumed), sees_all, own))
     return sorted(usages, key=lambda usage: not usage.is_training)
 
 
@@ -68,11 +74,23 @@ def plans_of(epoch: Epoch) -> list[Plan]:
     return [one.plan for one in epoch if one.plan]
 
 
+def have_different_splits(epoch: Epoch) -> bool:
+    """Tell whether the ranks hold different subsets, other than the disjoint parts of a division."""
+    subsets = [set(plan.subset or ()) for plan in plans_of(epoch)[:2]]
+    if len(subsets) < 2 or subsets[0] == subsets[1]:
+        return False
+    return bool(epoch[0].loader.split_at) or not subsets[0].isdisjoint(subsets[1])
+
+
 def batch_size(epoch: Epoch) -> int:
     return max((note.samples for one in epoch for note in one.notes), default=1)
 
 
+def is_fault(result: Result) -> bool:
+    return isinstance(result, Finding) and result.severity == "fault"
+
+
 def worst_of(by_epoch: list[list[Result]]) -> list[Result]:
     """Return the results of the first epoch that has a fault, or else those of the first."""
-    faulty = (one for one in by_epoch if any(isinstance(x, Finding) and x.severity == "fault" for x in one))
+    faulty = (one for one in by_epoch if any(map(is_fault, one)))
     return next(faulty, by_epoch[0])
