@@ -49,7 +49,7 @@ def batches_of(files, epoch, faults):
     if "rotated" in faults:
         order = order[37 * epoch :] + order[: 37 * epoch]
     if "one_class" in faults:
-        order.sort(key=files.targets.__getitem__)
+        order.sort(key=files.all_targets().__getitem__)
     order, rng = order[request.rank :: request.ranks], random.Random(epoch)
     if "fixed_parts" in faults:
         rng.shuffle(order)
