@@ -11,7 +11,7 @@ from loaderbench.check.rules.usage import Result
 
 SHARED_MEMORY, MIB = Path("/dev/shm"), 1 << 20
 FIX = (
-    "Enlarge it, as with Docker's `--shm-size` or `--ipc=host`. Or lower `prefetch_factor` or `num_workers`, "
+    "Enlarge it, as with Docker's `--shm-size`. Or lower `prefetch_factor` or `num_workers`, "
     "or send uint8 and convert it on the GPU."
 )
 
