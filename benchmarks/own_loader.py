@@ -92,25 +92,26 @@ for epoch in range(90):
         list(val_loader)
 """
 PHOTOS = """
-import json, statistics, sys, time, torch
+import random, sys, time, torch
 from torchvision import datasets, transforms as T
 
 steps = T.Compose([T.RandomResizedCrop(224), T.RandomHorizontalFlip(), T.ToTensor(), T.Normalize(0.5, 0.25)])
 photos = datasets.ImageFolder(sys.argv[1], steps)
 torch.set_num_threads(1)
 collate = torch.utils.data.default_collate
-fetcher = torch.utils.data._utils.fetch._MapDatasetFetcher(photos, True, collate, False)
-ways = [lambda keys: collate([photos[key] for key in keys]), fetcher.fetch]
-ratios = []
-for turn in range(60):  # both load the same batch with the same crops, and take turns to go first
-    keys, seconds = torch.randint(len(photos), (16,)).tolist(), {}
-    for way in (turn % 2, 1 - turn % 2):
-        torch.manual_seed(turn)
-        began = time.perf_counter()
-        ways[way](keys)
-        seconds[way] = time.perf_counter() - began
-    ratios.append(seconds[1] / seconds[0])
-print(json.dumps(statistics.median(ratios[1:])))  # the hook watches the draws of 1,000 samples
+Fetcher, seconds = torch.utils.data._utils.fetch._MapDatasetFetcher, [0, 0]
+for _ in range(6):  # passes of the 20 batches that the check loads
+    fetcher = Fetcher(photos, True, collate, False)
+    fetcher.fetch([0])  # which sets the hook up
+    ways = [lambda keys: collate([photos[key] for key in keys]), fetcher.fetch]
+    for turn in range(20):  # both load the same batch with the same crops, and take turns to go first
+        keys = random.choices(range(len(photos)), k=16)
+        for way in (turn % 2, 1 - turn % 2):
+            torch.manual_seed(turn)
+            began = time.perf_counter()
+            ways[way](keys)
+            seconds[way] += time.perf_counter() - began
+print(seconds[1] / seconds[0])
 """
 
 

@@ -1,9 +1,11 @@
 """Watch a batch being loaded, in a worker or in the rank itself, and send a note along with it."""
 
+import os
 import sys
+import threading
 import time
 from collections import defaultdict
-from functools import partial
+from functools import cache, partial
 from pathlib import Path
 from typing import Any
 
@@ -20,7 +22,9 @@ from loaderbench.check.observations import COLLATING, OVERHEAD, OWN_CODE, READIN
 from loaderbench.check.patching import Function
 from loaderbench.check.settings import Settings
 
-PROBES, MOST_WATCHED_DRAWS = 4, 1000
+PROBES = 4
+# Hashing the generators costs 3% of a photo's loading. A stream's buffer may delay its first draws.
+WATCHED_DRAWS, WATCHED_DRAWS_OF_A_STREAM = 64, 1000
 TRACED_FOR_ERRORS = 64  # of a stream's samples, in each pass of a worker
 
 
@@ -45,7 +49,7 @@ class FetchWatch:
         self._base, self._layers = below_subsets(fetcher.dataset)
         # Samples are watched one at a time, unless the data set below any `Subset` loads whole batches.
         self._map = _BatchedMap if getattr(self._base, "__getitems__", None) else _Map
-        self._loaded, self._may_hold_tokens = 0, True
+        self._loaded, self._has_drawn, self._may_hold_tokens = 0, False, True
         self._find_parts()
 
     def _find_parts(self) -> None:
@@ -61,7 +65,7 @@ class FetchWatch:
         self._trace = Trace(self._on_source, self._on_generator)
         self._trace.wants_inputs = self._is_stream
         is_first, blocked_before = not self._loaded, _blocked_s()
-        self._watches_draws = self._loaded < MOST_WATCHED_DRAWS
+        self._watches_draws = self._loaded < (WATCHED_DRAWS_OF_A_STREAM if self._is_stream else WATCHED_DRAWS)
         if self._watches_draws:
             self._generators.mark()
         name = "dataset_iter" if self._is_stream else "dataset"
@@ -112,7 +116,8 @@ class FetchWatch:
             self._note.items.append(Item(tuple(map(digest, rows)), sources))
             self._note.samples += len(rows)
         elif self._is_batched and not hasattr(self._base, "__getitems__"):
-            self._note.items.append(Item((digest(item),) if not (sources or draws) else (), sources))
+            self._has_drawn = self._has_drawn or bool(draws)
+            self._note.items.append(Item(() if sources or self._has_drawn else (digest(item),), sources))
         self._loaded += 1
         if self._loaded == 1:  # a data set may make its generators and transforms on first use
             self._find_parts()
@@ -188,10 +193,16 @@ def _content_digest(source: Any) -> int | None:
     return file_digest(path) if path and Path(path).is_file() else source_digest(source)
 
 
+@cache
+def _schedule_of(thread: int) -> int:
+    """Keep this file open, since opening it passes the guard."""
+    return os.open(f"/proc/self/task/{thread}/schedstat", os.O_RDONLY)
+
+
 def _blocked_s() -> float:
     """Return a clock that runs while this thread neither computes nor waits for a core."""
     try:
-        queued_ns = int(Path("/proc/thread-self/schedstat").read_text().split()[1])
+        queued_ns = int(os.pread(_schedule_of(threading.get_native_id()), 100, 0).split()[1])
     except OSError:
         queued_ns = 0
     return time.perf_counter() - time.thread_time() - queued_ns / 1e9

@@ -170,6 +170,6 @@ def _what_was_sampled(overlaps: list[Overlap]) -> Iterator[Unchecked]:
         if best and min(best.coverage) < 0.99:
             parts.append(f"{_coverage(best)} were compared by {what}")
     if not by_content:
-        parts.append("copies were not looked for")
+        parts.append("their content could not be compared")
     if parts:
         yield Unchecked("leak", f"none was found, but {', and '.join(parts)}.")
