@@ -15,8 +15,8 @@ from result import Result, report
 from setting import measure
 
 from loaderbench.files import PACKAGE, read_json
-from loaderbench.harness.environments import Environment
-from loaderbench.harness.isolation import ONE_THREAD
+from loaderbench.harness.install.environments import Environment
+from loaderbench.harness.launch.isolation import ONE_THREAD
 
 HERE = Path(__file__).resolve().parent
 RATE, PACED_SAMPLES, STEP_MS = 200, 1000, 2

@@ -16,7 +16,7 @@ from result import Result, report
 
 from loaderbench.config.storage import MinioSettings
 from loaderbench.files import files_in
-from loaderbench.harness.conda_forge import minio_program
+from loaderbench.harness.install.conda_forge import minio_program
 from loaderbench.storage.bucket import Bucket
 from loaderbench.storage.embedded import BUCKET, Server, running_minio
 from loaderbench.storage.link import Link

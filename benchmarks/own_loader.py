@@ -15,7 +15,7 @@ from typing import Any
 from PIL import Image
 from result import Result, report
 
-from loaderbench.harness.environments import Environment
+from loaderbench.harness.install.environments import Environment
 from loaderbench.system import proctree
 
 COMMAND = Path(sys.executable).with_name("loaderbench")

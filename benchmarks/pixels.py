@@ -17,9 +17,9 @@ from setting import plan_of
 from loaderbench.advise.choice import Setup, has_own_operators
 from loaderbench.cli import DECODERS
 from loaderbench.files import PACKAGE
-from loaderbench.harness.addons import addon_folders
-from loaderbench.harness.environments import Environment
-from loaderbench.jobs import prepare
+from loaderbench.harness.install.addons import addon_folders
+from loaderbench.harness.install.environments import Environment
+from loaderbench.jobs.rules import prepare
 from loaderbench.libraries import built_in_names
 
 DELIVER = Path(__file__).resolve().with_name("delivered_pixels.py")

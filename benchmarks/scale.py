@@ -23,7 +23,7 @@ from loaderbench.config.figures import SUFFIXES
 from loaderbench.files import PROJECT, read_json, remove
 from loaderbench.jobs.launch import workflow_command
 from loaderbench.plan import layout
-from loaderbench.plan.dependencies import dependencies_of
+from loaderbench.plan.reuse.dependencies import dependencies_of
 from loaderbench.records import FORMAT_VERSION, Stored
 from loaderbench.system.limits import usable_cores
 from loaderbench.system.machine import describe_machine

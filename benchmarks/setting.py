@@ -8,11 +8,11 @@ from typing import Any
 import pandas as pd
 import yaml
 
-from loaderbench.analysis.folder import read_measurements
+from loaderbench.analysis.tables.folder import read_measurements
 from loaderbench.config.experiments import Experiments
 from loaderbench.config.loading import load_config
-from loaderbench.jobs import prepare
 from loaderbench.jobs.launch import workflow_command
+from loaderbench.jobs.rules import prepare
 from loaderbench.plan import layout
 from loaderbench.plan.plan import Plan
 from loaderbench.plan.planner import Planner

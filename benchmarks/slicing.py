@@ -12,15 +12,16 @@ from unittest import mock
 from result import Result, report
 from setting import plan_of
 
-from loaderbench.analysis.speeds import by_pass
-from loaderbench.harness import servers, trial
-from loaderbench.harness.disturbance import Reading
-from loaderbench.harness.passes import Conductor
-from loaderbench.harness.slicing import Slicer
-from loaderbench.jobs import measure, prepare
+from loaderbench.analysis.statistics.speeds import by_pass
+from loaderbench.harness import repetition
+from loaderbench.harness.launch import servers
+from loaderbench.harness.timing.disturbance import Reading
+from loaderbench.harness.timing.passes import Conductor
+from loaderbench.harness.timing.slicing import Slicer
+from loaderbench.jobs.rules import measure, prepare
 from loaderbench.libraries import built_in, built_in_names
 from loaderbench.plan import layout
-from loaderbench.plan.stored import read_record
+from loaderbench.plan.stored.results import read_record
 from loaderbench.system.gate import Span
 
 PAIRS, BATCHES = int(os.environ.get("PAIRS", 16)), 20
@@ -61,7 +62,7 @@ def _sliced_over_whole(names: list[str], batch_size: int, workers: list[int]) ->
     for planned in plan.cells:
         if not layout.marker(layout.COPY, planned.copy_key).exists():
             prepare.convert(plan, log, planned.copy_key)
-        with mock.patch.object(trial, "Conductor", Alternating):
+        with mock.patch.object(repetition, "Conductor", Alternating):
             measure.measure(plan, log, key := planned.records[0])
         passes = by_pass(read_record(plan.results.record(key)))[: 2 * PAIRS]
         pairs = [

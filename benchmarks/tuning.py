@@ -12,9 +12,9 @@ import pandas as pd
 from result import Result, report
 from setting import measure
 
-from loaderbench.analysis.estimates import Estimate, Ratio
-from loaderbench.analysis.steadying import STEADY
-from loaderbench.analysis.summary import estimate_of
+from loaderbench.analysis.statistics.drift import STEADY
+from loaderbench.analysis.statistics.estimates import Estimate, Ratio
+from loaderbench.analysis.tables.summary import estimate_of
 from loaderbench.libraries import built_in, built_in_names
 from loaderbench.system.limits import usable_cores
 

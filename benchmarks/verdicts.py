@@ -19,9 +19,9 @@ import pandas as pd
 from result import Result, report
 from setting import finish, measure, start
 
-from loaderbench.analysis.noise import modelled_deviations
-from loaderbench.analysis.steadying import STEADY, steady_speeds
-from loaderbench.analysis.summary import comparisons, summary
+from loaderbench.analysis.statistics.drift import STEADY, steady_speeds
+from loaderbench.analysis.statistics.noise import modelled_deviations
+from loaderbench.analysis.tables.summary import comparisons, summary
 from loaderbench.system import proctree
 from loaderbench.system.limits import usable_cores
 

@@ -10,4 +10,4 @@ for name in "$@"; do
     uv pip compile "${own[@]}" --quiet --universal --python-version 3.11 --generate-hashes \
         --no-header --no-annotate "$name.in" --output-file "$name.txt"
 done
-python -m loaderbench.plan.locks  # so that what the earlier locks measured stays in the tables
+python -m loaderbench.plan.history.locks  # so that what the earlier locks measured stays in the tables

@@ -8,9 +8,9 @@ from pathlib import Path
 from loaderbench.advise.choice import Setup
 from loaderbench.advise.export import LISTS, write_export
 from loaderbench.advise.question import ask
-from loaderbench.harness.addons import addon_folders
-from loaderbench.harness.environments import Environment
-from loaderbench.harness.isolation import ONE_THREAD
+from loaderbench.harness.install.addons import addon_folders
+from loaderbench.harness.install.environments import Environment
+from loaderbench.harness.launch.isolation import ONE_THREAD
 from loaderbench.system.scratch import scratch_folder
 
 

@@ -13,7 +13,7 @@ from pathlib import Path
 from support import Folder
 
 from loaderbench.files import PACKAGE
-from loaderbench.harness.environments import Environment
+from loaderbench.harness.install.environments import Environment
 
 SCRIPTS = Path(__file__).parent / "check" / "scripts"
 PACKAGES = (

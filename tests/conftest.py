@@ -68,7 +68,7 @@ def cache_of_unit_tests(request, tmp_path_factory):
     if not request.path.is_relative_to(TESTS / "unit"):
         yield None
         return
-    from loaderbench.harness import addons, conda_forge, environments
+    from loaderbench.harness.install import addons, conda_forge, environments
 
     def refuse(*_, **__):
         pytest.fail(NO_BUILDING)
@@ -106,7 +106,7 @@ def folder(tmp_path):
 @pytest.fixture
 def raise_version(tmp_path, monkeypatch):
     """Put every part back at version 1, and return a function that raises one."""
-    from loaderbench.plan import versions
+    from loaderbench.plan.history import versions
 
     table = tmp_path / "versions.toml"
     table.write_text(re.sub(r"(?m) = \d+$", " = 1", versions.VERSIONS_FILE.read_text()))

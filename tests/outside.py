@@ -14,7 +14,7 @@ from botocore.config import Config
 from minio import MinioAdmin
 from minio.credentials import StaticProvider
 
-from loaderbench.harness.conda_forge import minio_program
+from loaderbench.harness.install.conda_forge import minio_program
 
 BUCKET, REGION = "theirs", "eu-test-1"
 

@@ -7,7 +7,7 @@ import yaml
 from support import Folder
 
 from loaderbench.files import file_digest, read_json, write_json
-from loaderbench.plan.versions import REVISION, version_of
+from loaderbench.plan.history.versions import REVISION, version_of
 
 ARCHIVE = Path(__file__).with_name("version1_working_folder.tar.xz")
 SECOND_ARCHIVE = Path(__file__).with_name("version2_working_folder.tar.xz")

@@ -12,7 +12,7 @@ from PIL import Image
 from support import Folder
 
 from loaderbench.files import PROJECT
-from loaderbench.jobs.publish import redraw
+from loaderbench.jobs.rules.publish import redraw
 
 VERSION1 = Path(__file__).parent / "version1"
 REFERENCE = [

@@ -16,9 +16,9 @@ from PIL import Image
 from loaderbench.config.experiments import Experiments
 from loaderbench.config.loading import load_config
 from loaderbench.datasets.standins import blotches
-from loaderbench.harness.addons import addon_folders
-from loaderbench.harness.conda_forge import minio_program
-from loaderbench.harness.environments import Environment
+from loaderbench.harness.install.addons import addon_folders
+from loaderbench.harness.install.conda_forge import minio_program
+from loaderbench.harness.install.environments import Environment
 from loaderbench.plan.planner import Planner
 
 COPY_CONTENT = os.urandom(250_000)

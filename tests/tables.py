@@ -5,7 +5,7 @@ import itertools
 import pandas as pd
 from support import PAPER_LIBRARIES
 
-from loaderbench.analysis.tables import with_every_column
+from loaderbench.analysis.tables.raw_tables import with_every_column
 
 USUAL_SETTINGS = {
     **{"dataset": "random", "library": PAPER_LIBRARIES, "storage": "local", "batch_size": 64, "workers": 0},

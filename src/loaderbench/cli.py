@@ -241,16 +241,16 @@ def _libraries(arguments: argparse.Namespace) -> Outcome:
 
 
 def _report(arguments: argparse.Namespace) -> Outcome:
-    from loaderbench.jobs.publish import redraw
+    from loaderbench.jobs.rules.publish import redraw
 
     return Outcome(f"Report: {redraw(arguments.folder).absolute()}")
 
 
 def _compare(arguments: argparse.Namespace) -> Outcome:
-    from loaderbench.analysis.comparison import Comparison
-    from loaderbench.analysis.csv_files import write_csv
-    from loaderbench.analysis.folder import ResultsFolder
-    from loaderbench.analysis.gate import rule_on
+    from loaderbench.analysis.compare.comparison import Comparison
+    from loaderbench.analysis.compare.gate import rule_on
+    from loaderbench.analysis.tables.csv_files import write_csv
+    from loaderbench.analysis.tables.folder import ResultsFolder
 
     comparison = Comparison(ResultsFolder(arguments.before), ResultsFolder(arguments.after))
     if arguments.csv:

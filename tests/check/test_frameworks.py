@@ -21,7 +21,7 @@ from checking import (
     write_files,
 )
 
-from loaderbench.harness.environments import Environment
+from loaderbench.harness.install.environments import Environment
 
 CHECKPOINTS = (
     "checkpoint-900/model.safetensors",

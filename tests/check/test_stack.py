@@ -8,8 +8,8 @@ import pytest
 from checking import contents, copy_scripts, report_of
 from file_histories import assert_same_in_the_shadow
 
-from loaderbench.harness import conda_forge
-from loaderbench.harness.cache import run_installer
+from loaderbench.harness.install import conda_forge
+from loaderbench.harness.install.cache import run_installer
 
 # The other tests run on 3.11.
 VERSIONS = ["3.10", "3.13", "3.14", *["3.11", "3.12"] * ("LOADERBENCH_ALL_SETTINGS" in os.environ)]

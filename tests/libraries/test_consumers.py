@@ -8,8 +8,8 @@ from pathlib import Path
 import pytest
 
 from loaderbench.files import PACKAGE
-from loaderbench.harness.environments import Environment
-from loaderbench.harness.isolation import ONE_THREAD
+from loaderbench.harness.install.environments import Environment
+from loaderbench.harness.launch.isolation import ONE_THREAD
 
 SCRIPT = Path(__file__).with_name("torch_checks.py")
 CHECKS = re.findall(r"^def (check_\w+)", SCRIPT.read_text(), re.MULTILINE)

@@ -14,9 +14,9 @@ from mixed_images import DEEP_WHITE, KINDS, SIZE, STORED_TURNS, deep_files, enco
 from PIL import Image
 
 from loaderbench.files import PACKAGE
-from loaderbench.harness.addons import addon_folders
-from loaderbench.harness.environments import Environment
-from loaderbench.harness.isolation import ONE_THREAD
+from loaderbench.harness.install.addons import addon_folders
+from loaderbench.harness.install.environments import Environment
+from loaderbench.harness.launch.isolation import ONE_THREAD
 
 DECODERS = ("pillow", "draft", "simplejpeg", "opencv", "torchcodec")
 XMP = b'<x:xmpmeta xmlns:x="adobe:ns:meta/"><rdf:Description tiff:Orientation="6"/></x:xmpmeta>'

@@ -14,7 +14,7 @@ from mixed_images import encoded
 from PIL import Image
 
 from loaderbench.advise.script import reads_in_place
-from loaderbench.harness.conda_forge import minio_program
+from loaderbench.harness.install.conda_forge import minio_program
 from loaderbench.libraries import built_in, built_in_names
 from loaderbench.libraries.shared.locations import credential_variables
 from loaderbench.storage.embedded import BUCKET, running_minio

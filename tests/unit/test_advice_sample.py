@@ -23,7 +23,7 @@ from loaderbench.datasets.ingest import ingest, read_summary
 from loaderbench.datasets.inspection import with_kind
 from loaderbench.datasets.sources import locate
 from loaderbench.errors import UserError
-from loaderbench.harness.environments import Environment
+from loaderbench.harness.install.environments import Environment
 from loaderbench.jobs.run_lock import claiming_folder
 from loaderbench.plan import layout
 

@@ -24,7 +24,7 @@ for thread in set(threading.enumerate()) - {{threading.current_thread()}}:
 """
 AS_A_RUN = """
 import contextlib, subprocess, sys
-from loaderbench.jobs.display import Display
+from loaderbench.jobs.output.display import Display
 
 with contextlib.closing(Display()):
     subprocess.run(sys.argv[1:], check=True)

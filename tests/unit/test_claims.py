@@ -6,9 +6,9 @@ import pytest
 from support import PAPER_LIBRARIES
 from tables import made_up
 
-from loaderbench.analysis import noise
 from loaderbench.analysis.claims import judge
 from loaderbench.analysis.claims.wording import outcome_of
+from loaderbench.analysis.statistics import noise
 from loaderbench.config.loading import load_config
 
 NARROW = {"kind": "minio", "rtt_ms": 17.3, "mbit_per_s": 50}

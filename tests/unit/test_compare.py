@@ -3,9 +3,9 @@
 import pytest
 from stored import command, copy_of_version1, read_table, rewrite_measurements, steady
 
-from loaderbench.analysis.comparison import Comparison
-from loaderbench.analysis.folder import ResultsFolder
-from loaderbench.analysis.gate import rule_on
+from loaderbench.analysis.compare.comparison import Comparison
+from loaderbench.analysis.compare.gate import rule_on
+from loaderbench.analysis.tables.folder import ResultsFolder
 from loaderbench.errors import UserError
 
 

@@ -12,13 +12,14 @@ from loaderbench.datasets import sources
 from loaderbench.datasets.ingest import are_samples_whole
 from loaderbench.errors import UserError
 from loaderbench.files import read_json, write_json
-from loaderbench.jobs import cleaning, mending, prepare
+from loaderbench.jobs import cleaning, mending
 from loaderbench.jobs.adoption import adopt_results
 from loaderbench.jobs.preflight.inputs import check_data
 from loaderbench.jobs.republishing import outputs_to_redo
+from loaderbench.jobs.rules import prepare
 from loaderbench.plan import layout
-from loaderbench.plan.dependencies import ADOPTED
 from loaderbench.plan.plan import Plan
+from loaderbench.plan.reuse.dependencies import ADOPTED
 from loaderbench.report.page.advice import read_advice
 from loaderbench.storage.remote_copy import _local_manifest
 

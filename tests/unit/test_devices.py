@@ -7,7 +7,7 @@ import pytest
 from released import pretend_measured, released_folder_without_plugins, second_folder_without_plugins
 
 from loaderbench.files import read_json, write_json
-from loaderbench.plan.cluster import Cluster
+from loaderbench.plan.reuse.cluster import Cluster
 
 NODE = {"cpu": "A GPU node's", "cores": 64, "memory_bytes": 2**39, "system": "Linux"}
 EXCLUSIVE = {"slurm_extra": "--exclusive"}

@@ -41,7 +41,7 @@ def test_inspect_spells_them_out_in_its_answer_and_its_errors(tmp_path, files, o
 
 
 def test_a_run_spells_out_what_its_jobs_print():
-    code = "import sys; from loaderbench.jobs.display import Display; display = Display()\n"
+    code = "import sys; from loaderbench.jobs.output.display import Display; display = Display()\n"
     code += "print(sys.argv[1], file=sys.stderr); display.close()"
     assert output_of("-c", code, NAME) == f"{SPELT}\n"
 

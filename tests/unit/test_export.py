@@ -192,7 +192,7 @@ def test_both_splits_of_deep_images_share_one_scale(tmp_path):
         tmp_path / "scans", {f"{'train' if n in dark else 'val'}/{n}": one for n, one in files.items()}
     )
     assert export_of("scans").about.white == mixed_images.DEEP_WHITE
-    assert (OUT / "loader/pipeline/levels.py").exists()
+    assert (OUT / "loader/pipeline/pixel_values.py").exists()
 
 
 def test_smaller_copies_are_made_by_the_ingests_own_code(pets, tmp_path):

@@ -16,7 +16,7 @@ from loaderbench.plan import fingerprints
 
 def test_no_source_has_changed_without_its_version():
     assert fingerprints.current_fingerprints() == read_json(fingerprints.ACCEPTED), (
-        "Raise the version of each part that differs in plan/versions.toml, and run "
+        "Raise the version of each part that differs in plan/history/versions.toml, and run "
         "`python -m loaderbench.plan.fingerprints`. If the edit changes nothing that is timed, checked or "
         "written, run it with --harmless instead."
     )
@@ -31,13 +31,15 @@ NEED_NONE = {
     **dict.fromkeys(["libraries/__init__.py", "jobs/mending.py"], "it finds, or calls, what is covered"),
     **dict.fromkeys(["jobs/preflight", "jobs/run_lock.py", "files.py"], "it guards the run and its files"),
     **dict.fromkeys(["notes.py", "signatures.py"], "it reads or writes what lies beside the data"),
-    **dict.fromkeys(["jobs/progress.py", "errors.py", "logs.py", "terminal.py"], "it only makes messages"),
+    **dict.fromkeys(
+        ["jobs/output/progress.py", "errors.py", "logs.py", "terminal.py"], "it only makes messages"
+    ),
 }
 
 
 def test_every_module_that_times_checks_or_writes_is_covered():
     graph = grimp.build_graph("loaderbench", cache_dir=None)
-    starts = {f"loaderbench.jobs.{job}" for job in ("measure", "ceiling", "prepare")}
+    starts = {f"loaderbench.jobs.rules.{job}" for job in ("measure", "ceiling", "prepare")}
     for package in ("worker", "libraries"):  # which the jobs start by name
         starts |= graph.find_descendants(f"loaderbench.{package}")
     used = {Path(find_spec(name).origin) for name in starts.union(*map(graph.find_upstream_modules, starts))}
@@ -83,7 +85,7 @@ def test_a_changed_adapter_is_refused_until_its_version_is_raised(package):
     assert refused.returncode == 1
     assert "The source of adapters.spdl has changed" in refused.stderr
 
-    replace_in(package / "plan" / "versions.toml", "\nspdl = ", "\nspdl = 1")  # 1 becomes 11
+    replace_in(package / "plan" / "history" / "versions.toml", "\nspdl = ", "\nspdl = 1")  # 1 becomes 11
     assert accept(package).returncode == 0
     before, after = read_json(fingerprints.ACCEPTED), read_json(package / "plan" / "fingerprints.json")
     assert [part for part in after if after[part] != before[part]] == ["adapters.spdl"]

@@ -17,13 +17,13 @@ from messages import config_keys, texts_in
 from snakemake.cli import get_argument_parser
 
 from loaderbench import cli
-from loaderbench.analysis.tables import COLUMNS
+from loaderbench.analysis.tables.raw_tables import COLUMNS
 from loaderbench.config.experiments import RULES, Experiments
 from loaderbench.config.loading import load_config, read_overrides
 from loaderbench.errors import UserError, own_command
 from loaderbench.files import PACKAGE, PROJECT, python_files
-from loaderbench.jobs import console
 from loaderbench.jobs.launch import workflow_command
+from loaderbench.jobs.output import console
 
 FILLER = "1"  # it passes for a number, a name and a path
 # The commands that can follow a module's hints, by the start of its path. For all others it is `run`.
@@ -34,7 +34,7 @@ FOLLOWED_WITH = {
     "advise": ["advise"],
     "datasets": ["inspect"],
     "jobs/cleaning": ["clean"],
-    "analysis/gate.py": ["run", "compare"],
+    "analysis/compare/gate.py": ["run", "compare"],
     "cli.py": ["run", "advise", "compare"],
 }
 # Patterns of other messages, notes on the libraries' own settings, and tools for contributors.
@@ -169,14 +169,14 @@ def test_the_search_finds_hints_of_each_kind():
         ("errors.py", "See `loaderbench tidy`."),
         ("errors.py", "See `loaderbench clean --everything`."),
         ("check/runs.py", "loaderbench advise 1 --batch 1"),
-        ("jobs/console.py", "Try `loaderbench run fig77`."),
-        ("jobs/console.py", "Try `loaderbench run --configfile config/none.yaml`."),
-        ("jobs/console.py", "Add --config retries=true."),
-        ("jobs/console.py", "Add --config repetitions=many."),
-        ("jobs/console.py", "Add --forcerun measuring."),
-        ("jobs/console.py", "Raise --minutes."),
+        ("jobs/output/console.py", "Try `loaderbench run fig77`."),
+        ("jobs/output/console.py", "Try `loaderbench run --configfile config/none.yaml`."),
+        ("jobs/output/console.py", "Add --config retries=true."),
+        ("jobs/output/console.py", "Add --config repetitions=many."),
+        ("jobs/output/console.py", "Add --forcerun measuring."),
+        ("jobs/output/console.py", "Raise --minutes."),
         ("advise/caveats.py", "To measure again, add --forcerun measure."),
-        ("harness/watchdog.py", "Raise `timeout_seconds`."),
+        ("harness/launch/watchdog.py", "Raise `timeout_seconds`."),
         ("worker/device.py", "Set `device: gpu`."),
     ],
 )

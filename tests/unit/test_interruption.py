@@ -34,7 +34,7 @@ with exit_on_signals("Try again."):
 """
 AS_A_JOB = """
 import runpy
-from loaderbench.jobs import prepare
+from loaderbench.jobs.rules import prepare
 
 prepare.fetch = work
 runpy.run_module("loaderbench.jobs", run_name="__main__")

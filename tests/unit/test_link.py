@@ -10,7 +10,7 @@ import pytest
 from throttling import throttling_server
 
 from loaderbench.config.storage import MinioSettings
-from loaderbench.harness.throttling import watching_for_refusals
+from loaderbench.harness.timing.throttling import watching_for_refusals
 from loaderbench.records import CellError
 from loaderbench.storage import link
 from loaderbench.storage.location import DataLocation

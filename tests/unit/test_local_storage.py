@@ -7,7 +7,7 @@ import pytest
 from support import COPY_CONTENT
 
 from loaderbench.config.storage import LocalSettings, MinioSettings
-from loaderbench.harness.cache import cache_dir
+from loaderbench.harness.install.cache import cache_dir
 from loaderbench.libraries.shared.locations import read_bytes
 from loaderbench.records import CellError
 from loaderbench.storage import local, page_cache

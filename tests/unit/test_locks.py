@@ -6,10 +6,10 @@ import shutil
 import pytest
 from released import pretend_measured, released_folder_without_plugins, second_folder_without_plugins
 
-from loaderbench.analysis import ceilings, tables
+from loaderbench.analysis.tables import ceilings, raw_tables
 from loaderbench.files import PROJECT
-from loaderbench.harness import addons, conda_forge, environments
-from loaderbench.plan import locks
+from loaderbench.harness.install import addons, conda_forge, environments
+from loaderbench.plan.history import locks
 
 
 @pytest.fixture
@@ -21,7 +21,7 @@ def change_lock(tmp_path_factory, monkeypatch):
         monkeypatch.setattr(module, "LOCKS", folder)
     monkeypatch.setattr(conda_forge, "PROJECT", project)
     monkeypatch.setattr(locks, "HISTORY_FILE", project / "locks.json")
-    shutil.copy(PROJECT / "src" / "loaderbench" / "plan" / "locks.json", project)
+    shutil.copy(PROJECT / "src" / "loaderbench" / "plan" / "history" / "locks.json", project)
 
     def change_lock(*names, line="# changed", is_recorded=True):
         for path in map(folder.joinpath, names):
@@ -50,7 +50,7 @@ def outdated(plan):
 
 
 def test_the_history_ends_with_todays_locks():
-    assert locks.unrecorded_locks() == {}, "run: python -m loaderbench.plan.locks"
+    assert locks.unrecorded_locks() == {}, "run: python -m loaderbench.plan.history.locks"
 
 
 @pytest.mark.parametrize("released", [released_folder_without_plugins, second_folder_without_plugins])
@@ -59,7 +59,7 @@ def test_a_released_folders_rows_stay_in_the_tables_after_each_change_of_every_l
 ):
     def tables_of(plan):
         with contextlib.chdir(tmp_path):
-            rows = tables.measurements(plan)
+            rows = raw_tables.measurements(plan)
             return rows, ceilings.table(plan, rows)
 
     folder = released(tmp_path)

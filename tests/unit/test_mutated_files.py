@@ -11,7 +11,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from stored import copy_of_version1
 
-from loaderbench.analysis import tables
+from loaderbench.analysis.tables import raw_tables
 from loaderbench.config.datasets import CocoSettings
 from loaderbench.config.experiments import Experiments
 from loaderbench.config.loading import load_config
@@ -111,9 +111,9 @@ def test_records_and_ceilings(tmp_path, pattern):
 
     def read(content):
         path.write_text(json.dumps(content))
-        rows = tables.measurements(plan)
-        tables.passes(plan, rows)
-        tables.epochs(plan, rows)
+        rows = raw_tables.measurements(plan)
+        raw_tables.passes(plan, rows)
+        raw_tables.epochs(plan, rows)
 
     refusals = try_mutations(json.loads(path.read_text()), read, 50)
     assert refusals

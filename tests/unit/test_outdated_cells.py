@@ -8,15 +8,15 @@ from pydantic.fields import FieldInfo
 from stored import VERSION1, copy_of_version1, read_table, rewrite_measurements
 from tables import made_up
 
-from loaderbench.analysis import ceilings, tables
 from loaderbench.analysis.claims import judge
-from loaderbench.analysis.comparison import Comparison
-from loaderbench.analysis.csv_files import write_csv
-from loaderbench.analysis.folder import ResultsFolder, read_measurements
-from loaderbench.analysis.gate import rule_on
+from loaderbench.analysis.compare.comparison import Comparison
+from loaderbench.analysis.compare.gate import rule_on
 from loaderbench.analysis.run_warnings import run_warnings
-from loaderbench.analysis.summary import speed_table
-from loaderbench.analysis.summary import summary as summarise
+from loaderbench.analysis.tables import ceilings, raw_tables
+from loaderbench.analysis.tables.csv_files import write_csv
+from loaderbench.analysis.tables.folder import ResultsFolder, read_measurements
+from loaderbench.analysis.tables.summary import speed_table
+from loaderbench.analysis.tables.summary import summary as summarise
 from loaderbench.config.cells import Cell
 from loaderbench.config.figures import Figure
 from loaderbench.errors import UserError
@@ -64,7 +64,7 @@ def test_each_row_has_its_planned_versions():
     plan = Plan.from_folder(VERSION1)
     for planned in plan.cells:
         planned.method, planned.adapter_version, planned.outdated = 2, 3, not planned.unsupported
-    rows = tables.measurements(plan, plan.cells)
+    rows = raw_tables.measurements(plan, plan.cells)
     for table in (rows, summarise(rows, "sustained")):
         assert set(table[VERSIONS].itertuples(index=False, name=None)) == {(2, 3, True), (2, 3, False)}
         assert table["outdated"].equals(table["status"] != "unsupported")
@@ -74,7 +74,7 @@ def test_a_ceiling_has_its_method(tmp_path):
     folder = copy_of_version1(tmp_path)
     for path in folder.glob("ceilings/*decode*"):
         path.write_text(json.dumps(json.loads(path.read_text()) | {"method": 2}))
-    table = ceilings.table(plan := Plan.from_folder(folder), tables.measurements(plan))
+    table = ceilings.table(plan := Plan.from_folder(folder), raw_tables.measurements(plan))
     assert set(zip(table["ceiling"], table["method"], strict=True)) == {("read", 1), ("decode", 2)}
 
 
@@ -96,7 +96,7 @@ def test_auto_and_the_consumer_that_it_became_are_pooled_only_within_a_version(c
     plan = Plan.from_folder(VERSION1)
     first = next(planned for planned in plan.cells if planned.records)
     plan.cells = [first, first.model_copy(update=change)]
-    rows = tables.measurements(plan)
+    rows = raw_tables.measurements(plan)
     assert summarise(rows, "sustained")["repetitions"].tolist() == repetitions
     assert rows["repetition"].max() == repetitions[0]
 

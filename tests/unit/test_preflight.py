@@ -16,7 +16,7 @@ from loaderbench.config.loading import load_config
 from loaderbench.datasets.size import Size
 from loaderbench.errors import UserError
 from loaderbench.files import PROJECT
-from loaderbench.harness.environments import Environment
+from loaderbench.harness.install.environments import Environment
 from loaderbench.jobs.preflight import machine
 from loaderbench.jobs.preflight.inputs import check_data
 from loaderbench.plan.planner import Planner

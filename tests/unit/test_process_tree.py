@@ -7,7 +7,7 @@ import time
 
 import pytest
 
-from loaderbench.harness import memory
+from loaderbench.harness.timing import memory
 from loaderbench.system import proctree
 from loaderbench.worker import child
 

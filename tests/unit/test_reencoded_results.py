@@ -5,12 +5,12 @@ import contextlib
 import pytest
 from released import SECOND_ARCHIVE, released_folder, second_folder_without_plugins
 
-from loaderbench.analysis.comparison import Comparison
-from loaderbench.analysis.folder import ResultsFolder
-from loaderbench.analysis.gate import UNDECIDED, rule_on
+from loaderbench.analysis.compare.comparison import Comparison
+from loaderbench.analysis.compare.gate import UNDECIDED, rule_on
+from loaderbench.analysis.tables.folder import ResultsFolder
 from loaderbench.files import read_json, remove, write_json
-from loaderbench.jobs.publish import redraw
-from loaderbench.plan.reencoded import keep_reencoded_results
+from loaderbench.jobs.rules.publish import redraw
+from loaderbench.plan.stored.reencoded import keep_reencoded_results
 from loaderbench.report.footnote import footnote
 
 SAID = "pets was measured on re-encoded JPEGs"

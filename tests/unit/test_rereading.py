@@ -18,7 +18,7 @@ from loaderbench.datasets.pictures import examine
 from loaderbench.datasets.sources import locate
 from loaderbench.files import read_json, remove, write_json
 from loaderbench.plan import layout
-from loaderbench.plan.readings import Readings
+from loaderbench.plan.data.readings import Readings
 from loaderbench.samples import SUMMARY, StoredSamples, as_plain, write_samples
 
 PETS = pets(3)

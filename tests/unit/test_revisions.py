@@ -5,8 +5,8 @@ import contextlib
 import pytest
 from released import released_folder_without_plugins, second_folder_without_plugins
 
-from loaderbench.analysis import tables
-from loaderbench.analysis.speeds import passes_of
+from loaderbench.analysis.statistics.speeds import passes_of
+from loaderbench.analysis.tables import raw_tables
 from loaderbench.files import read_json, write_json
 
 SLICED, SUSPENDED = {"yardstick_per_s": 2400}, {"disturbance": "suspended"}
@@ -81,7 +81,7 @@ def test_a_revised_record_is_not_pooled_with_further_repetitions(tmp_path, raise
 def test_a_released_folder_keeps_its_rows_and_only_the_sliced_ones_are_outdated(tmp_path):
     folder = second_folder_without_plugins(tmp_path)
     with contextlib.chdir(tmp_path):
-        rows = tables.measurements(plan := folder.plan())
+        rows = raw_tables.measurements(plan := folder.plan())
     stored = {row["record"]: float(row["samples_per_s"]) for row in folder.table()}
     assert rows["samples_per_s"].tolist() == pytest.approx([stored[key] for key in rows["record"]])
     assert set(zip(rows["sliced"], rows["outdated"], strict=True)) == {(True, True), (False, False)}

@@ -12,12 +12,13 @@ from types import SimpleNamespace
 import pytest
 from kills import soon_none
 
-from loaderbench.harness import disturbance, trial
-from loaderbench.harness.disturbance import MOST_REMADE, OTHER_LOAD, SUSPENDED, THROTTLED, Monitor
-from loaderbench.harness.slicing import Idleness, Pauses, Slicer
-from loaderbench.harness.throttling import Refusals
-from loaderbench.harness.watchdog import Watchdog
-from loaderbench.harness.yardstick import Turn, Yardstick
+from loaderbench.harness import repetition
+from loaderbench.harness.launch.watchdog import Watchdog
+from loaderbench.harness.timing import disturbance
+from loaderbench.harness.timing.disturbance import MOST_REMADE, OTHER_LOAD, SUSPENDED, THROTTLED, Monitor
+from loaderbench.harness.timing.slicing import Idleness, Pauses, Slicer
+from loaderbench.harness.timing.throttling import Refusals
+from loaderbench.harness.timing.yardstick import Turn, Yardstick
 from loaderbench.records import CellError
 from loaderbench.storage.location import DataLocation
 from loaderbench.system import proctree
@@ -208,8 +209,10 @@ def test_a_resume_that_was_suspended_is_made_again_or_has_no_time(machine, monke
         machine.make_pass(monitor, wait_s := next(waits_s))
         return [PieceReport([], b"", began, wait_s)]
 
-    monkeypatch.setattr(trial, "_start_ranks", start_ranks)
-    resume = partial(trial._run_piece, None, DataLocation(""), monitor, SimpleNamespace(saved_states=[b""]))
+    monkeypatch.setattr(repetition, "_start_ranks", start_ranks)
+    resume = partial(
+        repetition._run_piece, None, DataLocation(""), monitor, SimpleNamespace(saved_states=[b""])
+    )
     if suspensions > MOST_REMADE:
         with pytest.raises(CellError, match="suspended while it resumed"):
             resume()

@@ -8,11 +8,11 @@ import pytest
 from tables import made_up
 
 from loaderbench.analysis.claims.rules import correlation
-from loaderbench.analysis.csv_files import write_csv
-from loaderbench.analysis.machines import name_machines
 from loaderbench.analysis.run_warnings import run_warnings
-from loaderbench.analysis.speeds import by_epoch, by_pass, statistics_of, utilisation
-from loaderbench.analysis.summary import speed_table, summary
+from loaderbench.analysis.statistics.speeds import by_epoch, by_pass, statistics_of, utilisation
+from loaderbench.analysis.tables.csv_files import write_csv
+from loaderbench.analysis.tables.machines import name_machines
+from loaderbench.analysis.tables.summary import speed_table, summary
 from loaderbench.report.panels import split_into_panels
 
 

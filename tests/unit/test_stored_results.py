@@ -15,11 +15,11 @@ from stored import (
     redraw_unrendered,
 )
 
-from loaderbench.analysis.folder import ResultsFolder
+from loaderbench.analysis.tables.folder import ResultsFolder
 from loaderbench.config.experiments import Experiments
 from loaderbench.config.loading import load_config
 from loaderbench.errors import UserError
-from loaderbench.jobs.publish import tabulate_measurements
+from loaderbench.jobs.rules.publish import tabulate_measurements
 from loaderbench.plan.plan import Plan
 
 FIGURES = ("fig02_timeline", "modes", "network")

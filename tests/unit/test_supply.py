@@ -7,7 +7,7 @@ from tables import made_up
 
 from loaderbench.advise.choice import candidates_of
 from loaderbench.advise.supply import Supply
-from loaderbench.analysis.speeds import statistics_of
+from loaderbench.analysis.statistics.speeds import statistics_of
 
 BATCH, STEP_S = 64, 64 * 0.56e-3
 

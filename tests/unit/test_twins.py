@@ -14,8 +14,8 @@ from PIL import Image
 from released import second_folder_without_plugins
 
 from loaderbench.files import files_in, remove
-from loaderbench.jobs import prepare
-from loaderbench.plan import twins
+from loaderbench.jobs.rules import prepare
+from loaderbench.plan.data import twins
 from loaderbench.samples import StoredSamples
 
 GRID = {"batch_size": 2, "workers": 0}

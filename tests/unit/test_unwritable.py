@@ -13,7 +13,7 @@ from support import WITHOUT_PRIVILEGES, write_image_folder
 
 from loaderbench.errors import describe_os_error
 from loaderbench.files import check_writable, is_writable
-from loaderbench.jobs import snakemake_logger
+from loaderbench.jobs.output import snakemake_logger
 
 STORED = Path(__file__).parents[1] / "version1"
 

@@ -6,10 +6,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 from tables import made_up
 
-from loaderbench.analysis.estimates import Estimate
-from loaderbench.analysis.noise import modelled_deviations
-from loaderbench.analysis.steadying import steady_speeds
-from loaderbench.analysis.summary import comparisons, summary
+from loaderbench.analysis.statistics.drift import steady_speeds
+from loaderbench.analysis.statistics.estimates import Estimate
+from loaderbench.analysis.statistics.noise import modelled_deviations
+from loaderbench.analysis.tables.summary import comparisons, summary
 
 SLICED = {"method": 2, "sliced": True, "passes": 3, "pass_deviation": 0.035}
 OPPOSITE = {"faster": "slower", "slower": "faster", "equivalent": "equivalent", "undecided": "undecided"}

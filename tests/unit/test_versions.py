@@ -6,8 +6,8 @@ import pytest
 from released import released_folder_without_plugins
 
 from loaderbench.files import read_json, write_json
-from loaderbench.harness.isolation import isolated_variables
-from loaderbench.plan.dependencies import dependencies_of
+from loaderbench.harness.launch.isolation import isolated_variables
+from loaderbench.plan.reuse.dependencies import dependencies_of
 
 
 def states(folder, *targets):

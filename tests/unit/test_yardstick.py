@@ -6,10 +6,10 @@ import time
 import pytest
 from tables import made_up
 
-from loaderbench.analysis.speeds import statistics_of
-from loaderbench.analysis.steadying import STEADY, steady_speeds
-from loaderbench.harness import yardstick
-from loaderbench.harness.yardstick import Yardstick
+from loaderbench.analysis.statistics.drift import STEADY, steady_speeds
+from loaderbench.analysis.statistics.speeds import statistics_of
+from loaderbench.harness.timing import yardstick
+from loaderbench.harness.timing.yardstick import Yardstick
 from loaderbench.system import proctree
 
 

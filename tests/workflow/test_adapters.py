@@ -7,7 +7,7 @@ import pytest
 from support import PLUGINS, Folder
 
 from loaderbench.files import read_json
-from loaderbench.harness.environments import Environment
+from loaderbench.harness.install.environments import Environment
 
 LIBRARIES = ["mine", "small_buffer", "one_shard", "checkout", "users_python"]
 

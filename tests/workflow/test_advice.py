@@ -12,8 +12,8 @@ from advised import listed
 from support import Folder, write_image_folder
 
 from loaderbench.files import PROJECT
-from loaderbench.harness.addons import addon_folders
-from loaderbench.harness.environments import Environment
+from loaderbench.harness.install.addons import addon_folders
+from loaderbench.harness.install.environments import Environment
 
 # Every process of loaderbench's own imports this, and then notes each listing of one class's folder.
 NOTING_LISTINGS = """

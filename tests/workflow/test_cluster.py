@@ -14,7 +14,7 @@ from PIL import Image
 from support import Folder
 
 from loaderbench.files import PROJECT
-from loaderbench.harness.environments import Environment
+from loaderbench.harness.install.environments import Environment
 from loaderbench.system.limits import usable_cores
 
 

@@ -8,7 +8,7 @@ from support import Folder
 
 from loaderbench.datasets.ingest import read_summary
 from loaderbench.datasets.inspection import inspect_path
-from loaderbench.harness.conda_forge import minio_program
+from loaderbench.harness.install.conda_forge import minio_program
 from loaderbench.libraries.shared.locations import credential_variables
 from loaderbench.plan import layout as places
 from loaderbench.plan.plan import Plan

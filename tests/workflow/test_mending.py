@@ -7,7 +7,7 @@ import pytest
 from support import PLUGINS, Folder
 
 from loaderbench.files import read_json
-from loaderbench.harness.environments import Environment
+from loaderbench.harness.install.environments import Environment
 
 # The plugin's writer imports one file, and only the transform's workers import another.
 FILES = {

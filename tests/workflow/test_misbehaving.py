@@ -8,7 +8,7 @@ import kills
 import pytest
 from support import PLUGINS, Folder
 
-from loaderbench.harness import watchdog
+from loaderbench.harness.launch import watchdog
 from loaderbench.records import CellError
 from loaderbench.system.failures import describe_exception, with_hint
 from loaderbench.system.heartbeat import Heartbeat, Phase

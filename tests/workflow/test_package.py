@@ -11,7 +11,7 @@ import pytest
 from support import Folder
 
 from loaderbench.files import PROJECT
-from loaderbench.harness import cache
+from loaderbench.harness.install import cache
 from loaderbench.jobs.launch import workflow_command, workflow_variables
 
 

@@ -11,8 +11,8 @@ import kills
 import pytest
 from support import PLUGINS, Folder
 
-from loaderbench.analysis.speeds import felt_yardstick
-from loaderbench.analysis.steadying import TURN
+from loaderbench.analysis.statistics.drift import TURN
+from loaderbench.analysis.statistics.speeds import felt_yardstick
 from loaderbench.system import proctree
 
 GRID = {"dataset": "cifar10", "batch_size": 20, "workers": 0}

@@ -18,9 +18,9 @@ from stored import (
 )
 from tables import made_up
 
-from loaderbench.analysis.folder import ResultsFolder
-from loaderbench.analysis.summary import SETTINGS, summary
-from loaderbench.jobs.publish import redraw, tabulate_measurements
+from loaderbench.analysis.tables.folder import ResultsFolder
+from loaderbench.analysis.tables.summary import SETTINGS, summary
+from loaderbench.jobs.rules.publish import redraw, tabulate_measurements
 from loaderbench.plan.plan import Plan
 from loaderbench.report.page import write_report
 from loaderbench.report.page.findings import findings

@@ -13,7 +13,7 @@ from support import COPY_CONTENT
 from loaderbench.config.storage import MinioSettings
 from loaderbench.datasets.inspection import find, inspect
 from loaderbench.errors import UserError
-from loaderbench.harness.conda_forge import minio_program
+from loaderbench.harness.install.conda_forge import minio_program
 from loaderbench.libraries.shared.locations import read_bytes
 from loaderbench.storage import embedded, remote
 from loaderbench.storage.bucket import Bucket

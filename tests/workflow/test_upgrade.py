@@ -11,7 +11,7 @@ from stored import as_number
 from support import ONE_PASS
 
 from loaderbench.files import PROJECT, read_json
-from loaderbench.plan.versions import METHOD, version_of
+from loaderbench.plan.history.versions import METHOD, version_of
 
 MEASURED = ("results/stored/records", "results/stored/ceilings")
 RELEASED_TABLES = ("measurements", "summary", "formats", "epochs", "ceilings", "claims")
@@ -56,7 +56,7 @@ def steps(tmp_path_factory):
     note("commented", folder.run("summarise", "-p"))  # Snakemake then names its Snakefile
     assert str(later / "Snakefile") in steps["commented"].output
 
-    table = later / "src" / "loaderbench" / "plan" / "versions.toml"
+    table = later / "src" / "loaderbench" / "plan" / "history" / "versions.toml"
     table.write_text(re.sub(r"(?m)^webdataset = \d+$", "webdataset = 9", table.read_text()))
     note("raised", folder.run("summarise"))
 

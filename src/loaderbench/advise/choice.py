@@ -6,11 +6,11 @@ from typing import Any, NamedTuple, Self
 import pandas as pd
 
 from loaderbench.advise.question import BASELINE
-from loaderbench.analysis.estimates import SMALLEST_DIFFERENCE, Estimate
-from loaderbench.analysis.feeding import BusyShare
 from loaderbench.analysis.remarks import joined
-from loaderbench.analysis.steadying import STEADY
-from loaderbench.analysis.summary import estimate_of, status_of
+from loaderbench.analysis.statistics.drift import STEADY
+from loaderbench.analysis.statistics.estimates import SMALLEST_DIFFERENCE, Estimate
+from loaderbench.analysis.statistics.feeding import BusyShare
+from loaderbench.analysis.tables.summary import estimate_of, status_of
 from loaderbench.config.cells import describe_setting
 from loaderbench.libraries import built_in
 from loaderbench.libraries.shared.loose_files import LooseFiles

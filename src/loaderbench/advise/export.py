@@ -12,7 +12,7 @@ from loaderbench.advise.hints import rewording_errors
 from loaderbench.advise.modules import MANIFEST, check_is_ours, imports_of, write_modules
 from loaderbench.advise.question import DATASET, Question
 from loaderbench.advise.script import Script
-from loaderbench.analysis.folder import ResultsFolder
+from loaderbench.analysis.tables.folder import ResultsFolder
 from loaderbench.config.datasets import FileSettings
 from loaderbench.datasets.inspection import find, first_lines
 from loaderbench.errors import UserError, did_you_mean

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 from loaderbench.advise.choice import Candidate, best_baseline
 from loaderbench.advise.question import BASELINE, Question
-from loaderbench.analysis.estimates import Ratio
+from loaderbench.analysis.statistics.estimates import Ratio
 
 PLAIN_DECODERS = ("torchvision", "pillow")
 

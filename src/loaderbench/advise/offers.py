@@ -8,8 +8,8 @@ from loaderbench.advise.prospects import Offer, name_of
 from loaderbench.advise.question import DATASET
 from loaderbench.advise.search import Outcome
 from loaderbench.advise.sizing import Sizing
-from loaderbench.analysis.summary import format_speed
-from loaderbench.harness.addons import ADDONS
+from loaderbench.analysis.tables.summary import format_speed
+from loaderbench.harness.install.addons import ADDONS
 
 USUAL_NAME = "advice"
 

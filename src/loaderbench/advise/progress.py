@@ -12,7 +12,7 @@ from loaderbench.advise.sizing import Sizing
 from loaderbench.config.cells import Cell
 from loaderbench.logs import EventReader
 from loaderbench.plan.layout import Results
-from loaderbench.plan.stored import read_stored
+from loaderbench.plan.stored.results import read_stored
 
 logger = logging.getLogger(__name__)
 

@@ -12,7 +12,7 @@ from loaderbench.datasets.spool import Spool
 from loaderbench.errors import UserError, did_you_mean, error_context
 from loaderbench.files import user_path
 from loaderbench.libraries import built_in, built_in_names, match_library_name
-from loaderbench.plan.inputs import check_not_inside_data, check_storage_outside_data, transform_identity
+from loaderbench.plan.data.inputs import check_not_inside_data, check_storage_outside_data, transform_identity
 from loaderbench.system.limits import usable_cores
 from loaderbench.system.machine import visible_gpus
 

@@ -21,14 +21,14 @@ from loaderbench.advise.question import Question
 from loaderbench.advise.sample import Sample
 from loaderbench.advise.sizing import Sizing
 from loaderbench.advise.trial import seal_tried_script
-from loaderbench.analysis import tables
+from loaderbench.analysis.tables import raw_tables
 from loaderbench.config.cells import Cell
 from loaderbench.config.experiments import Experiments
 from loaderbench.config.loading import load_config
 from loaderbench.datasets.sources import Source
 from loaderbench.errors import UserError
 from loaderbench.files import digest, remove, write_json
-from loaderbench.harness.addons import addon_folders
+from loaderbench.harness.install.addons import addon_folders
 from loaderbench.jobs.launch import workflow_command, workflow_variables
 from loaderbench.notes import read_note
 from loaderbench.plan.layout import Results
@@ -112,8 +112,8 @@ class Rounds:
 
     def rows(self) -> pd.DataFrame:
         if not self._experiments:
-            return pd.DataFrame(columns=tables.COLUMNS)
-        return tables.measurements(self.plan())
+            return pd.DataFrame(columns=raw_tables.COLUMNS)
+        return raw_tables.measurements(self.plan())
 
     def publish(self) -> None:
         """Write the tables of all rounds, the figure of the one with the most repetitions, and the report."""

@@ -14,12 +14,12 @@ from loaderbench.datasets.ingest import are_samples_whole, ingest
 from loaderbench.datasets.inspection import with_kind
 from loaderbench.datasets.sources import ListedSource, Source, locate
 from loaderbench.datasets.spool import Spool
-from loaderbench.jobs.prepare import log_findings
+from loaderbench.jobs.rules.prepare import log_findings
 from loaderbench.jobs.run_lock import claiming_folder
 from loaderbench.plan import layout
+from loaderbench.plan.data.readings import Readings
+from loaderbench.plan.data.twins import Twins, note_content
 from loaderbench.plan.planner import with_final_key
-from loaderbench.plan.readings import Readings
-from loaderbench.plan.twins import Twins, note_content
 
 logger = logging.getLogger(__name__)
 

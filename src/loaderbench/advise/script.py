@@ -16,7 +16,7 @@ from loaderbench.datasets.archives import Archive
 from loaderbench.datasets.finding import PACKED_KINDS
 from loaderbench.datasets.inspection import FoundDataset
 from loaderbench.files import user_path
-from loaderbench.harness.environments import LOCKS
+from loaderbench.harness.install.environments import LOCKS
 from loaderbench.libraries import built_in
 from loaderbench.libraries.shared.loose_files import LooseFiles
 from loaderbench.system.machine import visible_gpus

@@ -25,7 +25,7 @@ from loaderbench.advise.question import BASELINE, DATASET
 from loaderbench.advise.rounds import Rounds
 from loaderbench.advise.sizing import OPENING_SHARE
 from loaderbench.advise.trial import EPOCHS as TRIAL_EPOCHS
-from loaderbench.analysis.estimates import Verdict
+from loaderbench.analysis.statistics.estimates import Verdict
 from loaderbench.errors import UserError
 from loaderbench.libraries import built_in
 

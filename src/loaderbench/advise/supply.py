@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import Self
 
 from loaderbench.advise.choice import Candidate
-from loaderbench.analysis.feeding import READY_BATCHES, WIDEST_DOUBT, BusyShare
+from loaderbench.analysis.statistics.feeding import READY_BATCHES, WIDEST_DOUBT, BusyShare
 from loaderbench.libraries import built_in
 from loaderbench.worker.task import ACCELERATORS
 

@@ -17,8 +17,8 @@ from loaderbench.advise.hints import for_advise
 from loaderbench.advise.script import Script, Store
 from loaderbench.errors import UserError
 from loaderbench.files import digest, write_json
-from loaderbench.harness.addons import addon_folders
-from loaderbench.jobs.measure import serve
+from loaderbench.harness.install.addons import addon_folders
+from loaderbench.jobs.rules.measure import serve
 from loaderbench.libraries.shared.locations import credential_variables
 from loaderbench.notes import read_note
 from loaderbench.plan.layout import Results

@@ -12,7 +12,7 @@ from loaderbench.advise.search import Outcome
 from loaderbench.advise.sizing import Sizing
 from loaderbench.advise.supply import Supply
 from loaderbench.advise.trial import Trial
-from loaderbench.analysis.summary import format_speed
+from loaderbench.analysis.tables.summary import format_speed
 from loaderbench.config.cells import describe_setting
 from loaderbench.system.limits import usable_cores
 from loaderbench.terminal import text_table

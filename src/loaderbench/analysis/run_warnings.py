@@ -6,8 +6,8 @@ from typing import Any
 import pandas as pd
 
 from loaderbench.analysis.remarks import unchecked_by_transform
-from loaderbench.analysis.steadying import STEADY
-from loaderbench.analysis.versions import VERSIONS
+from loaderbench.analysis.statistics.drift import STEADY
+from loaderbench.analysis.tables.versions import VERSIONS
 from loaderbench.config.cells import AXES, describe_cell
 
 LARGEST_VARIATION = 0.10

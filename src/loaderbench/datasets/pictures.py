@@ -15,7 +15,7 @@ from loaderbench.datasets.boxes import Sides
 from loaderbench.datasets.scale import ValueRange, range_of
 from loaderbench.datasets.trees import LFS_POINTER, LFS_REASON, Tree
 from loaderbench.pipeline.images import open_header, open_image, orientation_of, upright_rgb
-from loaderbench.pipeline.levels import deep_values
+from loaderbench.pipeline.pixel_values import deep_values
 
 PAPER_JPEG_QUALITY, CONVERSION_QUALITY, SHRINKING_QUALITY = 75, 95, 90
 MAX_PIXELS, MAX_SIDE = 100_000_000, 65_500  # JPEG allows no longer side

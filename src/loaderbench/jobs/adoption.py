@@ -6,13 +6,13 @@ from pathlib import Path
 
 from loaderbench.api import Step
 from loaderbench.files import write_json
-from loaderbench.harness.processes import run_in_library
-from loaderbench.jobs.measure import absolute_steps
+from loaderbench.harness.launch.processes import run_in_library
+from loaderbench.jobs.rules.measure import absolute_steps
 from loaderbench.notes import read_note
 from loaderbench.plan import layout
 from loaderbench.plan.adapters import origins_of
-from loaderbench.plan.dependencies import ADOPTED, dependencies_of, read_adopted
 from loaderbench.plan.plan import Plan
+from loaderbench.plan.reuse.dependencies import ADOPTED, dependencies_of, read_adopted
 from loaderbench.records import CellError
 from loaderbench.worker.child import AdapterCode
 

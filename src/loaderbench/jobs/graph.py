@@ -12,14 +12,14 @@ from loaderbench.config.figures import APPENDIX, SUFFIXES
 from loaderbench.config.schema import Config
 from loaderbench.errors import UserError, exit_on_user_error
 from loaderbench.files import PACKAGE, code_digest, content_digest, digest
-from loaderbench.jobs.descriptions import describe_experiment, describe_job
+from loaderbench.jobs.output.descriptions import describe_experiment, describe_job
 from loaderbench.jobs.republishing import outputs_to_redo
 from loaderbench.jobs.snakemake_internals import Snakemake
 from loaderbench.plan import layout
-from loaderbench.plan.cluster import Cluster
 from loaderbench.plan.plan import Plan, PlannedCell
 from loaderbench.plan.planner import SOURCES, SOURCES_VARIABLE, Planner
 from loaderbench.plan.repeating import repeating_config
+from loaderbench.plan.reuse.cluster import Cluster
 
 TABLES_STAMP, REPORT_STAMP = "_tables", "_report"
 ORDER_SLOTS = 1_000_000

@@ -14,21 +14,21 @@ from loaderbench.config.loading import QUICK_FILE, load_config, read_overrides
 from loaderbench.config.schema import Config
 from loaderbench.errors import UserError, did_you_mean, exit_on_user_error
 from loaderbench.files import remove
-from loaderbench.harness import servers
-from loaderbench.harness.disturbance import BUSY_NOTE
-from loaderbench.harness.environments import Environment
-from loaderbench.jobs import console
+from loaderbench.harness.install.environments import Environment
+from loaderbench.harness.launch import servers
+from loaderbench.harness.timing.disturbance import BUSY_NOTE
 from loaderbench.jobs.adoption import adopt_results
-from loaderbench.jobs.estimate import estimate_seconds
 from loaderbench.jobs.graph import WHOLE_MACHINE, Graph
+from loaderbench.jobs.output import console
+from loaderbench.jobs.output.estimate import estimate_seconds
 from loaderbench.jobs.preflight import folders, inputs, machine
 from loaderbench.jobs.run_lock import claim_folder, is_run_over
 from loaderbench.jobs.snakemake_internals import Snakemake
 from loaderbench.plan import layout
 from loaderbench.plan.adapters import resolve_adapter
-from loaderbench.plan.markers import read_marker
 from loaderbench.plan.plan import Plan
-from loaderbench.plan.reencoded import keep_reencoded_results
+from loaderbench.plan.stored.markers import read_marker
+from loaderbench.plan.stored.reencoded import keep_reencoded_results
 
 logger = logging.getLogger(__name__)
 

@@ -14,10 +14,10 @@ import platformdirs
 
 from loaderbench.errors import UserError, exit_on_user_error
 from loaderbench.files import PROJECT, check_writable, is_writable
-from loaderbench.harness.cache import IN_WORKING_FOLDER, cache_dir
+from loaderbench.harness.install.cache import IN_WORKING_FOLDER, cache_dir
 from loaderbench.jobs import DEFAULT_CORES
-from loaderbench.jobs.display import Display
 from loaderbench.jobs.interruption import CARRIES_ON, exit_on_signals
+from loaderbench.jobs.output.display import Display
 from loaderbench.jobs.run_lock import end_run
 from loaderbench.logs import log_to_console
 
@@ -122,7 +122,7 @@ def _run_snakemake(arguments: list[str], display: Display) -> None:
     if any(word.startswith(OWN_OUTPUT_OPTIONS) for word in arguments):
         display.close()
     else:
-        from loaderbench.jobs.snakemake_logger import register_logger
+        from loaderbench.jobs.output.snakemake_logger import register_logger
 
         sys.argv[1:1] = register_logger(display)  # an option follows, so it takes no target for a value
     runpy.run_module("snakemake", run_name="__main__", alter_sys=True)

@@ -6,12 +6,12 @@ from pathlib import Path
 
 from loaderbench.datasets.ingest import are_samples_whole
 from loaderbench.files import locked
-from loaderbench.jobs import prepare
+from loaderbench.jobs.rules import prepare
 from loaderbench.jobs.run_lock import is_of_this_run
 from loaderbench.logs import PROGRESS
 from loaderbench.plan import layout
-from loaderbench.plan.markers import Outcome, read_marker
 from loaderbench.plan.plan import Plan
+from loaderbench.plan.stored.markers import Outcome, read_marker
 from loaderbench.records import CellError
 
 logger = logging.getLogger(__name__)

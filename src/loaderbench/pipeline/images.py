@@ -19,7 +19,7 @@ def open_image(content: bytes, white: float | None = None, is_plain_jpeg: bool =
     if is_plain_jpeg:
         return picture
     if white:
-        from .levels import in_eight_bits
+        from .pixel_values import in_eight_bits
 
         picture = in_eight_bits(picture, content, white)
     return upright_rgb(picture)

@@ -14,12 +14,12 @@ from loaderbench.config.schema import AdapterSettings, Config
 from loaderbench.config.storage import Storage
 from loaderbench.errors import UserError, error_context
 from loaderbench.files import PACKAGE, code_digest, digest, read_json, user_path, write_json
-from loaderbench.harness.cache import cache_dir, cache_lock
-from loaderbench.harness.environments import Environment, is_local
-from loaderbench.harness.processes import run_in_library
+from loaderbench.harness.install.cache import cache_dir, cache_lock
+from loaderbench.harness.install.environments import Environment, is_local
+from loaderbench.harness.launch.processes import run_in_library
 from loaderbench.notes import read_note
-from loaderbench.plan import versions
-from loaderbench.plan.dependencies import file_digests, portable_path
+from loaderbench.plan.history import versions
+from loaderbench.plan.reuse.dependencies import file_digests, portable_path
 from loaderbench.records import CellError
 from loaderbench.worker.child import AdapterCode
 from loaderbench.worker.describe import Declaration, describe

@@ -4,7 +4,7 @@ import dataclasses
 import re
 from typing import Any
 
-from loaderbench.harness.environments import LOCKS
+from loaderbench.harness.install.environments import LOCKS
 from loaderbench.libraries import built_in, built_in_names
 from loaderbench.terminal import text_table
 from loaderbench.worker.describe import NO_STATE, RESUME, unsupported_by

@@ -16,7 +16,7 @@ from loaderbench.datasets.ingest import READING
 from loaderbench.datasets.sources import SAMPLES_VERSION
 from loaderbench.files import PACKAGE, digest, python_files, read_json
 from loaderbench.libraries import built_in, built_in_names
-from loaderbench.plan.versions import METHOD, REVISION, WRITING, parts_in, version_of
+from loaderbench.plan.history.versions import METHOD, REVISION, WRITING, parts_in, version_of
 
 ACCEPTED = Path(__file__).with_name("fingerprints.json")
 INGEST = "ingest"
@@ -24,19 +24,24 @@ INGEST = "ingest"
 SHARED_SOURCES = {
     METHOD: (
         *("api.py", "samples.py", "pipeline", "libraries/shared", "worker", "harness", "storage", "system"),
-        *("jobs/measure.py", "jobs/ceiling.py"),
+        *("jobs/rules/measure.py", "jobs/rules/ceiling.py"),
     ),
-    WRITING: ("samples.py", "libraries/shared", "worker/write_format.py", "jobs/prepare.py"),
-    INGEST: ("samples.py", "datasets", "pipeline/images.py", "pipeline/levels.py"),
+    WRITING: ("samples.py", "libraries/shared", "worker/write_format.py", "jobs/rules/prepare.py"),
+    INGEST: ("samples.py", "datasets", "pipeline/images.py", "pipeline/pixel_values.py"),
 }
 # These files of those folders change nothing that is timed, checked or written.
 LEFT_OUT = (
     # They install what a lock names, and the lock is in the key.
-    *("harness/addons.py", "harness/cache.py", "harness/conda_forge.py", "harness/environments.py"),
+    *(
+        "harness/install/addons.py",
+        "harness/install/cache.py",
+        "harness/install/conda_forge.py",
+        "harness/install/environments.py",
+    ),
     # They move bytes as they are, before anything is timed.
     *("storage/bucket.py", "storage/remote_copy.py", "datasets/download.py"),
     # They describe, and clean up.
-    *("harness/redaction.py", "system/failures.py", "system/imports.py", "system/machine.py"),
+    *("harness/launch/redaction.py", "system/failures.py", "system/imports.py", "system/machine.py"),
     *("system/scratch.py", "datasets/inspection.py", "datasets/size.py"),
 )
 
@@ -116,8 +121,8 @@ def main() -> None:
     )
     if not parser.parse_args().harmless and (edited := edited_parts()):
         sys.exit(
-            f"The source of {', '.join(edited)} has changed. Raise each one's version in plan/versions.toml "
-            f"(for {INGEST}, READING in datasets/ingest.py), "
+            f"The source of {', '.join(edited)} has changed. Raise each one's version in "
+            f"plan/history/versions.toml (for {INGEST}, READING in datasets/ingest.py), "
             "or add --harmless if nothing that it times, checks or writes has changed."
         )
     ACCEPTED.write_text(json.dumps(current_fingerprints(), indent=2) + "\n")

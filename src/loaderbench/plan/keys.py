@@ -12,8 +12,8 @@ from loaderbench.config.cells import Cell
 from loaderbench.config.schema import Config
 from loaderbench.files import digest
 from loaderbench.plan.adapters import Adapter
-from loaderbench.plan.locks import Packages
-from loaderbench.plan.versions import METHOD, WRITING, shared_code, version_of
+from loaderbench.plan.history.locks import Packages
+from loaderbench.plan.history.versions import METHOD, WRITING, shared_code, version_of
 
 EDITED_COPY = "_"  # comes before the suffix of a copy that was written again after an edit
 

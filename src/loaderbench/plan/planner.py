@@ -17,25 +17,25 @@ from loaderbench.config.schema import Config
 from loaderbench.datasets.sources import Source, locate
 from loaderbench.errors import UserError, error_context
 from loaderbench.files import digest
-from loaderbench.harness.isolation import thread_limits, tuning_variables
+from loaderbench.harness.launch.isolation import thread_limits, tuning_variables
 from loaderbench.logs import PROGRESS
 from loaderbench.plan import layout
 from loaderbench.plan.adapters import Adapter, origins_of, resolve_adapter
-from loaderbench.plan.attempts import Attempts, second_repetition
-from loaderbench.plan.cluster import Cluster
 from loaderbench.plan.controls import choose_controls
-from loaderbench.plan.dependencies import Changes, file_digests
-from loaderbench.plan.devices import Devices
+from loaderbench.plan.data.inputs import check_not_inside_data, check_storage_outside_data, transform_identity
+from loaderbench.plan.data.readings import Readings
+from loaderbench.plan.data.twins import Twins
 from loaderbench.plan.fingerprints import edited_parts
-from loaderbench.plan.inputs import check_not_inside_data, check_storage_outside_data, transform_identity
+from loaderbench.plan.history.locks import LockHistory
+from loaderbench.plan.history.versions import METHOD, shared_code, version_of
 from loaderbench.plan.keys import EDITED_COPY, Keys, Version
-from loaderbench.plan.locks import LockHistory
-from loaderbench.plan.markers import read_marker
 from loaderbench.plan.plan import Plan, PlannedCell
-from loaderbench.plan.readings import Readings
-from loaderbench.plan.stored import DamagedResult, read_record
-from loaderbench.plan.twins import Twins
-from loaderbench.plan.versions import METHOD, shared_code, version_of
+from loaderbench.plan.reuse.attempts import Attempts, second_repetition
+from loaderbench.plan.reuse.cluster import Cluster
+from loaderbench.plan.reuse.dependencies import Changes, file_digests
+from loaderbench.plan.reuse.devices import Devices
+from loaderbench.plan.stored.markers import read_marker
+from loaderbench.plan.stored.results import DamagedResult, read_record
 
 logger = logging.getLogger(__name__)
 

@@ -9,8 +9,8 @@ from matplotlib.axes import Axes
 from matplotlib.patches import Patch
 from matplotlib.ticker import LogLocator, MaxNLocator, NullFormatter
 
-from loaderbench.analysis.summary import cell_estimates, format_speed
-from loaderbench.analysis.versions import outdated_mark
+from loaderbench.analysis.tables.summary import cell_estimates, format_speed
+from loaderbench.analysis.tables.versions import outdated_mark
 from loaderbench.report import ceilings, panels
 from loaderbench.report.style import FAULT, INK, THOUSANDS, VALUE_TITLES, Style, pale
 

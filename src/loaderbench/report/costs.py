@@ -5,8 +5,8 @@ from matplotlib.axes import Axes
 from matplotlib.lines import Line2D
 from matplotlib.ticker import MaxNLocator
 
-from loaderbench.analysis.summary import summary
-from loaderbench.analysis.versions import outdated_mark
+from loaderbench.analysis.tables.summary import summary
+from loaderbench.analysis.tables.versions import outdated_mark
 from loaderbench.report import panels
 from loaderbench.report.style import FAULT, INK, THOUSANDS, VALUE_TITLES, Style
 

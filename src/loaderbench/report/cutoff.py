@@ -7,9 +7,9 @@ import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.lines import Line2D
 
-from loaderbench.analysis.estimates import INTERVAL
-from loaderbench.analysis.summary import cell_estimates
-from loaderbench.analysis.versions import outdated_mark
+from loaderbench.analysis.statistics.estimates import INTERVAL
+from loaderbench.analysis.tables.summary import cell_estimates
+from loaderbench.analysis.tables.versions import outdated_mark
 from loaderbench.report import panels
 from loaderbench.report.style import FAULT, INK, THOUSANDS, Style
 

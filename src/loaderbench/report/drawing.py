@@ -6,10 +6,10 @@ from dataclasses import replace
 import matplotlib as mpl
 import pandas as pd
 
-from loaderbench.analysis import tables
-from loaderbench.analysis.csv_files import write_csv
-from loaderbench.analysis.summary import SPEED_COLUMNS, for_csv
-from loaderbench.analysis.versions import VERSIONS
+from loaderbench.analysis.tables import raw_tables
+from loaderbench.analysis.tables.csv_files import write_csv
+from loaderbench.analysis.tables.summary import SPEED_COLUMNS, for_csv
+from loaderbench.analysis.tables.versions import VERSIONS
 from loaderbench.config import figures
 from loaderbench.files import atomic_path
 from loaderbench.plan.plan import Plan
@@ -72,7 +72,7 @@ def _plot(plan: Plan, figure: figures.Figure, rows: pd.DataFrame, epochs: pd.Dat
     if is_users_experiment and is_cold.all() and rows["storage"].nunique() > 1:
         chart = BarChart(f"{figure.name}: each epoch from a cold start", "library", "epoch", "samples_per_s")
         chart = replace(chart, is_cached=_cache_test(rows, epochs))
-        return draw_bars(tables.expand_epochs(rows, epochs), chart, Style(plan))
+        return draw_bars(raw_tables.expand_epochs(rows, epochs), chart, Style(plan))
     return draw_bars(rows, choose_chart(figure, rows, SPEED_COLUMNS[plan.config.speed]), Style(plan))
 
 

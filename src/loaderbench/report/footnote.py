@@ -4,9 +4,9 @@ from collections.abc import Iterable
 
 import pandas as pd
 
+from loaderbench.analysis.compare.setup import reencoding_of
 from loaderbench.analysis.remarks import by_remark, unchecked_by_transform
-from loaderbench.analysis.setup import reencoding_of
-from loaderbench.analysis.versions import OUTDATED_NOTE, effective_methods
+from loaderbench.analysis.tables.versions import OUTDATED_NOTE, effective_methods
 from loaderbench.api import Library
 from loaderbench.config.storage import MinioSettings, S3Settings
 from loaderbench.plan.plan import Plan

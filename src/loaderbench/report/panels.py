@@ -10,7 +10,7 @@ import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from loaderbench.analysis.versions import effective_methods, is_superseded, main_method
+from loaderbench.analysis.tables.versions import effective_methods, is_superseded, main_method
 from loaderbench.config.cells import AXES, USUAL_SETTINGS
 from loaderbench.report.style import Style
 

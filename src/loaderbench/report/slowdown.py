@@ -7,9 +7,9 @@ from typing import Any
 import pandas as pd
 from matplotlib.axes import Axes
 
-from loaderbench.analysis.estimates import Estimate
-from loaderbench.analysis.summary import cell_estimates
-from loaderbench.analysis.versions import outdated_mark
+from loaderbench.analysis.statistics.estimates import Estimate
+from loaderbench.analysis.tables.summary import cell_estimates
+from loaderbench.analysis.tables.versions import outdated_mark
 from loaderbench.config.schema import Config
 from loaderbench.config.storage import LocalSettings, MinioSettings
 from loaderbench.report import panels

@@ -7,8 +7,8 @@ from typing import Any
 import pandas as pd
 from matplotlib.patches import Patch
 
-from loaderbench.analysis.summary import status_of
-from loaderbench.analysis.versions import VERSIONS, outdated_mark
+from loaderbench.analysis.tables.summary import status_of
+from loaderbench.analysis.tables.versions import VERSIONS, outdated_mark
 from loaderbench.config.cells import AXES
 from loaderbench.report import panels
 from loaderbench.report.style import FAULT, INK, Style, pale

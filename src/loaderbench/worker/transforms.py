@@ -12,7 +12,9 @@ from PIL import Image
 from loaderbench.api import Normalize, Step, Target, Tensor
 from loaderbench.libraries.shared.crop_notes import Box
 from loaderbench.libraries.shared.transform import transform_of
-from loaderbench.pipeline import boxes, levels  # noqa: F401 - the transform would import them in the first pass
+from loaderbench.pipeline import (
+    pixel_values,  # noqa: F401 - the transform would import them in the first pass
+)
 from loaderbench.pipeline.batches import Normaliser
 from loaderbench.pipeline.images import open_image
 

@@ -9,8 +9,8 @@ from loaderbench.analysis.claims.cells import Cells, MeasuredCell, MissingCells,
 from loaderbench.analysis.claims.paper import OTHER_LOADER, REPORTED
 from loaderbench.analysis.claims.rules import Claim, Finding
 from loaderbench.analysis.claims.wording import DIRECT, PROXY
-from loaderbench.analysis.summary import SPEED_COLUMNS
-from loaderbench.analysis.versions import effective_methods, is_superseded, main_method
+from loaderbench.analysis.tables.summary import SPEED_COLUMNS
+from loaderbench.analysis.tables.versions import effective_methods, is_superseded, main_method
 from loaderbench.config.schema import Config
 
 LEAST_AGREEMENT = 0.9

@@ -14,7 +14,7 @@ from typing import Any, Self, TypeAlias
 import numpy as np
 import pandas as pd
 
-from loaderbench.analysis.summary import estimate_of, group_rows, status_of
+from loaderbench.analysis.tables.summary import estimate_of, group_rows, status_of
 from loaderbench.config.cells import AXES
 from loaderbench.config.schema import Config
 from loaderbench.config.storage import MinioSettings, S3Settings

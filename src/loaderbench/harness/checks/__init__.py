@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from loaderbench.harness.checks import coverage, draws, order, pictures, targets
+from loaderbench.harness.checks import coverage, order, pictures, randomness, targets
 from loaderbench.harness.checks.findings import Findings
 from loaderbench.records import Checks
 from loaderbench.samples import StoredSamples
@@ -20,7 +20,7 @@ def check_delivery(task: MeasureTask, samples: StoredSamples, reports: list[Rank
     counted = coverage.check(task, samples, reports, found)
     found.faults += targets.check(task, samples, reports)
     if seen := pictures.check(task, samples, reports, found):
-        draws.check(task, samples, reports, seen, found)
+        randomness.check(task, samples, reports, seen, found)
     order.check(task, reports, found)
     findings: Checks = {
         "checked": "full" if len(counted.whole_epochs) == task.epochs * passes else "partial",

@@ -10,7 +10,7 @@ from pathlib import Path
 
 from loaderbench.errors import UserError
 from loaderbench.files import remove
-from loaderbench.harness.cache import cache_dir
+from loaderbench.harness.install.cache import cache_dir
 from loaderbench.jobs.cleaning.folders import DATA, Folder, disk_bytes, find_folders, freed_bytes
 from loaderbench.jobs.cleaning.usage import mark_usage, read_plans
 from loaderbench.jobs.run_lock import RUN_LOCK, claim_folder

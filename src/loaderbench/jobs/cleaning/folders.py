@@ -12,11 +12,11 @@ from typing import NamedTuple
 from loaderbench.datasets.finding import READERS
 from loaderbench.datasets.ingest import CORRECTED
 from loaderbench.datasets.sources import AS_JPEG
-from loaderbench.harness.cache import cache_dir
+from loaderbench.harness.install.cache import cache_dir
 from loaderbench.jobs.cleaning.proof import doubt_about
 from loaderbench.plan import layout
+from loaderbench.plan.data.twins import TWIN
 from loaderbench.plan.keys import EDITED_COPY
-from loaderbench.plan.twins import TWIN
 
 DATA, DIGEST, BLOCK_BYTES = Path("data"), "[0-9a-f]{12}", 512
 CORRECTIONS = rf"({CORRECTED}\d+)*"

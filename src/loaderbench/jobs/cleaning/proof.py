@@ -8,10 +8,10 @@ import re
 from pathlib import Path
 
 from loaderbench.datasets import ingest
-from loaderbench.harness.addons import ADDONS
-from loaderbench.harness.environments import LOCKS, Environment
+from loaderbench.harness.install.addons import ADDONS
+from loaderbench.harness.install.environments import LOCKS, Environment
 from loaderbench.plan import layout
-from loaderbench.plan.markers import read_marker
+from loaderbench.plan.stored.markers import read_marker
 from loaderbench.samples import IMAGES, INDEX, SUMMARY
 from loaderbench.signatures import SIGNATURE, final_name, signed_name
 from loaderbench.storage.embedded import BUCKET

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from loaderbench.config.datasets import FileSettings
 from loaderbench.errors import UserError
-from loaderbench.harness.cache import cache_dir
+from loaderbench.harness.install.cache import cache_dir
 from loaderbench.jobs.cleaning.folders import Folder
 from loaderbench.plan import layout
 from loaderbench.plan.adapters import BASE_LOCK

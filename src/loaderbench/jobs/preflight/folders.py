@@ -7,8 +7,8 @@ from pathlib import Path
 
 from loaderbench.errors import error_context
 from loaderbench.files import check_writable, files_in, folders_in
-from loaderbench.harness.cache import cache_dir
-from loaderbench.harness.environments import Environment
+from loaderbench.harness.install.cache import cache_dir
+from loaderbench.harness.install.environments import Environment
 from loaderbench.plan import layout
 
 DATA_FOLDERS = [

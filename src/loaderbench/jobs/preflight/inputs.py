@@ -7,7 +7,7 @@ from loaderbench.datasets import ingest, noise
 from loaderbench.datasets.size import Size
 from loaderbench.datasets.sources import OFFICIAL_SETS, read_listing, streamed_bytes
 from loaderbench.errors import UserError, error_context
-from loaderbench.harness.processes import run_in_library
+from loaderbench.harness.launch.processes import run_in_library
 from loaderbench.plan.plan import Plan
 from loaderbench.records import CellError
 from loaderbench.system.machine import visible_gpus

@@ -13,8 +13,8 @@ from loaderbench.config.storage import LocalSettings
 from loaderbench.datasets.size import Size
 from loaderbench.errors import UserError
 from loaderbench.files import nearest_existing
-from loaderbench.harness.cache import cache_dir
-from loaderbench.harness.environments import INSTALL_COMPILER, Environment, bytes_to_build, compiler
+from loaderbench.harness.install.cache import cache_dir
+from loaderbench.harness.install.environments import INSTALL_COMPILER, Environment, bytes_to_build, compiler
 from loaderbench.plan import layout
 from loaderbench.plan.plan import Plan
 from loaderbench.system.scratch import SHARED_MEMORY

@@ -13,13 +13,13 @@ from markupsafe import Markup
 from PIL import Image
 
 from loaderbench.analysis.claims.wording import BY_PROXY, is_of_the_paper
-from loaderbench.analysis.csv_files import read_csv
-from loaderbench.analysis.estimates import EQUIVALENCE_MARGIN, SMALLEST_DIFFERENCE
-from loaderbench.analysis.folder import read_measurements
+from loaderbench.analysis.compare.setup import describe_setup, reencoding_of
 from loaderbench.analysis.run_warnings import run_warnings
-from loaderbench.analysis.setup import describe_setup, reencoding_of
-from loaderbench.analysis.summary import summary
-from loaderbench.analysis.versions import VERSIONS, effective_methods, main_method
+from loaderbench.analysis.statistics.estimates import EQUIVALENCE_MARGIN, SMALLEST_DIFFERENCE
+from loaderbench.analysis.tables.csv_files import read_csv
+from loaderbench.analysis.tables.folder import read_measurements
+from loaderbench.analysis.tables.summary import summary
+from loaderbench.analysis.tables.versions import VERSIONS, effective_methods, main_method
 from loaderbench.config.cells import AXES, describe_cell, is_emulated_consumer
 from loaderbench.config.figures import APPENDIX, FIGURE_TITLES, PAPER_FIGURES
 from loaderbench.files import atomic_path

@@ -4,7 +4,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
-from loaderbench.analysis.summary import format_speed
+from loaderbench.analysis.tables.summary import format_speed
 
 
 class Bar(NamedTuple):

@@ -9,9 +9,15 @@ from typing import Any
 
 import pandas as pd
 
-from loaderbench.analysis.estimates import Estimate
-from loaderbench.analysis.summary import EQUAL_CONDITIONS, HARDWARE, cell_estimates, format_speed, standings
-from loaderbench.analysis.versions import is_superseded, main_method
+from loaderbench.analysis.statistics.estimates import Estimate
+from loaderbench.analysis.tables.summary import (
+    EQUAL_CONDITIONS,
+    HARDWARE,
+    cell_estimates,
+    format_speed,
+    standings,
+)
+from loaderbench.analysis.tables.versions import is_superseded, main_method
 from loaderbench.config.cells import AXES, USUAL_SETTINGS
 from loaderbench.report.page.chart import Chart, bar_of, sorted_chart
 from loaderbench.report.style import TUNED, Style

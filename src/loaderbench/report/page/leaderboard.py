@@ -6,8 +6,8 @@ from typing import Any, NamedTuple
 
 import pandas as pd
 
-from loaderbench.analysis.summary import format_speed, group_rows
-from loaderbench.analysis.versions import effective_methods
+from loaderbench.analysis.tables.summary import format_speed, group_rows
+from loaderbench.analysis.tables.versions import effective_methods
 from loaderbench.config.cells import AXES
 from loaderbench.report.style import Style
 

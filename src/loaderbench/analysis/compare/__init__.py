@@ -1,0 +1,1 @@
+"""Compare two results folders, for `loaderbench compare`."""

@@ -1,0 +1,1 @@
+"""Turn raw timings into speeds, intervals and verdicts."""

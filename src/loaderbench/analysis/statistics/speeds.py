@@ -1,0 +1,247 @@
+"""Compute the statistics of one record from its raw timings, with the standard library alone."""
+
+import math
+from collections import Counter
+from itertools import pairwise, zip_longest
+from statistics import fmean, median, stdev
+from typing import Any
+
+from loaderbench.analysis.statistics.feeding import BusyShare
+from loaderbench.records import Pass, RankTimings, Record, TimedPass
+from loaderbench.worker.task import WARMUP_BATCHES
+
+COUNTS = ("samples", "bytes_fetched", "requests", "setup_bytes_fetched")
+
+
+def statistics_of(record: Record) -> dict[str, Any]:
+    """Return the figures of the record's mean pass."""
+    made = passes_of(record)
+    counted = [timed for timed in made if timed["counted"]]
+    has_cpu = any(timed["costs"]["cpu_s"] for timed in counted)  # a short pass may take under one clock tick
+    each = [
+        _statistics_of_pass(record, timed, has_cpu=has_cpu) | _traffic_of(record, timed) for timed in counted
+    ]
+    mean: dict[str, Any] = {name: _mean([one[name] for one in each]) for name in each[0]}
+    busy = BusyShare.of(1 - mean["wait_share"], mean["first_wait_share"], mean.pop("batches"))
+    mean["utilisation"] = mean["utilisation"] if busy.is_known else None
+    is_sliced = counted[0]["yardstick_per_s"] is not None
+    yardstick, turns = _yardstick_of(record, counted)
+    steadied = [math.log(one["samples_per_s"] / turn) for one, turn in zip(each, turns, strict=True)]
+    return (
+        mean
+        | {name: round(mean[name]) for name in COUNTS if name in mean}
+        | {
+            "samples_per_s": mean["samples"] / mean["timed_s"],
+            "yardstick_per_s": None,
+            **yardstick,
+            "busy_cores": _busy_cores(counted),
+            "passes": len(counted),
+            "pass_deviation": stdev(steadied) if len(counted) > 1 else None,
+            "sliced": is_sliced,
+            "disturbed": any(timed["disturbance"] for timed in counted),
+            "disturbed_passes": sum(bool(timed["disturbance"]) for timed in made),
+        }
+    )
+
+
+def _yardstick_of(record: Record, passes: list[TimedPass]) -> tuple[dict[str, float], list[float]]:
+    """Return the columns of the yardstick's mean speeds, and its speed as the loader felt it in each pass."""
+    seconds = [_seconds(timed["ranks"]) for timed in passes]
+    if not (together := [speed for timed in passes if (speed := timed["yardstick_per_s"])]):
+        return {}, [1] * len(passes)
+    means = {"yardstick_per_s": fmean(together, seconds)}
+    if not (alone := [speed for timed in passes if (speed := timed.get("yardstick_alone_per_s"))]):
+        return means, together
+    means["yardstick_alone_per_s"] = fmean(alone, seconds)
+    job = _busy_cores(passes), record["machine"]["cores"], fmean(together) / fmean(alone)
+    return means, [felt_yardstick(*turn, *job) for turn in zip(together, alone, strict=True)]
+
+
+def felt_yardstick(
+    together: float, alone: float, busy_cores: float, cores: float, usual_ratio: float
+) -> float:
+    """Return the yardstick's speed as a loader on so many cores felt it, on the scale of `together`.
+
+    Two cores that share a physical one slow the loader only while it uses both. `usual_ratio` is what
+    `together` over `alone` usually is on that machine.
+    """
+    crowded_share = min(max(busy_cores - 1, 0) / max(cores - 1, 1), 1)
+    return crowded_share * together + (1 - crowded_share) * usual_ratio * alone
+
+
+def _busy_cores(passes: list[TimedPass]) -> float:
+    cpu_s = sum(timed["costs"]["cpu_s"] or 0 for timed in passes)
+    return cpu_s / sum(_seconds(timed["ranks"]) for timed in passes)
+
+
+def passes_of(record: Record) -> list[TimedPass]:
+    """Return a record's timed passes. One of method 1 has a single one, without dates of its own."""
+    if "passes" in record:
+        return record["passes"]
+    ranks, traffic = [rank["timed"] for rank in record["timings"]], record.get("traffic")
+    return [
+        TimedPass(
+            started_at="",
+            ended_at="",
+            ranks=ranks,
+            counted=True,
+            disturbance="",
+            yardstick_per_s=None,
+            other_cores=record["costs"]["other_cpu_s"] / _seconds(ranks),
+            costs=record["costs"],
+            traffic=traffic["epochs"] if traffic else None,
+        )
+    ]
+
+
+def _mean(values: list[Any]) -> float | None:
+    return fmean(present) if (present := [value for value in values if value is not None]) else None
+
+
+def _seconds(ranks: list[Pass]) -> float:
+    end = max(when for timed in ranks for when in (timed["start"], *timed["ended"][-1:]))
+    return end - min(timed["start"] for timed in ranks)
+
+
+def _statistics_of_pass(record: Record, one: TimedPass, *, has_cpu: bool) -> dict[str, Any]:
+    ranks = record["timings"]
+    passes, costs = one["ranks"], one["costs"]
+    nonempty = [timed for timed in passes if timed["size"]]
+    start = min(timed["start"] for timed in passes)
+    timed_s = _seconds(passes)
+    samples = sum(sum(timed["size"]) for timed in passes)
+    setup_s = max(rank["setup_s"] for rank in ranks)
+    consuming_s = fmean(sum(timed["ended"]) - sum(timed["arrived"]) for timed in passes)
+    return {
+        "samples": samples,
+        "samples_per_s": samples / timed_s,
+        "paper_samples_per_s": paper_speed(ranks, record["cell"]["batch_size"]),
+        "setup_s": setup_s,
+        "first_batch_s": max(timed["arrived"][0] for timed in nonempty) - start,
+        "timed_s": timed_s,
+        "first_step_ratio": first_step_ratio(ranks[0]),
+        "total_s": setup_s + timed_s,
+        "wait_share": 1 - consuming_s / timed_s,
+        "first_wait_share": fmean(map(first_waits_s, nonempty)) / timed_s,
+        "utilisation": fmean(map(utilisation, nonempty)),
+        "batches": fmean(len(timed["size"]) / len(set(timed["epoch"])) for timed in nonempty),
+        "cpu_s_per_1k": 1000 * (costs["cpu_s"] or 0) / samples if has_cpu else None,
+        "other_cores": one["other_cores"],
+        "server_cpu_s": costs.get("server_cpu_s"),
+        "link_cpu_s": costs.get("link_cpu_s"),
+    }
+
+
+def first_waits_s(timed: Pass) -> float:
+    """Return how long a rank waited for the first batch of each epoch, together."""
+    steps = zip(
+        pairwise([0, *timed["epoch"]]), [timed["start"], *timed["ended"]], timed["arrived"], strict=False
+    )
+    return sum(arrived - ended for (earlier, later), ended, arrived in steps if earlier != later)
+
+
+def utilisation(timed: Pass) -> float:
+    """Return the consumer's share of the time, without each epoch's first wait, as MLPerf Storage does."""
+    working = sum(timed["ended"]) - sum(timed["arrived"])
+    steps = zip(pairwise(timed["epoch"]), timed["ended"], timed["arrived"][1:], strict=False)
+    waiting = sum(arrived - ended for (earlier, later), ended, arrived in steps if earlier == later)
+    return working / (working + waiting) if working > 0 else 0
+
+
+def _traffic_of(record: Record, timed: TimedPass) -> dict[str, Any]:
+    if not ((traffic := record.get("traffic")) and (epochs := timed["traffic"])):
+        return {}
+    fetched = sum(epoch["bytes_fetched"] for epoch in epochs)
+    share = fetched / len(epochs) / record["data"]["stored_bytes"]
+    return {
+        "bytes_fetched": fetched,
+        "requests": sum(epoch["requests"] for epoch in epochs),
+        "setup_bytes_fetched": traffic["setup"]["bytes_fetched"],
+        "share_of_stored_bytes": share if record["checks"]["checked"] == "full" else None,
+    }
+
+
+def by_pass(record: Record) -> list[dict[str, Any]]:
+    """Return a row for each timed pass, with those that do not count."""
+    return [
+        {
+            "pass": number,
+            **{name: value for name, value in timed.items() if name not in ("ranks", "costs", "traffic")},
+            "samples": (samples := sum(sum(rank["size"]) for rank in timed["ranks"])),
+            "timed_s": (seconds := _seconds(timed["ranks"])),
+            "samples_per_s": samples / seconds,
+            "busy_cores": _busy_cores([timed]),
+            "sliced": timed["yardstick_per_s"] is not None,
+            "disturbed": bool(timed["disturbance"]),
+        }
+        for number, timed in enumerate(passes_of(record), 1)
+    ]
+
+
+def by_epoch(record: Record) -> list[dict[str, Any]]:
+    """Return a row for each epoch of the mean pass."""
+    passes = [_epochs_of(timed) for timed in passes_of(record) if timed["counted"]]
+    rows = []
+    for alike in zip_longest(*passes):  # a time limit may end some passes an epoch sooner
+        present = list(filter(None, alike))
+        mean = {name: fmean(epoch[name] for epoch in present) for name in present[0]}
+        counts = {name: round(value) for name, value in mean.items() if name != "seconds"}
+        rows.append(mean | counts | {"samples_per_s": mean["samples"] / mean["seconds"]})
+    return rows
+
+
+def _epochs_of(one: TimedPass) -> list[dict[str, Any]]:
+    """Return a pass's epochs, each timed from the end of the one before so that they add up to it."""
+    samples: Counter[int] = Counter()
+    ends = {0: min(timed["start"] for timed in one["ranks"])}
+    for timed in one["ranks"]:
+        for epoch, size, ended in zip(timed["epoch"], timed["size"], timed["ended"], strict=True):
+            samples[epoch] += size
+            ends[epoch] = max(ended, ends.get(epoch, 0))
+    return [
+        {
+            "epoch": epoch,
+            "samples": samples[epoch],
+            "seconds": ends[epoch] - ends[epoch - 1],
+            **(one["traffic"][epoch - 1] if one["traffic"] else {}),
+        }
+        for epoch in sorted(samples)
+    ]
+
+
+def first_batches(rank: RankTimings) -> Pass:
+    """Return the run's first 11 batches, as far as its first epoch goes."""
+    first = rank["warmup"] or rank["timed"]
+    count = min(WARMUP_BATCHES, first["epoch"].count(first["epoch"][0])) if first["epoch"] else 0
+    return Pass(
+        start=first["start"],
+        epoch=first["epoch"][:count],
+        size=first["size"][:count],
+        requested=first["requested"][:count],
+        arrived=first["arrived"][:count],
+        ended=first["ended"][:count],
+    )
+
+
+def opening_times(rank: RankTimings) -> list[float]:
+    """Return when set-up ended and each of the first batches arrived, had the first pass begun at once."""
+    batches = first_batches(rank)
+    return [rank["setup_s"] + when - batches["start"] for when in (batches["start"], *batches["arrived"])]
+
+
+def first_step_ratio(rank: RankTimings) -> float | None:
+    """Return the time to the end of the run's first step, over the median time between later steps."""
+    batches = first_batches(rank)
+    later = [after - before for before, after in pairwise(batches["ended"])]
+    return (batches["ended"][0] - batches["start"]) / median(later) if later else None
+
+
+def paper_speed(ranks: list[RankTimings], batch_size: int) -> float | None:
+    """Return the paper's estimate: each rank's mean speed between its early batches, summed over ranks."""
+    speed = 0.0
+    for rank in ranks:
+        gaps = [later - earlier for earlier, later in pairwise(first_batches(rank)["arrived"][1:])]
+        if not gaps:
+            return None
+        speed += fmean(batch_size / gap for gap in gaps)
+    return speed

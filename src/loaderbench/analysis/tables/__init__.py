@@ -1,0 +1,1 @@
+"""Build the CSV tables of a results folder, and read them back."""

@@ -1,0 +1,71 @@
+"""Tabulate the ceilings, which are the speeds of reading alone and of decoding alone."""
+
+import statistics
+from collections import defaultdict
+from typing import Any
+
+import pandas as pd
+
+from loaderbench.analysis.statistics.drift import SAME_YARDSTICK, TURN, steady_speeds
+from loaderbench.analysis.statistics.estimates import Estimate
+from loaderbench.analysis.tables.machines import name_machines
+from loaderbench.plan.plan import Plan, PlannedCell
+from loaderbench.plan.stored.results import read_ceiling
+
+COLUMNS = [
+    *("ceiling", "dataset", "format", "storage", "start", "samples_per_s", "low", "high", "repetitions"),
+    *("status", "reason", "provenance", "emulated", "machine", "method", "disturbed", "decoder"),
+    "outdated",
+]
+
+
+def measured_ceilings(plan: Plan) -> dict[str, dict[str, Any]]:
+    """Return a row for each measured repetition of the plan's ceilings, by its key."""
+    paths = {key: plan.results.ceiling(key) for key in sorted(plan.by_ceiling)}
+    stored = {key: read_ceiling(path) for key, path in paths.items() if path.exists()}
+    return {key: {"method": 1, **ceiling, **ceiling["machine"]} for key, ceiling in stored.items()}
+
+
+def steady_ceilings(ceilings: dict[str, dict[str, Any]], measurements: pd.DataFrame) -> None:
+    """Put the ceilings' speeds at the yardstick of the measurements' steady speeds."""
+    columns = ["samples_per_s", *TURN, *SAME_YARDSTICK]
+    speeds = steady_speeds(pd.DataFrame(list(ceilings.values())).reindex(columns=columns), measurements)
+    for ceiling, speed in zip(ceilings.values(), speeds, strict=True):
+        ceiling["samples_per_s"] = speed
+
+
+def ceiling_columns(host: str, planned: PlannedCell, ceilings: dict[str, dict[str, Any]]) -> dict[str, float]:
+    """Return a cell's ceilings on one kind of host."""
+    columns = {}
+    for kind, keys in planned.ceilings.items():
+        on_host = [ceilings[key] for key in keys if key in ceilings and ceilings[key]["host"] == host]
+        if speeds := [ceiling["samples_per_s"] for ceiling in on_host if ceiling["status"] == "ok"]:
+            columns[f"{kind}_ceiling"] = statistics.median(speeds)
+    return columns
+
+
+def table(plan: Plan, measurements: pd.DataFrame) -> pd.DataFrame:
+    """Return ceilings.csv, with a row for each ceiling, host and method."""
+    measured = measured_ceilings(plan)
+    steady_ceilings(measured, measurements)
+    name_machines(list(measured.values()))
+    repetitions = defaultdict(list)
+    for key, ceiling in measured.items():
+        repetitions[key.rpartition("-r")[0], ceiling["host"], ceiling["method"]].append(key)
+    rows = []
+    for keys in repetitions.values():
+        kind, bounded = plan.by_ceiling[keys[0]]
+        cell, row = bounded[0].cell, measured[keys[0]]
+        row["outdated"] = all(planned.outdated for planned in bounded)
+        row |= {"dataset": cell.dataset, "machine": row["host"]}
+        row["provenance"] = plan.sources[cell.dataset].provenance
+        if kind == "read":
+            row.update(format=plan.adapter_of(cell).format, storage=cell.storage, start=cell.start)
+            row["emulated"] = "link" if plan.config.storage[cell.storage].kind == "minio" else ""
+        else:
+            row["decoder"] = cell.decoder
+        if speeds := [measured[key]["samples_per_s"] for key in keys if measured[key]["status"] == "ok"]:
+            spread = Estimate.of(speeds)
+            row |= spread._asdict() | {"samples_per_s": spread.median, "status": "ok", "reason": ""}
+        rows.append(row | {"disturbed": any(measured[key].get("disturbed") for key in keys)})
+    return pd.DataFrame(rows).reindex(columns=COLUMNS).astype({"repetitions": "Int64"})

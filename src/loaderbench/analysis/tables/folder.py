@@ -1,0 +1,58 @@
+"""Read a results folder from its records or, if it has none, from its tables."""
+
+from functools import cached_property
+from pathlib import Path
+
+import pandas as pd
+
+from loaderbench.analysis.tables import raw_tables
+from loaderbench.analysis.tables.csv_files import read_csv
+from loaderbench.config.cells import AXES
+from loaderbench.config.figures import Figure
+from loaderbench.errors import UserError
+from loaderbench.plan.stored.reencoded import read_results_plan
+
+
+class ResultsFolder:
+    def __init__(self, path: Path) -> None:
+        self.path, self.plan = path, read_results_plan(path)
+        self._table = path / "measurements.csv"
+        planned = (key for cell in self.plan.cells for key in cell.records)
+        present = {key for key in planned if self.plan.results.record(key).exists()}
+        if not (present or self._table.exists()):
+            raise UserError(f"{path} holds no measurements yet. Run the workflow first.")
+        # With only some of the records, a redrawn table would lose rows. Newer ones come from a run.
+        listed = set(read_csv(self._table, ["record"])["record"].dropna()) if self._table.exists() else set()
+        self.has_records = bool(present) and not present < listed
+
+    @cached_property
+    def measurements(self) -> pd.DataFrame:
+        if self.has_records:
+            return raw_tables.measurements(self.plan)
+        rows = read_measurements(self._table)
+        formats = {name: source.store_format or None for name, source in self.plan.sources.items()}
+        return rows.assign(store_format=rows["dataset"].map(formats))
+
+
+def rows_shown(rows: pd.DataFrame, figure: Figure) -> pd.DataFrame:
+    shown = in_experiment(rows, figure.experiment)
+    for axis, value in figure.only.items():
+        shown &= rows[axis] == value
+    return rows[shown].reset_index(drop=True)
+
+
+def in_experiment(rows: pd.DataFrame, *experiments: str) -> pd.Series:
+    return rows["experiments"].map(lambda names: not set(names.split()).isdisjoint(experiments)).astype(bool)
+
+
+def read_epochs(path: Path) -> pd.DataFrame:
+    return read_csv(path, ["record", "epoch", "samples_per_s"])
+
+
+def read_measurements(path: Path) -> pd.DataFrame:
+    required_axes = [axis for axis in AXES if axis not in raw_tables.column_defaults()]
+    rows = read_csv(path, [*required_axes, "status", "samples_per_s", "experiments"])
+    try:
+        return raw_tables.with_every_column(rows)
+    except (ValueError, TypeError) as error:
+        raise UserError(f"{path} is not as loaderbench wrote it: {error}. Copy it again.") from None

@@ -1,0 +1,1 @@
+"""Start a process in a library's environment, watch it, and end all that it began."""

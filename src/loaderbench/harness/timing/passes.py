@@ -1,0 +1,163 @@
+"""Conduct a job's timed passes from the host: how many to make, which to slice, and which count."""
+
+import contextlib
+import statistics
+import time
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from functools import partial
+
+from loaderbench.harness.launch.processes import POLL_S
+from loaderbench.harness.launch.servers import LibraryProcess
+from loaderbench.harness.timing.disturbance import OTHER_LOAD, SUSPENDED, THROTTLED, Monitor, Reading
+from loaderbench.harness.timing.memory import MemoryWatch
+from loaderbench.harness.timing.slicing import LOADER_TURN_S, Idleness, Pauses, Slicer
+from loaderbench.harness.timing.throttling import Refusals
+from loaderbench.harness.timing.yardstick import Yardstick
+from loaderbench.system import proctree
+from loaderbench.system.gate import PassGate, Span
+from loaderbench.system.heartbeat import Phase
+
+SAMPLE_S = 0.01
+MOST_PASSES = 1000
+# A loader waits if it was idle in more than this share of so many samples.
+# A warm-up is short and starts workers, so it has to show that more clearly.
+WAITS_IN_WARMUP, WAITS_IN_PASSES = (0.15, 10), (0.1, 50)
+
+
+@dataclass(frozen=True)
+class Policy:
+    passes: int = 1
+    min_timed_s: float = 0
+    may_slice: bool = False
+    wait_for_quiet_s: float = 0
+
+
+@dataclass(eq=False)
+class MadePass:
+    span: Span  # of the first rank
+    before: Reading
+    after: Reading
+    disturbance: str
+    is_sliced: bool
+    is_flattered: bool = False  # it was sliced, and then the loader turned out to wait
+    is_made_again: bool = False
+
+
+def passes_that_count(made: list[MadePass]) -> list[MadePass]:
+    """Return the undisturbed passes, or failing those the least disturbed."""
+    fair = [one for one in made if not one.is_flattered]
+    by_preference = (
+        [one for one in fair if one.disturbance == cause] for cause in ("", OTHER_LOAD, SUSPENDED, THROTTLED)
+    )
+    return next(filter(None, by_preference))
+
+
+@contextlib.contextmanager
+def watching(
+    policy: Policy, helpers: Mapping[str, str], refusals: Refusals | None = None
+) -> Iterator[tuple[Monitor, Yardstick | None]]:
+    """Start what watches the machine for one job. The `helpers` that serve its data are not other load."""
+    # The yardstick forks, so it comes before the monitor's thread.
+    with (
+        Yardstick() if policy.may_slice else contextlib.nullcontext() as yardstick,
+        Monitor(policy.wait_for_quiet_s, refusals or Refusals()) as monitor,
+    ):
+        monitor.parts |= {name: partial(proctree.process_cpu_seconds, pid) for name, pid in helpers.items()}
+        if yardstick:
+            monitor.parts["yardstick"] = yardstick.cpu_seconds
+        yield monitor, yardstick
+
+
+class Conductor:
+    """Serves as the `watch` of one run of the ranks."""
+
+    def __init__(
+        self,
+        policy: Policy,
+        monitor: Monitor,
+        yardstick: Yardstick | None,
+        memory: MemoryWatch | None = None,
+        *,
+        is_cold: bool = False,
+    ) -> None:
+        self.made: list[MadePass] = []
+        self.pauses = Pauses()
+        self._policy, self._monitor, self._yardstick = policy, monitor, yardstick
+        self._memory, self._is_cold = memory, is_cold
+        self._root = 0  # the supervisor of the ranks, once it has started
+        self._slicer: Slicer | None = None
+        self._before: Reading | None = None  # of the pass that is being made
+        self._idle: list[bool] = []  # over the sliced passes
+
+    def __call__(self, process: LibraryProcess, phase: Phase, stalled_s: float) -> None:
+        if not self._root:
+            self._attach(process)
+        deadline = time.monotonic() + POLL_S
+        while time.monotonic() < deadline:
+            if span := self._gate.last_span():
+                self._decide(span)
+            elif self._slicer and self._slicer.seconds_to_pause <= 0:
+                self._slicer.pause(self._watch_memory)
+            else:
+                time.sleep(max(0, min(SAMPLE_S, self._slicer.seconds_to_pause)) if self._slicer else SAMPLE_S)
+                if self._slicer or (self._yardstick and phase in (Phase.SETUP, Phase.WARMUP)):
+                    self._idleness.sample()
+        if self._before and not self._slicer:
+            self._watch_memory()
+        if not self._slicer:  # which lets a stopped loader go on after each turn
+            self._monitor.look_for_stops(self._root)
+
+    def _attach(self, process: LibraryProcess) -> None:
+        self._root = process.pid
+        self._gate, self._idleness = PassGate(process.scratch), Idleness(process.pid)
+        self._monitor.parts["loader"] = partial(proctree.cpu_seconds, process.pid)
+        self._monitor.start_anew()
+
+    def _decide(self, span: Span) -> None:
+        """Take note of what the ranks have ended, and start another pass or close the gate."""
+        if self._before:
+            self._end_pass(self._before, span)
+        else:
+            waits = _waits(self._idleness.take(span), *WAITS_IN_WARMUP)
+            if self._yardstick and not (waits or self._gate.uses_gpu):
+                self._slicer = Slicer(self._root, self._gate, self._yardstick, self.pauses)
+        is_done = self._has_enough()
+        if self._slicer and (is_done or self._slicer.seconds_to_pause < LOADER_TURN_S / 2):
+            self._slicer.pause()
+        if is_done:
+            self._before = self._slicer = None
+            self._gate.close()
+        else:
+            self._before = self._monitor.read()
+            self._gate.open()
+
+    def _end_pass(self, before: Reading, span: Span) -> None:
+        after = self._monitor.read()
+        made = MadePass(span, before, after, self._monitor.judge(before, after), bool(self._slicer))
+        self.made.append(made)
+        if self._slicer:
+            idle = self._idleness.take(span)
+            self._idle += [] if made.disturbance == SUSPENDED else idle
+            if made.disturbance:
+                self._slicer.pause()  # the turn after the wait would say nothing of this pass
+            if _waits(self._idle, *WAITS_IN_PASSES):
+                self._slicer = None
+                for earlier in self.made:
+                    earlier.is_flattered = True
+        if made.disturbance and not (made.is_flattered or self._is_cold):
+            made.is_made_again = self._monitor.may_try_again(made.disturbance)
+
+    def _has_enough(self) -> bool:
+        kept = [made for made in self.made if not (made.is_flattered or made.is_made_again)]
+        timed_s = sum(self.pauses.own_seconds(made.span) for made in kept)
+        is_long_enough = timed_s >= self._policy.min_timed_s or len(kept) >= MOST_PASSES
+        return len(kept) >= self._policy.passes and is_long_enough
+
+    def _watch_memory(self) -> None:
+        if self._memory:
+            self._memory.sample(self._root)
+
+
+def _waits(idle: list[bool], most_share: float, fewest_samples: int) -> bool:
+    return len(idle) >= fewest_samples and statistics.fmean(idle) > most_share

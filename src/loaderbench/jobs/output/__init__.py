@@ -1,0 +1,1 @@
+"""What a run prints before, while and after its jobs run."""

@@ -1,0 +1,30 @@
+"""A rough estimate of how long a run will take, for a dry run."""
+
+from loaderbench.datasets.size import Size
+from loaderbench.harness.timing.slicing import ADDED_SHARE
+from loaderbench.jobs.rules.measure import policy_of
+from loaderbench.plan.plan import Plan, PlannedCell
+
+# Rounded from the reference results, which two cores measured.
+SECONDS_PER_JOB = 3.0  # starting processes, warming up and checking
+SECONDS_PER_SAMPLE, SECONDS_PER_BYTE = 0.0003, 4e-8
+SECONDS_PER_REMOTE_SAMPLE, SECONDS_PER_TRAINED_SAMPLE = 0.003, 0.01
+SECONDS_PER_ENVIRONMENT = 25.0
+
+
+def estimate_seconds(plan: Plan, sizes: dict[str, Size], other_jobs: int, environments: int) -> float:
+    """Estimate the time of the pending records, of all other jobs, and of building environments."""
+    timed = (plan.by_record[key][0] for key in plan.pending)
+    loading = sum(_loading_seconds(plan, planned, sizes[planned.cell.dataset]) for planned in timed)
+    jobs = len(plan.pending) + other_jobs
+    return loading + SECONDS_PER_JOB * jobs + SECONDS_PER_ENVIRONMENT * environments
+
+
+def _loading_seconds(plan: Plan, planned: PlannedCell, size: Size) -> float:
+    cell = planned.cell
+    per_sample = SECONDS_PER_SAMPLE + SECONDS_PER_TRAINED_SAMPLE * (cell.consumer == "model")
+    per_sample += SECONDS_PER_REMOTE_SAMPLE * (plan.config.storage[cell.storage].kind != "local")
+    seconds = cell.epochs * (per_sample * size.count + SECONDS_PER_BYTE * size.image_bytes)
+    seconds = min(seconds, cell.max_seconds or seconds)
+    policy = policy_of(plan, planned)
+    return max(policy.passes * seconds, policy.min_timed_s) * (1 + policy.may_slice * ADDED_SHARE)

@@ -1,0 +1,28 @@
+"""The line that follows each measurement."""
+
+import logging
+
+from loaderbench.analysis.statistics.speeds import statistics_of
+from loaderbench.config.cells import describe_cell
+from loaderbench.logs import PROGRESS, ROUTINE
+from loaderbench.plan.plan import Plan
+from loaderbench.records import Record
+from loaderbench.terminal import time_left
+
+logger = logging.getLogger(__name__)
+
+
+def log_progress(plan: Plan, record: Record) -> None:
+    """Say how a measurement ended, and how much of the run is left."""
+    paths = [plan.results.record(key) for key in plan.pending]
+    ends = sorted(path.stat().st_mtime for path in paths if path.exists())
+    left = len(paths) - len(ends)
+    estimate = f", {duration}" if (duration := time_left(ends, left)) else ""
+    if is_ok := record["status"] == "ok":
+        outcome = f"{statistics_of(record)['samples_per_s']:,.0f} samples/s"
+        if seconds := record.get("resumed", {}).get("first_batch_s"):
+            outcome += f", resumed in {seconds:.2f} s"
+    else:
+        outcome = f"{record['status']}: {record['reason']}"
+    line = f"[{len(ends)} done, {left} left{estimate}] {describe_cell(record['cell'])}: {outcome}"
+    logger.info(line, extra=ROUTINE if is_ok else PROGRESS)

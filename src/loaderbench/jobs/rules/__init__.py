@@ -1,0 +1,1 @@
+"""The work that each rule of the workflow does."""

@@ -1,0 +1,215 @@
+"""One repetition of one cell, from its plan to its record."""
+
+import logging
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import asdict, replace
+from datetime import UTC, datetime
+from pathlib import Path
+from typing import cast
+
+from loaderbench.api import Step
+from loaderbench.config.cells import is_emulated_consumer
+from loaderbench.config.datasets import Dataset
+from loaderbench.config.figures import is_first_start
+from loaderbench.datasets.ingest import kept_labels, read_summary
+from loaderbench.files import user_path, write_json
+from loaderbench.harness.install.addons import addon_folders
+from loaderbench.harness.install.conda_forge import minio_program
+from loaderbench.harness.repetition import Launch, run_trial
+from loaderbench.harness.timing import yardstick
+from loaderbench.harness.timing.passes import Policy
+from loaderbench.harness.timing.throttling import watching_for_refusals
+from loaderbench.jobs.mending import damage_of, whole_copy
+from loaderbench.jobs.output.progress import log_progress
+from loaderbench.jobs.rules.prepare import imports_of_copy, read_outcome
+from loaderbench.plan import layout
+from loaderbench.plan.adapters import origins_of
+from loaderbench.plan.history.versions import REVISION, version_of
+from loaderbench.plan.plan import Plan, PlannedCell
+from loaderbench.plan.reuse.dependencies import dependencies_of
+from loaderbench.records import (
+    FORMAT_VERSION,
+    CellAxes,
+    CellError,
+    Conversion,
+    DataFacts,
+    Record,
+    StorageFacts,
+)
+from loaderbench.samples import StoredSamples
+from loaderbench.storage import local
+from loaderbench.storage.location import DataLocation
+from loaderbench.system.machine import describe_machine, file_system_of
+from loaderbench.worker.task import MeasureTask
+
+logger = logging.getLogger(__name__)
+
+
+def measure(plan: Plan, log: Path, key: str) -> None:
+    """Measure one repetition, and write its record whatever becomes of the loader."""
+    planned, repetition = plan.by_record[key]
+    cell, config = planned.cell, plan.config
+    adapter, dataset = plan.adapter_of(cell), config.datasets[cell.dataset]
+    source, imported = plan.sources[cell.dataset], dict[str, str]()
+    record = Record(
+        format_version=FORMAT_VERSION,
+        revision=version_of(REVISION),
+        cell=cast(CellAxes, cell.model_dump()),
+        repetition=repetition,
+        status="ok",
+        reason="",
+        started_at=_now(),
+        ended_at="",
+        identity={
+            "method": planned.method,
+            "adapter_version": planned.adapter_version,
+            "adapter": adapter.key,
+            "environment": adapter.environment.key,
+            "samples": source.key,
+            "edited": plan.edited,
+        },
+        machine=describe_machine(),
+        gpu_expected=plan.expects_gpu,
+        data={
+            "provenance": source.provenance,
+            "format": adapter.format,
+            "copy": planned.copy_key,
+            "store_format": dataset.store_format,
+        },
+        storage=cast(StorageFacts, config.storage[cell.storage].model_dump()),
+        settings={
+            "options": adapter.code.options,
+            "workers_mean": adapter.declared.workers_mean,
+            "steps": [{"step": type(step).__name__, **asdict(step)} for step in dataset.steps()],
+            "filter": dataset.filter if cell.filtered else None,
+            "device": config.device,
+            "pins": config.pins,
+        },
+    )
+    try:
+        _run_loader(record, plan, planned, log, imported)
+    except CellError as error:
+        record["status"], record["reason"] = error.status, error.reason
+        if damage := damage_of(planned.copy_key):
+            record["status"] = "failed"
+            record["reason"] = f"the data's copy was damaged during the measurement: {damage}"
+    record["ended_at"] = _now()
+    imported |= imports_of_copy(planned.copy_key)
+    record["dependencies"] = dependencies_of(
+        imported, origins_of("record", adapter, dataset), plan.thread_limits, plan.variables
+    )
+    write_json(plan.results.record(key), record)
+    log_progress(plan, record)
+
+
+def _run_loader(
+    record: Record, plan: Plan, planned: PlannedCell, log: Path, imported: dict[str, str]
+) -> None:
+    """Serve the copy, run the loader on it, and add what is learnt to the record."""
+    cell, config = planned.cell, plan.config
+    adapter, dataset = plan.adapters[cell.library], config.datasets[cell.dataset]
+    copy = whole_copy(plan, log, planned.copy_key)
+    record["data"] |= cast(DataFacts, {name: copy.get(name) for name in Conversion.__annotations__})
+    python = adapter.interpreter()
+    addons = addon_folders(plan.addons_of(cell), adapter.environment)
+
+    folder = plan.samples_folder(cell.dataset)
+    summary = read_summary(folder)
+    record["data"]["count"] = summary.count
+    seed = 1000 * record["repetition"]  # samplers add the epoch's number to it
+    record["started_at"] = _now()  # building an environment is not part of the measurement
+    with (
+        serve(plan, planned, seed, log) as data,
+        watching_for_refusals(data, layout.files_of(planned.copy_key)) as refusals,
+    ):
+        record["storage"]["file_system"] = file_system_of(data.on_disk) if data.on_disk else None
+        keep = kept_labels(dataset.filter, summary.classes) if cell.filtered else None
+        task = MeasureTask(
+            code=adapter.code,
+            location=data.location,
+            s3=data.s3,
+            task=dataset.task,
+            count=summary.count,
+            classes=len(summary.classes),
+            steps=absolute_steps(dataset),
+            white=summary.white,
+            are_plain_jpegs=summary.are_plain_jpegs,
+            keep=keep,
+            kept_count=min(summary.count, sum(summary.images_by_class[label] for label in keep))
+            if keep
+            else None,
+            batch_size=cell.batch_size,
+            workers=cell.workers,
+            ranks=cell.ranks,
+            consumer=cell.consumer,
+            device=config.device,
+            warm=cell.start == "warm",
+            epochs=cell.epochs,
+            max_seconds=cell.max_seconds,
+            seed=seed,
+            is_first_start=is_first_start(cell, planned.experiments),
+            tuning=cell.tuning,
+            decoder=cell.decoder,
+            addons=addons,
+            resumes=cell.resume,
+        )
+        logger.debug(f"Reading {summary.count:,} samples from {data.location} with {python}, seed {seed}.")
+        samples = StoredSamples(folder, dataset.task)
+        # Each rank runs a plugin's `load` for itself, since that may depend on the rank.
+        server = None if adapter.code.file and cell.ranks > 1 else adapter.name
+        launch = Launch(python, log, config.timeout_s, imported, server)
+        trial = run_trial(launch, task, policy_of(plan, planned), data, samples, refusals)
+        record["run"], record["versions"], record["costs"] = trial.run, trial.versions, trial.costs
+        record["traffic"], record["passes"], record["yardstick"] = (
+            trial.traffic,
+            trial.passes,
+            yardstick.IDENTITY,
+        )
+        record["timings"], record["checks"] = trial.timings, trial.verdict.findings
+        if trial.resumed:
+            record["resumed"] = trial.resumed
+        if trial.verdict.faults:  # while the storage can still be asked whether it was the cause
+            raise CellError("invalid", "; ".join(trial.verdict.faults))
+    record["storage"] |= cast(StorageFacts, data.notes)
+
+
+def policy_of(plan: Plan, planned: PlannedCell) -> Policy:
+    """Say how to time a cell. A disk, a network, a sleep or a GPU would go on while its loader is stopped."""
+    cell, config = planned.cell, plan.config
+    if cell.start == "cold":
+        return Policy(wait_for_quiet_s=config.wait_for_quiet_s)
+    waits = config.storage[cell.storage].kind != "local" or is_emulated_consumer(cell.consumer)
+    may_slice = config.yardstick and not waits and config.device != "cuda"
+    return Policy(config.passes, config.min_timed_s, may_slice, config.wait_for_quiet_s)
+
+
+@contextmanager
+def serve(plan: Plan, planned: PlannedCell, seed: int, log: Path) -> Iterator[DataLocation]:
+    """Make the cell's copy readable from its storage."""
+    storage, files = plan.config.storage[planned.cell.storage], layout.files_of(planned.copy_key)
+    if storage.kind == "local":
+        with local.serve(storage, files) as data:
+            yield data
+        return
+    from loaderbench.storage import remote  # boto3 is slow to import
+
+    assert planned.upload_key
+    read_outcome(layout.UPLOAD, planned.upload_key)
+    state = layout.marker(layout.UPLOAD, planned.upload_key).parent
+    with (
+        remote.connect(storage, files, state, log, minio_program) as connection,
+        remote.serve(storage, connection, seed=seed) as data,
+    ):
+        yield data
+
+
+def absolute_steps(dataset: Dataset) -> tuple[Step, ...]:
+    """Return the transform's steps with absolute paths, since a worker has another folder and home."""
+    if function := dataset.function:
+        return (replace(function, file=str(user_path(function.file).absolute())),)
+    return dataset.steps()
+
+
+def _now() -> str:
+    return datetime.now(UTC).isoformat(timespec="microseconds")

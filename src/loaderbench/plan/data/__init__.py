@@ -1,0 +1,1 @@
+"""Decide which samples a data set's files stand for."""

@@ -1,0 +1,1 @@
+"""The versions, revisions and locks under which results have been measured."""

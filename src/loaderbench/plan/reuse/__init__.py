@@ -1,0 +1,1 @@
+"""Decide whether a stored result still counts, or must be made again."""

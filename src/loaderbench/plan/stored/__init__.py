@@ -1,0 +1,1 @@
+"""Read what earlier runs and releases have stored."""
