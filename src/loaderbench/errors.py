@@ -11,6 +11,8 @@ from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
+from loaderbench.hints import about
+
 logger = logging.getLogger(__name__)
 
 NEARLY_FULL_BYTES = 1 << 18
@@ -39,12 +41,13 @@ def did_you_mean(what: str, given: object, choices: Iterable[str]) -> str:
 
 
 @contextmanager
-def error_context(key: str) -> Iterator[None]:
-    """Name the config's key in any error of the user's, or of their files, that is raised inside."""
+def error_context(place: str) -> Iterator[None]:
+    """Name a config key or a file at the start of any UserError or OSError that is raised inside."""
     try:
         yield
     except (UserError, OSError) as error:
-        raise UserError(f"{key}: {_with_next_step(error)}") from None
+        start = about(place) if place.startswith(("datasets.", "storage.")) else f"{place}: "
+        raise UserError(start + _with_next_step(error)) from None
 
 
 @contextmanager

@@ -13,6 +13,8 @@ from typing import Literal, TypedDict
 PROGRESS = {"event": "progress"}
 # This marks progress of which only the latest matters. A terminal shows it beside the run's bar.
 ROUTINE = PROGRESS | {"display": "status"}
+# Added to either, this marks the end of one job. `advise` reports those in its own words.
+JOB_ENDED = {"ends_job": True}
 # This names the pipe behind which a run draws its bar. A line with the mark is shown beside the bar.
 BAR_VARIABLE, STATUS_MARK = "LOADERBENCH_BAR", "\r"
 
@@ -25,6 +27,7 @@ _root = logging.getLogger("loaderbench")
 class Event(TypedDict):
     kind: Literal["progress", "error"]
     message: str
+    ends_job: bool
 
 
 def printable(text: str, *, keeps_layout: bool = False) -> str:
@@ -53,8 +56,9 @@ class _EventHandler(logging.Handler):
 
     def emit(self, record: logging.LogRecord) -> None:
         if kind := "error" if record.levelno >= logging.ERROR else getattr(record, "event", None):
+            event = {"kind": kind, "message": record.getMessage(), "ends_job": hasattr(record, "ends_job")}
             with contextlib.suppress(OSError), self._path.open("a") as file:
-                file.write(json.dumps({"kind": kind, "message": record.getMessage()}) + "\n")
+                file.write(json.dumps(event) + "\n")
 
 
 class EventReader:

@@ -6,14 +6,13 @@ import shlex
 from types import SimpleNamespace
 
 import pytest
-from messages import config_keys, texts_in
+from messages import config_keys, is_hint, messages_in
 from support import write_image_folder
 from tables import made_up
 
-from loaderbench import cli
-from loaderbench.advise import advice, caveats, hints, question
+from loaderbench import cli, hints
+from loaderbench.advise import advice, caveats, question
 from loaderbench.advise.choice import Setup, candidates_of
-from loaderbench.advise.hints import for_advise
 from loaderbench.advise.script import Script
 from loaderbench.advise.search import Outcome
 from loaderbench.errors import UserError
@@ -52,9 +51,10 @@ NEVER_SHOWN = {
     ),
     "only their reasons for unsupported cells are shown": ("libraries",),
     "they run in the user's own training": ("training",),
-    "they are the rewording itself": ("advise/hints.py",),
 }
 NO_HINTS_FOR_ADVISE = (
+    "The file of labels below `path`",  # it describes a key
+    "--config X",  # it names the source of a user's YAML
     "`jitter_ms` needs",  # it sets no jitter
     "Correct `archives`",  # nor any archives
     "with `images` and `annotations`",  # the keys of a COCO file
@@ -64,12 +64,17 @@ NO_HINTS_FOR_ADVISE = (
 OF_OTHER_PROGRAMS = re.compile(r"--(shm-size|ulimit|nproc-per-node)|`loaderbench [^`]*`")
 
 
+@pytest.fixture(autouse=True)
+def under_advise():
+    with hints.naming_options():
+        yield
+
+
 def messages():
-    """Yield the source's texts that have several words, with an X for each value that is filled in."""
+    """Yield the source's texts that have several words, with an X for each value."""
     skipped = python_files(*(PACKAGE / name for names in NEVER_SHOWN.values() for name in names))
     for path in sorted(set(python_files(PACKAGE)) - set(skipped)):
-        texts = (text for text in texts_in(ast.parse(path.read_bytes())) if " " in text.strip())
-        yield from (text for text in texts if not text.startswith("--"))  # those are programs' arguments
+        yield from messages_in(path)
     for library in built_in_names():
         yield from built_in(library).unsupported.values()
 
@@ -92,27 +97,31 @@ def test_no_message_keeps_a_key_of_the_config_or_an_option_of_another_command():
     assert {"timeout_s", "workers", "profile", "limit"} <= keys
     unusable = {}
     for text in (text for text in messages() if not any(part in text for part in NO_HINTS_FOR_ADVISE)):
-        shown = OF_OTHER_PROGRAMS.sub("", for_advise(text))
+        shown = OF_OTHER_PROGRAMS.sub("", text)
         named_keys = set(re.findall(r"`(\w+)(?::[^`]*)?`", shown)) & keys
         if words := named_keys | set(re.findall(r"(?<![\w-])--[a-z][\w-]*", shown)) - options:
             unusable[text] = words
-    assert unusable == {}, "reword these in advise/hints.py"
+    assert unusable == {}, "word these through hints.py"
 
 
-def test_every_rewording_has_its_message_and_every_option_exists():
-    texts = "\n".join([*messages(), "coco: unknown key 'labels'."])  # which `did_you_mean` puts together
-    assert [pattern for pattern in hints.REWORDED if not re.search(pattern, texts)] == []
+def test_every_option_exists():
     assert set(hints.OPTIONS) <= set(vars(parsed()))
 
 
+def test_no_hint_is_worded_when_its_module_is_imported():
+    for path in python_files(PACKAGE):
+        constants = [node for node in ast.parse(path.read_bytes()).body if isinstance(node, ast.Assign)]
+        assert not any(is_hint(node) for constant in constants for node in ast.walk(constant)), path
+
+
 def test_the_hints_about_a_gpu_can_be_followed(ask, monkeypatch):
-    from loaderbench.worker.device import OLDER_TORCH
+    from loaderbench.worker.device import older_torch
 
     monkeypatch.setattr(question, "visible_gpus", lambda: 2)
     assert ask().grid["ranks"] == 2
-    on_cpu = ask(*for_advise("`device: cpu`").split())
+    on_cpu = ask(*hints.setting("device", "cpu").split())
     assert (on_cpu.config.device, on_cpu.shared["device"], on_cpu.grid["ranks"]) == ("cpu", "cpu", 1)
-    pinned = ask(*shlex.split(for_advise(OLDER_TORCH)))
+    pinned = ask(*shlex.split(older_torch()))
     assert [pin.partition("==")[0] for pin in pinned.config.pins] == ["torch", "torchvision"]
     install = Script(pinned, Setup("pytorch", 1, "stock", "torchvision")).install_line().split()
     assert [word for word in install if word.startswith("torch")] == pinned.config.pins
@@ -136,8 +145,8 @@ def test_a_refusal_names_the_option(ask, words, message):
 
 
 def test_an_option_that_a_message_names_in_both_ways_is_named_once():
-    text = "`anonymous: true` or --anonymous; `kind: voc` or --kind voc; `device: a` or `device: b`"
-    assert for_advise(text) == "--anonymous; --kind voc; --device a or --device b"
+    assert hints.setting_or_option("anonymous", "true") == "--anonymous"
+    assert hints.setting_or_option("kind", "voc") == "--kind voc"
 
 
 def test_the_remarks_pass_on_warnings_and_faults_with_the_advices_options(ask):

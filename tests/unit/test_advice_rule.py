@@ -1,6 +1,5 @@
 """These tests cover what needs no environment in `advise`: its rule, its questions and its rounds."""
 
-import json
 import logging
 import re
 import sys
@@ -19,6 +18,7 @@ from loaderbench.advise.ladder import ladder
 from loaderbench.advise.question import ask
 from loaderbench.advise.search import Outcome, worker_counts
 from loaderbench.errors import UserError
+from loaderbench.hints import naming_options
 
 DECODERS = ["pillow", "draft", "simplejpeg", "opencv"]
 QUESTION = SimpleNamespace(
@@ -214,20 +214,22 @@ def test_the_advices_s3_has_a_service_time_and_the_configs_keeps_the_papers_link
 
 @pytest.fixture
 def run_round(pets, monkeypatch, caplog):
-    """Return a function that runs a round whose workflow only writes the given events and exits."""
+    """Return a function that runs a round whose workflow only runs the given statements."""
     monkeypatch.setattr(logging.getLogger("loaderbench"), "propagate", True)
     caplog.set_level(logging.INFO, "loaderbench.advise")
     monkeypatch.setattr(rounds, "_build_environments", lambda *_: 0)
     advice = rounds.Rounds(small_question())
     advice.results.events.parent.mkdir()
 
-    def run(*events, status=0):
-        lines = "".join(json.dumps({"kind": kind, "message": message}) + "\n" for kind, message in events)
-        script = (
-            f"with open({str(advice.results.events)!r}, 'a') as file: file.write({lines!r})\n"
-            f"print('Ingested in the log, 1 done, and loaderbench: no event'); raise SystemExit({status})"
-        )
-        monkeypatch.setattr(rounds, "workflow_command", lambda _: [sys.executable, "-S", "-c", script])
+    def run(*statements, status=0):
+        script = [
+            "import logging, pathlib; from loaderbench import hints, logs",
+            f"logs.log_to_console(); logs.log_events_to(pathlib.Path({str(advice.results.events)!r}))",
+            "logger = logging.getLogger('loaderbench'); logger.info('This is in the log, and no event')",
+            *statements,
+            f"raise SystemExit({status})",
+        ]
+        monkeypatch.setattr(rounds, "workflow_command", lambda _: [sys.executable, "-c", "\n".join(script)])
         caplog.clear()
         advice.measure("libraries", [{"workers": 0}], deadline=float("inf"))
         return [record.message for record in caplog.records if record.name.endswith("progress")]
@@ -236,20 +238,19 @@ def run_round(pets, monkeypatch, caplog):
 
 
 def test_a_round_shows_its_new_progress_events_and_nothing_from_its_log(run_round):
-    assert run_round(("progress", "Uploading yours as files")) == ["Uploading the sample as files"]
-    assert run_round(("progress", "[1 done, 0 left] yours, pytorch: 9 samples/s")) == []
+    assert run_round("logger.info('Uploading', extra=logs.PROGRESS)") == ["Uploading"]
+    assert run_round("logger.info('[1 done, 0 left]', extra=logs.ROUTINE | logs.JOB_ENDED)") == []
 
 
 def test_a_rounds_progress_has_the_advices_options_in_its_hints(run_round):
-    assert run_round(("progress", "failed: lower `batch_size` or `workers`")) == [
-        "failed: lower --batch-size"
-    ]
+    with naming_options():
+        assert run_round("logger.info(hints.setting('batch_size'), extra=logs.PROGRESS)") == ["--batch-size"]
 
 
 def test_a_failed_round_names_its_error_and_its_log(run_round):
     log = "\nThe round's log is results/advice/logs/rounds/libraries.log."
     with pytest.raises(UserError, match=f"^the disk is full.{log}$"):
-        run_round(("error", "the disk is full."), status=1)
+        run_round("logger.error('the disk is full.')", status=1)
     with pytest.raises(UserError, match=f"^the workflow failed.{log}$"):
         run_round(status=1)
 

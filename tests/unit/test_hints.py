@@ -1,6 +1,5 @@
 """Every command, option, target and config key that one of our messages names is one that we accept."""
 
-import ast
 import contextlib
 import html
 import io
@@ -13,7 +12,7 @@ from pathlib import Path
 import jsonschema
 import pytest
 import yaml
-from messages import config_keys, texts_in
+from messages import config_keys, messages_in
 from snakemake.cli import get_argument_parser
 
 from loaderbench import cli
@@ -37,8 +36,8 @@ FOLLOWED_WITH = {
     "analysis/compare/gate.py": ["run", "compare"],
     "cli.py": ["run", "advise", "compare"],
 }
-# Patterns of other messages, notes on the libraries' own settings, and tools for contributors.
-NO_HINTS = ("advise/hints.py", "libraries", "plan/fingerprints.py", "plan/reference.py")
+# Notes on the libraries' own settings, and tools for contributors.
+NO_HINTS = ("libraries", "plan/fingerprints.py", "plan/reference.py")
 OF_OTHER_PROGRAMS = re.compile(r"--(shm-size|ulimit|nproc-per-node|index-url|gpus|gres|format)")
 # Words in backticks that are no key and no target: values, statuses, and names in the user's code.
 OTHER_WORDS = {
@@ -59,9 +58,7 @@ def messages():
     """Yield the place and the text of everything in the source that has several words."""
     for path in python_files(PACKAGE):
         if not (place := str(path.relative_to(PACKAGE))).startswith(NO_HINTS):
-            yield from (
-                (place, text) for text in texts_in(ast.parse(path.read_bytes()), FILLER) if " " in text
-            )
+            yield from ((place, text) for text in messages_in(path, FILLER))
     for path in PACKAGE.rglob("*.html"):
         for code in re.findall(r"<code>([^{<]*)</code>", path.read_text()):
             yield path.name, f"`{html.unescape(code)}`" * (" " in code)

@@ -16,7 +16,6 @@ from loaderbench.datasets.inspection import find, inspect
 from loaderbench.datasets.pictures import UnreadableImage, examine
 from loaderbench.datasets.readers.base import Reading
 from loaderbench.datasets.readers.imagefolder import ImageFolder
-from loaderbench.datasets.readers.matching import NAMING_HINT
 from loaderbench.datasets.sources import locate
 from loaderbench.datasets.trees import Tree
 from loaderbench.errors import UserError
@@ -197,7 +196,11 @@ def test_a_missing_image_is_named_and_takes_no_others_place(tmp_path):
     write(tmp_path, "b/2.jpg", content=JPEG + b"0")
     write(tmp_path, "set.json", content=coco(["a/1.jpg", "b/1.jpg", "2.jpg"], (1, 2, 3)).encode())
     assert inspected(tmp_path)["skipped"] == [
-        {"path": "2.jpg", "reason": f"it could be a/2.jpg or b/2.jpg, which differ. {NAMING_HINT}"},
+        {
+            "path": "2.jpg",
+            "reason": "it could be a/2.jpg or b/2.jpg, which differ. "
+            "Name the images' folder with `images` or --images",
+        },
         {"path": "b/1.jpg", "reason": "it is missing"},
     ]
 

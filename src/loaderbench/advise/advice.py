@@ -9,7 +9,6 @@ from typing import Any
 from loaderbench.advise import caveats, offers, wording
 from loaderbench.advise.choice import Setup
 from loaderbench.advise.export import write_export
-from loaderbench.advise.hints import rewording_errors
 from loaderbench.advise.own_dataset import lines_to_change
 from loaderbench.advise.prices import Prices
 from loaderbench.advise.question import DATASET, Question
@@ -18,12 +17,13 @@ from loaderbench.advise.search import Outcome, Search
 from loaderbench.advise.supply import Supply
 from loaderbench.advise.trial import try_script
 from loaderbench.files import atomic_path
+from loaderbench.hints import naming_options
 from loaderbench.libraries import built_in
 
 logger = logging.getLogger(__name__)
 
 
-@rewording_errors()
+@naming_options()
 def advise(question: Question, started: float) -> str:
     """Measure the rounds, write advice.json, use_loader.py and the report, and return the text to print."""
     rounds = Rounds(question)

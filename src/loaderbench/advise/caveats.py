@@ -1,6 +1,5 @@
 """Name what the advice left out, and the reasons to doubt it."""
 
-import re
 import shlex
 from pathlib import Path
 from typing import Any
@@ -8,16 +7,14 @@ from typing import Any
 import pandas as pd
 
 from loaderbench.advise.choice import Setup, faults_in
-from loaderbench.advise.hints import AFTER_MENDING, for_advise
 from loaderbench.advise.question import BASELINE, DATASET, Question
-from loaderbench.advise.search import Outcome
+from loaderbench.advise.search import AFTER_A_FIX, Outcome
 from loaderbench.analysis import run_warnings
 from loaderbench.libraries import built_in
 from loaderbench.logs import printable
 from loaderbench.records import UNFINISHED
 
 POOR_SHUFFLE = 0.5
-CELLS = re.compile(rf"in \({DATASET}, .*?\)( and \d+ more cells?)?")  # as a warning names them
 NO_TIME = "there was no time for it. Raise --minutes."
 
 
@@ -27,7 +24,7 @@ def left_out(question: Question, outcome: Outcome) -> list[dict[str, str]]:
     never_ran = rows[~rows["library"].isin(rows.loc[rows["status"] != "unsupported", "library"])]
     for row in pd.concat([faults_in(rows), never_ran]).to_dict("records"):
         if _rules_out_library(row, outcome):
-            cause = row["status"], row["experiments"].split()[-1], for_advise(row["reason"])
+            cause = row["status"], row["experiments"].split()[-1], row["reason"]
             found.setdefault(row["library"], cause)
     reason = NO_TIME
     if outcome.needed_no_library:
@@ -44,7 +41,7 @@ def caveat_lines(question: Question, outcome: Outcome) -> list[str]:
         by_cause.setdefault("{status}: {reason}".format(**entry), []).append(built_in(entry["library"]).label)
     for row in faults_in(rows).to_dict("records"):
         if not _rules_out_library(row, outcome):
-            cause = f"{row['status']}: {for_advise(row['reason'])}"
+            cause = f"{row['status']}: {row['reason']}"
             by_cause.setdefault(cause, []).append(Setup.from_row(row).name)
     for name in outcome.untried:
         by_cause.setdefault(f"unmeasured: {NO_TIME}", []).append(name)
@@ -53,9 +50,9 @@ def caveat_lines(question: Question, outcome: Outcome) -> list[str]:
         for cause, names in by_cause.items()
     ]
     if faults_in(rows)["status"].isin(UNFINISHED).any():
-        lines.append(AFTER_MENDING)
+        lines.append(AFTER_A_FIX)
     listing = question.found.listing
-    lines += [f"Note on your data: {for_advise(printable(note))}" for note in listing.notes]
+    lines += [f"Note on your data: {printable(note)}" for note in listing.notes]
     if choice.remarks:
         lines.append(f"Note on the choice: {choice.remarks}.")
     if choice.shuffle_score < POOR_SHUFFLE:
@@ -69,8 +66,8 @@ def caveat_lines(question: Question, outcome: Outcome) -> list[str]:
             "To measure your own bucket, give --storage s3://bucket/prefix."
         )
     chosen = choice.setup.rows_in(rows[rows["dataset"] == DATASET])
-    warnings = (CELLS.sub("in the choice's jobs", warning) for warning in run_warnings.run_warnings(chosen))
-    return lines + [f"Warning: {for_advise(warning)}" for warning in warnings]
+    warnings = run_warnings.run_warnings(chosen, where="the choice's jobs")
+    return lines + [f"Warning: {warning}" for warning in warnings]
 
 
 def uploads_line(question: Question, config: Path) -> list[str]:

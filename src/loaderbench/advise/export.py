@@ -8,7 +8,6 @@ from typing import Any, TypedDict
 from loaderbench.advise import editable
 from loaderbench.advise.choice import PIXEL_CHANGING_DECODER, Setup, candidates_of
 from loaderbench.advise.file_lists import About, read_about, write_lists
-from loaderbench.advise.hints import rewording_errors
 from loaderbench.advise.modules import MANIFEST, check_is_ours, imports_of, write_modules
 from loaderbench.advise.question import DATASET, Question
 from loaderbench.advise.script import Script
@@ -17,6 +16,7 @@ from loaderbench.config.datasets import FileSettings
 from loaderbench.datasets.inspection import find, first_lines
 from loaderbench.errors import UserError, did_you_mean
 from loaderbench.files import check_writable, user_path, write_json
+from loaderbench.hints import naming_options
 from loaderbench.libraries import built_in, built_in_names, match_library_name
 from loaderbench.notes import read_note
 from loaderbench.plan.layout import Results
@@ -86,7 +86,7 @@ def write_export(
     return Export(script, path, is_new, about, write_modules(folder / PACKAGE, imported, unneeded))
 
 
-@rewording_errors()
+@naming_options()
 def export(name: str, to: str | None, changes: dict[str, Any]) -> str:
     """Write an advice's loader again, for the data as it is now, and return the text to print.
 

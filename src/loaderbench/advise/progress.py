@@ -1,10 +1,8 @@
 """Show how the rounds go, with the names and the numbers that the advice itself will have."""
 
 import logging
-import re
 
 from loaderbench.advise.choice import Candidate, Setup, choose
-from loaderbench.advise.hints import for_advise
 from loaderbench.advise.ladder import ladder
 from loaderbench.advise.prospects import name_of
 from loaderbench.advise.question import Question
@@ -26,9 +24,6 @@ SUBJECTS = {
     "from_memory": "the choice from memory",
     "offers": "what would change the pixels",
 }
-# The workflow's own lines on these speak of cells and data sets, which the user of `advise` never named.
-TOLD_OTHERWISE = re.compile(r"\[\d+ done, |Converted |Drew ")
-UPLOADED_DATASET = re.compile(r"(?<=^Uploading )\w+")
 
 
 class Progress:
@@ -43,12 +38,12 @@ class Progress:
         for event in self._events.new_events():
             if event["kind"] == "error":
                 self.error = self.error or event["message"]
-            elif not TOLD_OTHERWISE.match(event["message"]):
-                logger.info(for_advise(UPLOADED_DATASET.sub("the sample", event["message"])))
+            elif not event["ends_job"]:  # those lines name cells and data sets, which this user never did
+                logger.info(event["message"])
         for key in [key for key in self._waiting if self._results.record(key).exists()]:
             cell, record = self._waiting.pop(key), read_stored(self._results.record(key))
             name = name_of(Setup.from_row(dict(cell)), cell.dataset, self._sizing)
-            outcome = ": ".join(filter(None, [record["status"], for_advise(record["reason"])]))
+            outcome = ": ".join(filter(None, [record["status"], record["reason"]]))
             logger.info(f"[{self._count - len(self._waiting)} of {self._count}] {name}: {outcome}")
 
 

@@ -4,13 +4,13 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
-from loaderbench.advise.hints import rewording_errors
 from loaderbench.config.loading import load_config
 from loaderbench.config.schema import Config
 from loaderbench.datasets.inspection import FoundDataset, find, with_kind
 from loaderbench.datasets.spool import Spool
 from loaderbench.errors import UserError, did_you_mean, error_context
 from loaderbench.files import user_path
+from loaderbench.hints import naming_options
 from loaderbench.libraries import built_in, built_in_names, match_library_name
 from loaderbench.plan.data.inputs import check_not_inside_data, check_storage_outside_data, transform_identity
 from loaderbench.system.limits import usable_cores
@@ -61,7 +61,7 @@ class Question:
         return self.storage.kind == "local" and not self.storage.path
 
 
-@rewording_errors()
+@naming_options()
 def ask(
     data: dict[str, Any],
     *,

@@ -17,7 +17,6 @@ from loaderbench.advise.choice import (
     contenders,
     faults_in,
 )
-from loaderbench.advise.hints import AFTER_MENDING
 from loaderbench.advise.ladder import Step, ladder
 from loaderbench.advise.progress import Standings
 from loaderbench.advise.prospects import Offer, dataloader_setups, decoder_setups, library_setups, offers_for
@@ -39,6 +38,7 @@ MAX_FINALISTS = 4
 FINALS = {"finals": 3, "decider": 7}  # each one's most repetitions
 LONGEST_PASS = 2.5  # over the plain DataLoader's
 TIME_COLUMNS = ("started_at", "ended_at")
+AFTER_A_FIX = "Once you have mended a cause, run it under another --name: these results keep what failed."
 
 
 @dataclass(frozen=True)
@@ -283,4 +283,4 @@ def _nothing_ok_error(faults: pd.DataFrame) -> UserError:
         return UserError("the time was up before any loader was measured. Run it again, or raise --minutes.")
     distinct = faults.drop_duplicates(["library", "status", "reason"])
     reasons = "".join(f"\n  {row.library} {row.status}: {row.reason}" for row in distinct.itertuples())
-    return UserError(f"no loader was `ok`, so there is nothing to recommend:{reasons}\n{AFTER_MENDING}")
+    return UserError(f"no loader was `ok`, so there is nothing to recommend:{reasons}\n{AFTER_A_FIX}")

@@ -13,7 +13,6 @@ from typing import TypedDict
 
 from loaderbench.advise import editable
 from loaderbench.advise.export import Export, write_export
-from loaderbench.advise.hints import for_advise
 from loaderbench.advise.script import Script, Store
 from loaderbench.errors import UserError
 from loaderbench.files import digest, write_json
@@ -79,7 +78,7 @@ def run_trial(script: Script, plan: Plan, planned: PlannedCell, samples: int, ti
         return Trial(problem=f"A trial of it did not end within {timeout_s:.0f} s. See {log}.")
     except (CellError, UserError) as error:
         cause = error.reason if isinstance(error, CellError) else str(error)
-        return Trial(problem=f"It could not be tried: {for_advise(cause)}")
+        return Trial(problem=f"It could not be tried: {cause}")
     epochs = LATER_EPOCH.findall(log.read_text("utf-8", "replace"))
     if len(epochs) != (EPOCHS - 1) * ranks:
         return Trial(problem=f"It failed when it was tried. See {log}.")

@@ -9,13 +9,15 @@ from loaderbench.analysis.remarks import unchecked_by_transform
 from loaderbench.analysis.statistics.drift import STEADY
 from loaderbench.analysis.tables.versions import VERSIONS
 from loaderbench.config.cells import AXES, describe_cell
+from loaderbench.hints import either, setting
 
 LARGEST_VARIATION = 0.10
 MOST_OTHER_CORES = 0.25
 SHORTEST_TIMED_S = 1.0
 
 
-def run_warnings(measurements: pd.DataFrame) -> list[str]:
+def run_warnings(measurements: pd.DataFrame, where: str = "") -> list[str]:
+    """Return the warnings. Each names its worst cell, unless `where` gives other words for the rows."""
     rows = measurements[measurements["status"] == "ok"]
     by_cell = rows.groupby([*AXES, "machine", *VERSIONS], dropna=False)[STEADY]
     rows = rows.assign(
@@ -27,7 +29,7 @@ def run_warnings(measurements: pd.DataFrame) -> list[str]:
     if len(machines := rows["machine"].dropna().unique()) > 1:
         warnings.append(
             f"the records come from {len(machines)} kinds of machine ({'; '.join(machines)}), which are "
-            "kept apart. To compare all cells, measure them on one, under another `name`."
+            f"kept apart. To compare all cells, measure them on one, under another {setting('name')}."
         )
 
     def warn(affected: Any, severity: Any, text: Callable[[Any], str], advice: str) -> None:
@@ -36,44 +38,46 @@ def run_warnings(measurements: pd.DataFrame) -> list[str]:
             row = chosen.loc[severity[chosen.index].astype(float).idxmax()]
             others = len(chosen.drop_duplicates(list(AXES))) - 1
             more = f" and {others} more cell{'s' * (others > 1)}" if others else ""
-            warnings.append(f"{text(row)} in ({describe_cell(row.to_dict())}){more}. {advice}")
+            cells = where or f"({describe_cell(row.to_dict())}){more}"
+            warnings.append(f"{text(row)} in {cells}. {advice}")
 
     warn(
         rows["variation"] > LARGEST_VARIATION,
         rows["variation"],
         lambda row: f"repetitions vary by {row['variation']:.0%}",
-        "Raise `repetitions` or `epochs`, or use a quieter machine.",
+        f"Raise {either('`repetitions` or `epochs`', '--minutes')}, or use a quieter machine.",
     )
     warn(
         # The kernel counts in ticks, so a short pass shows load that is only rounding.
         (rows["other_cores"] > MOST_OTHER_CORES) & (rows["other_cores"] * rows["all_timed_s"] > 0.1),
         rows["other_cores"],
         lambda row: f"other load on the machine took {row['other_cores']:.1f} cores",
-        "Stop it, or leave a crowded virtual machine; then run again under another `name`.",
+        f"Stop it, or leave a crowded virtual machine; then run again under another {setting('name')}.",
     )
     warn(
         rows["disturbed"].eq(True),
         rows["disturbed_passes"],
         lambda row: "every pass was disturbed, so the interval is wide,",
-        "passes.csv has the cause. To measure again, add --forcerun measure.",
+        "passes.csv has the cause. To measure again, "
+        + either("add --forcerun measure.", "run it under another --name."),
     )
     warn(
         rows["processes"] > rows["cores"],
         rows["processes"],
         lambda row: f"more workers than cores, {row['processes']} on {row['cores']},",
-        "They compete for the CPU: lower `workers` or `ranks`, or use more cores.",
+        f"They compete for the CPU: lower {either('`workers` or `ranks`', '--ranks')}, or use more cores.",
     )
     warn(
         rows["idle_workers"] > 0,
         rows["idle_workers"],
         lambda row: f"{row['idle_workers']} of {row['workers']} workers stayed idle",
-        "Use more samples, smaller shards or fewer workers.",
+        either("Use more samples, smaller shards or fewer workers.", "Raise --minutes, or give more images."),
     )
     warn(
         rows["all_timed_s"] < SHORTEST_TIMED_S,
         -rows["all_timed_s"],
         lambda row: f"the timing was too short to mean much, {row['all_timed_s']:.2f} s,",
-        "Use more samples, or raise `epochs`.",
+        either("Use more samples, or raise `epochs`.", "Raise --minutes, or give more images."),
     )
     warn(
         rows["evicted"].eq(False),

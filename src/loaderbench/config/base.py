@@ -17,12 +17,9 @@ from pydantic import (
 from pydantic_core import ErrorDetails
 
 from loaderbench.errors import UserError, did_you_mean
+from loaderbench.hints import about, either, setting
 
 T = TypeVar("T")
-SECRETS_HINT = (
-    "The config is copied into the results, so leave it out. For S3, give credentials in AWS_ACCESS_KEY_ID "
-    "and AWS_SECRET_ACCESS_KEY, or name a `profile`."
-)
 URL_PASSWORD = re.compile(r"://[^/@]*:[^/@]*@")
 SECRET_KEY = re.compile(r"secret|password|token|credential|^creds$|access.?key|api.?key|^key$", re.IGNORECASE)
 
@@ -36,15 +33,26 @@ class Settings(BaseModel):
     @model_validator(mode="before")
     @classmethod
     def refuse_secrets_and_unknown_keys(cls, given: Any) -> Any:
-        if isinstance(given, dict):
-            for key, value in given.items():
-                if any(isinstance(item, str) and URL_PASSWORD.search(item) for item in as_list(value)):
-                    raise ValueError(f"`{key}` has a password in its URL. {SECRETS_HINT}")
-                if key not in cls.model_fields and SECRET_KEY.search(str(key)):
-                    raise ValueError(f"`{key}` would hold a secret. {SECRETS_HINT}")
-                if key not in cls.model_fields:
-                    raise ValueError(did_you_mean("key", key, cls.model_fields))
+        if not isinstance(given, dict):
+            return given
+        for key, value in given.items():
+            if any(isinstance(item, str) and URL_PASSWORD.search(item) for item in as_list(value)):
+                raise ValueError(f"`{key}` has a password in its URL. {_secrets_hint()}")
+            if key in cls.model_fields:
+                continue
+            if SECRET_KEY.search(str(key)):
+                raise ValueError(f"`{key}` would hold a secret. {_secrets_hint()}")
+            # Of the options of `advise`, only those about the data can be out of place.
+            misplaced = f"{setting('kind', str(given.get('kind')))} takes no {setting(str(key))}."
+            raise ValueError(either(did_you_mean("key", key, cls.model_fields), f"{misplaced} Leave it out."))
         return given
+
+
+def _secrets_hint() -> str:
+    return (
+        "The config is copied into the results, so leave it out. For S3, give credentials in "
+        f"AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY, or {either('name a `profile`', 'set AWS_PROFILE')}."
+    )
 
 
 def as_list(given: Any) -> Any:
@@ -63,7 +71,7 @@ def check_name(name: str) -> str:
 
 def check_endpoint(url: str) -> str:
     if "@" in url or "?" in url:
-        raise ValueError(f"it may hold no user, password or query. {SECRETS_HINT}")
+        raise ValueError(f"it may hold no user, password or query. {_secrets_hint()}")
     if not re.fullmatch(r"https?://[a-z0-9.:\[\]-]+(/\S*)?", url, re.IGNORECASE) or urlsplit(url).port == 0:
         raise ValueError(f"{url!r} is not a URL such as https://host:9000.")
     return url.rstrip("/")
@@ -95,7 +103,9 @@ def _explain(error: ErrorDetails) -> str:
         case "union_tag_invalid":
             message = did_you_mean("kind", context["tag"], _quoted_words(context["expected_tags"]))
         case "union_tag_not_found":
-            message = "`kind` is missing. Add it, or correct the entry's name to change a default one."
+            message = (
+                f"{setting('kind')} is missing. Add it, or correct the entry's name to change a default one."
+            )
         case "literal_error":
             message = did_you_mean("value", error["input"], _quoted_words(context["expected"]))
         case "missing":
@@ -106,7 +116,7 @@ def _explain(error: ErrorDetails) -> str:
             message = f"should hold keys and values, not {error['input']!r}."
         case _:
             message = f"{error['msg'].removeprefix('Input ')} (got {error['input']!r})."
-    return f"{'.'.join(path)}: {message}" if path else message
+    return about(".".join(path)) + message if path else message
 
 
 def _quoted_words(text: str) -> list[str]:

@@ -8,6 +8,7 @@ from loaderbench.config.base import validate
 from loaderbench.config.schema import Config
 from loaderbench.config.yaml_files import parse_yaml, read_yaml
 from loaderbench.files import PROJECT
+from loaderbench.hints import either
 
 DEFAULT_FILE = PROJECT / "config" / "config.yaml"
 QUICK_FILE = DEFAULT_FILE.with_name("quick.yaml")
@@ -23,7 +24,9 @@ def load_config(
         merged = merge(merged, layer)
         if isinstance(layer.get("experiments"), dict):
             defined |= dict.fromkeys(layer["experiments"])
-    config: Config = validate(Config, merged, "the config is not valid:")
+    config: Config = validate(
+        Config, merged, either("the config is not valid:", "the options are not valid:")
+    )
     return config, [name for name in defined if name in config.experiments]
 
 

@@ -9,6 +9,7 @@ from pydantic import Field, field_validator, model_validator
 
 from loaderbench.config.base import Endpoint, Settings
 from loaderbench.files import digest, user_path
+from loaderbench.hints import either
 
 
 class LocalSettings(Settings):
@@ -75,7 +76,8 @@ class S3Settings(Settings):
     @classmethod
     def check_bucket(cls, bucket: str) -> str:
         if not re.fullmatch(r"[\w.-]{1,255}", bucket, re.ASCII):
-            raise ValueError("give the bucket's name alone, without `s3://`. A folder goes in `prefix`.")
+            how = either("without `s3://`. A folder goes in `prefix`", "as in s3://bucket/prefix")
+            raise ValueError(f"give the bucket's name alone, {how}.")
         return bucket
 
     @field_validator("prefix")

@@ -15,15 +15,12 @@ from loaderbench.config.datasets import FileSettings
 from loaderbench.datasets.retries import changed_error, with_retries
 from loaderbench.datasets.trees import Tree, is_visible
 from loaderbench.errors import FetchError, UserError
+from loaderbench.hints import setting, setting_or_option
 from loaderbench.storage.bucket import CONNECTIONS, DEFAULT_REGION, REFUSALS, Bucket, Refused, explain
 
 # botocore would not ask again for a body that breaks off, so all retrying is left to `with_retries`.
 FETCH_CONFIG = {"retries": {"total_max_attempts": 1}, "connect_timeout": 10, "read_timeout": 30}
 BROKEN_BODY = (EOFError, HTTPError, exceptions.ResponseStreamingError, exceptions.IncompleteReadError)
-OTHER_WAYS = (
-    "A public data set needs `anonymous: true` or --anonymous, "
-    "and one whose reader pays `requester_pays: true` or --requester-pays."
-)
 
 
 class BucketTree(Tree):
@@ -45,9 +42,12 @@ class BucketTree(Tree):
         except Refused as error:
             if settings.anonymous:
                 raise UserError(
-                    f"{url} cannot be listed without credentials. Leave out `anonymous`."
+                    f"{url} cannot be listed without credentials. Leave out {setting('anonymous')}."
                 ) from None
-            raise UserError(f"{error} {OTHER_WAYS}") from None
+            raise UserError(
+                f"{error} A public data set needs {setting_or_option('anonymous', 'true')}, "
+                f"and one whose reader pays {setting_or_option('requester_pays', 'true')}."
+            ) from None
         self._s3 = self._bucket.client(FETCH_CONFIG)
         ways = {way: access[way] for way in ("anonymous", "requester_pays")}
         self.access = S3Access(settings.endpoint, self._bucket.region or DEFAULT_REGION, **ways)

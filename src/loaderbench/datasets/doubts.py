@@ -6,6 +6,7 @@ from collections import Counter, defaultdict
 from loaderbench.datasets.listing import Entry, Listing, as_text, listed_labels
 from loaderbench.datasets.readers.columns import INTEGER
 from loaderbench.datasets.trees import Tree
+from loaderbench.hints import setting
 
 NUMBERED_PART = re.compile(r".*(part|batch|shard|chunk|images?|imgs?)[\W_]*\d+", re.IGNORECASE)
 SLIP_RATIO = 5  # the letters A and a are both meant, unless one is over so many times as common
@@ -37,12 +38,13 @@ def _slips_of_case(listing: Listing) -> list[str]:
 
 def _unlike_classes(listing: Listing) -> list[str]:
     count, classes = len(listing.entries), listing.classes
+    unlabelled = setting("kind", "unlabelled")
     if len(classes) == 1:
-        return [f"There is only one class, {classes[0]!r}. If that is no label, set `kind: unlabelled`."]
+        return [f"There is only one class, {classes[0]!r}. If that is no label, set {unlabelled}."]
     if len(classes) > max(10, 0.8 * count) and listing.share == 1:
         return [f"There are {len(classes):,} classes for {count:,} images. Check that these are labels."]
     if classes and all(map(NUMBERED_PART.fullmatch, classes)):
-        return [f"The classes, such as {classes[0]!r}, are named like parts. If so, set `kind: unlabelled`."]
+        return [f"The classes, such as {classes[0]!r}, are named like parts. If so, set {unlabelled}."]
     words = [name for name in classes if not INTEGER.fullmatch(name)]
     if 0 < 2 * len(words) < len(classes) and not listing.numbers:
         return [f"Most classes are integers, but {words[0]!r} is not, so all are numbered from 0 as names."]

@@ -25,6 +25,7 @@ from loaderbench.datasets.readers.yolo_project import NAME_LISTS
 from loaderbench.datasets.splits import match_split, split_folder, split_role
 from loaderbench.datasets.trees import Tree, extension_of
 from loaderbench.errors import UserError
+from loaderbench.hints import either, setting
 
 # The first that finds its files is set against the folders.
 LABELLED: tuple[type[Reader], ...] = (Cifar10, Coco, Voc, Yolo, LabelTable, Parquet, Shards)
@@ -51,7 +52,8 @@ class Found:
         if not listing.entries:
             example = "".join(f" {path} was skipped: {reason}." for path, reason in listing.skipped[:1])
             raise UserError(
-                f"there are no images to read in {tree.root}.{example} Correct `path` or `split`."
+                f"there are no images to read in {tree.root}.{example} "
+                f"Correct {either('`path`', 'PATH')} or {setting('split')}."
             )
         if tree.share < 1:  # what seems to be missing may only be yet to come
             skipped = [one for one in listing.skipped if "missing" not in one.reason]
@@ -131,15 +133,16 @@ def _between(folders: Found, rival: Reader, split: str | None) -> Found:
     """Choose between class folders and label files that lie among them, and name the other reading."""
     is_packed, count = isinstance(rival, Parquet | Shards), len(folders.listing.entries)
     if not is_packed or count <= MOST_STRAY_IMAGES:
+        note = f"The folders were not taken for classes. {setting('kind', 'imagefolder')} does that."
         try:
-            other = _with_split(
-                rival, split, "The folders were not taken for classes. `kind: imagefolder` does that."
-            )
+            other = _with_split(rival, split, note)
             if other.listing.total > count if is_packed else _overrules(other, folders):
                 return other
         except UserError as error:
             return replace(folders, notes=(f"The folders were taken for classes, since {error}",))
-    note = f"It also holds {rival.kind} files, which were not read. `kind: {rival.kind}` reads those."
+    note = (
+        f"It also holds {rival.kind} files, which were not read. {setting('kind', rival.kind)} reads those."
+    )
     return replace(folders, notes=(note,))
 
 

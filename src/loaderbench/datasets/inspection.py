@@ -20,6 +20,7 @@ from loaderbench.datasets.preparing import box_changes, no_readable_images_error
 from loaderbench.datasets.scale import describe_scale, white_of
 from loaderbench.datasets.spool import Spool
 from loaderbench.errors import UserError
+from loaderbench.hints import either, setting
 from loaderbench.logs import printable
 from loaderbench.samples import labels_of
 from loaderbench.terminal import format_bytes
@@ -66,15 +67,17 @@ def find(
             _ = layout.listing
     except UserError as error:
         if tree.share < 1:
+            option = either("--all", "`loaderbench inspect --all`")
             raise UserError(
-                f"{error} Only its first {tree.share:.0%} was read: --all reads the rest."
+                f"{error} Only its first {tree.share:.0%} was read: {option} reads the rest."
             ) from None
         raise
     return FoundDataset(with_kind(given, layout.reader.kind), layout, started)
 
 
 def with_kind(given: dict[str, Any], kind: str) -> FileDataset:
-    settings: FileDataset = validate(Dataset, given | {"kind": kind}, f"it was read as `kind: {kind}`, and:")
+    heading = f"it was read as {setting('kind', kind)}, and:"
+    settings: FileDataset = validate(Dataset, given | {"kind": kind}, heading)
     return settings
 
 

@@ -18,6 +18,7 @@ from loaderbench.datasets.splits import choose_split, match_split
 from loaderbench.datasets.trees import Tree
 from loaderbench.errors import UserError, did_you_mean
 from loaderbench.files import digest, write_json
+from loaderbench.hints import either
 from loaderbench.notes import read_note
 
 # Raise it when the same source would give other samples; everything is then measured again.
@@ -106,7 +107,7 @@ def locate(settings: Dataset, listed: Found | None = None) -> Source:
         choose_split(settings.split, reader.splits, tree.root)
     if settings.if_missing == "standin":
         return Source(key(split := official_split(settings), "standin"), "standin", split)
-    hint = "Correct `path`, run the `download` target, or set `if_missing: standin`."
+    hint = either("Correct `path`, run the `download` target, or set `if_missing: standin`.", "Correct PATH.")
     raise UserError(f"there is no data at {tree.root}. {hint}")
 
 

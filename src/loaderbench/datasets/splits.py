@@ -6,6 +6,7 @@ from collections.abc import Collection
 from functools import lru_cache
 
 from loaderbench.errors import UserError, did_you_mean
+from loaderbench.hints import setting
 
 SPELLINGS = {"train": "train(?:ing)?", "val": "val|valid|validation|eval|dev", "test": "test(?:ing)?"}
 # These may stand beside a split's name. Any other word, as in `train_station`, makes it a class's name.
@@ -57,9 +58,11 @@ def choose_split(wanted: str | None, found: Collection[str], root: str) -> str:
         return split
     if wanted is None:
         listed = ", ".join(sorted(name or "''" for name in found)[:10]) + ", ..." * (len(found) > 10)
-        raise UserError(f"{root} is ambiguous: it has the splits {listed}. Choose one with `split`.")
+        raise UserError(
+            f"{root} is ambiguous: it has the splits {listed}. Choose one with {setting('split')}."
+        )
     if list(found) == [""]:
-        raise UserError(f"{root} has no splits, so it has no {wanted!r}. Leave `split` out.")
+        raise UserError(f"{root} has no splits, so it has no {wanted!r}. Leave {setting('split')} out.")
     raise UserError(f"{root}: {did_you_mean('split', wanted, found)}")
 
 

@@ -20,6 +20,7 @@ from loaderbench.harness.timing.passes import Conductor, MadePass, Policy, passe
 from loaderbench.harness.timing.throttling import Refusals
 from loaderbench.harness.timing.traffic import count_epochs, count_traffic
 from loaderbench.harness.timing.yardstick import Yardstick
+from loaderbench.hints import retry_hint
 from loaderbench.records import (
     CellError,
     Costs,
@@ -103,7 +104,7 @@ def _run_piece(launch: Launch, data: DataLocation, monitor: Monitor, piece: Meas
         if not (piece.saved_states and (interruption := monitor.interruption(began, ended))):
             return reports
         if not monitor.may_try_again(interruption):
-            raise CellError("failed", f"it was {interruption} while it resumed. Add --config retry=true")
+            raise CellError("failed", f"it was {interruption} while it resumed. {retry_hint().capitalize()}")
 
 
 def _prepare_page_cache(task: MeasureTask, data: DataLocation) -> bool | None:

@@ -22,6 +22,7 @@ from loaderbench.api import S3Access
 from loaderbench.config.storage import S3Settings
 from loaderbench.errors import UserError
 from loaderbench.files import user_path
+from loaderbench.hints import either, setting
 from loaderbench.libraries.shared.locations import aws_arguments
 from loaderbench.storage.directory_names import is_directory_bucket, region_in_name
 
@@ -38,15 +39,6 @@ BASE_CONFIG = {
 TRANSFER_CONFIG = {"retries": {"mode": "standard", "total_max_attempts": 8}}
 PROBE_TIMEOUTS = {"connect_timeout": 5, "read_timeout": 8}
 PROBE_CONFIG = {"retries": {"mode": "standard", "total_max_attempts": 2}, **PROBE_TIMEOUTS}
-HINTS = {
-    "InvalidAccessKeyId": "the access key is unknown there. Check it, `profile` and `endpoint_url`",
-    "SignatureDoesNotMatch": "the secret key is wrong. Check your credentials and `profile`",
-    "ExpiredToken": "the temporary credentials have expired. Renew them",
-    "InvalidToken": "the session token is not valid. Renew your temporary credentials",
-    "InvalidTokenId": "the session token is not valid. Renew your temporary credentials",
-    "NoSuchBucket": "the bucket does not exist. Create it, or correct `bucket`",
-    "AuthorizationHeaderMalformed": "the bucket is in another region. Correct `region`",
-}
 REFUSALS = ("InvalidAccessKeyId", "ExpiredToken", "InvalidToken", "InvalidTokenId", "AccessDenied")
 
 
@@ -232,15 +224,26 @@ def _agree_to_pay(params: dict[str, Any], **_: Any) -> None:
 
 
 def explain(error: Exception) -> str:
+    profile, endpoint = either("`profile`", "AWS_PROFILE"), setting("endpoint_url")
+    bucket, region = either("`bucket`", "its name"), either("`region`", "AWS_DEFAULT_REGION")
+    by_code = {
+        "InvalidAccessKeyId": f"the access key is unknown there. Check it, {profile} and {endpoint}",
+        "SignatureDoesNotMatch": f"the secret key is wrong. Check your credentials and {profile}",
+        "ExpiredToken": "the temporary credentials have expired. Renew them",
+        "InvalidToken": "the session token is not valid. Renew your temporary credentials",
+        "InvalidTokenId": "the session token is not valid. Renew your temporary credentials",
+        "NoSuchBucket": f"the bucket does not exist. Create it, or correct {bucket}",
+        "AuthorizationHeaderMalformed": f"the bucket is in another region. Correct {region}",
+    }
     match error:
         case exceptions.ClientError():
             details = error.response.get("Error", {})
             code = details.get("Code")
-            return HINTS.get(code, f"it answered {code} ({details.get('Message')})")
+            return by_code.get(code, f"it answered {code} ({details.get('Message')})")
         case exceptions.NoCredentialsError():
-            return "there are no credentials. Set AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY, or `profile`"
+            return f"there are no credentials. Set AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY, or {profile}"
         case exceptions.SSLError():
-            return f"{error}. Check `endpoint_url`, or name your certificate authority in AWS_CA_BUNDLE"
+            return f"{error}. Check {endpoint}, or name your certificate authority in AWS_CA_BUNDLE"
         case exceptions.ConnectionError() | exceptions.HTTPClientError():
-            return "the server does not answer. Check `endpoint_url`, and that it is running"
+            return f"the server does not answer. Check {endpoint}, and that it is running"
     return str(error).rstrip(".")

@@ -16,6 +16,7 @@ from typing import Any, TypeAlias
 from boto3.s3.transfer import TransferConfig, create_transfer_manager
 
 from loaderbench.files import digest, files_in, locked, read_json, write_json
+from loaderbench.hints import either
 from loaderbench.notes import read_note
 from loaderbench.storage.bucket import CONNECTIONS, Bucket, StorageError
 from loaderbench.storage.trial_folder import is_from_trial_in_copy
@@ -57,7 +58,7 @@ class RemoteCopy:
         if foreign := sorted(name for name in others if not is_from_trial_in_copy(name)):
             raise StorageError(
                 f"the copy in s3://{self.bucket.name}/{self._folder} was changed: loaderbench did not write "
-                f"{foreign[0]}. Remove it, or choose another `prefix`."
+                f"{foreign[0]}. Remove it, or choose another {either('`prefix`', 'prefix in --storage')}."
             )
         journal = self._journal.read_text(errors="replace") if self._journal.exists() else ""
         journaled = set(journal.splitlines())

@@ -3,24 +3,9 @@
 import re
 import signal
 
+from loaderbench.hints import either
+
 MAX_CAUSE_LENGTH = 400
-LOWER_MEMORY_HINT = "Lower `batch_size`, `workers` or the library's buffers"
-# The first pattern that matches the cause gives the hint.
-HINTS = {
-    r"shared memory|\bshm\b|bus error|SIGBUS|</torch_": (
-        "/dev/shm may be full. Enlarge it (`--shm-size` in Docker), or lower `batch_size` or `workers`"
-    ),
-    r"too many open files|items of ancdata": "Raise the hard limit on open files (`ulimit -Hn`)",
-    r"no space left|quota exceeded": "Free some space in the working folder or in TMPDIR",
-    r"MemoryError|out of memory|(cannot|can't|unable to) allocate|bad_alloc": LOWER_MEMORY_HINT,
-    r"SIGKILL|signal: Killed": f"Most often that is for lack of memory. {LOWER_MEMORY_HINT}",
-    r"SIGSEGV|SIGABRT|SIGFPE|segmentation fault|signal: Abort": (
-        "That is a fault in native code. The log has the Python stack, for the library's authors"
-    ),
-    r"SIGILL|illegal instruction": "The library was built for another kind of CPU",
-    r"error adding trust anchors": "The library reads only that file. Link it to your certificate bundle",
-    r"exited unexpectedly": "A worker died, and the log may say why. `workers: [0]` runs without any",
-}
 
 
 def describe_exception(error: BaseException) -> str:
@@ -39,6 +24,30 @@ def describe_exit(status: int) -> str:
     return f"killed by {names.get(-status, f'signal {-status}')}" if status < 0 else f"exit status {status}"
 
 
+def lower_memory_hint() -> str:
+    return either("Lower `batch_size`, `workers` or the library's buffers", "Lower --batch-size")
+
+
 def with_hint(cause: str) -> str:
-    hint = next((hint for pattern, hint in HINTS.items() if re.search(pattern, cause, re.IGNORECASE)), None)
-    return f"{cause.strip().rstrip('.')}. {hint}" if hint else cause
+    """Add the next step to the cause of a failure. The first pattern that matches gives it."""
+    hints = {
+        r"shared memory|\bshm\b|bus error|SIGBUS|</torch_": (
+            "/dev/shm may be full. Enlarge it (`--shm-size` in Docker), or lower "
+            + either("`batch_size` or `workers`", "--batch-size")
+        ),
+        r"too many open files|items of ancdata": "Raise the hard limit on open files (`ulimit -Hn`)",
+        r"no space left|quota exceeded": "Free some space in the working folder or in TMPDIR",
+        r"MemoryError|out of memory|(cannot|can't|unable to) allocate|bad_alloc": lower_memory_hint(),
+        r"SIGKILL|signal: Killed": f"Most often that is for lack of memory. {lower_memory_hint()}",
+        r"SIGSEGV|SIGABRT|SIGFPE|segmentation fault|signal: Abort": (
+            "That is a fault in native code. The log has the Python stack, for the library's authors"
+        ),
+        r"SIGILL|illegal instruction": "The library was built for another kind of CPU",
+        r"error adding trust anchors": "The library reads only that file. Link it to your certificate bundle",
+        r"exited unexpectedly": "A worker died, and the log may say why"
+        + either(". `workers: [0]` runs without any", ""),
+    }
+    for pattern, hint in hints.items():
+        if re.search(pattern, cause, re.IGNORECASE):
+            return f"{cause.strip().rstrip('.')}. {hint}"
+    return cause

@@ -1,10 +1,13 @@
 """Choose the device. Run as a module, this tries the choice in a library's environment."""
 
 from loaderbench.errors import UserError
+from loaderbench.hints import either, setting
 from loaderbench.system.machine import visible_gpus
 from loaderbench.worker.child import receive, supervise
 
-OLDER_TORCH = "`pins: [torch==2.9.1, torchvision==0.24.1]`"
+
+def older_torch() -> str:
+    return either("`pins: [torch==2.9.1, torchvision==0.24.1]`", "--pins torch==2.9.1 torchvision==0.24.1")
 
 
 def resolve_device(wanted: str) -> str:
@@ -12,24 +15,28 @@ def resolve_device(wanted: str) -> str:
         return wanted
     import torch
 
+    on_cpu = setting("device", "cpu")
     if torch.cuda.is_available():
         try:
             torch.ones(1, device="cuda").add_(1).item()
         except RuntimeError as error:
+            own_python = either("name its interpreter as an adapter's `python`, ", "")
             raise UserError(
                 f"torch {torch.__version__} sees the {torch.cuda.get_device_name()}, but cannot run on it: "
                 f"{str(error).splitlines()[0]}. A GPU below capability 7.5, such as a V100, needs a build "
-                "for CUDA 12.6: name its interpreter as an adapter's `python`, pin an older torch "
-                f"({OLDER_TORCH}), or set `device: cpu`."
+                f"for CUDA 12.6: {own_python}pin an older torch ({older_torch()}), or set {on_cpu}."
             ) from None
         return "cuda"
     if visible_gpus():
         raise UserError(
             f"this machine has a GPU that torch {torch.__version__} cannot use; most often the driver is too "
-            f"old. Update it, pin an older torch ({OLDER_TORCH}), or set `device: cpu`."
+            f"old. Update it, pin an older torch ({older_torch()}), or set {on_cpu}."
         )
     if wanted == "cuda":
-        raise UserError("`device` is cuda, but this machine has no GPU. Set `device: auto` or `device: cpu`.")
+        raise UserError(
+            f"{setting('device')} is cuda, but this machine has no GPU. "
+            f"Set {setting('device', 'auto')} or {on_cpu}."
+        )
     return "cpu"
 
 

@@ -15,6 +15,7 @@ from loaderbench.datasets.pictures import images_among
 from loaderbench.datasets.splits import choose_split
 from loaderbench.datasets.trees import Tree, extension_of, folder_of
 from loaderbench.errors import UserError
+from loaderbench.hints import about
 
 T = TypeVar("T")
 # With a `limit`, so many times as many labels are read, to keep the classes' shares among those.
@@ -44,7 +45,9 @@ class Reading:
         inside = [name for name in self.tree.names if name.startswith(f"{folder}/")]
         inside = inside or [name for name in self.tree.names if f"/{folder}/" in name]
         if not (names := images_among(self.tree, inside)):
-            raise UserError(f"images: {self.tree.full_path(folder)} is no folder of images. Correct that.")
+            raise UserError(
+                f"{about('images')}{self.tree.full_path(folder)} is no folder of images. Correct that."
+            )
         return names
 
     def files_named(self, wanted: str) -> list[str]:
@@ -52,7 +55,8 @@ class Reading:
         path = self.relative(wanted)
         if not (names := [name for name in self.tree.names if f"/{name}".endswith(f"/{path}")]):
             raise UserError(
-                f"labels: {self.tree.root} holds no {wanted}. The file must lie below the data's path."
+                f"{about('labels')}{self.tree.root} holds no {wanted}. "
+                "The file must lie below the data's path."
             )
         return [path] if path in names else names
 

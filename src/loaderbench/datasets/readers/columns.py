@@ -6,6 +6,7 @@ from collections.abc import Collection, Iterable, Sequence
 from loaderbench.datasets.listing import as_text
 from loaderbench.datasets.readers.masks import MASK_WORD
 from loaderbench.errors import UserError, did_you_mean
+from loaderbench.hints import setting_or_option
 
 IMAGE = re.compile(
     r"(image|img|file|photo|picture)?(file|path|name|id|url|filename|filepath)?s?|fname|idcode"
@@ -23,7 +24,10 @@ EXPONENT, NO_VALUE = (
     re.compile(r"-?\d(\.\d+)?[eE]\+0\d"),
     re.compile(r"NaN|#N/A|#(DIV/0|VALUE|REF|NUM)!|#NAME\?"),
 )
-LABEL_HINT = "Name the labels' column with `label_column` or --label-column"
+
+
+def label_hint() -> str:
+    return f"Name the labels' column with {setting_or_option('label_column')}"
 
 
 def plain(name: str) -> str:
@@ -92,5 +96,5 @@ def several_images(names: Sequence[str]) -> str:
     what = "images with masks" if any(MASK_WORD.search(name.lower()) for name in names) else "several images"
     return (
         f"it holds {what} ({', '.join(names)}), where one image a sample is read. "
-        "To read one of them alone, name it with `image_column` or --image-column."
+        f"To read one of them alone, name it with {setting_or_option('image_column')}."
     )

@@ -8,6 +8,7 @@ from loaderbench.datasets.readers.base import summarised
 from loaderbench.datasets.splits import choose_split, split_role, split_word
 from loaderbench.datasets.trees import Tree
 from loaderbench.errors import UserError
+from loaderbench.hints import setting
 
 NON_CLASS_FOLDERS = {"images", "imgs", "img", "jpegimages"}
 DATA_FOLDERS = NON_CLASS_FOLDERS | {"data", "dataset", "datasets", "input", "inputs"}
@@ -52,7 +53,7 @@ def find_folder(tree: Tree, names: list[str], wanted: str | None, *, needs_class
         elif wanted in (None, WHOLE):
             return Place(folder.rstrip("/"), is_in_split)
         else:
-            raise UserError(f"{root} has no splits, so it has no {wanted!r}. Leave `split` out.")
+            raise UserError(f"{root} has no splits, so it has no {wanted!r}. Leave {setting('split')} out.")
         folder, names = f"{folder}{child}/", children[child]
 
 
@@ -98,7 +99,7 @@ def _splits(root: str, children: Groups, named: str, is_in_split: bool, needs_cl
         return []
     if named in nested or named.lower() in map(str.lower, nested):
         return nested
-    hint = f"Choose one with `split`, or `split: {WHOLE}` if they are all classes."
+    hint = f"Choose one with {setting('split')}, or {setting('split', WHOLE)} if they are all classes."
     if set(roles) & set(nested) or len(roles) > 1:
         if not named and (flat := [child for child in others if child not in nested]):
             raise UserError(

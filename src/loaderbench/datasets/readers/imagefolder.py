@@ -9,6 +9,7 @@ from loaderbench.datasets.readers.base import Reader, summarised
 from loaderbench.datasets.readers.folders import find_folder, is_split
 from loaderbench.datasets.readers.masks import find_masks
 from loaderbench.errors import UserError
+from loaderbench.hints import setting, setting_or_option
 
 # Beside two or more folders, loose images must be so many times as many for those to be no classes.
 LOOSE_MULTIPLE = 4
@@ -66,7 +67,8 @@ class ImageFolder(Reader):
                 Skipped(name, reason) for name, folder in zip(names, folders, strict=True) if not folder
             ]
             notes.append(
-                f"{loose:,} loose images were skipped. `kind: unlabelled` takes all, without labels."
+                f"{loose:,} loose images were skipped. "
+                f"{setting('kind', 'unlabelled')} takes all, without labels."
             )
         return self.listing(
             list(map(as_text, labels)),
@@ -95,7 +97,7 @@ class ImageFolder(Reader):
         mask, image = next(iter(self._masks.items()))
         raise UserError(
             f"{self.tree.root} holds images with segmentation masks, such as {image} with {mask}. "
-            "Masks are not read. For the images alone, set `kind: unlabelled` or --kind unlabelled."
+            f"Masks are not read. For the images alone, set {setting_or_option('kind', 'unlabelled')}."
         )
 
     def _left_out(self, prefix: str) -> list[str]:

@@ -16,9 +16,9 @@ from loaderbench.datasets.readers.masks import MASK_WORD, find_masks
 from loaderbench.datasets.splits import split_folder, split_role
 from loaderbench.datasets.trees import Tree, extension_of, folder_of
 from loaderbench.errors import UserError
+from loaderbench.hints import setting_or_option
 
 MISSING = LookupError("it is missing")
-NAMING_HINT = "Name the images' folder with `images` or --images"
 SEPARATORS = re.compile(r"[\\/]+|\?d=")  # Label Studio writes /data/local-files/?d=folder/1.jpg
 SIZES_TRIED, HEADER_BYTES = 5, 1 << 17
 COPIES_COMPARED = 100  # if so many are equal in their bytes, the others need only be so in size
@@ -70,7 +70,10 @@ class ImageIndex:
                 if len(best) > 1:
                     ties[row] = [fitting[number] for number in best]
         for row in self._differing(ties):
-            found[row] = LookupError(f"it could be {' or '.join(ties[row][:2])}, which differ. {NAMING_HINT}")
+            found[row] = LookupError(
+                f"it could be {' or '.join(ties[row][:2])}, which differ. "
+                f"Name the images' folder with {setting_or_option('images')}"
+            )
         self._refuse_doubt(names, found)
         return self._without_borrowed(names, found)
 

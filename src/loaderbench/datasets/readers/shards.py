@@ -79,7 +79,7 @@ class Shards(Reader):
         notes = []
         if self._unread and not classes:
             fields = ", ".join(sorted(self._unread)[:10])
-            notes.append(f"No labels were taken from the samples' {fields}. {columns.LABEL_HINT}.")
+            notes.append(f"No labels were taken from the samples' {fields}. {columns.label_hint()}.")
         label_field = max(self._label_fields, key=self._label_fields.__getitem__, default=None)
         return Listing(
             classes,

@@ -7,6 +7,7 @@ from loaderbench.datasets.archives import TAR_ENDINGS
 from loaderbench.datasets.readers.base import spread, summarised
 from loaderbench.datasets.trees import LFS_POINTER, Tree, extension_of
 from loaderbench.errors import UserError
+from loaderbench.hints import setting
 
 LABEL_EXTENSIONS = {
     "csv",
@@ -47,8 +48,8 @@ def unread_labels(tree: Tree) -> list[str]:
             continue
         tree.refuse_pointer(name, start)
     note = (
-        f"No labels were taken from {summarised(names)}. Without a `kind`, they are read from CSV, "
-        "TSV, JSONL, Parquet, COCO, Pascal VOC and YOLO files that name the split's images."
+        f"No labels were taken from {summarised(names)}. Without a {setting('kind')}, they are read from "
+        "CSV, TSV, JSONL, Parquet, COCO, Pascal VOC and YOLO files that name the split's images."
     )
     return [note] * bool(names)
 

@@ -13,6 +13,7 @@ from loaderbench.datasets.readers.table_labels import Labels, label_columns, lab
 from loaderbench.datasets.splits import split_word
 from loaderbench.datasets.trees import extension_of, folder_of
 from loaderbench.errors import UserError, error_context
+from loaderbench.hints import about, setting, setting_or_option
 
 JSON_EXTENSIONS = ("jsonl", "ndjson")
 OF_LABELS = re.compile("label|annotation|metadata|train|val|test|ground.?truth", re.IGNORECASE)
@@ -52,9 +53,11 @@ class LabelTable(Reader):
         if repeated := len(labels.rows.images) - len(entries):
             notes.append(f"Rows of {labels.name} that repeat another count once: {repeated:,}.")
         if is_guess := not self._is_plain(labels):
-            notes.append(f"The labels were taken from the {taken}. `label_column` names another.")
+            notes.append(f"The labels were taken from the {taken}. {setting('label_column')} names another.")
         if others := [other.name for other in self._labels[split] if other is not labels]:
-            notes.append(f"No labels were taken from {summarised(others)}. `labels` names the file to take.")
+            notes.append(
+                f"No labels were taken from {summarised(others)}. {setting('labels')} names the file to take."
+            )
         notes += [*self._without_row(entries), *self.passed_over]
         notes += [str(error) for own, error in self._failures.items() if own in (split, "")]
         return self.listing(
@@ -77,7 +80,8 @@ class LabelTable(Reader):
                 entries.append(entry)
             elif entry != entries[-1]:
                 cause = f"line {rows.lines[row]} gives {as_text(entry.source)} a second label"
-                raise self.unreadable(labels.name, cause, "Keep one row an image, or set `kind: unlabelled`")
+                step = f"Keep one row an image, or set {setting('kind', 'unlabelled')}"
+                raise self.unreadable(labels.name, cause, step)
         return entries
 
     def _is_plain(self, labels: Labels) -> bool:
@@ -100,7 +104,7 @@ class LabelTable(Reader):
             if rank(other) == rank(first) and pairs(other) != pairs(first):
                 raise UserError(
                     f"{self.tree.root} is ambiguous: both {first.name} and {other.name} label its images. "
-                    "Choose one with `labels` or --labels."
+                    f"Choose one with {setting_or_option('labels')}."
                 )
         return first
 
@@ -116,7 +120,7 @@ class LabelTable(Reader):
     def _candidates(self) -> list[str]:
         if (wanted := self.reading.labels) is not None:
             if extension_of(wanted) in ("xls", "xlsx", "ods"):
-                raise UserError(f"labels: {wanted} is a spreadsheet. Save it as CSV.")
+                raise UserError(f"{about('labels')}{wanted} is a spreadsheet. Save it as CSV.")
             return self.reading.files_named(wanted)
         names = self.named("csv", "tsv", *JSON_EXTENSIONS, "txt") + parquet_files.label_tables(self)
         crowds = Counter((folder_of(name), extension_of(name)) for name in names)
@@ -137,7 +141,7 @@ class LabelTable(Reader):
                 for split, labels in self._parse(name, index).items():
                     found[split].append(labels)
             except Undecided as doubt:
-                self.passed_over.append(f"In {name}, {doubt}. {columns.LABEL_HINT}.")
+                self.passed_over.append(f"In {name}, {doubt}. {columns.label_hint()}.")
             except BadTable as error:
                 self._failures.setdefault(split_word(name), self.unreadable(name, *error.args))
             except UserError as error:

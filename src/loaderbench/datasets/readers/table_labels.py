@@ -15,6 +15,7 @@ from loaderbench.datasets.readers.matching import ImageIndex
 from loaderbench.datasets.readers.table_files import FIRST_ROWS, BadTable, Row, Table, Undecided
 from loaderbench.datasets.splits import split_folder, split_role, split_word
 from loaderbench.datasets.trees import extension_of, folder_of
+from loaderbench.hints import setting
 
 SEVERAL = re.compile(r"\[.*\]|\{.*\}", re.DOTALL)
 
@@ -52,7 +53,7 @@ def label_columns(table: Table, wanted: str | None, index: ImageIndex) -> list[i
     if flags := one_hot.class_columns(table):
         return flags
     if boxes := columns.box_column(header):
-        step = "Export them as COCO, Pascal VOC or YOLO, or set `kind: unlabelled`"
+        step = f"Export them as COCO, Pascal VOC or YOLO, or set {setting('kind', 'unlabelled')}"
         raise BadTable(f"its column {boxes!r} holds boxes, which are not read from a table", step)
     rows = [row.cells for row in islice(table.rows(), FIRST_ROWS)]
     if table.has_header:
@@ -68,7 +69,7 @@ def label_columns(table: Table, wanted: str | None, index: ImageIndex) -> list[i
     for column in candidates:
         if all(extension_of(row[column]) in EXTENSIONS and row[column] in index for row in rows):
             cause = f"its column {header[column]!r} names images too, such as masks, which are not read"
-            raise BadTable(cause, "For the images alone, set `kind: unlabelled`")
+            raise BadTable(cause, f"For the images alone, set {setting('kind', 'unlabelled')}")
     if len(candidates) > 1:
         raise Undecided(
             f"any of the columns {', '.join(header[one] for one in candidates[:10])} could be labels"
@@ -115,6 +116,6 @@ def _label_in(row: Row, header: list[str], chosen: list[int], *, is_name: bool) 
     if is_name:
         return label
     if SEVERAL.fullmatch(label):
-        step = f"{columns.LABEL_HINT}, or set `kind: unlabelled`"
+        step = f"{columns.label_hint()}, or set {setting('kind', 'unlabelled')}"
         raise BadTable(f"line {row.line} has several labels, where an image takes one", step)
     return columns.plain_label(label)

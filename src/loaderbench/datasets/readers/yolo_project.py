@@ -11,6 +11,7 @@ from loaderbench.datasets.readers.base import Reader, stem_of, summarised
 from loaderbench.datasets.splits import split_folder, split_role
 from loaderbench.datasets.trees import extension_of, folder_of
 from loaderbench.errors import UserError
+from loaderbench.hints import setting_or_option
 
 SPLITS = ("train", "val", "test")
 NAME_LISTS = ("classes.txt", "labels.txt", "_darknet.labels", ".names")
@@ -72,7 +73,7 @@ class Project:
         if any(content != next(iter(contents.values())) for content in contents.values()):
             raise UserError(
                 f"{self._tree.root} is ambiguous: {summarised(list(contents))} describe different YOLO sets. "
-                "Give one set's folder as the path, or name its file with `labels` or --labels."
+                f"Give one set's folder as the path, or name its file with {setting_or_option('labels')}."
             )
 
     def _places(self, file: str, settings: dict[str, Any]) -> dict[str, list[str]]:

@@ -3,9 +3,10 @@
 import time
 from collections.abc import Callable
 
+from loaderbench.hints import either
 from loaderbench.records import CellError
 from loaderbench.system import proctree
-from loaderbench.system.failures import LOWER_MEMORY_HINT
+from loaderbench.system.failures import lower_memory_hint
 from loaderbench.system.heartbeat import Heartbeat, Phase
 from loaderbench.system.limits import Memory
 
@@ -38,10 +39,11 @@ class Watchdog:
         self._stalled_s = stalled_s = self._stalled_s + since_check_s if when == self._progress_at else 0
         self._checked_at, self._progress_at = now, when
         if stalled_s > self._timeout_s:
+            limit = either("`timeout_s`", "--minutes above 10, since the limit is a tenth of the budget")
             raise CellError(
                 "timeout",
                 f"no progress for {self._timeout_s:g} s in {phase}. The log shows where it stood; "
-                "if it is only slow, raise `timeout_s`",
+                f"if it is only slow, raise {limit}",
             )
         self._check_memory(phase)
         return phase, stalled_s
@@ -62,5 +64,5 @@ class Watchdog:
             raise CellError(
                 "failed",
                 f"in {phase}: out of memory, after its use rose by {growth / 1e9:.1f} of "
-                f"{total / 1e9:.1f} GB. {LOWER_MEMORY_HINT}",
+                f"{total / 1e9:.1f} GB. {lower_memory_hint()}",
             )

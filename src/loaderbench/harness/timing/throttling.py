@@ -11,6 +11,7 @@ from pathlib import Path
 
 from loaderbench.files import files_in
 from loaderbench.harness.timing.signed_reads import Piece, SignedReads
+from loaderbench.hints import either, retry_hint
 from loaderbench.records import CellError
 from loaderbench.storage.location import DataLocation
 from loaderbench.system.refusals import TRY_LATER, noted_refusals
@@ -53,7 +54,8 @@ def watching_for_refusals(data: DataLocation, files: Path) -> Iterator[Refusals]
             raise CellError(
                 "failed",
                 f"the storage throttled the job, and refused {count:,} or more of its requests, as with "
-                f"503 SlowDown: {error.reason}. Wait, or lower `workers`; then add --config retry=true",
+                f"503 SlowDown: {error.reason}. "
+                f"Wait,{either(' or lower `workers`;', '')} then {retry_hint()}",
             ) from None
 
 

@@ -4,7 +4,7 @@ import logging
 
 from loaderbench.analysis.statistics.speeds import statistics_of
 from loaderbench.config.cells import describe_cell
-from loaderbench.logs import PROGRESS, ROUTINE
+from loaderbench.logs import JOB_ENDED, PROGRESS, ROUTINE
 from loaderbench.plan.plan import Plan
 from loaderbench.records import Record
 from loaderbench.terminal import time_left
@@ -25,4 +25,4 @@ def log_progress(plan: Plan, record: Record) -> None:
     else:
         outcome = f"{record['status']}: {record['reason']}"
     line = f"[{len(ends)} done, {left} left{estimate}] {describe_cell(record['cell'])}: {outcome}"
-    logger.info(line, extra=ROUTINE if is_ok else PROGRESS)
+    logger.info(line, extra=JOB_ENDED | (ROUTINE if is_ok else PROGRESS))

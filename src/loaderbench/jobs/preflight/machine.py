@@ -15,6 +15,7 @@ from loaderbench.errors import UserError
 from loaderbench.files import nearest_existing
 from loaderbench.harness.install.cache import cache_dir
 from loaderbench.harness.install.environments import INSTALL_COMPILER, Environment, bytes_to_build, compiler
+from loaderbench.hints import either, retry_hint
 from loaderbench.plan import layout
 from loaderbench.plan.plan import Plan
 from loaderbench.system.scratch import SHARED_MEMORY
@@ -43,11 +44,15 @@ def check_disks(needs: Iterable[DiskNeed]) -> None:
             parts = "".join(
                 f"\n  {format_bytes(size)} for {purpose} in {folder}" for folder, purpose, size in shared
             )
+            less = either(
+                "take fewer samples (`limit`, `count`) or libraries",
+                "lower --minutes, name fewer --libraries",
+            )
             raise UserError(
                 f"the run needs about {format_bytes(wanted)} of disk space "
                 f"where {format_bytes(free)} is free:{parts}\n"
-                "Free some space, take fewer samples (`limit`, `count`) or libraries, or move the working "
-                "folder (`--directory`) or the cache (LOADERBENCH_CACHE)."
+                f"Free some space, {less}, or move the working folder{either(' (`--directory`)', '')} "
+                "or the cache (LOADERBENCH_CACHE)."
             )
 
 
@@ -93,7 +98,7 @@ def check_shared_memory(plan: Plan, sizes: dict[str, Size]) -> None:
             f"{SHARED_MEMORY} has {format_bytes(free)} free, "
             f"and the workers of ({describe_cell(dict(worst))}) "
             f"queue {format_bytes(needs[worst])} there. Enlarge it (in Docker, `--shm-size=8g`), "
-            "or lower `batch_size` or `workers`."
+            f"or lower {either('`batch_size` or `workers`', '--batch-size')}."
         )
 
 
@@ -115,7 +120,7 @@ def check_compiler(environments: list[Environment]) -> list[str]:
     """Return a warning for each library that lacks its compiler. The others can still be measured."""
     return [
         f"Warning: {lock} needs a C++ compiler, and {compiler()} is not on PATH, so its cells will be "
-        f"unavailable. {INSTALL_COMPILER}, then add --config retry=true."
+        f"unavailable. {INSTALL_COMPILER}, then {retry_hint()}."
         for lock in sorted({environment.lock for environment in environments if environment.lacks_compiler()})
     ]
 

@@ -19,7 +19,7 @@ from loaderbench.harness.install.conda_forge import minio_program
 from loaderbench.harness.launch.processes import run_in_library
 from loaderbench.jobs.preflight.inputs import check_filter
 from loaderbench.jobs.run_lock import is_of_this_run, this_run
-from loaderbench.logs import PROGRESS, ROUTINE, printable
+from loaderbench.logs import JOB_ENDED, PROGRESS, ROUTINE, printable
 from loaderbench.plan import layout
 from loaderbench.plan.adapters import Adapter, origins_of, resolve_adapter
 from loaderbench.plan.data.twins import note_content
@@ -112,7 +112,7 @@ def convert(plan: Plan, log: Path, key: str) -> None:
         try:
             outcome = _write_copy(plan, adapter, dataset, layout.files_of(key), log, imported)
             size = f"{outcome['stored_bytes'] / 1e6:,.1f} MB"
-            logger.info(f"Converted {dataset} to {adapter.format}: {size}", extra=ROUTINE)
+            logger.info(f"Converted {dataset} to {adapter.format}: {size}", extra=ROUTINE | JOB_ENDED)
             break
         except CellError as error:
             prefix = "" if error.status == "unavailable" else "the conversion stopped: "

@@ -9,7 +9,7 @@ from loaderbench.analysis import claims
 from loaderbench.analysis.tables import ceilings, raw_tables, summary
 from loaderbench.analysis.tables.csv_files import write_csv
 from loaderbench.analysis.tables.folder import ResultsFolder, read_epochs, read_measurements, rows_shown
-from loaderbench.logs import PROGRESS
+from loaderbench.logs import JOB_ENDED, PROGRESS
 from loaderbench.plan.plan import Plan
 
 logger = logging.getLogger(__name__)
@@ -36,7 +36,7 @@ def plot_early(plan: Plan, log: Path, name: str) -> None:
 
     rows = raw_tables.measurements(plan, plan.cells_shown(name))
     draw(plan, name, rows, raw_tables.epochs(plan, rows))
-    logger.info(f"Drew {plan.results.figure(name, 'png')}", extra=PROGRESS)
+    logger.info(f"Drew {plan.results.figure(name, 'png')}", extra=PROGRESS | JOB_ENDED)
 
 
 def report(plan: Plan, log: Path) -> None:

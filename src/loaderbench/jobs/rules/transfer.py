@@ -7,6 +7,7 @@ from loaderbench.config.storage import LocalSettings, S3Settings
 from loaderbench.errors import error_context
 from loaderbench.files import remove, write_json
 from loaderbench.harness.install.conda_forge import minio_program
+from loaderbench.hints import either
 from loaderbench.jobs.mending import whole_copy
 from loaderbench.jobs.run_lock import this_run
 from loaderbench.logs import PROGRESS, ROUTINE
@@ -36,7 +37,7 @@ def upload(plan: Plan, log: Path, key: str) -> None:
             copy = connection.copy
             missing = copy.missing_objects()
             logger.info(
-                f"Uploading {cell.dataset} as {plan.adapter_of(cell).format} to "
+                f"Uploading {either(cell.dataset, 'the sample')} as {plan.adapter_of(cell).format} to "
                 f"{'the embedded MinIO' if connection.server else copy.location}: "
                 f"{copy.size_of(missing) / 1e6:,.1f} MB in {len(missing):,} objects"
                 + (f" ({len(copy) - len(missing):,} are there already)" if len(missing) < len(copy) else ""),

@@ -11,6 +11,7 @@ from loaderbench.config.datasets import Dataset, FileSettings
 from loaderbench.config.storage import LocalSettings, S3Settings, Storage
 from loaderbench.errors import UserError, did_you_mean
 from loaderbench.files import code_digest, user_path
+from loaderbench.hints import about
 
 WRITTEN = ("data/samples", "results", ".snakemake")
 
@@ -53,7 +54,7 @@ def transform_identity(settings: Dataset) -> object:
         with tokenize.open(file) as source:
             names = symtable.symtable(source.read(), str(file), "exec").get_identifiers()
     except (OSError, SyntaxError, ValueError) as error:
-        raise UserError(f"transform: {file} cannot be read: {error}") from None
+        raise UserError(f"{about('transform')}{file} cannot be read: {error}") from None
     if function.name not in names:
-        raise UserError(f"transform: {file}: {did_you_mean('function', function.name, names)}")
+        raise UserError(f"{about('transform')}{file}: {did_you_mean('function', function.name, names)}")
     return function.name, code_digest(file)

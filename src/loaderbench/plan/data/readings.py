@@ -11,6 +11,7 @@ from loaderbench.datasets.finding import READERS, single_file
 from loaderbench.datasets.rereading import are_plain_jpegs, content_if_alike, is_listed_alike
 from loaderbench.datasets.sources import AS_JPEG, Source
 from loaderbench.files import digest, write_json
+from loaderbench.hints import either
 from loaderbench.logs import PROGRESS, printable
 from loaderbench.notes import read_note
 from loaderbench.plan import layout
@@ -63,9 +64,11 @@ class Readings:
                 return key
             logger.info(f"An earlier release {cause} {name}, so it is ingested anew.", extra=PROGRESS)
             if was_reencoded:
-                logger.info(
-                    "To go on with those JPEGs and their results, set `store_format: jpeg`.", extra=PROGRESS
+                hint = either(
+                    "To go on with those JPEGs and their results, set `store_format: jpeg`.",
+                    "The advice measures such JPEGs apart, as an offer.",
                 )
+                logger.info(hint, extra=PROGRESS)
             return corrected
 
         possible = (corrected,) if was_reencoded else (key, corrected)

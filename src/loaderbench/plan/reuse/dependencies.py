@@ -6,6 +6,7 @@ from pathlib import Path
 from loaderbench.errors import UserError
 from loaderbench.files import file_digest, user_path
 from loaderbench.harness.install.addons import is_addon_file
+from loaderbench.hints import either
 from loaderbench.notes import read_note
 from loaderbench.records import Dependencies
 
@@ -50,7 +51,8 @@ def read_adopted() -> dict[str, Dependencies]:
     if adopted is None:  # making it again in silence would hide the edits that it was to notice
         raise UserError(
             f"{ADOPTED} is damaged. Delete it, and the next run makes it again. If you have edited a file "
-            "that a plugin or a transform imports since the last run, also add --forcerun measure once."
+            "that a plugin or a transform imports since the last run, also "
+            + either("add --forcerun measure once.", "run it under another --name.")
         )
     return adopted
 

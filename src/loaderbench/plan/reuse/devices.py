@@ -12,6 +12,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from loaderbench.errors import UserError
+from loaderbench.hints import setting
 from loaderbench.plan.reuse.cluster import Cluster
 from loaderbench.plan.stored.results import read_stored
 from loaderbench.records import Machine
@@ -59,12 +60,12 @@ class Devices:
         if "cuda" in devices and self.expects_gpu is False:
             return (
                 "The records that were measured on a GPU are kept, though this run has none. "
-                "To measure without one, set `device: cpu`."
+                f"To measure without one, set {setting('device', 'cpu')}."
             )
         if "cpu" in devices and self.expects_gpu is None:
             return (
                 "The records that were measured without a GPU are kept, since the cluster does not tell "
-                "whether its jobs get one. To measure on a GPU, set `device: cuda`."
+                f"whether its jobs get one. To measure on a GPU, set {setting('device', 'cuda')}."
             )
         return ""
 
