@@ -13,7 +13,6 @@ from loaderbench.datasets.ingest import are_samples_whole
 from loaderbench.errors import UserError
 from loaderbench.files import read_json, write_json
 from loaderbench.jobs import cleaning, mending
-from loaderbench.jobs.adoption import adopt_results
 from loaderbench.jobs.preflight.inputs import check_data
 from loaderbench.jobs.republishing import outputs_to_redo
 from loaderbench.jobs.rules import prepare
@@ -81,7 +80,6 @@ def test_a_damaged_marker_has_its_copy_made_again(plan):
     key = plan.cells[0].copy_key
     assert mending.damage_of(key) is None
     for _ in damaged(layout.marker(layout.COPY, key)):
-        adopt_results(plan)
         assert (mending.damage_of(key), prepare.imports_of_copy(key)) == ("its description is damaged", {})
         assert "Nothing was removed" in cleaning.list_disk_use()
 
@@ -112,7 +110,6 @@ def test_a_damaged_record_or_ceiling_is_named_and_kept(released, plan):
             for target in ("local", "decoded"):  # its own, and another
                 with pytest.raises(UserError, match=f"{path} is damaged.*Delete it"):
                     released.plan(target)
-            adopt_results(plan)
             assert path.exists()
 
 

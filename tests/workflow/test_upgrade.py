@@ -65,7 +65,7 @@ def steps(tmp_path_factory):
         "import random\n\ndef shuffled(n, seed):\n    return random.Random(seed).sample(range(n), n)\n"
     )
     one_pass = ["--config", *(f"{key}={value}" for key, value in ONE_PASS.items())]
-    note("mended", folder.run("summarise", *one_pass))
+    note("edited", folder.run("summarise", *one_pass))
     note("refreshed", folder.run("summarise", *one_pass, "refresh=true"))
     return SimpleNamespace(**steps)
 
@@ -122,11 +122,10 @@ def test_refresh_converts_only_a_format_that_changed_and_keeps_all_that_was_stor
     assert steps.refreshed.rows["webdataset s3"]["status"] == "ok"
 
 
-def test_mending_what_a_released_plugin_imports_changes_its_verdict(steps):
-    assert steps.raised.rows["threads local"]["status"] == "invalid"
-    assert steps.mended.rows["threads local"]["status"] == "ok"
-    assert "Changed:  helpers/ordering.py" in steps.mended.output
-    assert "1 to measure" in steps.mended.output
+def test_a_record_that_names_no_imports_is_trusted_until_it_is_measured_again(steps):
+    assert steps.edited.measured == steps.released.measured
+    assert steps.edited.rows["threads local"]["status"] == "invalid"
+    assert steps.refreshed.rows["threads local"]["status"] == "ok"
 
 
 def test_the_second_releases_folder_keeps_its_rows_through_new_locks_but_for_the_wrong_data(tmp_path):

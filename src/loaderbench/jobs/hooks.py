@@ -17,7 +17,6 @@ from loaderbench.files import remove
 from loaderbench.harness.install.environments import Environment
 from loaderbench.harness.launch import servers
 from loaderbench.harness.timing.disturbance import BUSY_NOTE
-from loaderbench.jobs.adoption import adopt_results
 from loaderbench.jobs.graph import WHOLE_MACHINE, Graph
 from loaderbench.jobs.output import console
 from loaderbench.jobs.output.estimate import estimate_seconds
@@ -126,7 +125,6 @@ class RunHooks:
             if snakemake.uses_slurm:  # its plugin drops `mem_mb: 0`, and --exclusive brings no memory
                 os.environ.setdefault("SBATCH_MEM_PER_NODE", "0")
         remove(BUSY_NOTE)
-        adopt_results(plan)
         if plan.requested:
             keep_reencoded_results(plan)
         plan.save()
