@@ -61,7 +61,7 @@ NO_HINTS_FOR_ADVISE = (
     "--all opens every one",  # only `inspect` says these two
     "--all reads it.",
 )
-OF_OTHER_PROGRAMS = re.compile(r"--(shm-size|ulimit|nproc-per-node)|`loaderbench [^`]*`")
+OF_OTHER_PROGRAMS = re.compile(r"--(shm-size|ulimit|nproc-per-node|gpus|gres|format)|`loaderbench [^`]*`")
 
 
 @pytest.fixture(autouse=True)
