@@ -92,9 +92,11 @@ def planning() -> Iterator[Result]:
     plan = plan_of(PAPER)
     stored = Stored(
         format_version=FORMAT_VERSION,
+        revision=1,
         status="ok",
         reason="",
         machine=describe_machine(),
+        gpu_expected=False,
         dependencies=dependencies_of({}, [], {}, {}),
     )
     plan.results.records.mkdir(parents=True)

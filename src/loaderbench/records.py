@@ -1,4 +1,7 @@
-"""The record of one repetition of one cell. Standard library only."""
+"""The stored form of one repetition of a cell or a ceiling. Standard library only.
+
+This is today's format. `plan/stored/upgrade.py` brings earlier ones into it as they are read.
+"""
 
 from typing import Any, Literal, NotRequired, TypeAlias, TypedDict
 
@@ -20,6 +23,12 @@ class Pass(TypedDict):
     requested: list[float]
     arrived: list[float]
     ended: list[float]
+
+
+def seconds_of(ranks: list[Pass]) -> float:
+    """Return how long a pass took, from the first rank's start to the last rank's end."""
+    ends = [when for timed in ranks for when in (timed["start"], *timed["ended"][-1:])]
+    return max(ends) - min(timed["start"] for timed in ranks)
 
 
 class RankTimings(TypedDict):
@@ -52,7 +61,7 @@ class TimedPass(TypedDict):
     counted: bool  # towards the repetition's figures
     disturbance: str  # its cause, if there was one
     yardstick_per_s: float | None  # None if the pass was not sliced
-    yardstick_alone_per_s: NotRequired[float | None]  # on one core, times the count of cores
+    yardstick_alone_per_s: float | None  # on one core, times the count of cores
     other_cores: float
     costs: PassCosts
     traffic: list[Traffic] | None  # for each epoch
@@ -70,9 +79,9 @@ class CellAxes(TypedDict):
     start: str
     epochs: int
     max_seconds: float | None
-    tuning: NotRequired[str]  # without it, `stock`
-    decoder: NotRequired[str]  # without it, `pillow`
-    resume: NotRequired[bool]
+    tuning: str
+    decoder: str
+    resume: bool
 
 
 class Machine(TypedDict):
@@ -93,7 +102,7 @@ class DataFacts(Conversion):
     format: str
     copy: str
     count: NotRequired[int]
-    store_format: NotRequired[str | None]  # a release without it re-encoded all but plain JPEGs
+    store_format: NotRequired[str | None]
 
 
 class StorageFacts(TypedDict):
@@ -139,7 +148,7 @@ class Checks(TypedDict):
     dropped: int
     shuffle_score: float | None
     images_checked: int
-    fixed_parts: NotRequired[bool | None]  # whether each rank got the same samples in every epoch
+    fixed_parts: bool | None  # whether each rank got the same samples in every epoch
     copying_s: NotRequired[float]  # what keeping the evidence took of a pass
 
 
@@ -158,8 +167,8 @@ class Costs(PassCosts):
     peak_shm_bytes: int | None
 
 
-class Identity(TypedDict):
-    """The parts of a record's name that the rest of the record does not state."""
+class KeyParts(TypedDict):
+    """The parts of a record's key that the rest of the record does not state."""
 
     method: int
     adapter_version: int
@@ -182,12 +191,12 @@ class Stored(TypedDict):
     """What records and ceilings share."""
 
     format_version: int
-    revision: NotRequired[int]  # of the method; without it, 1
+    revision: int  # of the method
     status: Status
     reason: str
     machine: Machine
     dependencies: NotRequired[Dependencies]  # older results lack them
-    gpu_expected: NotRequired[bool]  # whether its job was known to get a GPU
+    gpu_expected: bool | None  # whether its job was known to get a GPU; None if that was not noted
 
 
 class Record(Stored):
@@ -195,7 +204,7 @@ class Record(Stored):
     repetition: int
     started_at: str
     ended_at: str
-    identity: NotRequired[Identity]  # without it, every version is 1
+    identity: NotRequired[KeyParts]
     data: DataFacts
     storage: StorageFacts
     settings: LoaderSettings
@@ -206,15 +215,14 @@ class Record(Stored):
     checks: NotRequired[Checks]
     costs: NotRequired[Costs]
     traffic: NotRequired[TrafficByPhase | None]
-    # Method 1 has neither, and its one pass is in `timings`, `costs` and `traffic`.
     passes: NotRequired[list[TimedPass]]
-    yardstick: NotRequired[str]  # what it ran on
+    yardstick: NotRequired[str | None]  # what it ran on
     resumed: NotRequired[Resumed]
 
 
 class Ceiling(Stored):
     ceiling: str  # `read` or `decode`
-    method: NotRequired[int]  # without it, 1
+    method: int
     samples_per_s: NotRequired[float]
     yardstick_per_s: NotRequired[float | None]
     yardstick_alone_per_s: NotRequired[float | None]

@@ -5,9 +5,9 @@ import contextlib
 import pytest
 from released import released_folder_without_plugins, second_folder_without_plugins
 
-from loaderbench.analysis.statistics.speeds import passes_of
 from loaderbench.analysis.tables import raw_tables
 from loaderbench.files import read_json, write_json
+from loaderbench.plan.stored.results import read_record
 
 SLICED, SUSPENDED = {"yardstick_per_s": 2400}, {"disturbance": "suspended"}
 
@@ -15,8 +15,8 @@ SLICED, SUSPENDED = {"yardstick_per_s": 2400}, {"disturbance": "suspended"}
 def store(folder, *, storage="local", consumer="none", timed=None, **more):
     """Make every stored record one of that kind."""
     for path in folder.results.glob("records/*.json"):
-        record = read_json(path)
-        record["passes"] = [one | (timed or {}) for one in passes_of(record)]
+        record = read_record(path)
+        record["passes"] = [one | (timed or {}) for one in record["passes"]]
         record["storage"]["kind"], record["run"]["consumer"], record["machine"]["cores"] = (
             storage,
             consumer,

@@ -5,7 +5,7 @@ import csv
 import numpy as np
 import pandas as pd
 import pytest
-from tables import made_up
+from tables import made_up, made_up_record
 
 from loaderbench.analysis.claims.rules import correlation
 from loaderbench.analysis.run_warnings import run_warnings
@@ -26,9 +26,7 @@ def timings(start, arrivals, step_s=0.25, size=10):
 
 def statistics(*passes, warmup=None, **costs):
     ranks = [{"setup_s": 0.5, "warmup": warmup, "timed": timed} for timed in passes]
-    return statistics_of(
-        {"cell": {"batch_size": 10}, "timings": ranks, "costs": {"cpu_s": None, "other_cpu_s": 0, **costs}}
-    )
+    return statistics_of(made_up_record(ranks, costs={"cpu_s": None, "other_cpu_s": 0, **costs}))
 
 
 def test_the_sustained_speed_pays_for_the_first_batch_and_the_papers_does_not():
@@ -58,7 +56,7 @@ def test_a_repetition_is_its_mean_pass_and_leaves_out_those_that_do_not_count():
 
     passes = [made(1, 900), made(30, 10, counted=False, disturbance="suspended"), made(3, 300)]
     rank = {"setup_s": 0.5, "warmup": None, "timed": passes[0]["ranks"][0]}
-    record = {"cell": {"batch_size": 10}, "timings": [rank], "passes": passes}
+    record = made_up_record([rank], passes=passes)
     found = statistics_of(record)
     assert [found[name] for name in ("samples", "timed_s", "total_s", "samples_per_s")] == [10, 2, 2.5, 5]
     assert (found["yardstick_per_s"], found["pass_deviation"]) == pytest.approx((450, 0))

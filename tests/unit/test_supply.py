@@ -3,7 +3,7 @@
 import itertools
 
 import pytest
-from tables import made_up
+from tables import made_up, made_up_record
 
 from loaderbench.advise.choice import candidates_of
 from loaderbench.advise.supply import Supply
@@ -40,11 +40,11 @@ def timed_epoch(batches, workers, load_s, step_s, ready=0, start_s=0.02):
 
 def advised(batches, workers, load_s, consumer, ready=0):
     timed = timed_epoch(batches, workers, load_s, STEP_S * (consumer != "none"), ready)
-    record = {
-        "cell": {"batch_size": BATCH},
-        "timings": [{"setup_s": 0, "warmup": None, "timed": timed}],
-        "costs": {"cpu_s": batches * load_s, "other_cpu_s": 0},
-    }
+    record = made_up_record(
+        [{"setup_s": 0, "warmup": None, "timed": timed}],
+        cell={"batch_size": BATCH},
+        costs={"cpu_s": batches * load_s, "other_cpu_s": 0},
+    )
     settings = {
         "library": "pytorch",
         "workers": workers,

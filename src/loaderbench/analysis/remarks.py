@@ -14,7 +14,7 @@ SHORTEST_NOTABLE_SETUP_S = 0.25
 def remarks_on(record: Record, statistics: dict[str, Any]) -> str:
     epoch_s = record["checks"]["epoch_samples"] / statistics["samples_per_s"]
     has_long_setup = statistics["setup_s"] > max(epoch_s / 2, SHORTEST_NOTABLE_SETUP_S)
-    return joined([FIXED_PARTS] * bool(record["checks"].get("fixed_parts")) + [LONG_SETUP] * has_long_setup)
+    return joined([FIXED_PARTS] * bool(record["checks"]["fixed_parts"]) + [LONG_SETUP] * has_long_setup)
 
 
 def unchecked_by_transform(unchecked: object) -> str:

@@ -52,8 +52,7 @@ class Source:
     split: str = ""  # of an archive, as the config has it
     needs_download: bool = False
     witness: str = ""  # tells its files from others that give the same key, if there can be such
-    # Whether ingest re-encodes: "jpeg" or "". An earlier release's plan has None, and may come to "unknown".
-    store_format: str | None = None
+    store_format: str = ""  # "jpeg" if the ingest re-encodes; "unknown" if an earlier release may have
 
 
 @dataclass(frozen=True, kw_only=True)

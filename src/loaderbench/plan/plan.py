@@ -17,6 +17,7 @@ from loaderbench.errors import UserError
 from loaderbench.files import atomic_path, read_json
 from loaderbench.plan.adapters import Adapter
 from loaderbench.plan.layout import SAMPLES, Results, marker
+from loaderbench.plan.stored.upgrade import upgrade_plan
 
 FORMAT_VERSION = 2
 
@@ -33,9 +34,9 @@ class PlannedCell(BaseModel):
     ceilings: dict[str, list[str]] = {}  # the same for `read` and `decode`
     control: str | None = None  # a second record in a run of one repetition, which only shows the noise
     # The versions that its records were, or will be, measured by.
-    method: int = 1
-    adapter_version: int = 1  # which also counts the changes to the locks that the cell uses
-    outdated: bool = False  # whether either was below the current one, or a revision concerns its records
+    method: int
+    adapter_version: int  # which also counts the changes to the locks that the cell uses
+    outdated: bool  # whether either was below the current one, or a revision concerns its records
 
     def files(self, results: Results) -> list[Path]:
         """Return the paths of its records and ceilings, but not of its control."""
@@ -44,7 +45,7 @@ class PlannedCell(BaseModel):
 
 
 class Plan(BaseModel):
-    """Everything that a job needs to know. A new field needs a default, so that stored plans still open."""
+    """Everything that a job needs to know. `stored/upgrade.py` supplies what an earlier plan lacks."""
 
     format_version: int = FORMAT_VERSION
     release: str  # of loaderbench
@@ -56,22 +57,24 @@ class Plan(BaseModel):
     figures: dict[str, Figure]  # those requested, and any others of the config that are drawn and whole
     cells: list[PlannedCell]  # those requested, and any others of the config that have records
     pending: list[str] = []  # the records that this run makes
-    thread_limits: dict[str, str] = {}  # the user's variables, which the loaders inherit
-    variables: dict[str, str] = {}  # the same, of those that tune a library
-    changed: list[str] = []  # the user's files and variables that made records stale
-    edited: list[str] = []  # the parts of loaderbench whose source has changed without a new version
-    expects_gpu: bool = False  # whether the timed jobs are known to get one
+    thread_limits: dict[str, str]  # the user's variables, which the loaders inherit
+    variables: dict[str, str]  # the same, of those that tune a library
+    changed: list[str]  # the user's files and variables that made records stale
+    edited: list[str]  # the parts of loaderbench whose source has changed without a new version
+    expects_gpu: bool  # whether the timed jobs are known to get one
     _moved_to: Path | None = None
 
     @classmethod
     def load(cls, path: Path) -> Self:
         """Read a plan, and refuse one that is damaged or of a later format."""
         try:
-            if (version := read_json(path)["format_version"]) > FORMAT_VERSION:
+            stored = read_json(path)
+            version = stored["format_version"]
+            if version > FORMAT_VERSION:
                 raise UserError(f"{path} has format {version}. Upgrade loaderbench to read it.")
-            plan = cls.model_validate_json(path.read_bytes())
+            plan = cls.model_validate(upgrade_plan(stored, path.parent))
             plan._check_names()
-        except (ValueError, KeyError, TypeError, RecursionError):
+        except (ValueError, KeyError, TypeError, AttributeError, RecursionError):
             raise UserError(f"{path} is damaged. Copy it again, or repeat the run's command.") from None
         return plan
 

@@ -46,8 +46,8 @@ def draw(plan: Plan, name: str, rows: pd.DataFrame, epochs: pd.DataFrame) -> Non
         for suffix in ("png", "pdf"):
             with atomic_path(plan.results.figure(name, suffix)) as partial:
                 drawing.figure.savefig(partial, format=suffix)
-    versions = drawing.plotted[list(VERSIONS)] if rows["outdated"].any() else {}
-    table = for_csv(drawing.plotted.drop(columns=list(VERSIONS))).assign(**versions)
+    versions = drawing.plotted[VERSIONS] if rows["outdated"].any() else {}
+    table = for_csv(drawing.plotted.drop(columns=VERSIONS)).assign(**versions)
     if name == plan.figures[name].experiment and CHANGE in table:  # scripts count on the others' places
         table[CHANGE] = table.pop(CHANGE)
     write_csv(table, plan.results.figure(name, "csv"))

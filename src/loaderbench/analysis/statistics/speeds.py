@@ -7,7 +7,7 @@ from statistics import fmean, median, stdev
 from typing import Any
 
 from loaderbench.analysis.statistics.feeding import BusyShare
-from loaderbench.records import Pass, RankTimings, Record, TimedPass
+from loaderbench.records import Pass, RankTimings, Record, TimedPass, seconds_of
 from loaderbench.worker.task import WARMUP_BATCHES
 
 COUNTS = ("samples", "bytes_fetched", "requests", "setup_bytes_fetched")
@@ -15,7 +15,7 @@ COUNTS = ("samples", "bytes_fetched", "requests", "setup_bytes_fetched")
 
 def statistics_of(record: Record) -> dict[str, Any]:
     """Return the figures of the record's mean pass."""
-    made = passes_of(record)
+    made = record["passes"]
     counted = [timed for timed in made if timed["counted"]]
     has_cpu = any(timed["costs"]["cpu_s"] for timed in counted)  # a short pass may take under one clock tick
     each = [
@@ -46,11 +46,11 @@ def statistics_of(record: Record) -> dict[str, Any]:
 
 def _yardstick_of(record: Record, passes: list[TimedPass]) -> tuple[dict[str, float], list[float]]:
     """Return the columns of the yardstick's mean speeds, and its speed as the loader felt it in each pass."""
-    seconds = [_seconds(timed["ranks"]) for timed in passes]
+    seconds = [seconds_of(timed["ranks"]) for timed in passes]
     if not (together := [speed for timed in passes if (speed := timed["yardstick_per_s"])]):
         return {}, [1] * len(passes)
     means = {"yardstick_per_s": fmean(together, seconds)}
-    if not (alone := [speed for timed in passes if (speed := timed.get("yardstick_alone_per_s"))]):
+    if not (alone := [speed for timed in passes if (speed := timed["yardstick_alone_per_s"])]):
         return means, together
     means["yardstick_alone_per_s"] = fmean(alone, seconds)
     job = _busy_cores(passes), record["machine"]["cores"], fmean(together) / fmean(alone)
@@ -71,36 +71,11 @@ def felt_yardstick(
 
 def _busy_cores(passes: list[TimedPass]) -> float:
     cpu_s = sum(timed["costs"]["cpu_s"] or 0 for timed in passes)
-    return cpu_s / sum(_seconds(timed["ranks"]) for timed in passes)
-
-
-def passes_of(record: Record) -> list[TimedPass]:
-    """Return a record's timed passes. One of method 1 has a single one, without dates of its own."""
-    if "passes" in record:
-        return record["passes"]
-    ranks, traffic = [rank["timed"] for rank in record["timings"]], record.get("traffic")
-    return [
-        TimedPass(
-            started_at="",
-            ended_at="",
-            ranks=ranks,
-            counted=True,
-            disturbance="",
-            yardstick_per_s=None,
-            other_cores=record["costs"]["other_cpu_s"] / _seconds(ranks),
-            costs=record["costs"],
-            traffic=traffic["epochs"] if traffic else None,
-        )
-    ]
+    return cpu_s / sum(seconds_of(timed["ranks"]) for timed in passes)
 
 
 def _mean(values: list[Any]) -> float | None:
     return fmean(present) if (present := [value for value in values if value is not None]) else None
-
-
-def _seconds(ranks: list[Pass]) -> float:
-    end = max(when for timed in ranks for when in (timed["start"], *timed["ended"][-1:]))
-    return end - min(timed["start"] for timed in ranks)
 
 
 def _statistics_of_pass(record: Record, one: TimedPass, *, has_cpu: bool) -> dict[str, Any]:
@@ -108,7 +83,7 @@ def _statistics_of_pass(record: Record, one: TimedPass, *, has_cpu: bool) -> dic
     passes, costs = one["ranks"], one["costs"]
     nonempty = [timed for timed in passes if timed["size"]]
     start = min(timed["start"] for timed in passes)
-    timed_s = _seconds(passes)
+    timed_s = seconds_of(passes)
     samples = sum(sum(timed["size"]) for timed in passes)
     setup_s = max(rank["setup_s"] for rank in ranks)
     consuming_s = fmean(sum(timed["ended"]) - sum(timed["arrived"]) for timed in passes)
@@ -168,19 +143,19 @@ def by_pass(record: Record) -> list[dict[str, Any]]:
             "pass": number,
             **{name: value for name, value in timed.items() if name not in ("ranks", "costs", "traffic")},
             "samples": (samples := sum(sum(rank["size"]) for rank in timed["ranks"])),
-            "timed_s": (seconds := _seconds(timed["ranks"])),
+            "timed_s": (seconds := seconds_of(timed["ranks"])),
             "samples_per_s": samples / seconds,
             "busy_cores": _busy_cores([timed]),
             "sliced": timed["yardstick_per_s"] is not None,
             "disturbed": bool(timed["disturbance"]),
         }
-        for number, timed in enumerate(passes_of(record), 1)
+        for number, timed in enumerate(record["passes"], 1)
     ]
 
 
 def by_epoch(record: Record) -> list[dict[str, Any]]:
     """Return a row for each epoch of the mean pass."""
-    passes = [_epochs_of(timed) for timed in passes_of(record) if timed["counted"]]
+    passes = [_epochs_of(timed) for timed in record["passes"] if timed["counted"]]
     rows = []
     for alike in zip_longest(*passes):  # a time limit may end some passes an epoch sooner
         present = list(filter(None, alike))

@@ -23,7 +23,7 @@ def measured_ceilings(plan: Plan) -> dict[str, dict[str, Any]]:
     """Return a row for each measured repetition of the plan's ceilings, by its key."""
     paths = {key: plan.results.ceiling(key) for key in sorted(plan.by_ceiling)}
     stored = {key: read_ceiling(path) for key, path in paths.items() if path.exists()}
-    return {key: {"method": 1, **ceiling, **ceiling["machine"]} for key, ceiling in stored.items()}
+    return {key: {**ceiling, **ceiling["machine"]} for key, ceiling in stored.items()}
 
 
 def steady_ceilings(ceilings: dict[str, dict[str, Any]], measurements: pd.DataFrame) -> None:

@@ -5,17 +5,19 @@ from pathlib import Path
 
 import pandas as pd
 
+from loaderbench.analysis.statistics.noise import modelled_deviations
 from loaderbench.analysis.tables import raw_tables
 from loaderbench.analysis.tables.csv_files import read_csv
-from loaderbench.config.cells import AXES
+from loaderbench.config.cells import Cell
 from loaderbench.config.figures import Figure
 from loaderbench.errors import UserError
-from loaderbench.plan.stored.reencoded import read_results_plan
+from loaderbench.plan.plan import Plan
+from loaderbench.plan.stored.upgrade import upgrade_measurements
 
 
 class ResultsFolder:
     def __init__(self, path: Path) -> None:
-        self.path, self.plan = path, read_results_plan(path)
+        self.path, self.plan = path, Plan.from_folder(path)
         self._table = path / "measurements.csv"
         planned = (key for cell in self.plan.cells for key in cell.records)
         present = {key for key in planned if self.plan.results.record(key).exists()}
@@ -50,9 +52,10 @@ def read_epochs(path: Path) -> pd.DataFrame:
 
 
 def read_measurements(path: Path) -> pd.DataFrame:
-    required_axes = [axis for axis in AXES if axis not in raw_tables.column_defaults()]
+    required_axes = [axis for axis, field in Cell.model_fields.items() if field.is_required()]
     rows = read_csv(path, [*required_axes, "status", "samples_per_s", "experiments"])
     try:
-        return raw_tables.with_every_column(rows)
+        rows = raw_tables.with_every_column(upgrade_measurements(rows))
+        return rows if rows["deviation"].notna().any() else rows.assign(deviation=modelled_deviations(rows))
     except (ValueError, TypeError) as error:
         raise UserError(f"{path} is not as loaderbench wrote it: {error}. Copy it again.") from None

@@ -13,7 +13,7 @@ from loaderbench.analysis.statistics.speeds import by_epoch, by_pass, opening_ti
 from loaderbench.analysis.tables.ceilings import ceiling_columns, measured_ceilings, steady_ceilings
 from loaderbench.analysis.tables.machines import name_machines
 from loaderbench.analysis.tables.versions import VERSIONS
-from loaderbench.config.cells import AXES, Cell, is_emulated_consumer
+from loaderbench.config.cells import AXES, is_emulated_consumer
 from loaderbench.plan.plan import Plan, PlannedCell
 from loaderbench.plan.reuse.attempts import earlier_attempts
 from loaderbench.plan.stored.results import deriving_from, read_record, read_stored
@@ -42,8 +42,7 @@ COUNTS = [
     *("dataset_samples", "epoch_samples", "repeated", "dropped", "idle_workers", "cores", "gpus"),
     *("passes", "disturbed_passes", "failed_attempts", "store_size"),
 ]
-# The values that a row of method 1 implies, apart from those that are empty.
-ONE_WHOLE_PASS = {"passes": 1, "disturbed_passes": 0, "disturbed": False, "sliced": False}
+NUMBERS = ["max_seconds", "samples_per_s", STEADY, *TURN, "pass_deviation", "deviation", "resume_s"]
 PASS_COLUMNS = [
     *(*AXES, "repetition", "pass", "started_at", "ended_at", "samples", "timed_s", "samples_per_s"),
     *("yardstick_per_s", STEADY, "sliced", "disturbed", "disturbance", "counted", "other_cores"),
@@ -68,7 +67,7 @@ def measurements(plan: Plan, cells: list[PlannedCell] | None = None) -> pd.DataF
     ceilings = measured_ceilings(plan)
     name_machines([*rows, *ceilings.values()])
 
-    frame = _typed(pd.DataFrame(rows))
+    frame = with_every_column(pd.DataFrame(rows))
     frame[STEADY] = steady_speeds(frame, frame.loc[[not row["is_control"] for row in rows]])
     frame["deviation"] = modelled_deviations(frame)
     frame = frame.loc[[not row["is_control"] for row in rows]]
@@ -127,38 +126,10 @@ def emulated_parts(plan: Plan, storage: str, consumer: str) -> list[str]:
 
 
 def with_every_column(rows: pd.DataFrame) -> pd.DataFrame:
-    """Complete a table of measurements, which an earlier release may have written."""
-    frame = _typed(rows)
-    if STEADY not in rows:
-        frame[STEADY] = steady_speeds(frame).where(frame["status"] == "ok")
-    return frame if "deviation" in rows else frame.assign(deviation=modelled_deviations(frame))
-
-
-def _typed(rows: pd.DataFrame) -> pd.DataFrame:
-    frame = with_defaults(rows).reindex(columns=COLUMNS).astype(dict.fromkeys(ONE_WHOLE_PASS, object))
-    for column, value in ONE_WHOLE_PASS.items():
-        frame.loc[frame[column].isna() & (frame["status"] == "ok"), column] = value
-    numbers = (
-        "max_seconds",
-        "samples_per_s",
-        STEADY,
-        *TURN,
-        "pass_deviation",
-        "deviation",
-        "resume_s",
-    )
-    types = dict.fromkeys(COUNTS, "Int64") | dict.fromkeys(numbers, float)
-    return frame.astype(types | {"method": int, "adapter_version": int})
-
-
-def column_defaults() -> dict[str, Any]:
-    """Return the columns that an earlier release's table may lack, each with the value that it implies."""
-    axes = {axis: field.default for axis, field in Cell.model_fields.items() if not field.is_required()}
-    return axes | VERSIONS
-
-
-def with_defaults(table: pd.DataFrame) -> pd.DataFrame:
-    return table.assign(**{name: value for name, value in column_defaults().items() if name not in table})
+    """Give measurements all their columns, in order and with their types."""
+    types: dict[str, Any] = dict.fromkeys(COUNTS, "Int64") | dict.fromkeys(NUMBERS, float)
+    types |= {"method": int, "adapter_version": int, "disturbed": object, "sliced": object}
+    return rows.reindex(columns=COLUMNS).astype(types)
 
 
 def _row(key: str, record: Record) -> dict[str, Any]:
@@ -187,8 +158,8 @@ def _row(key: str, record: Record) -> dict[str, Any]:
     costs, row["resume_s"] = record["costs"], resumed and resumed["first_batch_s"]
     row.update(peak_pss_bytes=costs["peak_pss_bytes"], peak_shm_bytes=costs["peak_shm_bytes"])
     row.update(opening_s=" ".join(f"{when:.6f}" for when in opening_times(record["timings"][0])))
-    row.update(statistics_of(record), yardstick=record.get("yardstick"))
-    row.update(reused_code=record["run"].get("reused_code", False), remarks=remarks_on(record, row))
+    row.update(statistics_of(record), yardstick=record["yardstick"])
+    row.update(reused_code=record["run"]["reused_code"], remarks=remarks_on(record, row))
     # Without the compiler's time, its start is not the one that a user would see.
     return row | dict.fromkeys(("first_step_ratio", "opening_s") if row["reused_code"] else ())
 

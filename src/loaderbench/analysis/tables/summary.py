@@ -106,7 +106,7 @@ def summary(rows: pd.DataFrame, speed: str) -> pd.DataFrame:
     costs = rows.astype(dict.fromkeys(COSTS, float)).groupby(keys, dropna=False, sort=False)[COSTS].median()
     costs = costs.reset_index(drop=True).where(cells["status"] == "ok", axis=0)
     cells["standing"] = [standing.get(index, "") for index in cells.index]
-    return cells.drop(columns=list(VERSIONS)).assign(speed=speed).join([costs, cells[list(VERSIONS)]])
+    return cells.drop(columns=VERSIONS).assign(speed=speed).join([costs, cells[VERSIONS]])
 
 
 def comparisons(cells: pd.DataFrame) -> pd.DataFrame:

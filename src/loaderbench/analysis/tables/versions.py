@@ -4,8 +4,7 @@ import pandas as pd
 
 from loaderbench.config.cells import AXES
 
-# The values are those of a table that lacks the columns.
-VERSIONS = {"method": 1, "adapter_version": 1, "outdated": False}
+VERSIONS = ["method", "adapter_version", "outdated"]
 OUTDATED_NOTE = (
     "* marks an outdated cell, measured by an earlier method, adapter or lock; "
     "--config refresh=true measures it again"

@@ -15,6 +15,7 @@ from loaderbench.hints import either
 from loaderbench.logs import PROGRESS, printable
 from loaderbench.notes import read_note
 from loaderbench.plan import layout
+from loaderbench.plan.stored.upgrade import has_records_without_store_format
 
 logger = logging.getLogger(__name__)
 
@@ -138,7 +139,5 @@ def _fault_of(name: str, settings: Dataset, source: Source, *, was_compared: boo
 
 def _has_earlier_results(key: str) -> bool:
     """Tell whether a copy, or a record from before `store_format`, has outlived the samples of this key."""
-    if any(Path().glob(layout.COPY.format(key=f"{key}-*"))):
-        return True
-    records = (path.read_bytes() for path in Path("results").glob("*/records/*.json"))
-    return any(f'"{key}"'.encode() in record and b'"store_format"' not in record for record in records)
+    has_copies = any(Path().glob(layout.COPY.format(key=f"{key}-*")))
+    return has_copies or has_records_without_store_format(key)

@@ -10,7 +10,7 @@ from loaderbench.records import Ceiling, Record, Stored
 
 def is_revised(path: Path, stored: Stored) -> bool:
     """Tell whether a fault that was mended since may have touched the record or ceiling at `path`."""
-    later = range(stored.get("revision", 1) + 1, version_of(REVISION) + 1)
+    later = range(stored["revision"] + 1, version_of(REVISION) + 1)
     if stored["status"] != "ok" or not later:
         return False
     if "ceiling" in stored:
@@ -20,7 +20,7 @@ def is_revised(path: Path, stored: Stored) -> bool:
 
 def _record_before_2(record: Record) -> bool:
     """Revision 1 repaid stalls, saw no throttling, and ran the yardstick on all cores only."""
-    passes, storage = record.get("passes", []), record["storage"]["kind"]
+    passes, storage = record["passes"], record["storage"]["kind"]
     # The passes after a suspended start were abandoned, and name no cause.
     was_suspended = any(
         timed["disturbance"] == "suspended" or not (timed["counted"] or timed["disturbance"])

@@ -30,7 +30,7 @@ class Place(NamedTuple):
 
 def place_of(stored: Any) -> Place:
     device = (stored.get("run") or stored.get("settings") or {}).get("device", "auto")
-    return Place(_hardware(stored["machine"]), device, stored.get("gpu_expected"), "ceiling" in stored)
+    return Place(_hardware(stored["machine"]), device, stored["gpu_expected"], "ceiling" in stored)
 
 
 class Devices:
