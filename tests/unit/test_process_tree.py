@@ -9,7 +9,7 @@ import pytest
 
 from loaderbench.harness.timing import memory
 from loaderbench.system import proctree
-from loaderbench.worker import child
+from loaderbench.worker import protocol
 
 SCRIPT = """
 import os, subprocess, sys
@@ -72,4 +72,4 @@ def test_forked_ranks_read_as_much_memory_as_if_each_had_started_alone(ranks):
 
 
 def test_a_task_names_nothing_that_differs_between_pythons(tmp_path):
-    assert b"pathlib" not in child.pack(tmp_path, [tmp_path / "samples"])
+    assert b"pathlib" not in protocol.pack([tmp_path / "samples"])

@@ -209,9 +209,9 @@ def test_a_resume_that_was_suspended_is_made_again_or_has_no_time(machine, monke
         machine.make_pass(monitor, wait_s := next(waits_s))
         return [PieceReport([], b"", began, wait_s)]
 
-    monkeypatch.setattr(repetition, "_start_ranks", start_ranks)
+    monkeypatch.setattr(repetition, "_run_ranks", start_ranks)
     resume = partial(
-        repetition._run_piece, None, DataLocation(""), monitor, SimpleNamespace(saved_states=[b""])
+        repetition._run_piece, None, SimpleNamespace(saved_states=[b""]), DataLocation(""), monitor
     )
     if suspensions > MOST_REMADE:
         with pytest.raises(CellError, match="suspended while it resumed"):

@@ -3,9 +3,7 @@
 import contextlib
 import os
 import re
-import signal
 import socket
-import subprocess
 from collections.abc import Iterator
 from dataclasses import asdict, dataclass
 from pathlib import Path
@@ -17,14 +15,15 @@ from loaderbench.advise.script import Script, Store
 from loaderbench.errors import UserError
 from loaderbench.files import digest, write_json
 from loaderbench.harness.install.addons import addon_folders
+from loaderbench.harness.launch.launcher import Launcher
 from loaderbench.jobs.rules.measure import serve
 from loaderbench.libraries.shared.locations import credential_variables
 from loaderbench.notes import read_note
 from loaderbench.plan.layout import Results
 from loaderbench.plan.plan import Plan, PlannedCell
 from loaderbench.records import CellError
-from loaderbench.system.proctree import die_with_parent
 from loaderbench.system.scratch import scratch_folder
+from loaderbench.worker.task import ScriptTask
 
 EPOCHS = 3  # as the script makes them; the first starts the workers
 LATER_EPOCH = re.compile(r"Epoch [23]: (\d+) samples in ([\d.]+) s")
@@ -73,10 +72,13 @@ def run_trial(script: Script, plan: Plan, planned: PlannedCell, samples: int, ti
                 *["avif"] * sample.about.has_avif,
             ]
             variables["PYTHONPATH"] = os.pathsep.join(map(str, addon_folders(needed, adapter.environment)))
-            _run([str(adapter.interpreter()), *_launcher(ranks), str(sample.path)], variables, log, timeout_s)
-    except subprocess.TimeoutExpired:
-        return Trial(problem=f"A trial of it did not end within {timeout_s:.0f} s. See {log}.")
+            python = adapter.interpreter()
+            task = ScriptTask([str(python), *_torchrun(ranks), str(sample.path)], Path.cwd(), variables)
+            log.unlink(missing_ok=True)
+            Launcher(python, log, timeout_s).run("script", task)
     except (CellError, UserError) as error:
+        if isinstance(error, CellError) and error.status == "timeout":
+            return Trial(problem=f"A trial of it did not end within {timeout_s:.0f} s. See {log}.")
         cause = error.reason if isinstance(error, CellError) else str(error)
         return Trial(problem=f"It could not be tried: {cause}")
     epochs = LATER_EPOCH.findall(log.read_text("utf-8", "replace"))
@@ -100,31 +102,12 @@ def _note_of_trial(results: Results) -> Path:
     return results.folder / "rounds" / "trial.json"
 
 
-def _launcher(ranks: int) -> list[str]:
+def _torchrun(ranks: int) -> list[str]:
     if ranks == 1:
         return []
     with socket.create_server(("127.0.0.1", 0)) as probe:
         address = "--master-addr=127.0.0.1", f"--master-port={probe.getsockname()[1]}"
     return ["-m", "torch.distributed.run", f"--nproc-per-node={ranks}", *address]
-
-
-def _run(command: list[str], variables: dict[str, str], log: Path, timeout_s: float) -> None:
-    with scratch_folder() as temporary, log.open("w") as output:
-        private = {"TMPDIR": str(temporary), "GLOO_SOCKET_IFNAME": "lo"}
-        process = subprocess.Popen(
-            command,
-            env=variables | private,
-            stdout=output,
-            stderr=output,
-            start_new_session=True,
-            preexec_fn=die_with_parent,
-        )
-        try:
-            process.wait(timeout_s)
-        finally:
-            with contextlib.suppress(ProcessLookupError):
-                os.killpg(process.pid, signal.SIGKILL)
-            process.wait()
 
 
 @contextlib.contextmanager

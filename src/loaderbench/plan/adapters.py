@@ -16,13 +16,13 @@ from loaderbench.errors import UserError, error_context
 from loaderbench.files import PACKAGE, code_digest, digest, read_json, user_path, write_json
 from loaderbench.harness.install.cache import cache_dir, cache_lock
 from loaderbench.harness.install.environments import Environment, is_local
-from loaderbench.harness.launch.processes import run_in_library
+from loaderbench.harness.launch.launcher import Launcher
 from loaderbench.notes import read_note
 from loaderbench.plan.history import versions
 from loaderbench.plan.reuse.dependencies import file_digests, portable_path
 from loaderbench.records import CellError
-from loaderbench.worker.child import AdapterCode
 from loaderbench.worker.describe import Declaration, describe
+from loaderbench.worker.protocol import AdapterCode
 
 BASE_LOCK = "base"
 NOT_ASKED = "its environment is not built yet"
@@ -176,9 +176,7 @@ def _ask_plugin(
     if not (may_build or environment.is_ready()):
         raise CellError("unavailable", NOT_ASKED)
     with cache_lock(cached.with_suffix(".lock")):
-        log, module, imported = cached.with_suffix(".log"), "loaderbench.worker.describe", dict[str, str]()
-        [declared] = run_in_library(
-            environment.ensure(), code, module, code, log=log, timeout_s=timeout_s, imported=imported
-        )
-        write_json(cached, {"declared": declared, "imported": imported})
+        launcher = Launcher(environment.ensure(), cached.with_suffix(".log"), timeout_s, code)
+        [declared] = launcher.run("describe", code)
+        write_json(cached, {"declared": declared, "imported": launcher.imported})
     return Declaration(**read_json(cached)["declared"])

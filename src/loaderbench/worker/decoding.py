@@ -1,6 +1,5 @@
 """Measure the decoding ceiling in a library's process: the transform alone, from memory, on every core."""
 
-import importlib
 import itertools
 import sys
 import time
@@ -11,7 +10,7 @@ from loaderbench.system.gate import PassGate, Span
 from loaderbench.system.heartbeat import Heartbeat, Phase
 from loaderbench.system.limits import usable_cores
 from loaderbench.worker.barrier import RankBarrier
-from loaderbench.worker.child import Job, receive, supervise
+from loaderbench.worker.protocol import Job
 from loaderbench.worker.task import DecodingTask
 
 PASS_S = 0.7
@@ -54,9 +53,3 @@ def decode(scratch: Path, work: DecodingTask, barrier: RankBarrier, core: int) -
 def job(scratch: Path, work: DecodingTask) -> Job:
     barrier = RankBarrier(usable_cores())
     return Job(lambda core: decode(scratch, work, barrier, core), usable_cores())
-
-
-if __name__ == "__main__":
-    scratch, arguments = receive()
-    importlib.import_module("torch")  # once, and not in each process
-    supervise(scratch, *job(scratch, arguments))

@@ -1,4 +1,4 @@
-"""What an adapter declares. Run as a module, it answers from a plugin's own environment."""
+"""Find what an adapter declares. For a plugin, this runs as a job in the plugin's own environment."""
 
 import dataclasses
 import inspect
@@ -10,7 +10,7 @@ from typing import Any
 from loaderbench.api import Library
 from loaderbench.errors import UserError, did_you_mean
 from loaderbench.files import file_digest, python_files
-from loaderbench.worker.child import AdapterCode, receive, supervise
+from loaderbench.worker.protocol import AdapterCode, Job
 
 RESUME, NO_STATE = "resume=true", "its loader has no way to save its place in an epoch"
 TRUTH = {"true": True, "yes": True, "on": True, "false": False, "no": False, "off": False}
@@ -134,6 +134,5 @@ def _convert(value: Any, hint: Any) -> Any:
     return hint(str(value)) if hint in (int, float, str) else value
 
 
-if __name__ == "__main__":
-    scratch, task = receive()
-    supervise(scratch, lambda _: dataclasses.asdict(describe(task)))
+def job(scratch: Path, code: AdapterCode) -> Job:
+    return Job(lambda _: dataclasses.asdict(describe(code)))

@@ -1,9 +1,11 @@
-"""Choose the device. Run as a module, this tries the choice in a library's environment."""
+"""Choose the device. Run as a job, this tries the choice in a library's environment."""
+
+from pathlib import Path
 
 from loaderbench.errors import UserError
 from loaderbench.hints import either, setting
 from loaderbench.system.machine import visible_gpus
-from loaderbench.worker.child import receive, supervise
+from loaderbench.worker.protocol import Job
 
 
 def older_torch() -> str:
@@ -40,6 +42,5 @@ def resolve_device(wanted: str) -> str:
     return "cpu"
 
 
-if __name__ == "__main__":
-    scratch, wanted = receive()
-    supervise(scratch, lambda _: resolve_device(wanted))
+def job(scratch: Path, wanted: str) -> Job:
+    return Job(lambda _: resolve_device(wanted))

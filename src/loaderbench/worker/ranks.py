@@ -20,8 +20,8 @@ from loaderbench.system.gate import PassGate, Span
 from loaderbench.system.heartbeat import Heartbeat, Phase
 from loaderbench.system.refusals import note_refusals
 from loaderbench.worker.barrier import RankBarrier
-from loaderbench.worker.child import COMPILED, Job, receive, supervise, track_spawned_process
 from loaderbench.worker.device import resolve_device
+from loaderbench.worker.protocol import COMPILED, Job
 from loaderbench.worker.task import MeasureTask, PieceReport, RankReport, resolve_consumer
 
 IDLE_S, LONGEST_IDLE_WAIT_S = 0.1, 30
@@ -208,10 +208,3 @@ def _versions(library: Library) -> dict[str, str]:
 
 def job(scratch: Path, task: MeasureTask) -> Job:
     return Job(partial(run_rank, scratch, task, RankBarrier(task.ranks)), task.ranks)
-
-
-if __name__ == "__mp_main__":
-    track_spawned_process()
-elif __name__ == "__main__":
-    scratch, task = receive()
-    supervise(scratch, *job(scratch, task))

@@ -9,13 +9,28 @@ from typing import Any, NamedTuple, Self, TypeVar
 
 from loaderbench.api import S3Access, Step, Task, Tuning
 from loaderbench.records import Pass, RankFacts
-from loaderbench.worker.child import AdapterCode
+from loaderbench.worker.protocol import AdapterCode
 
 S = TypeVar("S")
 WARMUP_BATCHES = 11
 FIRST_ROWS = 8  # of a worker, whose draws are compared with another's
 # Milliseconds per sample: ResNet-50 in MLPerf Storage, scaled linearly from its batches of 400.
 ACCELERATORS = {"a100": 1.0875, "h100": 0.56}
+
+
+class WritingTask(NamedTuple):
+    code: AdapterCode
+    source: Path  # the samples' folder
+    folder: Path
+    task: Task
+    uses_remote_writer: bool
+    addons: tuple[Path, ...]
+
+
+class ScriptTask(NamedTuple):
+    command: list[str]
+    folder: Path
+    variables: dict[str, str]
 
 
 class DecodingTask(NamedTuple):

@@ -7,7 +7,8 @@ from pathlib import Path
 from loaderbench.api import Sample, Task
 from loaderbench.samples import StoredSamples
 from loaderbench.system.heartbeat import Heartbeat, Phase
-from loaderbench.worker.child import AdapterCode, Job, receive, supervise
+from loaderbench.worker.protocol import Job
+from loaderbench.worker.task import WritingTask
 
 
 class WatchedSamples(StoredSamples):
@@ -22,31 +23,18 @@ class WatchedSamples(StoredSamples):
         return super().__getitem__(id)
 
 
-def write_format(
-    scratch: Path,
-    code: AdapterCode,
-    source: Path,
-    folder: Path,
-    task: Task,
-    uses_remote_writer: bool,
-    addons: tuple[Path, ...],
-) -> float:
-    """Write the format into `folder`, and return the seconds that it took."""
-    sys.path += map(str, addons)
+def write_format(scratch: Path, work: WritingTask) -> float:
+    """Write the copy, and return the seconds that it took."""
+    sys.path += map(str, work.addons)
     heartbeat = Heartbeat(scratch)
-    library, samples = code.load(), WatchedSamples(source, task, heartbeat)
-    if uses_remote_writer and library.remote_writer:
+    library, samples = work.code.load(), WatchedSamples(work.source, work.task, heartbeat)
+    if work.uses_remote_writer and library.remote_writer:
         library = library.remote_writer()
     heartbeat.beat(Phase.CONVERSION)
     start = time.monotonic()
-    library.write(samples, folder)
+    library.write(samples, work.folder)
     return time.monotonic() - start
 
 
-def job(scratch: Path, arguments: tuple[AdapterCode, Path, Path, Task, bool, tuple[Path, ...]]) -> Job:
-    return Job(lambda _: write_format(scratch, *arguments))
-
-
-if __name__ == "__main__":
-    scratch, arguments = receive()
-    supervise(scratch, *job(scratch, arguments))
+def job(scratch: Path, work: WritingTask) -> Job:
+    return Job(lambda _: write_format(scratch, work))

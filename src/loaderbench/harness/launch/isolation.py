@@ -5,7 +5,7 @@ from pathlib import Path
 
 from loaderbench.files import PACKAGE
 from loaderbench.system.limits import usable_cores
-from loaderbench.worker.child import PLUGIN_MODULE, AdapterCode
+from loaderbench.worker.protocol import PLUGIN_MODULE, AdapterCode
 
 LONGEST_SCRATCH = 64
 NUMBA_THREADS = "NUMBA_NUM_THREADS"  # Numba refuses more threads than this, which it reads on import

@@ -1,7 +1,7 @@
 """Keep credentials out of logs and records, whatever a library prints."""
 
 import contextlib
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 from loaderbench.records import CellError
@@ -12,7 +12,8 @@ PIECE = 20
 
 
 @contextlib.contextmanager
-def redacted(secrets: list[str], log: Path) -> Iterator[None]:
+def redacted(credentials: Iterable[str | None], log: Path) -> Iterator[None]:
+    secrets = list(filter(None, credentials))
     pieces = [secret[at : at + PIECE] for secret in secrets for at in range(0, len(secret) - PIECE, PIECE)]
 
     def hide(text: str) -> str:

@@ -1,6 +1,7 @@
-"""Keep a server for each library while a run lasts, so that its jobs need not each import torch.
+"""Start and stop the servers that fork each job's processes in a library's environment.
 
-A job is forked from the server into the server's scratch folder, which is put back as it was afterwards.
+A local run keeps one server for each library, so that its jobs need not each import torch. A kept server's
+scratch folder is put back as it was after each job. Any other job, as on a cluster, has a server to itself.
 """
 
 import contextlib
@@ -9,20 +10,20 @@ import shutil
 import signal
 import socket
 import subprocess
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass
 from multiprocessing.connection import Connection
 from pathlib import Path
-from typing import Any
+from typing import NamedTuple, Self
 
 from loaderbench.files import digest, read_json, remove, write_json
 from loaderbench.harness.launch.isolation import isolated_variables, needs_shorter_temporary_folder
 from loaderbench.system import proctree
-from loaderbench.system.heartbeat import Heartbeat, Phase
 from loaderbench.system.imports import JOURNAL
 from loaderbench.system.limits import Memory
 from loaderbench.system.scratch import new_scratch, remove_scratch, remove_shared_memory
-from loaderbench.worker.child import COMPILED, AdapterCode, Preload, ServerTask, pack
+from loaderbench.worker import protocol
+from loaderbench.worker.protocol import AdapterCode, JobRequest, Preload, ServerSettings
 
 RUN_VARIABLE = "LOADERBENCH_SERVERS_END_WITH"  # a pid
 NOTES = Path("results", ".servers")
@@ -31,31 +32,38 @@ PRISTINE, SOCKET = "pristine", "socket"
 LEAST_AVAILABLE_SHARE = 0.6
 
 
-@dataclass(frozen=True)
-class LibraryProcess:
-    """The supervisor of a job's processes."""
-
-    pid: int
-    scratch: Path
-    poll: Callable[[], int | None]  # returns the job's exit status, once it has one
+class ServerCommand(NamedTuple):
+    python: Path
+    code: AdapterCode
+    variables: dict[str, str]
 
 
-@dataclass(frozen=True)
-class _Server:
-    note: Path
+@dataclass
+class LibraryServer:
     pid: int
     folders: list[Path]  # its scratch folder, and its TMPDIR if that lies elsewhere
+    note: Path | None  # the file through which later jobs find a kept server
+    process: subprocess.Popen[bytes] | None = None  # only in the job that started it
+
+    @classmethod
+    def read(cls, note: Path) -> Self:
+        content = read_json(note)
+        return cls(content["pid"], list(map(Path, content["folders"])), note)
 
     @property
     def scratch(self) -> Path:
         return self.folders[0]
 
     def stop(self) -> None:
-        self.note.unlink(missing_ok=True)
+        if self.note:
+            self.note.unlink(missing_ok=True)
         if proctree.works_in(self.pid, self.scratch):  # or the pid is another's by now
             proctree.kill_descendants(self.pid)
             proctree.send([self.pid], signal.SIGKILL)
             proctree.wait_for_exit(self.pid)
+        if self.process:
+            self.process.kill()
+            self.process.wait()
         for folder in self.folders:
             remove_scratch(folder)
 
@@ -68,7 +76,7 @@ class _Server:
 
     def restore_state(self) -> None:
         remove_shared_memory(self.scratch)
-        kept = {"home", "path", "tmp", PRISTINE, SOCKET, COMPILED}
+        kept = {"home", "path", "tmp", PRISTINE, SOCKET, protocol.COMPILED}
         for path in self.scratch.iterdir():
             if path.name not in kept:
                 remove(path)
@@ -79,7 +87,38 @@ class _Server:
         shutil.copy(self.scratch / PRISTINE / JOURNAL, self.scratch)
 
     def _private_folders(self) -> dict[str, Path]:
-        return {"home": self.scratch / "home", "tmp": (self.folders[1:] or [self.scratch / "tmp"])[0]}
+        temporary = self.folders[1] if len(self.folders) > 1 else self.scratch / "tmp"
+        return {"home": self.scratch / "home", "tmp": temporary}
+
+
+class RunningJob:
+    """Hands a job to a server once that is ready, and learns how the job ended."""
+
+    def __init__(self, server: LibraryServer, request: JobRequest) -> None:
+        self.pid, self.scratch = server.pid, server.scratch  # the job's processes are all below this pid
+        self._server, self._request = server, request
+        with _socket(server.scratch) as (client, address):
+            with contextlib.suppress(ConnectionRefusedError):  # `poll` will say how it died
+                client.connect(address)
+            self._connection = Connection(client.detach())
+
+    def poll(self) -> int | None:
+        """Return the job's exit status, once it has one."""
+        server = self._server
+        with contextlib.suppress(EOFError, ConnectionError):
+            is_alive = proctree.is_alive(server.pid)
+            if self._connection.poll():
+                answer: str | int = self._connection.recv()
+                if isinstance(answer, int):
+                    return answer
+                if server.note and server.process:  # a kept server that has just finished importing
+                    server.save_state()
+                self._connection.send_bytes(protocol.pack(self._request))
+                return None
+            if is_alive:  # a worker that outlives the server would hold the connection open
+                return None
+        status = server.process.wait() if server.process else None
+        return status or -signal.SIGKILL
 
 
 def keep_for_this_run() -> None:
@@ -88,68 +127,48 @@ def keep_for_this_run() -> None:
     os.environ[RUN_VARIABLE] = str(os.getpid())
 
 
-def are_kept() -> bool:
-    return RUN_VARIABLE in os.environ
-
-
 def stop_all() -> None:
-    if are_kept():  # or they are those of the run that holds the folder
+    if RUN_VARIABLE in os.environ:  # or they are those of the run that holds the folder
         for note in NOTES.glob("*.json"):
-            _read(note).stop()
+            LibraryServer.read(note).stop()
         remove(NOTES)
 
 
 @contextlib.contextmanager
-def forked(
-    name: str, python: Path, code: AdapterCode, module: str, task: Any, log: Path, variables: dict[str, str]
-) -> Iterator[LibraryProcess]:
-    """Run a module's `job` in the named server. After any failure the next job gets a new server."""
-    note, process = NOTES / f"{digest(name, str(python), repr(code), variables)}.json", None
-    if note.exists() and not proctree.is_alive((server := _read(note)).pid):
-        server.stop()
-    if not note.exists():
-        server, process = _start(note, python, code, log, variables)
-
-    def poll() -> int | None:
-        try:
-            if proctree.is_alive(server.pid) and not connection.poll():
-                return None
-            if not connection.poll():  # a worker that outlives the server holds its end open
-                raise EOFError
-            if isinstance(answer := connection.recv(), int):
-                return answer
-            if process:  # it has just finished importing
-                server.save_state()
-                if Preload(answer) == Preload.LIBRARY:
-                    (server.scratch / COMPILED).mkdir()
-            connection.send_bytes(pack(server.scratch, (module, task, log.absolute())))
-            return None
-        except (EOFError, ConnectionError):
-            return (process and process.wait()) or -signal.SIGKILL
-
+def server_for_job(
+    command: ServerCommand, log: Path, name: str | None, preload: Preload
+) -> Iterator[LibraryServer]:
+    """Yield the run's server of that name, or else a new one that imports only `preload`."""
+    if name and RUN_VARIABLE in os.environ:
+        server = _kept_server(command, log, name)
+    else:
+        server = _start(command, log, preload, owner=os.getpid())
+    is_reusable = False  # after any failure the next job gets a new server
     try:
-        Heartbeat(server.scratch).beat(Phase.IMPORT)
-        with _socket(server.scratch) as (client, address):
-            with contextlib.suppress(ConnectionRefusedError):  # `poll` will say how it died
-                client.connect(address)
-            connection = Connection(client.detach())
-        yield LibraryProcess(server.pid, server.scratch, poll)
-        server.restore_state()
-    except BaseException:
+        yield server
+        if server.note:
+            server.restore_state()
+            memory = Memory()
+            is_reusable = memory.available() >= LEAST_AVAILABLE_SHARE * memory.total
+    finally:
+        if not is_reusable:
+            server.stop()
+
+
+def _kept_server(command: ServerCommand, log: Path, name: str) -> LibraryServer:
+    note = NOTES / f"{digest(name, str(command.python), repr(command.code), command.variables)}.json"
+    if note.exists():
+        server = LibraryServer.read(note)
+        if proctree.is_alive(server.pid):
+            return server
         server.stop()
-        raise
-    if (memory := Memory()).available() < LEAST_AVAILABLE_SHARE * memory.total:
-        server.stop()
+    server = _start(command, log, Preload.LIBRARY, owner=int(os.environ[RUN_VARIABLE]))
+    server.note = note
+    write_json(note, {"pid": server.pid, "folders": list(map(str, server.folders))})
+    return server
 
 
-def _read(note: Path) -> _Server:
-    content = read_json(note)
-    return _Server(note, content["pid"], list(map(Path, content["folders"])))
-
-
-def _start(
-    note: Path, python: Path, code: AdapterCode, log: Path, variables: dict[str, str]
-) -> tuple[_Server, subprocess.Popen[bytes]]:
+def _start(command: ServerCommand, log: Path, preload: Preload, owner: int) -> LibraryServer:
     """Start a server, and hand it the locks of its folders."""
     scratch, lock = new_scratch()
     locks, temporary = {scratch: lock}, None
@@ -158,10 +177,10 @@ def _start(
     with _socket(scratch) as (listener, address), log.open("ab") as output:
         listener.bind(address)
         listener.listen()
-        task = ServerTask(code, listener.fileno(), int(os.environ[RUN_VARIABLE]), list(locks))
+        settings = ServerSettings(command.code, preload, listener.fileno(), owner, list(locks))
         process = subprocess.Popen(
-            [python, "-m", "loaderbench.worker.server", Preload.LIBRARY.value],
-            env=isolated_variables(scratch, temporary, code) | variables,
+            [command.python, "-m", protocol.SERVER_MODULE],
+            env=isolated_variables(scratch, temporary, command.code) | command.variables,
             cwd=scratch / "home",
             stdin=subprocess.PIPE,
             stdout=output,
@@ -172,11 +191,10 @@ def _start(
         )
     assert process.stdin
     with contextlib.suppress(BrokenPipeError), process.stdin:
-        process.stdin.write(pack(scratch, task))
+        process.stdin.write(protocol.pack(settings))
     for lock in locks.values():
         os.close(lock)
-    write_json(note, {"pid": process.pid, "folders": list(map(str, locks))})
-    return _read(note), process
+    return LibraryServer(process.pid, list(locks), None, process)
 
 
 @contextlib.contextmanager

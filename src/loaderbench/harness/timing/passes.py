@@ -7,8 +7,8 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from functools import partial
 
-from loaderbench.harness.launch.processes import POLL_S
-from loaderbench.harness.launch.servers import LibraryProcess
+from loaderbench.harness.launch.launcher import POLL_S
+from loaderbench.harness.launch.servers import RunningJob
 from loaderbench.harness.timing.disturbance import OTHER_LOAD, SUSPENDED, THROTTLED, Monitor, Reading
 from loaderbench.harness.timing.memory import MemoryWatch
 from loaderbench.harness.timing.slicing import LOADER_TURN_S, Idleness, Pauses, Slicer
@@ -90,9 +90,9 @@ class Conductor:
         self._before: Reading | None = None  # of the pass that is being made
         self._idle: list[bool] = []  # over the sliced passes
 
-    def __call__(self, process: LibraryProcess, phase: Phase, stalled_s: float) -> None:
+    def __call__(self, job: RunningJob, phase: Phase, stalled_s: float) -> None:
         if not self._root:
-            self._attach(process)
+            self._attach(job)
         deadline = time.monotonic() + POLL_S
         while time.monotonic() < deadline:
             if span := self._gate.last_span():
@@ -108,10 +108,10 @@ class Conductor:
         if not self._slicer:  # which lets a stopped loader go on after each turn
             self._monitor.look_for_stops(self._root)
 
-    def _attach(self, process: LibraryProcess) -> None:
-        self._root = process.pid
-        self._gate, self._idleness = PassGate(process.scratch), Idleness(process.pid)
-        self._monitor.parts["loader"] = partial(proctree.cpu_seconds, process.pid)
+    def _attach(self, job: RunningJob) -> None:
+        self._root = job.pid
+        self._gate, self._idleness = PassGate(job.scratch), Idleness(job.pid)
+        self._monitor.parts["loader"] = partial(proctree.cpu_seconds, job.pid)
         self._monitor.start_anew()
 
     def _decide(self, span: Span) -> None:

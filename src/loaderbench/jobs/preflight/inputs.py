@@ -7,11 +7,10 @@ from loaderbench.datasets import ingest, noise
 from loaderbench.datasets.size import Size
 from loaderbench.datasets.sources import OFFICIAL_SETS, read_listing, streamed_bytes
 from loaderbench.errors import UserError, error_context
-from loaderbench.harness.launch.processes import run_in_library
+from loaderbench.harness.launch.launcher import Launcher
 from loaderbench.plan.plan import Plan
 from loaderbench.records import CellError
 from loaderbench.system.machine import visible_gpus
-from loaderbench.worker.child import AdapterCode
 
 
 def check_buckets(plan: Plan) -> None:
@@ -69,7 +68,6 @@ def check_device(plan: Plan) -> None:
     environment = plan.adapters[plan.pending_cells()[0].cell.library].environment
     log = plan.results.log("device", wanted)
     try:
-        python = environment.ensure()
-        run_in_library(python, AdapterCode(), "loaderbench.worker.device", wanted, log=log, timeout_s=600)
+        Launcher(environment.ensure(), log, timeout_s=600).run("device", wanted)
     except CellError:
         return  # that library's own cells will say what is wrong with it

@@ -9,7 +9,7 @@ from typing import NamedTuple
 from loaderbench.datasets.ingest import read_summary
 from loaderbench.files import write_json
 from loaderbench.harness.install.addons import addon_folders
-from loaderbench.harness.launch.processes import run_in_library
+from loaderbench.harness.launch.launcher import Launcher
 from loaderbench.harness.timing.passes import Conductor, Policy, passes_that_count, watching
 from loaderbench.harness.timing.read_ceiling import reading_speed
 from loaderbench.harness.timing.yardstick import IDENTITY, Turn
@@ -24,7 +24,7 @@ from loaderbench.plan.reuse.dependencies import dependencies_of
 from loaderbench.records import FORMAT_VERSION, Ceiling, CellError
 from loaderbench.system.limits import usable_cores
 from loaderbench.system.machine import describe_machine
-from loaderbench.worker.child import AdapterCode
+from loaderbench.worker.protocol import AdapterCode, Preload
 from loaderbench.worker.task import DecodingTask
 
 logger = logging.getLogger(__name__)
@@ -105,21 +105,11 @@ def _decoding(plan: Plan, cells: list[PlannedCell], log: Path, imported: dict[st
     task = DecodingTask(samples, dataset.task, absolute_steps(dataset), cell.decoder, addons)
     # A server has imported its adapter, whose files must not count among this ceiling's.
     code, server = (AdapterCode(), None) if adapter.origins else (adapter.code, adapter.name)
-    python = adapter.interpreter()
+    launcher = Launcher(adapter.interpreter(), log, config.timeout_s, code, imported, server, Preload.TORCH)
     policy = Policy(1, config.min_timed_s, config.yardstick, config.wait_for_quiet_s)
     with watching(policy, {}) as (monitor, yardstick):
         conductor = Conductor(policy, monitor, yardstick)
-        cores = run_in_library(
-            python,
-            code,
-            "loaderbench.worker.decoding",
-            task,
-            log=log,
-            timeout_s=config.timeout_s,
-            watch=conductor,
-            imported=imported,
-            server=server,
-        )
+        cores = launcher.run("decoding", task, watch=conductor)
     counted, pauses = passes_that_count(conductor.made), conductor.pauses
     speeds = [
         sum(count / pauses.own_seconds(span) for count, span in on_each_core)

@@ -16,7 +16,8 @@ from loaderbench.datasets.ingest import kept_labels, read_summary
 from loaderbench.files import user_path, write_json
 from loaderbench.harness.install.addons import addon_folders
 from loaderbench.harness.install.conda_forge import minio_program
-from loaderbench.harness.repetition import Launch, run_trial
+from loaderbench.harness.launch.launcher import Launcher
+from loaderbench.harness.repetition import run_repetition
 from loaderbench.harness.timing import yardstick
 from loaderbench.harness.timing.passes import Policy
 from loaderbench.harness.timing.throttling import watching_for_refusals
@@ -158,19 +159,16 @@ def _run_loader(
         samples = StoredSamples(folder, dataset.task)
         # Each rank runs a plugin's `load` for itself, since that may depend on the rank.
         server = None if adapter.code.file and cell.ranks > 1 else adapter.name
-        launch = Launch(python, log, config.timeout_s, imported, server)
-        trial = run_trial(launch, task, policy_of(plan, planned), data, samples, refusals)
-        record["run"], record["versions"], record["costs"] = trial.run, trial.versions, trial.costs
-        record["traffic"], record["passes"], record["yardstick"] = (
-            trial.traffic,
-            trial.passes,
-            yardstick.IDENTITY,
-        )
-        record["timings"], record["checks"] = trial.timings, trial.verdict.findings
-        if trial.resumed:
-            record["resumed"] = trial.resumed
-        if trial.verdict.faults:  # while the storage can still be asked whether it was the cause
-            raise CellError("invalid", "; ".join(trial.verdict.faults))
+        launcher = Launcher(python, log, config.timeout_s, adapter.code, imported, server)
+        measured = run_repetition(launcher, task, policy_of(plan, planned), data, samples, refusals)
+        record["run"], record["versions"], record["costs"] = measured.run, measured.versions, measured.costs
+        record["traffic"], record["passes"] = measured.traffic, measured.passes
+        record["yardstick"] = yardstick.IDENTITY
+        record["timings"], record["checks"] = measured.timings, measured.checks
+        if measured.resumed:
+            record["resumed"] = measured.resumed
+        if measured.faults:  # while the storage can still be asked whether it was the cause
+            raise CellError("invalid", "; ".join(measured.faults))
     record["storage"] |= cast(StorageFacts, data.notes)
 
 

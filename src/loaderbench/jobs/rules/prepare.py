@@ -16,7 +16,7 @@ from loaderbench.errors import UserError, error_context
 from loaderbench.files import atomic_path, files_in, remove, write_json
 from loaderbench.harness.install.addons import addon_folders
 from loaderbench.harness.install.conda_forge import minio_program
-from loaderbench.harness.launch.processes import run_in_library
+from loaderbench.harness.launch.launcher import Launcher
 from loaderbench.jobs.preflight.inputs import check_filter
 from loaderbench.jobs.run_lock import is_of_this_run, this_run
 from loaderbench.logs import JOB_ENDED, PROGRESS, ROUTINE, printable
@@ -28,6 +28,7 @@ from loaderbench.plan.reuse.dependencies import dependencies_of, read_adopted
 from loaderbench.plan.stored.markers import Outcome, read_marker
 from loaderbench.records import CellError
 from loaderbench.signatures import SIGNATURE, sign
+from loaderbench.worker.task import WritingTask
 
 logger = logging.getLogger(__name__)
 
@@ -133,18 +134,9 @@ def _write_copy(
         kind = plan.config.datasets[dataset].task
         addons = addon_folders(plan.addons_to_decode(dataset), adapter.environment)
         folders = samples.absolute(), unfinished.absolute()
-        task = (adapter.code, *folders, kind, adapter.uses_remote_writer, addons)
-        module = "loaderbench.worker.write_format"
-        [seconds] = run_in_library(
-            python,
-            adapter.code,
-            module,
-            task,
-            log=log,
-            timeout_s=timeout_s,
-            imported=imported,
-            server=adapter.name,
-        )
+        task = WritingTask(adapter.code, *folders, kind, adapter.uses_remote_writer, addons)
+        launcher = Launcher(python, log, timeout_s, adapter.code, imported, adapter.name)
+        [seconds] = launcher.run("write_format", task)
     sizes = [path.stat().st_size for path in files_in(folder)]
     return {"status": "ok", "convert_s": seconds, "stored_bytes": sum(sizes), "files": len(sizes)}
 
