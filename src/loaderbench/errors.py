@@ -11,7 +11,7 @@ from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
-from loaderbench.hints import about
+from .hints import about
 
 logger = logging.getLogger(__name__)
 
