@@ -68,8 +68,8 @@ class Script:
         access = S3Access(bucket.endpoint_url, bucket.region or DEFAULT_REGION)
         return Store(f"s3://{bucket.name}/{bucket.key('converted')}", access)
 
-    def text(self, file_name: str = "use_loader.py", store: Store | None = None) -> str:
-        """Return the script. A trial gives it another `store`."""
+    def text(self, file_name: str = "use_loader.py", store: Store | None = None, timings: str = "") -> str:
+        """Return the script. A test run gives it another `store`, and a file for its epochs' `timings`."""
         settings, (library, workers, tuning, _) = self._settings, self.setup
         store, tree = store or self.store, self.question.found.layout.reader.tree
         data = tree.root if settings.is_remote else str(Path(tree.root).absolute())
@@ -78,6 +78,7 @@ class Script:
         return environment.from_string(TEMPLATE.read_text("utf-8")).render(
             install=self.install_line(),
             file_name=file_name,
+            timings=timings,
             library=library != BASELINE and {"module": library, "name": built_in(library).__name__},
             data=None if needs_copies(self.question.found) else data,
             data_access=self._reads_bucket and getattr(tree, "access", None),

@@ -1,13 +1,13 @@
 """Run an export of the sample once, as the user would run use_loader.py, and note what it delivered."""
 
 import contextlib
+import json
 import os
-import re
 import socket
 from collections.abc import Iterator
 from dataclasses import asdict, dataclass
 from pathlib import Path
-from typing import TypedDict
+from typing import NamedTuple, TypedDict
 
 from loaderbench.advise import editable
 from loaderbench.advise.export import Export, write_export
@@ -25,8 +25,13 @@ from loaderbench.records import CellError
 from loaderbench.system.scratch import scratch_folder
 from loaderbench.worker.task import ScriptTask
 
-EPOCHS = 3  # as the script makes them; the first starts the workers
-LATER_EPOCH = re.compile(r"Epoch [23]: (\d+) samples in ([\d.]+) s")
+EPOCHS = 3  # as the script makes them
+
+
+class EpochTiming(NamedTuple):
+    number: int
+    samples: int
+    seconds: float
 
 
 @dataclass(frozen=True)
@@ -65,27 +70,30 @@ def run_trial(script: Script, plan: Plan, planned: PlannedCell, samples: int, ti
             _store(plan, planned, log) as (store, variables),
         ):
             sample = write_export(script.question, script.setup, folder, limit=samples)
-            sample.path.write_text(script.text(store=script.store and store), *editable.ENCODING)
-            needed = [
-                script.setup.decoder,
-                *["boto3"] * script.uses_bucket,
-                *["avif"] * sample.about.has_avif,
-            ]
-            variables["PYTHONPATH"] = os.pathsep.join(map(str, addon_folders(needed, adapter.environment)))
+            timings = folder / "timings.jsonl"
+            timings.touch()
+            text = script.text(store=script.store and store, timings=str(timings))
+            sample.path.write_text(text, *editable.ENCODING)
+            addons = [script.setup.decoder]
+            if script.uses_bucket:
+                addons.append("boto3")
+            if sample.about.has_avif:
+                addons.append("avif")
+            variables["PYTHONPATH"] = os.pathsep.join(map(str, addon_folders(addons, adapter.environment)))
             python = adapter.interpreter()
             task = ScriptTask([str(python), *_torchrun(ranks), str(sample.path)], Path.cwd(), variables)
             log.unlink(missing_ok=True)
             Launcher(python, log, timeout_s).run("script", task)
+            epochs = [EpochTiming(*json.loads(line)) for line in timings.read_text().splitlines()]
     except (CellError, UserError) as error:
         if isinstance(error, CellError) and error.status == "timeout":
             return Trial(problem=f"A trial of it did not end within {timeout_s:.0f} s. See {log}.")
         cause = error.reason if isinstance(error, CellError) else str(error)
         return Trial(problem=f"It could not be tried: {cause}")
-    epochs = LATER_EPOCH.findall(log.read_text("utf-8", "replace"))
-    if len(epochs) != (EPOCHS - 1) * ranks:
+    if len(epochs) != EPOCHS * ranks:
         return Trial(problem=f"It failed when it was tried. See {log}.")
-    count, seconds = (sum(map(float, column)) for column in zip(*epochs, strict=True))
-    return Trial(ranks * count / seconds)
+    later = [epoch for epoch in epochs if epoch.number > 1]  # the first starts the workers
+    return Trial(ranks * sum(epoch.samples for epoch in later) / sum(epoch.seconds for epoch in later))
 
 
 def seal_tried_script(results: Results) -> None:

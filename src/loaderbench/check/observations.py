@@ -109,11 +109,19 @@ class Probe(NamedTuple):
     own_seeds: frozenset[int]  # the states that it left whatever the generators held before
 
 
+class Owner(NamedTuple):
+    """Says what holds or made a random generator. The global generators have an empty description."""
+
+    description: str = ""
+    is_copied: bool = False  # the data set or its module holds it, so each worker gets a copy
+    library: str = ""  # the package of the class that holds it, unless the user wrote that
+
+
 class Draw(NamedTuple):
     """Holds the state of a generator that a sample has moved."""
 
     state: int
-    owner: str  # empty for the global generators
+    owner: Owner
     is_made_for_it: bool  # the sample made or seeded the generator
 
 

@@ -9,7 +9,7 @@ from loaderbench.datasets.archives import TAR_ENDINGS, open_archive
 from loaderbench.datasets.budget import Budget
 from loaderbench.datasets.disk_tree import Folder
 from loaderbench.datasets.doubts import NUMBERED_PART, doubts_about
-from loaderbench.datasets.listing import Listing, listed_labels
+from loaderbench.datasets.listing import Listing, Missing, listed_labels
 from loaderbench.datasets.readers import parquet_files
 from loaderbench.datasets.readers.base import Reader, Reading, summarised
 from loaderbench.datasets.readers.cifar10 import Cifar10
@@ -56,7 +56,7 @@ class Found:
                 f"Correct {either('`path`', 'PATH')} or {setting('split')}."
             )
         if tree.share < 1:  # what seems to be missing may only be yet to come
-            skipped = [one for one in listing.skipped if "missing" not in one.reason]
+            skipped = [one for one in listing.skipped if not isinstance(one, Missing)]
             listing = replace(listing, skipped=skipped, lost_boxes=0, share=listing.share * tree.share)
         notes = [*listing.notes, *self.notes, *doubts_about(listing, tree)]
         if replaced := self.reader.replaced_files:

@@ -24,6 +24,10 @@ class Skipped(NamedTuple):
     reason: str
 
 
+class Missing(Skipped):
+    """A skip whose cause is a file that was not found, such as the image that a label names."""
+
+
 class Blocks(NamedTuple):
     """Describes images that lie in blocks, such as Parquet's row groups, each of which is read as a whole."""
 

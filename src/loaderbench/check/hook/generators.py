@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 
 from loaderbench.check.hook.attributes import attributes_of
 from loaderbench.check.hook.places import place_of, users_line
-from loaderbench.check.observations import Draw
+from loaderbench.check.observations import Draw, Owner
 
 
 class Generator(NamedTuple):
@@ -18,7 +18,7 @@ class Generator(NamedTuple):
     get_state: Callable[[], Any]
     set_state: Callable[[Any], object]
     seed: Callable[[int], object]
-    owner: str = ""  # empty for the global ones
+    owner: Owner = Owner()
 
     def state_hash(self) -> int:
         state = self.get_state()
@@ -55,15 +55,18 @@ def global_generators() -> list[Any]:
     return found
 
 
-def _owners_in(parts: list[Any], module: Any) -> dict[int, str]:
+def _owners_in(parts: list[Any], module: Any) -> dict[int, Owner]:
     """Say, by each object's id, what holds it. The nearest holder wins, so that is a `Compose` if any is."""
-    owners = {id(value): f"The global `{name}`" for name, value in attributes_of(module).items()}
+    owners = {}
+    for name, value in attributes_of(module).items():
+        owners[id(value)] = Owner(f"The global `{name}`", is_copied=True)
     for part in reversed(parts):
         kind = type(part)
-        origin = place_of(kind) or str(kind.__module__).partition(".")[0]
+        place = place_of(kind)
+        library = "" if place else str(kind.__module__).partition(".")[0]
         for name, value in attributes_of(part).items():
-            owners[id(value)] = f"`{name}` of {kind.__name__} ({origin})"
-    return owners | dict.fromkeys(map(id, global_generators()), "")
+            owners[id(value)] = Owner(f"`{name}` of {kind.__name__} ({place or library})", True, library)
+    return owners | dict.fromkeys(map(id, global_generators()), Owner())
 
 
 class Generators:
@@ -74,7 +77,7 @@ class Generators:
         shared = [*attributes_of(module).values(), *vars(type(parts[0])).values()]
         candidates = {id(one): one for one in (*global_generators(), *parts, *shared)}
         owners = _owners_in(parts, module)
-        found = ((as_generator(one), owners.get(key, "")) for key, one in candidates.items())
+        found = ((as_generator(one), owners.get(key, Owner())) for key, one in candidates.items())
         self._known = [generator._replace(owner=owner) for generator, owner in found if generator]
         self._before: list[tuple[Generator, int]] = []
 
@@ -88,7 +91,7 @@ class Generators:
     def add_for_now(self, made: Any) -> None:
         """Also watch a generator that was made or seeded while this sample was loaded."""
         if generator := as_generator(made):
-            owner = f"A generator that is seeded at {users_line()}"
+            owner = Owner(f"A generator that is seeded at {users_line()}")
             self._before.append((generator._replace(owner=owner), generator.state_hash()))
 
     def moved(self) -> list[Draw]:

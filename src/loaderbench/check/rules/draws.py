@@ -6,6 +6,7 @@ from itertools import combinations
 from typing import NamedTuple
 
 from loaderbench.check.facts import Pipeline
+from loaderbench.check.observations import Owner
 from loaderbench.check.report import Finding, Unchecked, short_place
 from loaderbench.check.rules.case import Case
 from loaderbench.check.rules.usage import Result, Usage
@@ -33,7 +34,7 @@ class Drawer(NamedTuple):
 
 def check(case: Case, *, draws_augment: bool | None = True) -> Iterator[Result]:
     """Compare the generators' states after each sample. What a stream's draws are for may be unknown."""
-    usage, owners = case.usage, dict[int, str]()
+    usage, owners = case.usage, dict[int, Owner]()
     states: dict[Drawer, list[int]] = defaultdict(list)
     for number, epoch in enumerate(usage.epochs, 1):
         for one in epoch:
@@ -82,21 +83,24 @@ def _seeded_by_itself(usage: Usage) -> Iterator[Finding]:
         yield Finding("same_draws", "fault", evidence, fix)
 
 
-def _alike(usage: Usage, states: dict[Drawer, list[int]], owners: dict[int, str]) -> Finding | None:
+def _alike(usage: Usage, states: dict[Drawer, list[int]], owners: dict[int, Owner]) -> Finding | None:
     sets = {drawer: set(found) for drawer, found in sorted(states.items()) if found}
     evidence: dict[str, str] = {}
-    blamed: Counter[str] = Counter()
+    blamed: Counter[Owner] = Counter()
     for first, second in combinations(sets, 2):
-        shared, fewest = len(sets[first] & sets[second]), min(len(sets[first]), len(sets[second]))
-        if shared >= FEWEST_SHARED and (
-            shared >= SHARED_SHARE * fewest or states[first][0] == states[second][0]
-        ):
-            axis = (
-                "rank" if first.rank != second.rank else "worker" if first.epoch == second.epoch else "epoch"
-            )
-            names = f"{axis.title()}s {getattr(first, axis)} and {getattr(second, axis)}"
-            blamed.update(owners[state] for state in sets[first] & sets[second] if axis != "rank")
-            evidence.setdefault(axis, f"{names} draw alike: {shared:,} of {fewest:,} generator states agree.")
+        shared, fewest = sets[first] & sets[second], min(len(sets[first]), len(sets[second]))
+        begin_alike = states[first][0] == states[second][0]
+        if len(shared) < FEWEST_SHARED or (len(shared) < SHARED_SHARE * fewest and not begin_alike):
+            continue
+        if first.rank != second.rank:
+            axis = "rank"
+        else:
+            axis = "worker" if first.epoch == second.epoch else "epoch"
+            blamed.update(owners[state] for state in shared)
+        names = f"{axis.title()}s {getattr(first, axis)} and {getattr(second, axis)}"
+        evidence.setdefault(
+            axis, f"{names} draw alike: {len(shared):,} of {fewest:,} generator states agree."
+        )
     if not evidence:
         return None
     text = " ".join(evidence.values())
@@ -106,12 +110,12 @@ def _alike(usage: Usage, states: dict[Drawer, list[int]], owners: dict[int, str]
     return Finding("same_draws", "fault", text, _fix(usage, blamed.most_common(1)[0][0]))
 
 
-def _fix(usage: Usage, owner: str) -> str:
-    owner = short_place(owner)
-    if owner.endswith("(albumentations)"):
-        return ALBUMENTATIONS.format(owner)
-    if owner.startswith(("`", "The global")):
-        return OWN_GENERATOR.format(owner)
+def _fix(usage: Usage, owner: Owner) -> str:
+    subject = short_place(owner.description)
+    if owner.library == "albumentations":
+        return ALBUMENTATIONS.format(subject)
+    if owner.is_copied:
+        return OWN_GENERATOR.format(subject)
     if place := short_place(usage.loader.worker_init_at):
-        return FIXED_SEED.format(owner or f"The `worker_init_fn` at {place}")
-    return FIXED_SEED.format(owner or "The script or the data set")
+        return FIXED_SEED.format(subject or f"The `worker_init_fn` at {place}")
+    return FIXED_SEED.format(subject or "The script or the data set")

@@ -4,10 +4,10 @@ from contextlib import suppress
 from functools import cached_property
 
 from loaderbench.datasets.coco import YEAR
-from loaderbench.datasets.listing import Entry, Listing, Skipped, as_text
+from loaderbench.datasets.listing import Entry, Listing, Skipped
 from loaderbench.datasets.readers import coco_json
 from loaderbench.datasets.readers.base import Reader, stem_of
-from loaderbench.datasets.readers.matching import ImageIndex
+from loaderbench.datasets.readers.matching import ImageIndex, unmatched
 from loaderbench.datasets.splits import split_role
 from loaderbench.datasets.trees import folder_of
 from loaderbench.errors import UserError
@@ -63,7 +63,7 @@ class Coco(Reader):
             if isinstance(image, str):
                 entries.append(Entry(image, boxes))
             else:
-                skipped.append(Skipped(as_text(file_name), str(image)))
+                skipped.append(unmatched(file_name, image))
                 lost += len(boxes.labels)
         skipped += [
             Skipped(name, f"it lists no image with the id {id}, which {count} of its boxes name")

@@ -9,7 +9,7 @@ from typing import NamedTuple
 from urllib.parse import unquote
 
 from loaderbench.datasets.boxes import Sides
-from loaderbench.datasets.listing import as_text
+from loaderbench.datasets.listing import Missing, Skipped, as_text
 from loaderbench.datasets.pictures import EXTENSIONS, size_of
 from loaderbench.datasets.readers.base import spread
 from loaderbench.datasets.readers.masks import MASK_WORD, find_masks
@@ -166,6 +166,12 @@ class ImageIndex:
         for row, (image, depth) in depths.items():
             found[row] = MISSING if depth < deepest[image] else image
         return found
+
+
+def unmatched(name: str, error: LookupError, where: str = "") -> Skipped:
+    """Return the skip of a name for which `match` gave an error. `where` is the place that holds the name."""
+    kind = Missing if error is MISSING else Skipped
+    return kind(as_text(name), f"{error} ({where})" if where else str(error))
 
 
 def _score(place: Place, agreeing: int, written: str, split: str, holders: set[str]) -> tuple[int, ...]:

@@ -11,7 +11,7 @@ from itertools import islice
 from loaderbench.datasets.listing import Skipped, as_text
 from loaderbench.datasets.pictures import EXTENSIONS
 from loaderbench.datasets.readers import columns, one_hot
-from loaderbench.datasets.readers.matching import ImageIndex
+from loaderbench.datasets.readers.matching import ImageIndex, unmatched
 from loaderbench.datasets.readers.table_files import FIRST_ROWS, BadTable, Row, Table, Undecided
 from loaderbench.datasets.splits import split_folder, split_role, split_word
 from loaderbench.datasets.trees import extension_of, folder_of
@@ -99,13 +99,15 @@ def labels_by_split(
         own, skipped = value or split_word(name), list[Skipped]()
         matches = index.match(rows.images, folder_of(name), own)
         for line, image, text, match in zip(rows.lines, rows.images, rows.labels, matches, strict=True):
-            if isinstance(match, str) and text not in one_hot.REASONS:
-                if (key := own or split_folder(match)) not in found:
+            if not isinstance(match, str):
+                skipped.append(unmatched(image, match, f"line {line} of {name}"))
+            elif text in one_hot.REASONS:
+                skipped.append(Skipped(as_text(image), f"{one_hot.REASONS[text]} (line {line} of {name})"))
+            else:
+                key = own or split_folder(match)
+                if key not in found:
                     found[key] = Labels(name, headings, classes, skipped)
                 found[key].rows.add(line, match, text)
-            else:
-                reason = one_hot.REASONS[text] if isinstance(match, str) else match
-                skipped.append(Skipped(as_text(image), f"{reason} (line {line} of {name})"))
     return found
 
 

@@ -6,7 +6,7 @@ from functools import cached_property
 from xml.etree import ElementTree
 
 from loaderbench.datasets.boxes import Boxes, as_number, as_size
-from loaderbench.datasets.listing import Entry, Listing, Skipped, as_text
+from loaderbench.datasets.listing import Entry, Listing, Missing, Skipped, as_text
 from loaderbench.datasets.readers.base import (
     Reader,
     Reading,
@@ -50,7 +50,7 @@ class Voc(Reader):
                 ids = {_id(line) if _id(line) in known else _id(line.split()[0]) for line in lines if line}
                 found[split] += [name for name in names if name.startswith(kit) and _id(name) in ids]
                 self._missing[split] += [
-                    Skipped(as_text(id), f"its XML file is missing (listed in {path})") for id in ids - known
+                    Missing(as_text(id), f"its XML file is missing (listed in {path})") for id in ids - known
                 ]
         if not any(found.values()):
             for name in names:
@@ -81,11 +81,12 @@ class Voc(Reader):
                 image = MISSING if image in taken else image
             if isinstance(image, str):
                 entries.append(Entry(image, boxes))
+                continue
+            if image is MISSING:
+                skipped.append(Missing(as_text(name), "its image is missing"))
             else:
-                skipped.append(
-                    Skipped(as_text(name), "its image is missing" if image is MISSING else str(image))
-                )
-                lost += len(boxes.labels)
+                skipped.append(Skipped(as_text(name), str(image)))
+            lost += len(boxes.labels)
         classes = sorted(numbers)
         places = [classes.index(name) for name in numbers]
         for _, target, _ in entries:

@@ -6,9 +6,9 @@ from functools import cached_property
 from itertools import islice
 
 from loaderbench.datasets.boxes import Boxes, bounds_of
-from loaderbench.datasets.listing import Entry, Listing, Skipped, as_text
+from loaderbench.datasets.listing import Entry, Listing, Missing, Skipped, as_text
 from loaderbench.datasets.readers.base import Reader, Reading, spread, summarised, without_extension
-from loaderbench.datasets.readers.matching import ImageIndex
+from loaderbench.datasets.readers.matching import ImageIndex, unmatched
 from loaderbench.datasets.readers.yolo_project import Project
 from loaderbench.datasets.splits import split_folder
 from loaderbench.datasets.trees import LFS_POINTER, extension_of, folder_of
@@ -116,7 +116,7 @@ class Yolo(Reader):
                 if isinstance(image, str):
                     images.add(image)
                 else:
-                    skipped.append(Skipped(as_text(line), f"{image} (listed in {place})"))
+                    skipped.append(unmatched(line, image, f"listed in {place}"))
         return sorted(images), skipped
 
     @property
@@ -163,7 +163,7 @@ class Yolo(Reader):
         names = [name for name in self.named("txt") if folder_of(name) in folders and name not in paired]
         names = [name for name in names if self._is_yolo(name)] if len(names) <= 1000 else names
         lost = sum(len(BOX_LINE.findall(self.content_of(name))) for name in names[:1000])
-        return [Skipped(as_text(name), "its image is missing") for name in names], lost
+        return [Missing(as_text(name), "its image is missing") for name in names], lost
 
 
 def _has_twins(names: list[str]) -> bool:
