@@ -80,7 +80,7 @@ def write_export(
         path = editable.place_for(folder / SCRIPT)
         editable.write_sealed(path, script.text(path.name))
     unneeded = [] if about.task == "detection" else ["pipeline.boxes"]
-    unneeded += [] if about.white or about.unopened else ["pipeline.levels"]
+    unneeded += [] if about.white or about.unopened else ["pipeline.pixel_values"]
     unneeded += ["pipeline.decoders.fallback"] if about.are_plain_jpegs else []
     imported = [name for file in folder.glob("*.py") for name in imports_of(file)]
     return Export(script, path, is_new, about, write_modules(folder / PACKAGE, imported, unneeded))
