@@ -18,16 +18,16 @@ from loaderbench.config.storage import MinioSettings
 from loaderbench.files import files_in
 from loaderbench.harness.install.conda_forge import minio_program
 from loaderbench.storage.bucket import Bucket
-from loaderbench.storage.embedded import BUCKET, Server, running_minio
-from loaderbench.storage.link import Link
+from loaderbench.storage.embedded import BUCKET, MinioServer, running_minio
+from loaderbench.storage.link import EmulatedLink
 from loaderbench.storage.remote_copy import RemoteCopy
 
 SMALL_FILES, SMALL_BYTES = 2000, 4000
 
 
 @contextlib.contextmanager
-def linked(server: Server, **settings: float) -> Iterator[tuple[int, Bucket]]:
-    with Link(
+def linked(server: MinioServer, **settings: float) -> Iterator[tuple[int, Bucket]]:
+    with EmulatedLink(
         server.port, MinioSettings.model_validate({"kind": "minio", **settings}), seed=0
     ).running() as link:
         access = replace(server.access, endpoint_url=f"http://127.0.0.1:{link.port}")

@@ -15,14 +15,14 @@ from setting import plan_of
 from loaderbench.analysis.statistics.speeds import by_pass
 from loaderbench.harness import repetition
 from loaderbench.harness.launch import servers
-from loaderbench.harness.timing.disturbance import Reading
+from loaderbench.harness.timing.disturbance import CpuReading
 from loaderbench.harness.timing.passes import Conductor
 from loaderbench.harness.timing.slicing import Slicer
 from loaderbench.jobs.rules import measure, prepare
 from loaderbench.libraries import built_in, built_in_names
 from loaderbench.plan import layout
 from loaderbench.plan.stored.results import read_record
-from loaderbench.system.gate import Span
+from loaderbench.system.pass_control import TimeSpan
 
 PAIRS, BATCHES = int(os.environ.get("PAIRS", 16)), 20
 
@@ -32,7 +32,7 @@ class Alternating(Conductor):
 
     _resting: Slicer | None = None
 
-    def _end_pass(self, before: Reading, span: Span) -> None:
+    def _end_pass(self, before: CpuReading, span: TimeSpan) -> None:
         super()._end_pass(before, span)
         if len(self.made) % 2 and not any(made.is_flattered for made in self.made):
             self._slicer, self._resting = self._resting, self._slicer

@@ -25,7 +25,7 @@ def test_the_link_never_makes_up_for_a_suspension(monkeypatch):
 
     monkeypatch.setattr(link, "time", clock)
     monkeypatch.setattr(asyncio, "sleep", sleep)
-    emulated = link.Link(0, MinioSettings(kind="minio", rtt_ms=20), seed=0)
+    emulated = link.EmulatedLink(0, MinioSettings(kind="minio", rtt_ms=20), seed=0)
     waits = [asyncio.run(emulated._wait_a_round_trip()) for _ in range(4)]
     assert (slept, waits) == (pytest.approx([0.02] * 4), pytest.approx([0.02, None, 0.02, 0.02]))
 
@@ -33,7 +33,7 @@ def test_the_link_never_makes_up_for_a_suspension(monkeypatch):
 def test_the_link_sees_each_refusal_whatever_the_client(tmp_path):
     with (
         throttling_server(None, lambda path, _: path == "/busy") as server,
-        link.Link(server.server_port, MinioSettings(kind="minio"), seed=0).running() as relay,
+        link.EmulatedLink(server.server_port, MinioSettings(kind="minio"), seed=0).running() as relay,
         watching_for_refusals(DataLocation("", link=relay), tmp_path) as refusals,
     ):
         connection, statuses = http.client.HTTPConnection("127.0.0.1", relay.port), []
@@ -53,5 +53,5 @@ def test_samples_that_are_missing_after_a_refusal_are_not_the_librarys_fault(tmp
             raise CellError("invalid", "an id is missing")
 
     with pytest.raises(CellError, match="an id is missing") as raised:
-        measure(link.Link(0, MinioSettings(kind="minio"), seed=0))
+        measure(link.EmulatedLink(0, MinioSettings(kind="minio"), seed=0))
     assert (raised.value.status, "503 SlowDown" in raised.value.reason) == (status, bool(refused))

@@ -11,14 +11,14 @@ from loaderbench.harness.install.cache import cache_dir
 from loaderbench.libraries.shared.locations import read_bytes
 from loaderbench.records import CellError
 from loaderbench.storage import local, page_cache
-from loaderbench.storage.link import Link
+from loaderbench.storage.link import EmulatedLink
 from loaderbench.system.machine import file_system_of
 
 
 @pytest.mark.parametrize(("mean", "deviation"), [(17.3, 1.3), (59.2, 58.5)])
 def test_round_trips_have_the_papers_mean_and_deviation(mean, deviation):
-    link = Link(0, MinioSettings(kind="minio", rtt_ms=mean, jitter_ms=deviation), seed=0)
-    draws = [1000 * link.draw_round_trip_s() for _ in range(50_000)]
+    link = EmulatedLink(0, MinioSettings(kind="minio", rtt_ms=mean, jitter_ms=deviation), seed=0)
+    draws = [1000 * link.random_round_trip_s() for _ in range(50_000)]
     assert min(draws) > 0
     assert (statistics.fmean(draws), statistics.stdev(draws)) == pytest.approx((mean, deviation), rel=0.04)
 

@@ -18,7 +18,7 @@ from loaderbench.harness.checks import pictures
 from loaderbench.harness.checks.findings import FALSE_ALARM, Findings, is_beyond_chance
 from loaderbench.harness.checks.matching import BLURRED, CONSTANT, WRONG, match
 from loaderbench.libraries.shared.crop_notes import NOTE, mark_of
-from loaderbench.worker.task import Image, MeasureTask
+from loaderbench.worker.task import MeasureTask, SampledImage
 
 SIZE = 64
 STEPS = (RandomResizedCrop(SIZE), Flip(), IMAGENET_NORMALIZE)
@@ -50,7 +50,7 @@ def cropped(jpeg, seed, resampling=Pillow.Resampling.BICUBIC, through=SIZE):
 
 def matched(levels, jpeg, noted=(), *, normalised=True):
     pixels = (levels - MEAN) / STD if normalised else levels / 255
-    return match(TASK, Image(0, pixels.tobytes(), pixels.shape, 0, 1, (0, 0), 0), jpeg, list(noted))
+    return match(TASK, SampledImage(0, pixels.tobytes(), pixels.shape, 0, 1, (0, 0), 0), jpeg, list(noted))
 
 
 @pytest.mark.parametrize("kind", PICTURES)
@@ -99,7 +99,7 @@ def test_the_crops_of_identical_files_do_not_hide_an_images_own():
     jpeg, levels, box, others = cropped_drawing()
     misleading = next(other for other in others if matched(levels, jpeg, [other]).is_blurred)
     notes = b"".join(NOTE.pack(0, mark_of(jpeg), *crop) for crop in [box, *[misleading] * 20])
-    image = Image(0, ((levels - MEAN) / STD).tobytes(), levels.shape, 0, 1, (0, 0), 1)
+    image = SampledImage(0, ((levels - MEAN) / STD).tobytes(), levels.shape, 0, 1, (0, 0), 1)
 
     class Samples(list):
         def describe(self, id):

@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 
 from loaderbench.harness.checks.findings import Findings
 from loaderbench.harness.checks.order import check, is_unshuffled, shuffle_score
-from loaderbench.worker.task import Delivery
+from loaderbench.worker.task import EpochDelivery
 
 STORED = list(range(2000))
 
@@ -48,7 +48,7 @@ def judged(orders, workers, batch_size):
     """Check the epochs of one rank, each given as a list of batches."""
     task = SimpleNamespace(resumes=False, streams=workers, ranks=1, batch_size=batch_size)
     deliveries = {
-        epoch: Delivery(ids=[id for batch in batches for id in batch], sizes=list(map(len, batches)))
+        epoch: EpochDelivery(ids=[id for batch in batches for id in batch], sizes=list(map(len, batches)))
         for epoch, batches in enumerate(orders, 1)
     }
     check(task, [SimpleNamespace(deliveries=deliveries)], found := Findings())

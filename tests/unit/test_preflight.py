@@ -20,7 +20,7 @@ from loaderbench.harness.install.environments import Environment
 from loaderbench.jobs.preflight import machine
 from loaderbench.jobs.preflight.inputs import check_data
 from loaderbench.plan.planner import Planner
-from loaderbench.system.limits import Memory, usable_cores
+from loaderbench.system.limits import SystemMemory, usable_cores
 
 GB = 10**9
 CGROUPS = {
@@ -66,7 +66,7 @@ def test_cores_and_memory_are_the_least_that_any_cgroup_allows(tmp_path, monkeyp
     for affinity, cores in ((64, 3), (2, 2)):
         monkeypatch.setattr(os, "sched_getaffinity", lambda _, affinity=affinity: set(range(affinity)))
         assert usable_cores(tmp_path) == cores
-    assert (Memory(tmp_path).total, Memory(tmp_path).available()) == (4 * GB, 2 * GB)
+    assert (SystemMemory(tmp_path).total, SystemMemory(tmp_path).available()) == (4 * GB, 2 * GB)
 
 
 @pytest.fixture

@@ -22,17 +22,17 @@ from loaderbench.harness.timing.yardstick import Turn, Yardstick
 from loaderbench.records import CellError
 from loaderbench.storage.location import DataLocation
 from loaderbench.system import proctree
-from loaderbench.system.gate import PassGate, Span
-from loaderbench.system.heartbeat import Heartbeat, Phase
+from loaderbench.system.heartbeat import Heartbeat, JobPhase
+from loaderbench.system.pass_control import PassControl, TimeSpan
 from loaderbench.worker.task import PieceReport
 
 
 def test_the_loaders_clock_stands_still_in_each_pause():
     pauses = Pauses()
     for start, speed in ((0, 100), (10, 200), (20, 600), (30, 9999)):
-        pauses.add(Span(start, start + 4), Turn(speed, 2 * speed))
+        pauses.add(TimeSpan(start, start + 4), Turn(speed, 2 * speed))
     assert [pauses.own_time(when) for when in (-1, 5, 10, 12, 14, 25)] == [-1, 1, 6, 6, 6, 13]
-    assert (pauses.own_seconds(Span(5, 19)), pauses.mean_turn(Span(5, 19))) == (10, (300, 600))
+    assert (pauses.own_seconds(TimeSpan(5, 19)), pauses.mean_turn(TimeSpan(5, 19))) == (10, (300, 600))
 
 
 def test_a_pause_stops_even_a_process_that_left_its_group_and_an_error_stops_none(tmp_path):
@@ -55,9 +55,9 @@ def test_a_pause_stops_even_a_process_that_left_its_group_and_an_error_stops_non
         try:
             assert not soon_none(lambda: len(proctree.groups_below(root.pid)) < 3)
             with pytest.raises(KeyError):
-                Slicer(root.pid, gate := PassGate(tmp_path), yardstick, Pauses()).pause(meanwhile)
+                Slicer(root.pid, control := PassControl(tmp_path), yardstick, Pauses()).pause(meanwhile)
             assert not soon_none(lambda: len(running()) < 3)
-            assert gate.paused_by == 0
+            assert control.paused_by == 0
         finally:
             proctree.kill_descendants(root.pid)
             root.kill()
@@ -74,13 +74,13 @@ def test_the_yardstick_waits_for_a_thread_in_the_kernel_and_that_time_is_the_loa
 
         def take_turn():
             were_stopped.append(all(map(proctree.is_stopped, proctree.descendants(root.pid))))
-            waits.append(Span(asked_at, time.monotonic()))
+            waits.append(TimeSpan(asked_at, time.monotonic()))
             return Turn(1, 1)
 
         try:
             root.stdout.readline()
             slicer = Slicer(
-                root.pid, PassGate(tmp_path), SimpleNamespace(take_turn=take_turn), pauses := Pauses()
+                root.pid, PassControl(tmp_path), SimpleNamespace(take_turn=take_turn), pauses := Pauses()
             )
             for _ in range(5):
                 time.sleep(0.02)
@@ -103,7 +103,7 @@ def test_a_process_whose_main_thread_has_ended_is_busy_while_another_thread_runs
         try:
             assert not soon_none(lambda: b") Z " not in Path(f"/proc/{worker}/stat").read_bytes())
             (idleness := Idleness(root.pid)).sample()
-            assert idleness.take(Span(0, math.inf)) == [False]
+            assert idleness.take(TimeSpan(0, math.inf)) == [False]
             assert proctree.kill_descendants(root.pid) == {worker}
         finally:
             proctree.send([worker], signal.SIGKILL)
@@ -127,7 +127,7 @@ def test_a_worker_that_someone_stops_is_a_suspension():
 
 
 def test_the_watchdog_does_not_count_a_suspension(tmp_path):
-    (heartbeat := Heartbeat(tmp_path)).beat(Phase.TIMED)
+    (heartbeat := Heartbeat(tmp_path)).beat(JobPhase.TIMED)
     check = Watchdog(0, heartbeat, 5, iter([0, 0, 0.5, 600]).__next__).check
     assert [check()[1] for _ in range(3)] == [0, 0.5, 1.5]
 

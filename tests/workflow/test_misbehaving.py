@@ -11,7 +11,7 @@ from support import PLUGINS, Folder
 from loaderbench.harness.launch import watchdog
 from loaderbench.records import CellError
 from loaderbench.system.failures import describe_exception, with_hint
-from loaderbench.system.heartbeat import Heartbeat, Phase
+from loaderbench.system.heartbeat import Heartbeat, JobPhase
 
 TIMEOUT_S = 6
 # The plugin's options, the cell's settings, its status and a part of its reason.
@@ -143,22 +143,22 @@ def test_a_kill_leaves_no_shared_memory_but_a_strangers(folder):
 
 @pytest.mark.parametrize(("before", "now", "is_ended"), [(8, 1, False), (8, 0.2, True), (0.3, 0.2, False)])
 def test_a_cell_is_ended_just_before_it_exhausts_the_memory(tmp_path, monkeypatch, before, now, is_ended):
-    class Memory:
+    class SystemMemory:
         total = 10e9
         available = iter([before * 1e9, now * 1e9]).__next__
 
-    monkeypatch.setattr(watchdog, "Memory", Memory)
-    (heartbeat := Heartbeat(tmp_path)).beat(Phase.TIMED)
+    monkeypatch.setattr(watchdog, "SystemMemory", SystemMemory)
+    (heartbeat := Heartbeat(tmp_path)).beat(JobPhase.TIMED)
     check = watchdog.Watchdog(0, heartbeat, timeout_s=600).check
     if is_ended:
         with pytest.raises(CellError, match=r"out of memory, after its use rose by 7\.8 of 10\.0 GB"):
             check()
     else:
-        assert check()[0] == Phase.TIMED
+        assert check()[0] == JobPhase.TIMED
 
 
 def test_a_busy_import_may_outlast_the_timeout(tmp_path):
-    (heartbeat := Heartbeat(tmp_path)).beat(Phase.IMPORT)
+    (heartbeat := Heartbeat(tmp_path)).beat(JobPhase.IMPORT)
     with subprocess.Popen(["timeout", "2", "sh", "-c", "while :; do :; done"]) as busy:
         check = watchdog.Watchdog(busy.pid, heartbeat, timeout_s=1).check
         assert not kills.soon_none(lambda: check() and busy.poll() is None)

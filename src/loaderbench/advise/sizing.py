@@ -11,7 +11,7 @@ from loaderbench.advise.question import Question
 from loaderbench.datasets.preparing import Prepared, no_readable_images_error, prepare
 from loaderbench.datasets.scale import white_of
 from loaderbench.pipeline.images import open_image
-from loaderbench.system.limits import Memory, usable_cores
+from loaderbench.system.limits import SystemMemory, usable_cores
 from loaderbench.worker.task import ACCELERATORS
 
 TRIAL_IMAGES, MAX_TRIAL_S = 32, 2
@@ -72,7 +72,7 @@ class Sizing:
         affordable = min(max(pass_s / sample_s, for_all_workers), budget_s / preparing_s)
         samples = min(question.image_count, max(int(affordable), one_batch))
         epochs = min(max(round(pass_s / sample_s / samples), 1), MAX_EPOCHS)
-        start = "cold" if question.image_count * image_bytes > Memory().total else "warm"
+        start = "cold" if question.image_count * image_bytes > SystemMemory().total else "warm"
         side = question.found.settings.size or shorter_side
         store_size = round(STORE_MARGIN * side)
         return cls(

@@ -32,9 +32,9 @@ from loaderbench.records import (
 )
 from loaderbench.samples import StoredSamples
 from loaderbench.storage import page_cache
-from loaderbench.storage.link import Link
+from loaderbench.storage.link import EmulatedLink
 from loaderbench.storage.location import DataLocation
-from loaderbench.system.heartbeat import Phase
+from loaderbench.system.heartbeat import JobPhase
 from loaderbench.system.limits import usable_cores
 from loaderbench.worker.task import MeasureTask, PieceReport, RankReport
 
@@ -178,16 +178,22 @@ def _run_ranks(launcher: Launcher, task: MeasureTask, data: DataLocation, watch:
         variables |= dict.fromkeys(("AWS_CA_BUNDLE", "SSL_CERT_FILE"), data.s3.ca_bundle)
     secrets = (data.s3.secret_key, data.s3.session_token) if data.s3 else ()
 
-    def watch_storage_too(job: RunningJob, phase: Phase, stalled_s: float) -> None:
+    def watch_storage_too(job: RunningJob, phase: JobPhase, stalled_s: float) -> None:
         watch(job, phase, stalled_s)
-        if phase != Phase.IMPORT:
+        if phase != JobPhase.IMPORT:
             data.on_stall(stalled_s)
 
     return launcher.run("ranks", task, watch=watch_storage_too, variables=variables, secrets=secrets)
 
 
 def _describe_pass(
-    made: MadePass, ranks: list[Pass], pauses: Pauses, began: float, link: Link | None, *, is_counted: bool
+    made: MadePass,
+    ranks: list[Pass],
+    pauses: Pauses,
+    began: float,
+    link: EmulatedLink | None,
+    *,
+    is_counted: bool,
 ) -> TimedPass:
     cpu_s = made.after.since(made.before)
     # None stands for less than one tick of the clock.

@@ -25,7 +25,7 @@ START_TIMEOUT_S = 60
 
 
 @dataclass(frozen=True)
-class Server:
+class MinioServer:
     pid: int
     port: int
     folder: Path
@@ -34,7 +34,7 @@ class Server:
 
 
 @contextmanager
-def running_minio(executable: Path, folder: Path, log: Path) -> Iterator[Server]:
+def running_minio(executable: Path, folder: Path, log: Path) -> Iterator[MinioServer]:
     """Serve `folder` on loopback, with the bucket made and credentials that are never stored."""
     folder.mkdir(parents=True, exist_ok=True)
     log.parent.mkdir(parents=True, exist_ok=True)
@@ -62,7 +62,7 @@ def running_minio(executable: Path, folder: Path, log: Path) -> Iterator[Server]
             access = S3Access(f"http://127.0.0.1:{port}", REGION, user, password)
             if _make_bucket(process, port, bucket := Bucket.with_access(access, BUCKET)):
                 logger.debug(f"Started MinIO as process {process.pid} on port {port}, serving {folder}")
-                yield Server(process.pid, port, folder, access, bucket)
+                yield MinioServer(process.pid, port, folder, access, bucket)
                 return
         finally:
             process.terminate()

@@ -29,7 +29,7 @@ class _Exchange:
     answered: bool = True
 
 
-class Link:
+class EmulatedLink:
     def __init__(self, server_port: int, settings: MinioSettings, seed: int) -> None:
         self.port = 0
         self.task = ""  # its thread's path in /proc
@@ -69,7 +69,7 @@ class Link:
             loop.call_soon_threadsafe(stop.set)
             thread.join()
 
-    def draw_round_trip_s(self) -> float:
+    def random_round_trip_s(self) -> float:
         """Draw a log-normal round trip, which stays positive even if the deviation equals the mean."""
         mean, deviation = self._settings.rtt_ms / 1000, self._settings.jitter_ms / 1000
         if not deviation:
@@ -82,7 +82,7 @@ class Link:
 
         Timers fire late, so each is set early by their recent mean lateness.
         """
-        start, sleep_s = time.monotonic(), max(0, self.draw_round_trip_s() - self._lateness_s)
+        start, sleep_s = time.monotonic(), max(0, self.random_round_trip_s() - self._lateness_s)
         await asyncio.sleep(sleep_s)
         waited = time.monotonic() - start
         if waited - sleep_s > MOST_LATENESS_S:

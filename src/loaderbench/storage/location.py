@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import TypedDict
 
 from loaderbench.api import S3Access
-from loaderbench.storage.link import Link
+from loaderbench.storage.link import EmulatedLink
 
 
 class StorageNotes(TypedDict, total=False):
@@ -18,7 +18,7 @@ class DataLocation:
     location: str
     on_disk: Path | None = None  # the files behind the location, if this machine holds them
     s3: S3Access | None = None
-    link: Link | None = None
+    link: EmulatedLink | None = None
     helpers: dict[str, str] = field(default_factory=dict)  # what serves it, by its path in /proc
     on_stall: Callable[[float], None] = lambda stalled_s: None
     notes: StorageNotes = field(default_factory=StorageNotes)  # for the record; whole once serving has ended

@@ -13,8 +13,8 @@ from loaderbench.config.storage import MinioSettings, S3Settings
 from loaderbench.files import locked
 from loaderbench.records import CellError
 from loaderbench.storage.bucket import Bucket, Refused, StorageError
-from loaderbench.storage.embedded import BUCKET, Server, running_minio
-from loaderbench.storage.link import Link
+from loaderbench.storage.embedded import BUCKET, MinioServer, running_minio
+from loaderbench.storage.link import EmulatedLink
 from loaderbench.storage.location import DataLocation
 from loaderbench.storage.remote_copy import RemoteCopy
 from loaderbench.terminal import format_bytes
@@ -28,7 +28,7 @@ PROBE_AFTER_STALL_S = 5
 @dataclass(frozen=True)
 class Connection:
     copy: RemoteCopy
-    server: Server | None
+    server: MinioServer | None
 
 
 @contextlib.contextmanager
@@ -66,7 +66,7 @@ def serve(
             yield data
         else:
             assert isinstance(settings, MinioSettings)
-            with Link(server.port, settings, seed).running() as link:
+            with EmulatedLink(server.port, settings, seed).running() as link:
                 yield replace(
                     data,
                     on_disk=server.folder / BUCKET,

@@ -7,7 +7,7 @@ from enum import IntEnum
 from pathlib import Path
 
 
-class Phase(IntEnum):
+class JobPhase(IntEnum):
     IMPORT = 0
     SETUP = 1
     WARMUP = 2
@@ -29,10 +29,10 @@ class Heartbeat:
             file.truncate(self._LAYOUT.size)
             self._memory = mmap.mmap(file.fileno(), self._LAYOUT.size)
 
-    def beat(self, phase: Phase) -> None:
+    def beat(self, phase: JobPhase) -> None:
         # Assigned whole: pack_into clears its target first, and the host could read that.
         self._memory[:] = self._LAYOUT.pack(time.monotonic(), phase)
 
-    def last(self) -> tuple[float, Phase]:
+    def last(self) -> tuple[float, JobPhase]:
         when, phase = self._LAYOUT.unpack(self._memory[:])
-        return when, Phase(phase)
+        return when, JobPhase(phase)

@@ -26,7 +26,7 @@ def usable_cores(proc: Path = PROC) -> int:
     return min(cores)
 
 
-class Memory:
+class SystemMemory:
     def __init__(self, proc: Path = PROC) -> None:
         self._meminfo = proc / "meminfo"
         installed = read_kilobyte_fields(self._meminfo, "MemTotal")

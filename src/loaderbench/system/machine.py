@@ -7,7 +7,7 @@ import subprocess
 from pathlib import Path
 
 from loaderbench.records import Machine
-from loaderbench.system.limits import Memory, unescape_mount, usable_cores
+from loaderbench.system.limits import SystemMemory, unescape_mount, usable_cores
 
 
 def describe_machine() -> Machine:
@@ -16,7 +16,7 @@ def describe_machine() -> Machine:
     return {
         "cpu": models[0] if models else platform.machine(),
         "cores": usable_cores(),
-        "memory_bytes": Memory().total,
+        "memory_bytes": SystemMemory().total,
         "system": f"{platform.system()} {platform.release()} {platform.machine()}",
     }
 

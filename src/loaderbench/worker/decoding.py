@@ -6,9 +6,9 @@ import time
 from pathlib import Path
 
 from loaderbench.samples import StoredSamples
-from loaderbench.system.gate import PassGate, Span
-from loaderbench.system.heartbeat import Heartbeat, Phase
+from loaderbench.system.heartbeat import Heartbeat, JobPhase
 from loaderbench.system.limits import usable_cores
+from loaderbench.system.pass_control import PassControl, TimeSpan
 from loaderbench.worker.barrier import RankBarrier
 from loaderbench.worker.protocol import Job
 from loaderbench.worker.task import DecodingTask
@@ -17,7 +17,7 @@ PASS_S = 0.7
 SAMPLES_PER_CORE, WARMUP_SAMPLES = 500, 10
 
 
-def decode(scratch: Path, work: DecodingTask, barrier: RankBarrier, core: int) -> list[tuple[int, Span]]:
+def decode(scratch: Path, work: DecodingTask, barrier: RankBarrier, core: int) -> list[tuple[int, TimeSpan]]:
     """Make passes of a fixed length, and return this core's count of samples in each, with its times."""
     import torch
 
@@ -31,23 +31,23 @@ def decode(scratch: Path, work: DecodingTask, barrier: RankBarrier, core: int) -
     )
     ids = range(core % len(stored), len(stored), usable_cores())[:SAMPLES_PER_CORE]
     samples = itertools.cycle([stored[id] for id in ids])
-    gate, passes, start = PassGate(scratch), list[tuple[int, Span]](), time.monotonic()
+    control, passes, start = PassControl(scratch), list[tuple[int, TimeSpan]](), time.monotonic()
     for sample in itertools.islice(samples, WARMUP_SAMPLES):
         transform(sample.image, sample.target)
-    span = Span(start, time.monotonic())
+    span = TimeSpan(start, time.monotonic())
     while True:
         barrier.wait(core)
         if core == 0:
-            gate.report(span)
-        if not gate.wait_for_pass(len(passes) + 1, heartbeat):
+            control.report(span)
+        if not control.wait_for_pass(len(passes) + 1, heartbeat):
             return passes
-        count, start, deadline = 0, time.monotonic(), gate.clock() + PASS_S
-        while not count or gate.clock() < deadline:
+        count, start, deadline = 0, time.monotonic(), control.clock() + PASS_S
+        while not count or control.clock() < deadline:
             sample = next(samples)
             transform(sample.image, sample.target)
-            heartbeat.beat(Phase.TIMED)
+            heartbeat.beat(JobPhase.TIMED)
             count += 1
-        passes.append((count, span := Span(start, time.monotonic())))
+        passes.append((count, span := TimeSpan(start, time.monotonic())))
 
 
 def job(scratch: Path, work: DecodingTask) -> Job:

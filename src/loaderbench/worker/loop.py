@@ -7,8 +7,8 @@ from dataclasses import dataclass
 
 from loaderbench.api import Batch, Epochs
 from loaderbench.records import Pass
-from loaderbench.system.gate import PassGate
-from loaderbench.system.heartbeat import Heartbeat, Phase
+from loaderbench.system.heartbeat import Heartbeat, JobPhase
+from loaderbench.system.pass_control import PassControl
 from loaderbench.worker.barrier import RankBarrier
 from loaderbench.worker.consumers import Consumer
 from loaderbench.worker.recorder import BatchRecorder
@@ -27,26 +27,26 @@ class Loop:
     barrier: RankBarrier
     recorder: BatchRecorder
     heartbeat: Heartbeat
-    gate: PassGate
+    control: PassControl
     copying_s: float = 0
-    _started_at: float = 0  # these three are on the gate's clock
+    _started_at: float = 0  # these three leave out the pauses for the yardstick
     _first_wait_s: float = 0
 
     def warm_up(self) -> Pass:
-        timings = self._begin(Phase.WARMUP)
+        timings = self._begin(JobPhase.WARMUP)
         self._run_epoch(0, timings)
         return timings
 
     def timed_pass(self, number: int) -> tuple[Pass, bool]:
         """Make a pass, which counts from 1, and return it and whether time ran out."""
-        timings, epochs = self._begin(Phase.TIMED), self.task.epochs
+        timings, epochs = self._begin(JobPhase.TIMED), self.task.epochs
         first = (number - 1) * epochs + 1
         return timings, any(self._run_epoch(epoch, timings) for epoch in range(first, first + epochs))
 
-    def _begin(self, phase: Phase) -> Pass:
+    def _begin(self, phase: JobPhase) -> Pass:
         self.barrier.wait(self.rank)
         self.heartbeat.beat(phase)
-        self._started_at, self._first_wait_s = self.gate.clock(), 0
+        self._started_at, self._first_wait_s = self.control.clock(), 0
         return Pass(start=time.monotonic(), epoch=[], size=[], requested=[], arrived=[], ended=[])
 
     def _run_epoch(self, epoch: int, timings: Pass) -> bool:
@@ -80,22 +80,22 @@ class Loop:
             batch = next(batches)
         except StopIteration:
             return False
-        fetched = self.gate.clock()
+        fetched = self.control.clock()
         size = self.recorder.add(epoch, batch)
         arrived = time.monotonic()
-        self.copying_s += self.gate.clock() - fetched if epoch else 0
-        self._first_wait_s = self._first_wait_s or self.gate.clock() - self._started_at
+        self.copying_s += self.control.clock() - fetched if epoch else 0
+        self._first_wait_s = self._first_wait_s or self.control.clock() - self._started_at
         self.consumer.step(Batch(*batch))
         timings["ended"].append(time.monotonic())
         timings["arrived"].append(arrived)
         timings["requested"].append(requested)
         timings["epoch"].append(epoch and (epoch - 1) % self.task.epochs + 1)
         timings["size"].append(size)
-        self.heartbeat.beat(Phase.TIMED if epoch else Phase.WARMUP)
+        self.heartbeat.beat(JobPhase.TIMED if epoch else JobPhase.WARMUP)
         return True
 
     def _is_out_of_time(self) -> bool:
         if self.task.max_seconds is None:
             return False
-        elapsed_s = self.gate.clock() - self._started_at
+        elapsed_s = self.control.clock() - self._started_at
         return elapsed_s >= max(self.task.max_seconds, self._first_wait_s / MAX_FIRST_WAIT_SHARE)

@@ -16,8 +16,8 @@ from loaderbench.files import remove
 from loaderbench.libraries.shared.crop_notes import note_crop
 from loaderbench.records import Pass, RankFacts
 from loaderbench.system import proctree
-from loaderbench.system.gate import PassGate, Span
-from loaderbench.system.heartbeat import Heartbeat, Phase
+from loaderbench.system.heartbeat import Heartbeat, JobPhase
+from loaderbench.system.pass_control import PassControl, TimeSpan
 from loaderbench.system.refusals import note_refusals
 from loaderbench.worker.barrier import RankBarrier
 from loaderbench.worker.device import resolve_device
@@ -88,7 +88,7 @@ def run_rank(scratch: Path, task: MeasureTask, barrier: RankBarrier, rank: int) 
     run["reused_code"] = bool(request.compiled_dir and any(request.compiled_dir.iterdir()))
 
     barrier.wait(rank)
-    heartbeat.beat(Phase.SETUP)
+    heartbeat.beat(JobPhase.SETUP)
     began = time.monotonic()
     open_epoch = library.open(request)
     setup_s = time.monotonic() - began
@@ -98,25 +98,27 @@ def run_rank(scratch: Path, task: MeasureTask, barrier: RankBarrier, rank: int) 
         return piece
 
     recorder = BatchRecorder(task)
-    loop = Loop(task, rank, open_epoch, consumer, barrier, recorder, heartbeat, gate := PassGate(scratch))
+    loop = Loop(
+        task, rank, open_epoch, consumer, barrier, recorder, heartbeat, control := PassControl(scratch)
+    )
 
-    def go_to_gate(timings: Pass | None, *, was_cut_short: bool) -> None:
+    def report_to_host(timings: Pass | None, *, was_cut_short: bool) -> None:
         if was_cut_short:
             gc.collect()  # an abandoned iterator would go on decoding in the next pass
             _wait_until_idle(heartbeat)
         barrier.wait(rank)
         if rank == 0:
             times = [timings["start"], *timings["ended"]] if timings else [began]
-            gate.report(Span(times[0], times[-1]), uses_gpu=device != "cpu")
+            control.report(TimeSpan(times[0], times[-1]), uses_gpu=device != "cpu")
 
     warmup = loop.warm_up() if task.warm else None
-    go_to_gate(warmup, was_cut_short=task.warm)
+    report_to_host(warmup, was_cut_short=task.warm)
     passes: list[Pass] = []
-    while gate.wait_for_pass(len(passes) + 1, heartbeat):
+    while control.wait_for_pass(len(passes) + 1, heartbeat):
         timed, was_cut_short = loop.timed_pass(len(passes) + 1)
         passes.append(timed)
-        go_to_gate(timed, was_cut_short=was_cut_short and task.warm)
-    heartbeat.beat(Phase.WRAPUP)
+        report_to_host(timed, was_cut_short=was_cut_short and task.warm)
+    heartbeat.beat(JobPhase.WRAPUP)
 
     return RankReport(
         began=began,
@@ -195,7 +197,7 @@ def _wait_until_idle(heartbeat: Heartbeat) -> None:
     while time.monotonic() < deadline:
         before = proctree.cpu_seconds(os.getsid(0))
         time.sleep(IDLE_S)
-        heartbeat.beat(Phase.WAITING)
+        heartbeat.beat(JobPhase.WAITING)
         if proctree.cpu_seconds(os.getsid(0)) - before < 1.5 * proctree.TICK_S:
             return
 

@@ -8,7 +8,7 @@ import torch
 from loaderbench.api import Function
 from loaderbench.records import CellError
 from loaderbench.worker.sampling import ImageSampler
-from loaderbench.worker.task import Delivery, MeasureTask
+from loaderbench.worker.task import EpochDelivery, MeasureTask
 
 
 def _invalid_batch(reason: str) -> CellError:
@@ -17,7 +17,7 @@ def _invalid_batch(reason: str) -> CellError:
 
 class BatchRecorder:
     def __init__(self, task: MeasureTask) -> None:
-        self.deliveries: dict[int, Delivery] = defaultdict(Delivery)
+        self.deliveries: dict[int, EpochDelivery] = defaultdict(EpochDelivery)
         self.sampler = ImageSampler(task)
         self.shapes: set[tuple[int, ...]] = set()
         self._task = task

@@ -6,7 +6,7 @@ from itertools import islice
 
 from loaderbench.api import Epochs
 from loaderbench.records import CellError
-from loaderbench.system.heartbeat import Heartbeat, Phase
+from loaderbench.system.heartbeat import Heartbeat, JobPhase
 from loaderbench.worker.recorder import BatchRecorder
 from loaderbench.worker.task import MeasureTask, PieceReport
 
@@ -25,7 +25,7 @@ def read_piece(task: MeasureTask, open_epoch: Epochs, began: float, heartbeat: H
     for batch in islice(batches := iter(loader), most):
         first_batch_s = first_batch_s or time.monotonic() - began
         recorder.add(EPOCH, batch)
-        heartbeat.beat(Phase.TIMED)
+        heartbeat.beat(JobPhase.TIMED)
     state = b"" if task.saved_states else pickle.dumps(state_dict())
     del batches  # only now, since its workers may hold the state
     return PieceReport(recorder.deliveries[EPOCH].ids, state, began, first_batch_s)

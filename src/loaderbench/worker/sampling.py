@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from loaderbench.api import Normalize
-from loaderbench.worker.task import FIRST_ROWS, Delivery, Image, MeasureTask
+from loaderbench.worker.task import FIRST_ROWS, EpochDelivery, MeasureTask, SampledImage
 from loaderbench.worker.transforms import normaliser_for
 
 RANDOM_ROWS = 32  # in a job, shared among its ranks and workers
@@ -16,41 +16,43 @@ FREE_WARMUP_BATCHES = 2
 
 
 @dataclass
-class _Stream:
+class _WorkerRows:
     """Holds the random rows of the batches that one worker made, if the workers take turns."""
 
     next_row: float
     rows_seen: int = 0
-    images: list[Image] = field(default_factory=list)
+    images: list[SampledImage] = field(default_factory=list)
 
 
 class ImageSampler:
     def __init__(self, task: MeasureTask) -> None:
         self._task, self._random = task, random.Random()
         self._normalise = normaliser_for(task.step(Normalize))
-        self._first_images: list[Image] = []
+        self._first_images: list[SampledImage] = []
         self._wanted = max(2, math.ceil(RANDOM_ROWS / task.streams / task.ranks))
         self._expected_rows = (task.kept_count or task.count) / task.ranks / task.streams
         if task.max_seconds is not None:
             self._expected_rows = min(self._expected_rows, 2 * task.batch_size)
-        self._streams = [_Stream(self._random.random() * self._gap(0)) for _ in range(task.streams)]
+        self._streams = [_WorkerRows(self._random.random() * self._gap(0)) for _ in range(task.streams)]
         self._is_classification = task.task == "classification"
         self._followed: dict[int, set[int]] = {}  # by epoch, the ids that the one before has a profile of
 
     @property
-    def images(self) -> list[Image]:
+    def images(self) -> list[SampledImage]:
         kept = [*self._first_images, *(image for stream in self._streams for image in stream.images)]
         return list({(image.epoch, image.place): image for image in kept}.values())
 
-    def take(self, epoch: int, delivery: Delivery, images: Any, ids: list[int], targets: list[Any]) -> None:
+    def take(
+        self, epoch: int, delivery: EpochDelivery, images: Any, ids: list[int], targets: list[Any]
+    ) -> None:
         """Copy what is wanted of the batch that follows those in `delivery`."""
         if not epoch and len(delivery.sizes) >= FREE_WARMUP_BATCHES:
             return
         turn, worker = divmod(len(delivery.sizes), len(self._streams))
         start = turn * self._task.batch_size
 
-        def image_at(row: int) -> Image:
-            return Image.of(
+        def image_at(row: int) -> SampledImage:
+            return SampledImage.of(
                 self._normalise(images[row : row + 1])[0],
                 ids[row],
                 targets[row],
@@ -75,7 +77,7 @@ class ImageSampler:
         """Return the mean distance to the next row. It grows so that all rows stay about equally likely."""
         return max(row, self._expected_rows) / self._wanted
 
-    def _take_profiles(self, epoch: int, delivery: Delivery, images: Any, ids: list[int]) -> None:
+    def _take_profiles(self, epoch: int, delivery: EpochDelivery, images: Any, ids: list[int]) -> None:
         """Profile an epoch's first images, and those that were first in the epoch before."""
         first = FOLLOWED_IDS * self._task.ranks - len(delivery.ids) if epoch < FOLLOWED_EPOCHS else 0
         if first > 0:

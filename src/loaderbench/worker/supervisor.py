@@ -14,14 +14,14 @@ from loaderbench.errors import UserError
 from loaderbench.records import CellError
 from loaderbench.system import proctree
 from loaderbench.system.failures import describe_exception, describe_exit
-from loaderbench.system.gate import PassGate
+from loaderbench.system.pass_control import PassControl
 from loaderbench.system.scratch import journal_processes
 from loaderbench.worker.protocol import Job, JobFiles, ProcessFailure
 
 
 def run_job(scratch: Path, job: Job, host: Connection) -> int:
     """Run a job's processes until all are done, one fails or the host dies, and return an exit status."""
-    context, gate, files = multiprocessing.get_context("fork"), PassGate(scratch), JobFiles(scratch)
+    context, control, files = multiprocessing.get_context("fork"), PassControl(scratch), JobFiles(scratch)
     running = {
         index: context.Process(target=_work_and_exit, args=(job, index, files))
         for index in range(job.processes)
@@ -35,7 +35,8 @@ def run_job(scratch: Path, job: Job, host: Connection) -> int:
         # A child's own workers inherit its sentinel, so its death has to be polled for too.
         ready = wait([host, *(child.sentinel for child in running.values())], timeout=0.1)
         failed = host in ready  # it sends nothing during a job, so it has died
-        if gate.paused_by and proctree.is_stopped(gate.paused_by):  # as by Ctrl-Z in the yardstick's turn
+        # The host may be suspended, as by Ctrl-Z, while it holds the loader stopped.
+        if control.paused_by and proctree.is_stopped(control.paused_by):
             proctree.send(proctree.descendants(os.getpid()), signal.SIGCONT)
         for index, child in list(running.items()):
             if (status := child.exitcode) is not None:

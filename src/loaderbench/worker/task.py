@@ -96,7 +96,7 @@ class MeasureTask:
         return {(1, 1), *((epoch, 0) for epoch in self.compared_epochs)}
 
 
-class Image(NamedTuple):
+class SampledImage(NamedTuple):
     id: int
     pixels: bytes  # float32; arrays would tie the host's NumPy to the library's
     shape: tuple[int, ...]
@@ -112,7 +112,7 @@ class Image(NamedTuple):
 
 
 @dataclass
-class Delivery:
+class EpochDelivery:
     """Holds what one rank received in one epoch."""
 
     ids: list[int] = field(default_factory=list)
@@ -132,8 +132,8 @@ class RankReport:
     setup_s: float
     warmup: Pass | None
     passes: list[Pass]
-    deliveries: dict[int, Delivery]  # by epoch, counted through all passes; 0 is the warm-up
-    images: list[Image]
+    deliveries: dict[int, EpochDelivery]  # by epoch, counted through all passes; 0 is the warm-up
+    images: list[SampledImage]
     crops: bytes  # the shared transform's notes
     copying_s: float  # in the timed passes
     shapes: set[tuple[int, ...]]

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from loaderbench.api import Sample, Task
 from loaderbench.samples import StoredSamples
-from loaderbench.system.heartbeat import Heartbeat, Phase
+from loaderbench.system.heartbeat import Heartbeat, JobPhase
 from loaderbench.worker.protocol import Job
 from loaderbench.worker.task import WritingTask
 
@@ -19,7 +19,7 @@ class WatchedSamples(StoredSamples):
         self._heartbeat = heartbeat
 
     def __getitem__(self, id: int) -> Sample:
-        self._heartbeat.beat(Phase.CONVERSION)
+        self._heartbeat.beat(JobPhase.CONVERSION)
         return super().__getitem__(id)
 
 
@@ -30,7 +30,7 @@ def write_format(scratch: Path, work: WritingTask) -> float:
     library, samples = work.code.load(), WatchedSamples(work.source, work.task, heartbeat)
     if work.uses_remote_writer and library.remote_writer:
         library = library.remote_writer()
-    heartbeat.beat(Phase.CONVERSION)
+    heartbeat.beat(JobPhase.CONVERSION)
     start = time.monotonic()
     library.write(samples, work.folder)
     return time.monotonic() - start

@@ -9,14 +9,14 @@ from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
-from PIL import Image as Pillow
+from PIL import Image
 
 from loaderbench.api import Cutout, Normalize, RandomResizedCrop
 from loaderbench.harness.checks.crops import find_crop
 from loaderbench.harness.checks.targets import possible_flips
 from loaderbench.libraries.shared.crop_notes import Box
 from loaderbench.pipeline.images import open_header, open_image, orientation_of
-from loaderbench.worker.task import Image, MeasureTask
+from loaderbench.worker.task import MeasureTask, SampledImage
 
 Levels = Any  # a float32 CHW array on the scale of 0 to 255
 SLACK_LEVELS = 2
@@ -44,11 +44,11 @@ class Match:
     cutout: Box | None = None  # if it stands out from the picture
 
 
-def pixels_of(image: Image) -> Any:
+def pixels_of(image: SampledImage) -> Any:
     return np.frombuffer(image.pixels, np.float32).reshape(image.shape)
 
 
-def match(task: MeasureTask, image: Image, content: bytes, noted_crops: list[Box]) -> Match:
+def match(task: MeasureTask, image: SampledImage, content: bytes, noted_crops: list[Box]) -> Match:
     """Compare the image with its source: whole, in the crops that were noted, or in the likeliest one."""
     if not np.isfinite(pixels := pixels_of(image)).all():
         return Match(NOT_FINITE)
@@ -72,7 +72,7 @@ def match(task: MeasureTask, image: Image, content: bytes, noted_crops: list[Box
 
 
 class _Comparison:
-    def __init__(self, task: MeasureTask, pixels: Any, picture: Pillow.Image) -> None:
+    def __init__(self, task: MeasureTask, pixels: Any, picture: Image.Image) -> None:
         normalize, self._cutout = task.step(Normalize), task.step(Cutout)
         assert normalize
         self._mean, std = (
@@ -138,15 +138,15 @@ class _Comparison:
 
     def _references(self, crop: Box | None) -> Iterator[Levels]:
         """Yield the source as Pillow resizes it, then by its mean over each pixel, and as OpenCV does."""
-        picture, size, bilinear = self._picture, self.levels.shape[:0:-1], Pillow.Resampling.BILINEAR
+        picture, size, bilinear = self._picture, self.levels.shape[:0:-1], Image.Resampling.BILINEAR
         yield _levels_of(picture.resize(size, bilinear, crop))
         if crop or picture.size != size:
-            yield _levels_of(picture.resize(size, Pillow.Resampling.BOX, crop))
+            yield _levels_of(picture.resize(size, Image.Resampling.BOX, crop))
             box = crop or (0, 0, *picture.size)
-            yield _levels_of(picture.transform(size, Pillow.Transform.EXTENT, box, bilinear))
+            yield _levels_of(picture.transform(size, Image.Transform.EXTENT, box, bilinear))
 
 
-def _levels_of(picture: Pillow.Image) -> Levels:
+def _levels_of(picture: Image.Image) -> Levels:
     return np.asarray(picture).transpose(2, 0, 1).astype(np.float32, order="C")
 
 
@@ -163,8 +163,8 @@ def _contrast(levels: Levels, hole: int) -> float:
 
 def _coarse(levels: Levels) -> Levels:
     """Return the levels without their detail, at the same size."""
-    size, bilinear = levels.shape[:0:-1], Pillow.Resampling.BILINEAR
-    small = [Pillow.fromarray(np.ascontiguousarray(plane)).reduce(COARSE_PIXELS) for plane in levels]
+    size, bilinear = levels.shape[:0:-1], Image.Resampling.BILINEAR
+    small = [Image.fromarray(np.ascontiguousarray(plane)).reduce(COARSE_PIXELS) for plane in levels]
     return np.stack([np.asarray(plane.resize(size, bilinear)) for plane in small])
 
 

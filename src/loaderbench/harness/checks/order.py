@@ -8,7 +8,7 @@ from itertools import islice, pairwise
 import numpy as np
 
 from loaderbench.harness.checks.findings import Findings
-from loaderbench.worker.task import Delivery, MeasureTask, RankReport
+from loaderbench.worker.task import EpochDelivery, MeasureTask, RankReport
 
 # Two honest shuffles of so many samples agree less than once in 10^9 tries.
 MIN_SAMPLES_TO_COMPARE = 13
@@ -55,7 +55,7 @@ def _stored_or_same_order(task: MeasureTask, reports: list[RankReport]) -> str |
     return None
 
 
-def _is_rotated(task: MeasureTask, earlier: list[Delivery], later: list[Delivery]) -> bool | None:
+def _is_rotated(task: MeasureTask, earlier: list[EpochDelivery], later: list[EpochDelivery]) -> bool | None:
     """Tell whether nearly every id kept its neighbour, in a rank's order or in each worker's."""
     answer, allowed = None, BREAKS_A_WORKER * task.streams * task.ranks
     for streams in {1, task.streams}:
@@ -66,7 +66,7 @@ def _is_rotated(task: MeasureTask, earlier: list[Delivery], later: list[Delivery
     return answer
 
 
-def _successors(deliveries: list[Delivery], streams: int) -> dict[int, int]:
+def _successors(deliveries: list[EpochDelivery], streams: int) -> dict[int, int]:
     orders = (
         [delivery.ids[row] for batch in delivery.rows_by_batch()[stream::streams] for row in batch]
         for delivery in deliveries
@@ -75,7 +75,9 @@ def _successors(deliveries: list[Delivery], streams: int) -> dict[int, int]:
     return {first: second for ids in orders for first, second in pairwise(ids)}
 
 
-def _has_same_batches(task: MeasureTask, earlier: list[Delivery], later: list[Delivery]) -> bool | None:
+def _has_same_batches(
+    task: MeasureTask, earlier: list[EpochDelivery], later: list[EpochDelivery]
+) -> bool | None:
     before, after = (
         {frozenset(one.ids[rows.start : rows.stop]) for one in deliveries for rows in one.rows_by_batch()}
         for deliveries in (earlier, later)

@@ -11,7 +11,7 @@ from loaderbench.harness.checks.matching import BLURRED, NOT_FINITE, Match, matc
 from loaderbench.harness.checks.targets import box_flips, output_size, possible_flips
 from loaderbench.libraries.shared.crop_notes import NOTE, Box, mark_of
 from loaderbench.samples import StoredSamples
-from loaderbench.worker.task import Image, MeasureTask, RankReport
+from loaderbench.worker.task import MeasureTask, RankReport, SampledImage
 
 # Under the user's function, there is no reference to compare these with.
 UNCHECKED = {"classification": "pixels, shape and type", "detection": "pixels, shape, type and boxes"}
@@ -26,7 +26,7 @@ NOTES_TRIED = 100
 
 class Seen(NamedTuple):
     rank: int
-    image: Image
+    image: SampledImage
     match: Match
 
 
@@ -57,7 +57,9 @@ def check(
     return [] if faults else seen
 
 
-def _matches(task: MeasureTask, samples: StoredSamples, report: RankReport) -> list[tuple[Image, Match]]:
+def _matches(
+    task: MeasureTask, samples: StoredSamples, report: RankReport
+) -> list[tuple[SampledImage, Match]]:
     images = [image for image in report.images if 0 <= image.id < len(samples)]
     contents = {image.id: samples[image.id].image for image in images}
     marks, noted = set(map(mark_of, contents.values())), defaultdict(list)
@@ -65,7 +67,7 @@ def _matches(task: MeasureTask, samples: StoredSamples, report: RankReport) -> l
         if mark in marks:
             noted[mark].append((when, tuple(box)))
 
-    def latest_crops(image: Image) -> list[Box]:
+    def latest_crops(image: SampledImage) -> list[Box]:
         width, height, _ = samples.describe(image.id)
         earlier = [box for when, box in noted[mark_of(contents[image.id])] if when <= image.arrived]
         return [box for box in earlier if box[2] <= width and box[3] <= height][: -NOTES_TRIED - 1 : -1]

@@ -22,12 +22,12 @@ SEARCH_ERROR = 0.005
 FLIPS_COMPARED = 100
 
 
-class Draw(NamedTuple):
+class Augmentation(NamedTuple):
     is_flipped: bool
     place: tuple[float, ...] = ()  # the cutout's bounds, or the crop's size over that of its picture
     tolerance: float = 0
 
-    def is_like(self, other: "Draw") -> bool:
+    def is_like(self, other: "Augmentation") -> bool:
         apart = max((abs(a - b) for a, b in zip(self.place, other.place, strict=True)), default=0)
         return self.is_flipped == other.is_flipped and apart <= self.tolerance + other.tolerance
 
@@ -35,7 +35,7 @@ class Draw(NamedTuple):
 def check(
     task: MeasureTask, samples: StoredSamples, reports: list[RankReport], seen: list[Seen], found: Findings
 ) -> None:
-    def first_draws(rank: int, epoch: int, worker: int) -> dict[int, Draw | None]:
+    def first_draws(rank: int, epoch: int, worker: int) -> dict[int, Augmentation | None]:
         """Return the draws for a worker's first samples, by their place."""
         if task.task == "classification":
             own = (
@@ -81,7 +81,7 @@ def check(
             found.unchecked.append(name)
 
 
-def _agreements(first: dict[int, Draw | None], second: dict[int, Draw | None]) -> list[bool]:
+def _agreements(first: dict[int, Augmentation | None], second: dict[int, Augmentation | None]) -> list[bool]:
     pairs = ((draw, second.get(key)) for key, draw in first.items())
     return [one.is_like(other) for one, other in pairs if one and other]
 
@@ -121,20 +121,20 @@ def _has_many_crops(width: int, height: int) -> bool:
     return min(width, height) >= max(SHORTEST_SIDE, max(width, height) / LONGEST_SHAPE)
 
 
-def _flip_of(task: MeasureTask, samples: StoredSamples, id: int, target: Any) -> Draw | None:
+def _flip_of(task: MeasureTask, samples: StoredSamples, id: int, target: Any) -> Augmentation | None:
     flips = box_flips(task, samples, id, target) if 0 <= id < len(samples) else set()
-    return Draw(*flips) if len(flips) == 1 else None  # type: ignore[arg-type]
+    return Augmentation(*flips) if len(flips) == 1 else None  # type: ignore[arg-type]
 
 
-def _draw_of(samples: StoredSamples, seen: Seen) -> Draw | None:
+def _draw_of(samples: StoredSamples, seen: Seen) -> Augmentation | None:
     match, (width, height, _) = seen.match, samples.describe(seen.image.id)
     is_flipped = match.flips == {True}
     if not match.crop:
-        return Draw(is_flipped, match.cutout) if match.cutout else None
+        return Augmentation(is_flipped, match.cutout) if match.cutout else None
     if len(match.flips) > 1 or match.contrast <= VARIED_LEVELS or not _has_many_crops(width, height):
         return None
     # On pictures of different sizes, equal draws give crops of one share and shape, but not at one place.
     left, top, right, bottom = match.crop
     side = math.sqrt(width * height)
     size = round(right - left) / side, round(bottom - top) / side
-    return Draw(is_flipped, size, max(0.49 / side, SEARCH_ERROR / 2))
+    return Augmentation(is_flipped, size, max(0.49 / side, SEARCH_ERROR / 2))

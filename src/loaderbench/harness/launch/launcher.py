@@ -13,10 +13,10 @@ from loaderbench.harness.launch.watchdog import Watchdog
 from loaderbench.records import CellError
 from loaderbench.system import proctree
 from loaderbench.system.failures import describe_exit, with_hint
-from loaderbench.system.gate import PassGate
-from loaderbench.system.heartbeat import Heartbeat, Phase
+from loaderbench.system.heartbeat import Heartbeat, JobPhase
 from loaderbench.system.imports import imported_files
 from loaderbench.system.limits import out_of_memory_kills
+from loaderbench.system.pass_control import PassControl
 from loaderbench.system.scratch import journal_processes
 from loaderbench.worker.protocol import (
     SHOW_STACKS,
@@ -31,7 +31,7 @@ POLL_S = 0.05
 MOST_STACKS = 8
 
 # It is called over and over with the phase and the seconds without progress, and takes about `POLL_S`.
-Watch = Callable[[RunningJob, Phase, float], None]
+Watch = Callable[[RunningJob, JobPhase, float], None]
 
 
 @dataclass(frozen=True)
@@ -64,7 +64,7 @@ class Launcher:
             servers.server_for_job(command, self.log, self.server_name, self.preload) as server,
         ):
             heartbeat, files = Heartbeat(server.scratch), JobFiles(server.scratch)
-            heartbeat.beat(Phase.IMPORT)
+            heartbeat.beat(JobPhase.IMPORT)
             job = RunningJob(server, JobRequest(module, task, self.log.absolute()))
             status = self._wait(job, heartbeat, watch)
             files.raise_saved_error()
@@ -82,7 +82,7 @@ class Launcher:
     def _wait(self, job: RunningJob, heartbeat: Heartbeat, watch: Watch) -> int:
         """Watch a job until it ends, and return its exit status."""
         try:
-            watchdog = Watchdog(job.pid, heartbeat, self.timeout_s, PassGate(job.scratch).clock)
+            watchdog = Watchdog(job.pid, heartbeat, self.timeout_s, PassControl(job.scratch).clock)
             while (status := job.poll()) is None:
                 try:
                     phase, stalled_s = watchdog.check()

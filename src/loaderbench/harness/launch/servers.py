@@ -20,7 +20,7 @@ from loaderbench.files import digest, read_json, remove, write_json
 from loaderbench.harness.launch.isolation import isolated_variables, needs_shorter_temporary_folder
 from loaderbench.system import proctree
 from loaderbench.system.imports import JOURNAL
-from loaderbench.system.limits import Memory
+from loaderbench.system.limits import SystemMemory
 from loaderbench.system.scratch import new_scratch, remove_scratch, remove_shared_memory
 from loaderbench.worker import protocol
 from loaderbench.worker.protocol import AdapterCode, JobRequest, Preload, ServerSettings
@@ -148,7 +148,7 @@ def server_for_job(
         yield server
         if server.note:
             server.restore_state()
-            memory = Memory()
+            memory = SystemMemory()
             is_reusable = memory.available() >= LEAST_AVAILABLE_SHARE * memory.total
     finally:
         if not is_reusable:

@@ -7,8 +7,8 @@ from loaderbench.hints import either
 from loaderbench.records import CellError
 from loaderbench.system import proctree
 from loaderbench.system.failures import lower_memory_hint
-from loaderbench.system.heartbeat import Heartbeat, Phase
-from loaderbench.system.limits import Memory
+from loaderbench.system.heartbeat import Heartbeat, JobPhase
+from loaderbench.system.limits import SystemMemory
 
 # Importing torch from a cold disk is slow, and says nothing about a loader.
 MAX_BUSY_IMPORT_S = 120
@@ -26,13 +26,13 @@ class Watchdog:
         self._started = self._active_at = self._polled_at = time.monotonic()
         self._checked_at, self._progress_at, self._stalled_s = clock(), 0.0, 0.0
         self._cpu_s = 0.0
-        self._memory = Memory()
+        self._memory = SystemMemory()
         self._available_before = self._memory.available()
 
-    def check(self) -> tuple[Phase, float]:
+    def check(self) -> tuple[JobPhase, float]:
         """Return the phase and the seconds since the last progress, or raise if the process must end."""
         when, phase = self._heartbeat.last()
-        if phase == Phase.IMPORT:
+        if phase == JobPhase.IMPORT:
             when = max(when, self._last_activity())
         now = self._clock()
         since_check_s = min(now - self._checked_at, LONGEST_CHECK_GAP_S)
@@ -56,7 +56,7 @@ class Watchdog:
                 self._active_at = now
         return self._active_at
 
-    def _check_memory(self, phase: Phase) -> None:
+    def _check_memory(self, phase: JobPhase) -> None:
         """Raise before the kernel acts: it would swap for minutes, and Slurm would end the whole job."""
         total, available = self._memory.total, self._memory.available()
         growth = self._available_before - available

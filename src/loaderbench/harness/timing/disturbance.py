@@ -22,7 +22,7 @@ MOST_REMADE = 3
 BUSY_NOTE = Path("results", ".busy")
 
 
-class Reading(NamedTuple):
+class CpuReading(NamedTuple):
     when: float
     cpu_s: dict[str, float]  # so far: of the "machine", and of each of our own parts
 
@@ -45,7 +45,7 @@ class Monitor:
         self.parts: dict[str, Callable[[], float]] = {"host": time.process_time}  # each gives its CPU time
         self._patience_s, self._remade, self._was_disturbed = patience_s, 0, False
         self._was_busy_before = BUSY_NOTE.exists()
-        self._readings: list[Reading] = []
+        self._readings: list[CpuReading] = []
         self._pulse_at, self._suspended_at = _uptime(), list[float]()
         self._ended, self._pulse_lock = threading.Event(), threading.Lock()
 
@@ -63,11 +63,11 @@ class Monitor:
         self._readings.clear()
         self.read()
 
-    def read(self) -> Reading:
+    def read(self) -> CpuReading:
         cpu_s = {name: seconds() for name, seconds in self.parts.items()}
         cpu_s["machine"] = proctree.machine_cpu_seconds()
         self._take_pulse()
-        self._readings.append(Reading(time.monotonic(), cpu_s))
+        self._readings.append(CpuReading(time.monotonic(), cpu_s))
         return self._readings[-1]
 
     def look_for_stops(self, root: int) -> None:
@@ -83,7 +83,7 @@ class Monitor:
             return THROTTLED
         return SUSPENDED if any(start < when <= end for when in self._suspended_at) else ""
 
-    def judge(self, before: Reading, after: Reading) -> str:
+    def judge(self, before: CpuReading, after: CpuReading) -> str:
         """Return what disturbed the time between two readings, or nothing."""
         if interruption := self.interruption(before.when, after.when):
             return interruption

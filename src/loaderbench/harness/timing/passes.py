@@ -9,14 +9,14 @@ from functools import partial
 
 from loaderbench.harness.launch.launcher import POLL_S
 from loaderbench.harness.launch.servers import RunningJob
-from loaderbench.harness.timing.disturbance import OTHER_LOAD, SUSPENDED, THROTTLED, Monitor, Reading
+from loaderbench.harness.timing.disturbance import OTHER_LOAD, SUSPENDED, THROTTLED, CpuReading, Monitor
 from loaderbench.harness.timing.memory import MemoryWatch
 from loaderbench.harness.timing.slicing import LOADER_TURN_S, Idleness, Pauses, Slicer
 from loaderbench.harness.timing.throttling import Refusals
 from loaderbench.harness.timing.yardstick import Yardstick
 from loaderbench.system import proctree
-from loaderbench.system.gate import PassGate, Span
-from loaderbench.system.heartbeat import Phase
+from loaderbench.system.heartbeat import JobPhase
+from loaderbench.system.pass_control import PassControl, TimeSpan
 
 SAMPLE_S = 0.01
 MOST_PASSES = 1000
@@ -35,9 +35,9 @@ class Policy:
 
 @dataclass(eq=False)
 class MadePass:
-    span: Span  # of the first rank
-    before: Reading
-    after: Reading
+    span: TimeSpan  # of the first rank
+    before: CpuReading
+    after: CpuReading
     disturbance: str
     is_sliced: bool
     is_flattered: bool = False  # it was sliced, and then the loader turned out to wait
@@ -87,21 +87,21 @@ class Conductor:
         self._memory, self._is_cold = memory, is_cold
         self._root = 0  # the supervisor of the ranks, once it has started
         self._slicer: Slicer | None = None
-        self._before: Reading | None = None  # of the pass that is being made
+        self._before: CpuReading | None = None  # of the pass that is being made
         self._idle: list[bool] = []  # over the sliced passes
 
-    def __call__(self, job: RunningJob, phase: Phase, stalled_s: float) -> None:
+    def __call__(self, job: RunningJob, phase: JobPhase, stalled_s: float) -> None:
         if not self._root:
             self._attach(job)
         deadline = time.monotonic() + POLL_S
         while time.monotonic() < deadline:
-            if span := self._gate.last_span():
+            if span := self._control.last_span():
                 self._decide(span)
             elif self._slicer and self._slicer.seconds_to_pause <= 0:
                 self._slicer.pause(self._watch_memory)
             else:
                 time.sleep(max(0, min(SAMPLE_S, self._slicer.seconds_to_pause)) if self._slicer else SAMPLE_S)
-                if self._slicer or (self._yardstick and phase in (Phase.SETUP, Phase.WARMUP)):
+                if self._slicer or (self._yardstick and phase in (JobPhase.SETUP, JobPhase.WARMUP)):
                     self._idleness.sample()
         if self._before and not self._slicer:
             self._watch_memory()
@@ -110,29 +110,29 @@ class Conductor:
 
     def _attach(self, job: RunningJob) -> None:
         self._root = job.pid
-        self._gate, self._idleness = PassGate(job.scratch), Idleness(job.pid)
+        self._control, self._idleness = PassControl(job.scratch), Idleness(job.pid)
         self._monitor.parts["loader"] = partial(proctree.cpu_seconds, job.pid)
         self._monitor.start_anew()
 
-    def _decide(self, span: Span) -> None:
-        """Take note of what the ranks have ended, and start another pass or close the gate."""
+    def _decide(self, span: TimeSpan) -> None:
+        """Take note of what the ranks have ended, and start another pass or let them finish."""
         if self._before:
             self._end_pass(self._before, span)
         else:
             waits = _waits(self._idleness.take(span), *WAITS_IN_WARMUP)
-            if self._yardstick and not (waits or self._gate.uses_gpu):
-                self._slicer = Slicer(self._root, self._gate, self._yardstick, self.pauses)
+            if self._yardstick and not (waits or self._control.uses_gpu):
+                self._slicer = Slicer(self._root, self._control, self._yardstick, self.pauses)
         is_done = self._has_enough()
         if self._slicer and (is_done or self._slicer.seconds_to_pause < LOADER_TURN_S / 2):
             self._slicer.pause()
         if is_done:
             self._before = self._slicer = None
-            self._gate.close()
+            self._control.finish()
         else:
             self._before = self._monitor.read()
-            self._gate.open()
+            self._control.start_pass()
 
-    def _end_pass(self, before: Reading, span: Span) -> None:
+    def _end_pass(self, before: CpuReading, span: TimeSpan) -> None:
         after = self._monitor.read()
         made = MadePass(span, before, after, self._monitor.judge(before, after), bool(self._slicer))
         self.made.append(made)

@@ -8,7 +8,7 @@ from collections.abc import Callable
 
 from loaderbench.harness.timing.yardstick import TURN_S, Turn, Yardstick
 from loaderbench.system import proctree
-from loaderbench.system.gate import PassGate, Span
+from loaderbench.system.pass_control import PassControl, TimeSpan
 
 LOADER_TURN_S = 0.1
 ADDED_SHARE = TURN_S / LOADER_TURN_S  # what the yardstick's turns add to a pass's length
@@ -25,7 +25,7 @@ class Pauses:
         self._totals_s = [0.0]
         self._turns: list[Turn] = []
 
-    def add(self, span: Span, turn: Turn) -> None:
+    def add(self, span: TimeSpan, turn: Turn) -> None:
         self._starts.append(span.start)
         self._ends.append(span.end)
         self._totals_s.append(self._totals_s[-1] + span.end - span.start)
@@ -37,18 +37,18 @@ class Pauses:
         still_to_come_s = max(0, self._ends[begun - 1] - when) if begun else 0
         return when - self._totals_s[begun] + still_to_come_s
 
-    def own_seconds(self, span: Span) -> float:
+    def own_seconds(self, span: TimeSpan) -> float:
         return self.own_time(span.end) - self.own_time(span.start)
 
-    def mean_turn(self, span: Span) -> Turn:
+    def mean_turn(self, span: TimeSpan) -> Turn:
         """Return the yardstick's mean speeds, from its last turn before the span to its first after it."""
         first = max(bisect_right(self._starts, span.start) - 1, 0)
         return Turn.mean(self._turns[first : bisect_left(self._starts, span.end) + 1])
 
 
 class Slicer:
-    def __init__(self, root: int, gate: PassGate, yardstick: Yardstick, pauses: Pauses) -> None:
-        self._root, self._gate, self._yardstick, self._pauses = root, gate, yardstick, pauses
+    def __init__(self, root: int, control: PassControl, yardstick: Yardstick, pauses: Pauses) -> None:
+        self._root, self._control, self._yardstick, self._pauses = root, control, yardstick, pauses
         self._groups: set[int] = set()
         self._resumed_at = self._cpu_s = 0.0
 
@@ -58,7 +58,7 @@ class Slicer:
 
     def pause(self, meanwhile: Callable[[], None] = lambda: None) -> None:
         """Stop the loader, give the yardstick a turn, do what would slow either, and let the loader go on."""
-        self._gate.begin_pause(os.getpid())
+        self._control.begin_pause(os.getpid())
         try:
             self._signal(self._groups, signal.SIGSTOP)
             start = time.monotonic()
@@ -69,11 +69,11 @@ class Slicer:
             turn = self._yardstick.take_turn()
             meanwhile()
             self._resumed_at = time.monotonic()
-            self._gate.add_pause(self._resumed_at - start)
+            self._control.add_pause(self._resumed_at - start)
         finally:
             self._signal(self._groups, signal.SIGCONT)
-            self._gate.end_pause()
-        self._pauses.add(Span(start, self._resumed_at), turn)
+            self._control.end_pause()
+        self._pauses.add(TimeSpan(start, self._resumed_at), turn)
 
     def _wait_until_stopped(self, turn_s: float) -> float:
         """Wait until no thread runs, and return how long the whole loader would need for their extra work.
@@ -119,7 +119,7 @@ class Idleness:
         is_idle = any(map(proctree.sleeps_on_a_timer, self._pids)) or not self._find_runnable()
         self._samples.append((time.monotonic(), is_idle))
 
-    def take(self, span: Span) -> list[bool]:
+    def take(self, span: TimeSpan) -> list[bool]:
         """Return for each sample in the span whether the loader was idle, and forget all samples."""
         samples, self._samples = self._samples, []
         return [is_idle for when, is_idle in samples if span.start <= when <= span.end]

@@ -4,17 +4,17 @@ import math
 from itertools import pairwise
 
 from loaderbench.records import Pass, Traffic
-from loaderbench.storage.link import Link
+from loaderbench.storage.link import EmulatedLink
 
 
-def count_traffic(link: Link, start: float, end: float) -> Traffic:
+def count_traffic(link: EmulatedLink, start: float, end: float) -> Traffic:
     return Traffic(
         bytes_fetched=sum(size for when, size in link.deliveries if start <= when < end),
         requests=sum(start <= when < end for when in link.requests),
     )
 
 
-def count_epochs(link: Link, ranks: list[Pass], end: float) -> list[Traffic]:
+def count_epochs(link: EmulatedLink, ranks: list[Pass], end: float) -> list[Traffic]:
     """Return the traffic of each epoch of one pass."""
     # Ranks wait for each other between epochs, so an epoch begins when its first batch is asked for.
     starts: dict[int, float] = {}

@@ -29,7 +29,7 @@ def _copied_on_read(case: Case) -> Iterator[Result]:
     if not (objects and case.usage.loader.forks_workers) or objects.size < NOTE_MIB * MIB:
         return
     workers = case.usage.loader.workers * len({one.local_rank for one in case.usage.epochs[0]})
-    copied, memory = workers * objects.size, limits.Memory().total
+    copied, memory = workers * objects.size, limits.SystemMemory().total
     evidence = (
         f"The data set's `{objects.holder}` has {objects.entries:,} Python objects. Reading them "
         "makes a worker "
