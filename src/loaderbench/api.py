@@ -172,6 +172,7 @@ class Library(ABC):
     workers_mean: ClassVar[str] = "DataLoader processes; 0 loads in the training process"
     worker_kind: ClassVar[Literal["processes", "threads"]] = "processes"
     zero_workers_use_every_core: ClassVar[bool] = False
+    zero_workers_load_ahead: ClassVar[bool] = False  # whether it then still loads during the model's step
     shuffles: ClassVar[str] = ""  # how, for the docs
     filters: ClassVar[str] = ""
     resumes: ClassVar[str] = ""  # how; empty if this class's own `open` cannot

@@ -9,6 +9,11 @@ FORMAT_VERSION = 2
 
 Status: TypeAlias = Literal["ok", "invalid", "unsupported", "unavailable", "failed", "timeout"]
 UNFINISHED: tuple[Status, ...] = ("unavailable", "failed", "timeout")
+# What the checks cannot judge under a user's own transform, as `unchecked` names it for each task.
+UNCHECKED_BY_TRANSFORM = {
+    "classification": "pixels, shape and type",
+    "detection": "pixels, shape, type and boxes",
+}
 
 
 class Pass(TypedDict):
@@ -195,7 +200,7 @@ class Stored(TypedDict):
     status: Status
     reason: str
     machine: Machine
-    dependencies: NotRequired[Dependencies]  # older results lack them
+    dependencies: NotRequired[Dependencies]  # read them through `StoredDependencies`
     gpu_expected: bool | None  # whether its job was known to get a GPU; None if that was not noted
 
 

@@ -18,7 +18,7 @@ from loaderbench.jobs.republishing import outputs_to_redo
 from loaderbench.jobs.rules import prepare
 from loaderbench.plan import layout
 from loaderbench.plan.plan import Plan
-from loaderbench.plan.reuse.dependencies import ADOPTED
+from loaderbench.plan.stored.upgrade import DEPENDENCIES_FILE
 from loaderbench.report.page.advice import read_advice
 from loaderbench.storage.remote_copy import _local_manifest
 
@@ -114,11 +114,11 @@ def test_a_damaged_record_or_ceiling_is_named_and_kept(released, plan):
 
 
 def test_damaged_dependencies_are_named(released, plan):
-    write_json(ADOPTED, {"a record": {"files": {}, "origins": [], "thread_limits": {}}})
-    for _ in damaged(ADOPTED):
-        with pytest.raises(UserError, match=f"{ADOPTED} is damaged. Delete it"):
+    write_json(DEPENDENCIES_FILE, {"a record": {"files": {}, "origins": [], "thread_limits": {}}})
+    for _ in damaged(DEPENDENCIES_FILE):
+        with pytest.raises(UserError, match=f"{DEPENDENCIES_FILE} is damaged. Delete it"):
             released.plan()
-    ADOPTED.unlink()
+    DEPENDENCIES_FILE.unlink()
 
 
 def test_a_damaged_note_of_a_download_is_named(tmp_path):

@@ -103,7 +103,7 @@ def test_auto_and_the_consumer_that_it_became_are_pooled_only_within_a_version(c
 
 def test_two_versions_of_a_cell_both_show():
     grids = HUB | SLOW | OLD_ADAPTER, HUB | NEW_ADAPTER
-    assert run_warnings(made_up(*grids)) == []
+    assert run_warnings(made_up(*grids), {}) == []
     assert bars("fig6", *grids).plotted["median"].tolist() == [100, 1000]
     text = speed_table(summary(*grids))
     assert all(part in text for part in ("adapter version 1", "100 *", "1,000"))

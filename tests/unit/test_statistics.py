@@ -13,6 +13,7 @@ from loaderbench.analysis.statistics.speeds import by_epoch, by_pass, statistics
 from loaderbench.analysis.tables.csv_files import write_csv
 from loaderbench.analysis.tables.machines import name_machines
 from loaderbench.analysis.tables.summary import speed_table, summary
+from loaderbench.config.datasets import RandomSettings
 from loaderbench.report.panels import split_into_panels
 
 
@@ -85,13 +86,20 @@ def test_one_invalid_repetition_takes_the_cells_speed_away():
     ],
 )
 def test_a_warning_gives_its_value_and_its_cell(grid, noise, text):
-    [warning] = run_warnings(made_up(grid | {"library": "hub"}, noise=noise))
+    [warning] = run_warnings(made_up(grid | {"library": "hub"}, noise=noise), {})
     assert text in warning
     assert "(random, hub, batch 64" in warning
 
 
 def test_sound_measurements_get_no_warning():
-    assert run_warnings(made_up({})) == []
+    assert run_warnings(made_up({}), {}) == []
+
+
+def test_only_a_data_set_with_its_own_transform_is_said_to_be_unchecked():
+    own, usual = RandomSettings(kind="random", transform="mine.py:augment"), RandomSettings(kind="random")
+    [warning] = run_warnings(made_up({}), {"random": own})
+    assert "under your own transform the pixels, shape and type could not be checked" in warning
+    assert run_warnings(made_up({}), {"random": usual, "other": own}) == []
 
 
 def test_csv_keeps_text_as_text_and_the_unmeasured_empty(tmp_path):
@@ -123,7 +131,7 @@ def test_records_of_different_hardware_are_neither_pooled_nor_ranked_together():
         [3, 900, True],
     ]
     assert len(split_into_panels(rows, {"library"})) == 2
-    assert "2 kinds of machine" in run_warnings(rows)[0]
+    assert "2 kinds of machine" in run_warnings(rows, {})[0]
 
 
 def test_utilisation_leaves_out_each_epochs_first_wait():

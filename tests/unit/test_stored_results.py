@@ -69,6 +69,16 @@ def test_no_reference_run_contradicts_a_claim_that_another_confirms():
         assert not {"confirmed", "contradicted"} <= {claim["verdict"] for claim in claims}, claims[0]["claim"]
 
 
+def test_a_plan_that_only_describes_its_workers_in_words_still_tells_what_0_means(tmp_path):
+    plan = json.loads((VERSION1 / "plan.json").read_text())
+    plan["adapters"]["webdataset"]["declared"]["workers_mean"] = "threads; 0 is every core"
+    (tmp_path / "plan.json").write_text(json.dumps(plan))
+    adapters = Plan.from_folder(tmp_path).adapters
+    assert [name for name, one in adapters.items() if one.declared.zero_workers_use_every_core] == [
+        "webdataset"
+    ]
+
+
 def test_losing_some_records_loses_no_row(tmp_path):
     folder = copy_of_version1(tmp_path)
     next((folder / "records").iterdir()).unlink()

@@ -5,9 +5,10 @@ from types import SimpleNamespace
 import pytest
 from released import released_folder_without_plugins
 
-from loaderbench.files import read_json, write_json
+from loaderbench.files import file_digest, read_json, write_json
 from loaderbench.harness.launch.isolation import isolated_variables
 from loaderbench.plan.reuse.dependencies import dependencies_of
+from loaderbench.plan.stored.upgrade import DEPENDENCIES_FILE
 
 
 def states(folder, *targets):
@@ -126,6 +127,19 @@ def test_a_changed_thread_limit_needs_a_new_attempt_and_undoing_it_finds_the_old
     for name in ("MALLOC_ARENA_MAX", "LITDATA_TOKEN", "MY_PLUGINS_OWN", "GLOBAL_RANK"):
         monkeypatch.setenv(name, "2")
     assert (planned_key(), folder.plan().variables) == (f"{first}-try3", {"MALLOC_ARENA_MAX": "2"})
+
+
+def test_the_dependencies_that_the_second_release_noted_for_a_record_still_count(tmp_path, raise_version):
+    folder = released_folder_without_plugins(tmp_path)
+    first = folder.plan().cells[0].records[0]
+    (helper := tmp_path / "helper.py").write_text("SIZE = 1")
+    noted = {"files": {"helper.py": file_digest(helper)}, "origins": [], "thread_limits": {}}
+    write_json(tmp_path / DEPENDENCIES_FILE, {f"results/stored/records/{first}.json": noted})
+    assert folder.plan().cells[0].records == [first]
+    helper.write_text("SIZE = 2")
+    assert (folder.plan().cells[0].records, folder.plan().changed) == ([f"{first}-try2"], ["helper.py"])
+    (tmp_path / DEPENDENCIES_FILE).unlink()
+    assert folder.plan().cells[0].records == [first]
 
 
 def test_a_loader_inherits_the_users_variables_but_no_launchers(tmp_path, monkeypatch):

@@ -66,7 +66,9 @@ def caveat_lines(question: Question, outcome: Outcome) -> list[str]:
             "To measure your own bucket, give --storage s3://bucket/prefix."
         )
     chosen = choice.setup.rows_in(rows[rows["dataset"] == DATASET])
-    warnings = run_warnings.run_warnings(chosen, where="the choice's jobs")
+    warnings = run_warnings.run_warnings(
+        chosen, {DATASET: question.found.settings}, where="the choice's jobs"
+    )
     return lines + [f"Warning: {warning}" for warning in warnings]
 
 

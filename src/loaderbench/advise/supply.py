@@ -29,9 +29,7 @@ class Supply:
             demand = ranks * 1000 / (ACCELERATORS.get(name) or float(name))
         measured = choice.busy_share
         if choice.consumer == "none":
-            loads_in_turn = (
-                choice.workers == 0 and "0 loads in the training" in built_in(choice.library).workers_mean
-            )
+            loads_in_turn = choice.workers == 0 and not built_in(choice.library).zero_workers_load_ahead
             measured = speed / (speed + demand) if loads_in_turn else speed / demand
         busy = BusyShare.of(measured, choice.first_wait_share, choice.batches)
         # A model's own CPU time is in the figure too, and would count as loading.

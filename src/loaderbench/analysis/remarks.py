@@ -1,9 +1,12 @@
 """Word what a loader may do, but what a reader of its speed should know."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from typing import Any
 
-from loaderbench.records import Record
+import pandas as pd
+
+from loaderbench.config.datasets import Dataset
+from loaderbench.records import UNCHECKED_BY_TRANSFORM, Record
 
 MARK = "†"
 FIXED_PARTS = "each rank keeps its part of the data in every epoch"
@@ -17,9 +20,10 @@ def remarks_on(record: Record, statistics: dict[str, Any]) -> str:
     return joined([FIXED_PARTS] * bool(record["checks"]["fixed_parts"]) + [LONG_SETUP] * has_long_setup)
 
 
-def unchecked_by_transform(unchecked: object) -> str:
-    """Return the part of the column `unchecked` that the user's own transform is the cause of."""
-    return next((part for part in str(unchecked).split("; ") if part.startswith("pixels, ")), "")
+def unchecked_by_transform(rows: pd.DataFrame, datasets: Mapping[str, Dataset]) -> pd.Series:
+    """Return what the user's own transform kept the checks from judging in each row, or NaN if nothing."""
+    by_dataset = {name: UNCHECKED_BY_TRANSFORM[one.task] for name, one in datasets.items() if one.function}
+    return rows["dataset"].map(by_dataset).where(rows["checked"].notna())
 
 
 def joined(remarks: Iterable[object]) -> str:

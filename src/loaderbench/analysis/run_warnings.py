@@ -1,6 +1,6 @@
 """Warn of measurements that may mislead, each time with the worst value and the next step."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from typing import Any
 
 import pandas as pd
@@ -9,6 +9,7 @@ from loaderbench.analysis.remarks import unchecked_by_transform
 from loaderbench.analysis.statistics.drift import STEADY
 from loaderbench.analysis.tables.versions import VERSIONS
 from loaderbench.config.cells import AXES, describe_cell
+from loaderbench.config.datasets import Dataset
 from loaderbench.hints import either, setting
 
 LARGEST_VARIATION = 0.10
@@ -16,7 +17,7 @@ MOST_OTHER_CORES = 0.25
 SHORTEST_TIMED_S = 1.0
 
 
-def run_warnings(measurements: pd.DataFrame, where: str = "") -> list[str]:
+def run_warnings(measurements: pd.DataFrame, datasets: Mapping[str, Dataset], where: str = "") -> list[str]:
     """Return the warnings. Each names its worst cell, unless `where` gives other words for the rows."""
     rows = measurements[measurements["status"] == "ok"]
     by_cell = rows.groupby([*AXES, "machine", *VERSIONS], dropna=False)[STEADY]
@@ -24,6 +25,7 @@ def run_warnings(measurements: pd.DataFrame, where: str = "") -> list[str]:
         variation=by_cell.transform("std") / by_cell.transform("mean"),
         all_timed_s=rows["timed_s"] * rows["passes"].astype(float),
         processes=rows["workers"] * rows["ranks"],
+        hidden=unchecked_by_transform(rows, datasets),
     )
     warnings = []
     if len(machines := rows["machine"].dropna().unique()) > 1:
@@ -86,11 +88,9 @@ def run_warnings(measurements: pd.DataFrame, where: str = "") -> list[str]:
         "Keep it on a disk, not on tmpfs.",
     )
     warn(
-        rows["unchecked"].map(unchecked_by_transform).astype(bool),
+        rows["hidden"].notna(),
         rows["repetition"],
-        lambda row: (
-            f"under your own transform the {unchecked_by_transform(row['unchecked'])} could not be checked"
-        ),
+        lambda row: f"under your own transform the {row['hidden']} could not be checked",
         "The ids, labels and order were.",
     )
     return warnings

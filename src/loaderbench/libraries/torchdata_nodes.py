@@ -30,6 +30,7 @@ class TorchdataNodes(LooseFiles):
     colour = "#8C510A"
     distribution = "torchdata"
     worker_kind = "threads"
+    zero_workers_load_ahead = True
     workers_mean = "threads; 0 loads in one background thread"
     last_release = "2025-02"
     guide = "https://docs.pytorch.org/data/main/getting_started_with_torchdata_nodes.html"

@@ -25,7 +25,6 @@ from loaderbench.worker.describe import Declaration, describe
 from loaderbench.worker.protocol import AdapterCode
 
 BASE_LOCK = "base"
-NOT_ASKED = "its environment is not built yet"
 LIST_PACKAGES = (
     "import importlib.metadata as m; print(sorted((d.name or '', d.version) for d in m.distributions()))"
 )
@@ -45,6 +44,7 @@ class Adapter:
     environment: Environment
     declared: Declaration
     unavailable: str = ""  # why a plugin could not be asked
+    awaits_build: bool = False  # whether that is only because this run builds no environment
     version: int = 1
     uses_remote_writer: bool = False
 
@@ -120,6 +120,9 @@ def resolve_adapter(name: str, config: Config, *, may_build: bool = True) -> Ada
             if error.status != "unavailable":
                 raise UserError(f"{settings.file} could not be loaded {error.reason}") from None
             return Adapter(name, code, environment, Declaration(), unavailable=error.reason)
+    if declared is None:
+        reason = "its environment is not built yet"
+        return Adapter(name, code, environment, Declaration(), unavailable=reason, awaits_build=True)
     version = versions.adapter_version(declared.lineage)
     declared = replace(declared, code=versions.class_code(declared.lineage, version))
     return Adapter(name, replace(code, options=declared.options), environment, declared, version=version)
@@ -165,8 +168,11 @@ def _base_of(plugin: Path) -> str:
 
 def _ask_plugin(
     code: AdapterCode, environment: Environment, timeout_s: float, may_build: bool
-) -> Declaration:
-    """Load a plugin in its environment. Its answer is cached until it, or a file that it imports, changes."""
+) -> Declaration | None:
+    """Load a plugin in its environment, or return None if that is missing and may not be built.
+
+    Its answer is cached until it, or a file that it imports, changes.
+    """
     file = user_path(code.file or "").absolute()
     sources = code_digest(file, PACKAGE / "api.py", PACKAGE / "libraries", PACKAGE / "worker" / "describe.py")
     cached = cache_dir() / "plugins" / f"{digest(str(file), sources, code.options, environment.key)}.json"
@@ -174,7 +180,7 @@ def _ask_plugin(
     if answer and file_digests(answer["imported"]) == answer["imported"]:
         return answer["declared"]
     if not (may_build or environment.is_ready()):
-        raise CellError("unavailable", NOT_ASKED)
+        return None
     with cache_lock(cached.with_suffix(".lock")):
         launcher = Launcher(environment.ensure(), cached.with_suffix(".log"), timeout_s, code)
         [declared] = launcher.run("describe", code)

@@ -7,7 +7,7 @@ from typing import Any
 from loaderbench.harness.install.environments import LOCKS
 from loaderbench.libraries import built_in, built_in_names
 from loaderbench.terminal import text_table
-from loaderbench.worker.describe import NO_STATE, RESUME, unsupported_by
+from loaderbench.worker.describe import RESUME, unsupported_by
 
 # Each ability's heading maps to the condition that an adapter names in `unsupported` if it lacks it.
 ABILITIES = {
@@ -41,10 +41,6 @@ def as_text() -> str:
 
 def as_markdown() -> str:
     entries = catalogue()
-
-    def pairs(key: str) -> list[list[str]]:
-        return [[entry["name"], *pair] for entry in entries for pair in entry[key].items()]
-
     uses = [
         [entry[key] for key in ("name", "workers_mean", "shuffles", "filters", "resumes")]
         for entry in entries
@@ -55,9 +51,10 @@ def as_markdown() -> str:
     ]
     refusals = [
         [name, f"`{condition}`", reason]
-        for name, condition, reason in pairs("unsupported")
-        if reason != NO_STATE
+        for name in built_in_names()
+        for condition, reason in built_in(name).unsupported.items()
     ]
+    departures = [[entry["name"], *pair] for entry in entries for pair in entry["departures"].items()]
     sections = {
         "What each can do": _ability_rows(),
         "What each cannot do, and why": [["Name", "Condition", "Reason"], *refusals],
@@ -66,7 +63,7 @@ def as_markdown() -> str:
             *modes,
         ],
         "How each is used": [["Name", "`workers` are", "Shuffles", "Filters", "Resumes"], *uses],
-        "Where we depart from a library's defaults": [["Name", "Setting", "Because"], *pairs("departures")],
+        "Where we depart from a library's defaults": [["Name", "Setting", "Because"], *departures],
     }
     return "".join(f"\n## {heading}\n\n{_markdown_table(*rows)}\n" for heading, rows in sections.items())
 

@@ -256,7 +256,7 @@ class Planner:
         key = keys.copy()
         origins = origins_of("copy", keys.adapter, self._config.datasets[keys.cell.dataset])
         while origins and (written := read_marker(layout.COPY, key)):
-            then = self._changes.dependencies(layout.marker(layout.COPY, key), written.get("dependencies"))
+            then = self._changes.stored.of(layout.marker(layout.COPY, key), written.get("dependencies"))
             if not then or not self._changes.in_code(then, origins):
                 break
             key = keys.copy() + EDITED_COPY + digest(key, origins, file_digests(then["files"]))

@@ -53,7 +53,7 @@ def conditions(rows: pd.DataFrame, plan: Plan) -> list[str]:
             sentences.append(
                 f"{name} was shrunk to a shorter side of {side} pixels, which changes what a model sees"
             )
-    if unchecked := _distinct(filter(None, map(unchecked_by_transform, rows["unchecked"])), "; "):
+    if unchecked := _distinct(unchecked_by_transform(rows, plan.config.datasets).dropna(), "; "):
         sentences.append(f"Not checked under your own transform: {unchecked}")
     return sentences
 

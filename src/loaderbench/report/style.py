@@ -15,7 +15,6 @@ TUNED = ("batch_size", "workers")  # a library is shown at the best of these
 INK, FAULT = "#222222", "#9B1B1B"
 HATCHES = ("///", "...", "xxx", "\\\\\\", "+++", "ooo")
 DATASET_TITLES = {"random": "RANDOM", "cifar10": "CIFAR-10", "coco": "COCO"}
-ALL_CORES = "0 is every core"  # as an adapter describes its workers
 VALUE_TITLES = {
     "samples_per_s": "Sustained speed (samples/s)",
     "steady_samples_per_s": "Sustained speed (samples/s)",
@@ -85,7 +84,10 @@ class Style:
         return describe_setting(axis, value)
 
     def uses_all_cores(self, library: str, workers: int) -> bool:
-        return workers == 0 and ALL_CORES in self._plan.adapters[library].declared.workers_mean
+        return workers == 0 and self._plan.adapters[library].declared.zero_workers_use_every_core
+
+    def is_emulated(self, storage: str) -> bool:
+        return self._plan.config.storage[storage].kind == "minio"
 
     def _storage(self, name: str) -> str:
         """Name an emulated link by what it emulates, since a name such as `s3` would claim too much."""

@@ -25,6 +25,7 @@ class Declaration:
     format: str = ""  # empty if the class that writes names none
     workers_mean: str = ""
     worker_kind: str = ""  # empty if a plugin describes its workers in words alone
+    zero_workers_use_every_core: bool = False
     unsupported: dict[str, str] = dataclasses.field(default_factory=dict)
     options: dict[str, Any] = dataclasses.field(default_factory=dict)
     write_options: dict[str, Any] = dataclasses.field(default_factory=dict)
@@ -57,6 +58,7 @@ def describe(code: AdapterCode) -> Declaration:
         colour=adapter.colour,
         workers_mean=adapter.workers_mean,
         worker_kind=workers.get("worker_kind", ""),
+        zero_workers_use_every_core=adapter.zero_workers_use_every_core,
         unsupported=unsupported_by(adapter),
         options=options,
         keeps_compiled_code=adapter.keeps_compiled_code,

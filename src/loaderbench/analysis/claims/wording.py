@@ -2,20 +2,27 @@
 
 from collections import Counter
 from collections.abc import Mapping
-from typing import Any
+from typing import Any, NamedTuple
 
 import pandas as pd
 
 DIRECT, PROXY = "direct", "proxy"
-# In the order in which they are told: each outcome's tag, and the words after its count.
+
+
+class Wording(NamedTuple):
+    tag: str  # beside a claim
+    singular: str  # after the count 1
+    plural: str
+
+
 OUTCOMES = {
-    "held": ("holds", "hold"),
-    "failed": ("does not hold", "do not hold"),
-    "recurred": ("recurred here", "recurred here"),
-    "absent": ("did not recur here", "did not recur here"),
-    "between": ("lies in between", "lie in between"),
-    "open": ("is still open", "are still open"),
-    "untested": ("was not tested", "were not tested"),
+    "held": Wording("holds", "holds", "hold"),
+    "failed": Wording("does not hold", "does not hold", "do not hold"),
+    "recurred": Wording("recurred here", "recurred here", "recurred here"),
+    "absent": Wording("did not recur here", "did not recur here", "did not recur here"),
+    "between": Wording("lies in between", "lies in between", "lie in between"),
+    "open": Wording("still open", "is still open", "are still open"),
+    "untested": Wording("not tested", "was not tested", "were not tested"),
 }
 BY_PROXY = "A result by proxy rests on a stand-in for the paper's set-up, and does not refute the paper."
 
@@ -41,4 +48,9 @@ def is_of_the_paper(claims: pd.DataFrame) -> bool:
 def tallied(claims: pd.DataFrame, *outcomes: str) -> list[str]:
     """Return a phrase such as "3 do not hold" for each of these outcomes that occurs."""
     counts = Counter(map(outcome_of, claims.to_dict("records")))
-    return [f"{counts[one]} {OUTCOMES[one][counts[one] > 1]}" for one in outcomes if counts[one]]
+    phrases = []
+    for outcome in outcomes:
+        count, wording = counts[outcome], OUTCOMES[outcome]
+        if count:
+            phrases.append(f"{count} {wording.plural if count > 1 else wording.singular}")
+    return phrases

@@ -10,11 +10,11 @@ from loaderbench.harness.checks.findings import Findings, can_tell, is_beyond_ch
 from loaderbench.harness.checks.matching import BLURRED, NOT_FINITE, Match, match, pixels_of
 from loaderbench.harness.checks.targets import box_flips, output_size, possible_flips
 from loaderbench.libraries.shared.crop_notes import NOTE, Box, mark_of
+from loaderbench.records import UNCHECKED_BY_TRANSFORM
 from loaderbench.samples import StoredSamples
 from loaderbench.worker.task import MeasureTask, RankReport, SampledImage
 
 # Under the user's function, there is no reference to compare these with.
-UNCHECKED = {"classification": "pixels, shape and type", "detection": "pixels, shape, type and boxes"}
 # The search misses an honest crop, and an honest image seems blurred, less often than this.
 MISJUDGED = 0.02
 UNTURNED = "have an EXIF rotation, and the wrong pixels for it"
@@ -36,7 +36,7 @@ def check(
     """Note what is wrong with the sampled images. If nothing is, return what each one shows."""
     images = [image for report in reports for image in report.images]
     if task.has_step(Function):
-        found.unchecked.append(UNCHECKED[task.task])
+        found.unchecked.append(UNCHECKED_BY_TRANSFORM[task.task])
         if broken := sum(not np.isfinite(pixels_of(image)).all() for image in images):
             found.faults.append(f"{broken} of {len(images)} sampled images {NOT_FINITE}")
         return []

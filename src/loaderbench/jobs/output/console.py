@@ -13,7 +13,6 @@ from loaderbench.errors import did_you_mean, own_command
 from loaderbench.harness.install.cache import cache_dir
 from loaderbench.harness.install.environments import Environment, bytes_to_build
 from loaderbench.jobs.preflight.machine import DiskNeed
-from loaderbench.plan.adapters import NOT_ASKED
 from loaderbench.plan.plan import Plan
 from loaderbench.records import UNFINISHED
 from loaderbench.terminal import format_bytes, format_duration
@@ -53,7 +52,7 @@ def opening(plan: Plan, files: Sequence[Path], notices: list[str], environments:
     ]
     if plan.variables and plan.pending:
         lines.append(f"Tuned by: {', '.join(plan.variables)}, which the loaders inherit and the records note")
-    if unasked := [name for name, adapter in plan.adapters.items() if adapter.unavailable == NOT_ASKED]:
+    if unasked := [name for name, adapter in plan.adapters.items() if adapter.awaits_build]:
         lines.append(
             f"Plugins:  {', '.join(unasked)} cannot be loaded before a build, so all cells count as new"
         )
@@ -102,7 +101,7 @@ def closing(plan: Plan, files: Sequence[Path], assignments: Sequence[str]) -> st
             resumed = summary.cell_estimates(measurements[measurements["resume"]], "resume_s")
             parts.append(f"Seconds to the first batch after a resume\n{summary.speed_table(resumed)}")
     parts = [table for table in parts if table.count("\n") < LONGEST_TABLE]
-    if warnings := run_warnings.run_warnings(measurements):
+    if warnings := run_warnings.run_warnings(measurements, plan.config.datasets):
         parts.append("\n".join(f"Warning: {warning}" for warning in warnings))
 
     lines = [f"Cells:    {_counted(cells['status'])}"]

@@ -24,8 +24,9 @@ from loaderbench.plan import layout
 from loaderbench.plan.adapters import Adapter, origins_of, resolve_adapter
 from loaderbench.plan.data.twins import note_content
 from loaderbench.plan.plan import Plan
-from loaderbench.plan.reuse.dependencies import dependencies_of, read_adopted
+from loaderbench.plan.reuse.dependencies import dependencies_of
 from loaderbench.plan.stored.markers import Outcome, read_marker
+from loaderbench.plan.stored.upgrade import StoredDependencies
 from loaderbench.records import CellError
 from loaderbench.signatures import SIGNATURE, sign
 from loaderbench.worker.task import WritingTask
@@ -153,5 +154,5 @@ def imports_of_copy(key: str) -> dict[str, str]:
     """Return the user's files that were imported to write a copy, each with its SHA-256."""
     written = read_marker(layout.COPY, key)
     noted = written.get("dependencies") if written else None
-    dependencies = noted or read_adopted().get(str(layout.marker(layout.COPY, key)))
+    dependencies = StoredDependencies().of(layout.marker(layout.COPY, key), noted)
     return dict(dependencies["files"]) if dependencies else {}

@@ -19,7 +19,7 @@ class FFCV(Library):
     distribution = "ffcv"
     format = "beton"
     worker_kind = "threads"
-    zero_workers_use_every_core = True
+    zero_workers_use_every_core = zero_workers_load_ahead = True
     workers_mean = "threads; 0 is every core"
     write_options = ()
     loads_before_torch = keeps_compiled_code = True

@@ -102,7 +102,7 @@ class Attempts:
         """Read an attempt once, since many cells ask for the same ceiling."""
         if key not in self._known:
             stored = read_stored(path := self._folder / f"{key}.json")
-            dependencies = self._changes.dependencies(path, stored.get("dependencies"))
+            dependencies = self._changes.stored.of(path, stored.get("dependencies"))
             is_finished = stored["status"] not in UNFINISHED
             self._known[key] = Attempt(dependencies, is_finished, place_of(stored), is_revised(path, stored))
         return self._known[key]

@@ -3,15 +3,10 @@
 from collections.abc import Iterable, Mapping
 from pathlib import Path
 
-from loaderbench.errors import UserError
 from loaderbench.files import file_digest, user_path
 from loaderbench.harness.install.addons import is_addon_file
-from loaderbench.hints import either
-from loaderbench.notes import read_note
+from loaderbench.plan.stored.upgrade import StoredDependencies
 from loaderbench.records import Dependencies
-
-# The dependencies of results that name none themselves, by the result's path.
-ADOPTED = Path("results", ".dependencies.json")
 
 
 def portable_path(path: str) -> str:
@@ -46,17 +41,6 @@ def _users_files(imported: Mapping[str, str]) -> dict[str, str]:
     return {file: sha256 for file, sha256 in imported.items() if not is_addon_file(file)}
 
 
-def read_adopted() -> dict[str, Dependencies]:
-    adopted = read_note(ADOPTED, dict[str, Dependencies]) if ADOPTED.exists() else {}
-    if adopted is None:  # making it again in silence would hide the edits that it was to notice
-        raise UserError(
-            f"{ADOPTED} is damaged. Delete it, and the next run makes it again. If you have edited a file "
-            "that a plugin or a transform imports since the last run, also "
-            + either("add --forcerun measure once.", "run it under another --name.")
-        )
-    return adopted
-
-
 def file_digests(files: Iterable[str]) -> dict[str, str | None]:
     """Return each file's SHA-256 as it is now, or None if it is gone."""
     return {file: file_digest(Path(file)) if Path(file).is_file() else None for file in files}
@@ -67,12 +51,8 @@ class Changes:
 
     def __init__(self, thread_limits: dict[str, str], variables: dict[str, str]) -> None:
         self._thread_limits, self._variables = thread_limits, variables
-        self._adopted = read_adopted()
+        self.stored = StoredDependencies()
         self._digests: dict[str, str | None] = {}
-
-    def dependencies(self, path: Path, noted: Dependencies | None) -> Dependencies | None:
-        """Return those that a result notes, or else those that were adopted for it."""
-        return noted or self._adopted.get(str(path))
 
     def in_code(self, then: Dependencies, origins: list[str]) -> list[str]:
         """Return the user's files that have changed or gone, or whose place others have taken."""
@@ -82,6 +62,6 @@ class Changes:
         return changed + [origin for origin in origins if files and origin not in then["origins"]]
 
     def in_variables(self, then: Dependencies) -> list[str]:
-        """Return the variables that have changed, of the kinds that the result noted."""
-        noted = then["thread_limits"] | then.get("variables", self._variables)
+        """Return the environment variables that were set, unset or changed since."""
+        noted = then["thread_limits"] | then["variables"]
         return sorted({name for name, _ in noted.items() ^ (self._thread_limits | self._variables).items()})

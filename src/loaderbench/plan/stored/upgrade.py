@@ -10,20 +10,29 @@ from typing import TYPE_CHECKING, Any
 
 from loaderbench.config.cells import Cell
 from loaderbench.datasets.ingest import find_summary
+from loaderbench.errors import UserError
+from loaderbench.harness.launch.isolation import tuning_variables
+from loaderbench.hints import either
+from loaderbench.notes import read_note
 from loaderbench.plan import layout
-from loaderbench.records import TimedPass, seconds_of
+from loaderbench.records import Dependencies, TimedPass, seconds_of
 
 if TYPE_CHECKING:
     import pandas as pd  # it is slow to import, and every job reads a plan
 
 Json = dict[str, Any]
 FIRST_VERSIONS = {"method": 1, "adapter_version": 1, "outdated": False}
+# Version 2 wrote this file. It holds the dependencies of version 1's results and copies, by their paths.
+DEPENDENCIES_FILE = Path("results", ".dependencies.json")
 
 
 def upgrade_plan(plan: Json, folder: Path) -> Json:
     """Upgrade the plan that lies in a results folder."""
     plan = {"thread_limits": {}, "variables": {}, "changed": [], "edited": [], "expects_gpu": False, **plan}
     plan["cells"] = [FIRST_VERSIONS | cell for cell in plan["cells"]]
+    for adapter in plan["adapters"].values():
+        declared = adapter["declared"]
+        declared.setdefault("zero_workers_use_every_core", "0 is every core" in declared["workers_mean"])
     for name, source in plan["sources"].items():
         if source.get("store_format") is None:
             kind = plan["config"]["datasets"][name]["kind"]
@@ -90,6 +99,26 @@ def _only_pass(record: Json) -> TimedPass:
         costs=record["costs"],
         traffic=traffic["epochs"] if traffic else None,
     )
+
+
+class StoredDependencies:
+    """Finds the dependencies of a result or a copy, wherever its release put them."""
+
+    def __init__(self) -> None:
+        by_path = read_note(DEPENDENCIES_FILE, dict[str, Dependencies]) if DEPENDENCIES_FILE.exists() else {}
+        if by_path is None:  # passing over it would hide the edits that it is there to show
+            raise UserError(
+                f"{DEPENDENCIES_FILE} is damaged. Delete it, and the results that it describes are trusted. "
+                "If you have since edited a file that a plugin or a transform imports, also "
+                + either("add --forcerun measure once.", "run it under another --name.")
+            )
+        self._by_path = by_path
+        self._present_variables = tuning_variables()
+
+    def of(self, path: Path, noted: Dependencies | None) -> Dependencies | None:
+        """Return the dependencies of the file at `path`, given those in it. With None, it is trusted."""
+        found = noted or self._by_path.get(str(path))
+        return {"variables": self._present_variables, **found} if found else None
 
 
 def upgrade_measurements(rows: "pd.DataFrame") -> "pd.DataFrame":

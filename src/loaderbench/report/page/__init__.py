@@ -79,7 +79,7 @@ def write_report(plan: Plan, figures: list[str]) -> None:
         methods=sorted(set(effective_methods(cells))),
         main_method=main_method(cells),
         findings=found,
-        run_warnings=[text[0].upper() + text[1:] for text in run_warnings(rows)],
+        run_warnings=[text[0].upper() + text[1:] for text in run_warnings(rows, plan.config.datasets)],
         board=leaderboard(cells, style),
         margin_percent=round(100 * EQUIVALENCE_MARGIN),
         smallest_percent=round(100 * SMALLEST_DIFFERENCE),

@@ -18,11 +18,7 @@ class Topic(NamedTuple):
 
 def worded(claims: pd.DataFrame) -> list[Claim]:
     rows = claims.astype(object).where(claims.notna(), "").to_dict("records")
-    return [row | {"outcome": (outcome := outcome_of(row)), "tag": _tag(outcome)} for row in rows]
-
-
-def _tag(outcome: str) -> str:
-    return OUTCOMES[outcome][0].removeprefix("is ").removeprefix("was ")
+    return [row | {"outcome": outcome_of(row), "tag": OUTCOMES[outcome_of(row)].tag} for row in rows]
 
 
 def topics(claims: list[Claim], pictures: list[dict[str, Any]]) -> list[Topic]:

@@ -150,7 +150,7 @@ def _unusual(cell: Cell) -> list[str]:
 
 def _where(cell: Cell, style: Style) -> str:
     storage = style.name("storage", cell["storage"])
-    source = f" over an {storage}" if storage.startswith("emulated") else f" from {storage}"
+    source = f" over an {storage}" if style.is_emulated(cell["storage"]) else f" from {storage}"
     tuned = f", {cell['tuning']}" * (cell["tuning"] == "tuned" or style.has_tuned_cells)
     source *= cell["storage"] != USUAL_SETTINGS["storage"]
     return f"on {style.name('dataset', cell['dataset'])}{source}{tuned}"
