@@ -88,8 +88,8 @@ def validate(model: Any, given: Any, heading: str = "") -> Any:
     try:
         return TypeAdapter(model).validate_python(given)
     except ValidationError as error:
-        lines = [heading] * bool(heading) + [_explain(detail) for detail in error.errors()]
-        raise UserError("\n  ".join(lines)) from None
+        lines = [heading, *map(_explain, error.errors())]
+        raise UserError("\n  ".join(filter(None, lines))) from None
 
 
 def _explain(error: ErrorDetails) -> str:

@@ -1,4 +1,4 @@
-"""The config's experiments as cells, with every name that they use checked."""
+"""Expand the config's experiments into cells, and check every name that they use."""
 
 from collections.abc import Collection, Iterable
 
@@ -10,18 +10,8 @@ from loaderbench.libraries import built_in_names, match_library_name
 
 RULES = (
     *("all", "download", "envs", "clean_remote", "report"),
-    *(
-        "fetch",
-        "ingest",
-        "convert",
-        "upload",
-        "measure",
-        "ceiling",
-        "stamp",
-        "summarise",
-        "plot",
-        "plot_early",
-    ),
+    *("fetch", "ingest", "convert", "upload", "measure", "ceiling"),
+    *("stamp", "summarise", "plot", "plot_early"),
 )
 RESERVED = (*RULES, *PAPER_FIGURES.values())
 
@@ -30,7 +20,7 @@ class Experiments:
     """The cells and figures of each experiment, and the list of those to run."""
 
     def __init__(self, config: Config, defined: list[str]) -> None:
-        """`defined` names the user's experiments. A default one just loses what the user has removed."""
+        """`defined` names the user's own experiments, in which an unknown name is an error."""
         self._config = config
         self._known_libraries = [*built_in_names(), *config.adapters]
         for name, adapter in config.adapters.items():
@@ -42,16 +32,15 @@ class Experiments:
         self.run = list(dict.fromkeys(config.run or defined or config.experiments))
         _require("run", "experiment", self.run, config.experiments)
 
-        self.notices = [
-            f"The adapter {name} is not in `libraries`, so it is not measured."
-            for name in config.adapters
-            if name not in self.libraries
-        ]
-        self.notices += [
-            f"datasets.{name}.size has no effect, since your own transform decides the size."
-            for name, dataset in config.datasets.items()
-            if dataset.function and "size" in dataset.model_fields_set
-        ]
+        self.notices: list[str] = []  # about settings that have no effect
+        for name in config.adapters:
+            if name not in self.libraries:
+                self.notices.append(f"The adapter {name} is not in `libraries`, so it is not measured.")
+        for name, dataset in config.datasets.items():
+            if dataset.function and "size" in dataset.model_fields_set:
+                cause = "your own transform decides the size"
+                self.notices.append(f"datasets.{name}.size has no effect, since {cause}.")
+
         self.cells: dict[str, list[Cell]] = {}
         self.figures: dict[str, Figure] = {}
         for name, grids in config.experiments.items():
@@ -87,7 +76,7 @@ class Experiments:
         return "its data sets or storage are not in the config."
 
     def _checked(self, name: str, grid: Grid, *, is_users: bool) -> Grid:
-        """Return the grid without the names that the config lacks. In the user's, those are errors."""
+        """Return the grid without the data sets and storage that the user has removed from the config."""
         where, config = f"experiments.{name}", self._config
         libraries = grid.library and self._library_names(f"{where}.library", grid.library)
         if is_users:

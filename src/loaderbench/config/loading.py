@@ -1,4 +1,4 @@
-"""Reading config files and merging them over the default."""
+"""Read the user's config files, and merge them over the default config."""
 
 from collections.abc import Iterable, Mapping
 from pathlib import Path
@@ -17,31 +17,34 @@ QUICK_FILE = DEFAULT_FILE.with_name("quick.yaml")
 def load_config(
     files: Iterable[Path] = (), overrides: Iterable[Mapping[str, Any]] = ()
 ) -> tuple[Config, list[str]]:
-    """Return the config, and the names of the experiments that the user defined."""
+    """Return the validated config, and the names of the experiments that the user defined."""
     merged = read_yaml(DEFAULT_FILE)
-    defined: dict[str, None] = {}
+    defined: list[str] = []
     for layer in [*map(read_yaml, files), *overrides]:
         merged = merge(merged, layer)
         if isinstance(layer.get("experiments"), dict):
-            defined |= dict.fromkeys(layer["experiments"])
-    config: Config = validate(
-        Config, merged, either("the config is not valid:", "the options are not valid:")
-    )
-    return config, [name for name in defined if name in config.experiments]
+            defined += layer["experiments"]
+    heading = either("the config is not valid:", "the options are not valid:")
+    config: Config = validate(Config, merged, heading)
+    return config, [name for name in dict.fromkeys(defined) if name in config.experiments]
 
 
 def merge(base: Mapping[str, Any], layer: Mapping[str, Any], parent: str = "") -> dict[str, Any]:
-    """Lay one config over another. `null` removes an entry, and an experiment is replaced whole."""
+    """Return `base` with the values of `layer` laid over it. `parent` is the key under which both lie.
+
+    `null` removes an entry. An experiment, or an entry that gives its `kind`, replaces the one in `base`.
+    """
     merged = dict(base)
     for key, value in layer.items():
-        if value is None and (key in base or parent):
+        is_known = bool(parent) or key in base or key in Config.model_fields
+        if value is None and is_known:  # a misspelt key stays, for validation to refuse
             merged.pop(key, None)
         elif isinstance(value, Mapping):
             inherits = isinstance(base.get(key), Mapping) and parent != "experiments" and "kind" not in value
             merged[key] = merge(base[key] if inherits else {}, value, key)
-        elif parent == "experiments" and isinstance(value, list):
+        elif parent == "experiments" and isinstance(value, list):  # this drops the nulls of each grid
             merged[key] = [merge({}, grid, key) if isinstance(grid, Mapping) else grid for grid in value]
-        elif value is not None or key not in Config.model_fields:
+        else:
             merged[key] = value
     return merged
 

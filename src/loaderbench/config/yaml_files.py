@@ -1,5 +1,6 @@
-"""Read YAML as text, and refuse what could not be a config before it costs time or memory."""
+"""Read YAML with every scalar left as text, and name the line of any fault."""
 
+import re
 from pathlib import Path
 from typing import Any
 
@@ -7,57 +8,26 @@ import yaml
 
 from loaderbench.errors import UserError
 
-MOST_LEVELS, MOST_VALUES = 30, 100_000
+MOST_VALUES = 100_000
 
 
 class TextLoader(yaml.SafeLoader):
     """Leaves scalars as text, for the models to convert. YAML would read the class `010` as 8."""
 
-    def __init__(self, text: str) -> None:
-        super().__init__(text)
-        self._level = 0
-        self._extents: dict[yaml.Node, tuple[int, int]] = {}  # levels and values, with aliases expanded
-
-    def compose_node(self, parent: Any, index: Any) -> Any:
-        mark, is_alias = self.peek_event().start_mark, self.check_event(yaml.AliasEvent)
-        self._level += 1
-        if self._level > MOST_LEVELS:
-            raise _refusal(f"it is nested over {MOST_LEVELS} levels deep", mark)
-        node: Any = super().compose_node(parent, index)
-        self._level -= 1
-        if is_alias and node not in self._extents:
-            raise _refusal("an alias lies inside the value that it names", mark)
-        levels, values = self._extents[node] if is_alias else self._measure(node)
-        if self._level + levels > MOST_LEVELS:
-            raise _refusal(f"it is nested over {MOST_LEVELS} levels deep", mark)
-        if values > MOST_VALUES:
-            raise _refusal(f"with its aliases written out, it has over {MOST_VALUES:,} values", mark)
-        return node
-
-    def _measure(self, node: yaml.Node) -> tuple[int, int]:
-        parts = []
-        if isinstance(node, yaml.MappingNode):
-            parts = [self._extents[part] for pair in node.value for part in pair]
-        elif isinstance(node, yaml.SequenceNode):
-            parts = [self._extents[part] for part in node.value]
-        elif any(character == "\0" or "\ud800" <= character <= "\udfff" for character in node.value):
-            raise _refusal(f"{node.value!r} holds a NUL, or an escape that is no character", node.start_mark)
-        levels, values = zip((0, 0), *parts, strict=True)
-        self._extents[node] = 1 + max(levels), 1 + sum(values)
-        return self._extents[node]
-
-    def construct_mapping(self, node: Any, deep: bool = False) -> Any:
-        seen = set()
-        for key, value in node.value if isinstance(node, yaml.MappingNode) else ():
-            if not isinstance(key, yaml.ScalarNode):
-                raise _refusal("a key must be a name", key.start_mark)
-            if key.value != "<<" and key.value in seen:
-                raise _refusal(f"{key.value!r} is given twice", key.start_mark)
-            seen.add(key.value)
-            if key.value == "filter" and isinstance(value, yaml.SequenceNode):
-                for item in value.value:  # a class may be called null
-                    item.tag = item.tag.replace(":null", ":str")
-        return super().construct_mapping(node, deep)
+    def construct_document(self, node: yaml.Node) -> Any:
+        """Refuse what PyYAML would let through. Aliases can make a few lines endless, so this counts them."""
+        nodes = [node]
+        for part in nodes:
+            if isinstance(part, yaml.MappingNode):
+                _check_keys(part)
+                nodes += [child for pair in part.value for child in pair]
+            elif isinstance(part, yaml.SequenceNode):
+                nodes += part.value
+            elif re.search("[\0\ud800-\udfff]", part.value):
+                raise _refusal(f"{part.value!r} holds a NUL, or an escape that is no character", part)
+            if len(nodes) > MOST_VALUES:
+                raise _refusal(f"with its aliases written out, it has over {MOST_VALUES:,} values", part)
+        return super().construct_document(node)
 
 
 for _tag in ("bool", "int", "float", "timestamp", "value"):
@@ -88,8 +58,24 @@ def parse_yaml(text: str, source: str) -> Any:
         cause = f"line {line} has the character {chr(error.character)!r}"
     except (ValueError, OverflowError):
         cause = "it has an escape that is no character"
+    except RecursionError:
+        cause = "it is nested too deeply"
     raise UserError(f"{source} cannot be read: {cause}. Correct that.")
 
 
-def _refusal(problem: str, mark: Any) -> yaml.MarkedYAMLError:
-    return yaml.MarkedYAMLError(problem=problem, problem_mark=mark)
+def _check_keys(mapping: yaml.MappingNode) -> None:
+    """Refuse a repeated key, of which PyYAML would keep the last value in silence."""
+    seen = set()
+    for key, value in mapping.value:
+        if not isinstance(key, yaml.ScalarNode) or key.value == "<<":
+            continue
+        if key.value in seen:
+            raise _refusal(f"{key.value!r} is given twice", key)
+        seen.add(key.value)
+        if key.value == "filter" and isinstance(value, yaml.SequenceNode):
+            for item in value.value:  # a class may be called null
+                item.tag = item.tag.replace(":null", ":str")
+
+
+def _refusal(problem: str, node: yaml.Node) -> yaml.MarkedYAMLError:
+    return yaml.MarkedYAMLError(problem=problem, problem_mark=node.start_mark)

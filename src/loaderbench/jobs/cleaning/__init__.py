@@ -23,13 +23,15 @@ logger = logging.getLogger(__name__)
 def list_disk_use() -> str:
     """Return a table of what takes disk, and what each way of cleaning would free."""
     plans, refusal = read_plans()
-    mark_usage(folders := find_folders(), plans)
+    folders = find_folders()
+    mark_usage(folders, plans)
     unused = format_bytes(freed_bytes(folder for folder in folders if folder.is_unused))
     removable = format_bytes(freed_bytes(folder for folder in folders if not folder.kept_because))
+    of_unused = f"refuse: {refusal}" if refusal else f"free {unused}."
     return (
         f"{_tables(folders, is_use_known=not refusal)}"
         f"In all: {format_bytes(disk_bytes(folders))}, counting each shared file once. Nothing was removed.\n"
-        f"`loaderbench clean --unused` would {f'refuse: {refusal}' if refusal else f'free {unused}.'}\n"
+        f"`loaderbench clean --unused` would {of_unused}\n"
         f"`loaderbench clean --all` would free {removable}."
     )
 
@@ -42,9 +44,11 @@ def clean(*, only_unused: bool) -> str:
     if only_unused and refusal:
         raise UserError(f"nothing was removed: {refusal}")
     with _cache_locks():
-        mark_usage(folders := find_folders(), plans)
+        folders = find_folders()
+        mark_usage(folders, plans)
         chosen = [folder for folder in folders if not (only_unused and folder.used_by)]
-        removed, failures = [folder for folder in chosen if not folder.kept_because], []
+        removed = [folder for folder in chosen if not folder.kept_because]
+        failures = []
         for folder in reversed(removed):  # uploads go first, so that none outlives its copy
             try:
                 _remove(folder)
@@ -66,7 +70,8 @@ def _cache_locks() -> Iterator[None]:
     # A build takes them in this order too, so the two cannot deadlock.
     locks = [cache / "envs" / "lock", *sorted(cache.glob("programs/*.lock")), cache / "uv" / ".lock"]
     with ExitStack() as stack:
-        for file in (stack.enter_context(lock.open("a")) for lock in locks if os.access(lock, os.W_OK)):
+        for lock in (lock for lock in locks if os.access(lock, os.W_OK)):
+            file = stack.enter_context(lock.open("a"))
             try:
                 fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
             except BlockingIOError:
@@ -85,7 +90,8 @@ def _remove(folder: Folder) -> None:
             if entry.name != SIGNATURE:
                 remove(entry)
     elif folder.is_whole:  # uv and rattler trust any folder that has the right name
-        remove(partial := path.with_name(f".{path.name}.partial"))
+        partial = path.with_name(f".{path.name}.partial")
+        remove(partial)
         path = path.rename(partial)
     remove(path)
 

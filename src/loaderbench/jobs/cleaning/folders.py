@@ -74,7 +74,8 @@ class Folder:
     def _add_inodes(self, path: str) -> None:
         with suppress(OSError):  # a run may be removing it
             status = os.lstat(path)
-            links = 1 if (is_folder := stat.S_ISDIR(status.st_mode)) else status.st_nlink
+            is_folder = stat.S_ISDIR(status.st_mode)
+            links = 1 if is_folder else status.st_nlink
             self.inodes.append(Inode((status.st_dev, status.st_ino), links, status.st_blocks * BLOCK_BYTES))
             for entry in list(os.scandir(path)) if is_folder else ():
                 self._add_inodes(entry.path)
@@ -82,13 +83,12 @@ class Folder:
 
 def find_folders() -> list[Folder]:
     """Return our folders, with what killed jobs left of them, and the place of the official data sets."""
-    folders = [
-        Folder(root, path, kind, marker)
-        for root, parents in ((cache_dir(), IN_CACHE), (DATA, IN_DATA))
-        for parent, (kind, pattern, marker) in parents.items()
-        for path in sorted((root / parent).glob("*"))
-        if re.fullmatch(rf"({pattern})|\.({pattern})\.partial", path.name) and _holds_anything(path)
-    ]
+    folders = []
+    for root, parents in ((cache_dir(), IN_CACHE), (DATA, IN_DATA)):
+        for parent, (kind, pattern, marker) in parents.items():
+            for path in sorted((root / parent).glob("*")):
+                if re.fullmatch(rf"({pattern})|\.({pattern})\.partial", path.name) and _holds_anything(path):
+                    folders.append(Folder(root, path, kind, marker))
     if (raw := DATA / "raw").exists():  # a download cannot be told from a set that the user put there
         folders.append(Folder(DATA, raw, "downloaded data sets", kept_because="it is your data"))
     return folders

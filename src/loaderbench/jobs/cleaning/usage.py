@@ -76,7 +76,8 @@ def _folders_used(plan: Plan) -> Iterator[tuple[Path, str]]:
     for planned in (planned for planned in plan.cells if planned.records):
         dataset, copy = planned.cell.dataset, layout.marker(layout.COPY, planned.copy_key)
         yield plan.samples_folder(dataset), f"of {dataset}"
-        yield copy.parent, (subject := f"of {dataset} as {plan.adapter_of(planned.cell).format}")
+        subject = f"of {dataset} as {plan.adapter_of(planned.cell).format}"
+        yield copy.parent, subject
         if planned.upload_key and copy.exists():  # a copy that is made anew may differ from its old upload
             yield layout.marker(layout.UPLOAD, planned.upload_key).parent, subject
 
