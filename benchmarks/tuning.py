@@ -12,7 +12,7 @@ import pandas as pd
 from result import Result, report
 from setting import measure
 
-from loaderbench.analysis.statistics.drift import STEADY
+from loaderbench.analysis.statistics.drift import CORRECTED_SPEED
 from loaderbench.analysis.statistics.estimates import Estimate, Ratio
 from loaderbench.analysis.tables.summary import estimate_of
 from loaderbench.libraries import built_in, built_in_names
@@ -27,7 +27,7 @@ PHOTOS = [str(Path(path).resolve()) for path in os.environ.get("PHOTOS", "").spl
 
 def speed_of(rows: pd.DataFrame, **settings: object) -> Estimate:
     chosen = rows[(rows[list(settings)] == list(settings.values())).all(axis=1)]
-    speed = estimate_of(chosen.to_dict("records"), STEADY)
+    speed = estimate_of(chosen.to_dict("records"), CORRECTED_SPEED)
     assert speed
     return speed
 

@@ -19,7 +19,7 @@ import pandas as pd
 from result import Result, report
 from setting import finish, measure, start
 
-from loaderbench.analysis.statistics.drift import STEADY, steady_speeds
+from loaderbench.analysis.statistics.drift import CORRECTED_SPEED, corrected_speeds
 from loaderbench.analysis.statistics.noise import modelled_deviations
 from loaderbench.analysis.tables.summary import comparisons, summary
 from loaderbench.system import proctree
@@ -39,7 +39,9 @@ def steadiness() -> Iterator[Result]:
     grids = [{"dataset": list(DATASETS)}, CELL | {"workers": 1, "ranks": 2}]
     rows = measure("steadiness", grids, libraries=["pytorch"], datasets=DATASETS, repetitions=JOBS)
     for (dataset, ranks), jobs in rows.groupby(["dataset", "ranks"]):
-        steady, raw = (100 * jobs[column].std() / jobs[column].mean() for column in (STEADY, "samples_per_s"))
+        steady, raw = (
+            100 * jobs[column].std() / jobs[column].mean() for column in (CORRECTED_SPEED, "samples_per_s")
+        )
         yield Result(
             f"Deviation over {JOBS} jobs, in %: {dataset}, {ranks} ranks", steady, 0, 5, f"raw {raw:.1f}"
         )
@@ -56,12 +58,12 @@ def twins() -> Iterator[Result]:
             own = rows[
                 ((rows["repetition"] - 1) // repetitions == trial) & rows["library"].isin(["first", library])
             ]
-            own = own.assign(**{STEADY: steady_speeds(own)})
+            own = own.assign(**{CORRECTED_SPEED: corrected_speeds(own)})
             pairs = comparisons(summary(own.assign(deviation=modelled_deviations(own)), "sustained"))
             found.update(pairs.loc[pairs["library"] == library, "verdict"])
         return found
 
-    alike, medians = verdicts("twin", 1, JOBS), rows.groupby("library")[STEADY].median()
+    alike, medians = verdicts("twin", 1, JOBS), rows.groupby("library")[CORRECTED_SPEED].median()
     yield Result(f"Trials of {JOBS} in which twins differ", alike["faster"] + alike["slower"], 0, 2)
     detail = f"it has {medians['more'] / medians['first']:.2f} of the speed"
     yield Result(
@@ -153,10 +155,10 @@ def disturbance() -> Iterator[Result]:
             time.sleep(0.3)
             act(run)
     rows = finish("disturbed", run)
-    calm = rows.loc[[act is None for act in acts], STEADY].median()
+    calm = rows.loc[[act is None for act in acts], CORRECTED_SPEED].median()
     for name, chosen in (("A suspension", _suspend), ("A busy neighbour on each core", _crowd)):
         jobs = rows[[act is chosen for act in acts]]
-        worst = max(jobs[STEADY] / calm, key=lambda ratio: abs(np.log(ratio)))
+        worst = max(jobs[CORRECTED_SPEED] / calm, key=lambda ratio: abs(np.log(ratio)))
         detail = f"{jobs['disturbed_passes'].sum()} passes made again"
         yield Result(
             f"{name} for {DISTURBANCE_S} s: the worse of two jobs over calm ones", worst, 0.9, 1.1, detail

@@ -5,7 +5,7 @@ import itertools
 import pandas as pd
 from support import PAPER_LIBRARIES
 
-from loaderbench.analysis.statistics.drift import STEADY, steady_speeds
+from loaderbench.analysis.statistics.drift import CORRECTED_SPEED, corrected_speeds
 from loaderbench.analysis.tables.raw_tables import with_every_column
 from loaderbench.plan.stored.upgrade import upgrade_record
 
@@ -41,4 +41,4 @@ def made_up(*grids, noise=(0.999, 1, 1.001)):
                 speeds = {name: row[name] * factor for name in ("samples_per_s", "paper_samples_per_s")}
                 rows.append(row | speeds | {"repetition": repetition})
     frame = with_every_column(pd.DataFrame(rows))
-    return frame.assign(**{STEADY: steady_speeds(frame).where(frame["status"] == "ok")})
+    return frame.assign(**{CORRECTED_SPEED: corrected_speeds(frame).where(frame["status"] == "ok")})

@@ -248,7 +248,7 @@ def _report(arguments: argparse.Namespace) -> Outcome:
 
 def _compare(arguments: argparse.Namespace) -> Outcome:
     from loaderbench.analysis.compare.comparison import Comparison
-    from loaderbench.analysis.compare.gate import rule_on
+    from loaderbench.analysis.compare.slowdown import rule_on
     from loaderbench.analysis.tables.csv_files import write_csv
     from loaderbench.analysis.tables.folder import ResultsFolder
 

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 
 from loaderbench.libraries.pytorch import PyTorch
 from loaderbench.libraries.shared.loading import LoaderOptions
-from loaderbench.libraries.shared.locations import aws_arguments
+from loaderbench.pipeline.buckets import aws_arguments
 
 
 class Meddling(PyTorch):

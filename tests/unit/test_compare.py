@@ -4,7 +4,7 @@ import pytest
 from stored import command, copy_of_version1, read_table, rewrite_measurements, steady
 
 from loaderbench.analysis.compare.comparison import Comparison
-from loaderbench.analysis.compare.gate import rule_on
+from loaderbench.analysis.compare.slowdown import rule_on
 from loaderbench.analysis.tables.folder import ResultsFolder
 from loaderbench.errors import UserError
 

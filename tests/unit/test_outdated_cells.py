@@ -10,7 +10,7 @@ from tables import made_up
 
 from loaderbench.analysis.claims import judge
 from loaderbench.analysis.compare.comparison import Comparison
-from loaderbench.analysis.compare.gate import rule_on
+from loaderbench.analysis.compare.slowdown import rule_on
 from loaderbench.analysis.run_warnings import run_warnings
 from loaderbench.analysis.tables import ceilings, raw_tables
 from loaderbench.analysis.tables.csv_files import write_csv

@@ -5,10 +5,8 @@ import pkgutil
 import pytest
 
 RELEASED_NAMES = {
-    "loaderbench": "Batch Library Request S3Access Sample Samples",
-    "loaderbench.api": "Batch Epochs Library Request Samples Target Task Tensor",
-    "loaderbench.samples": "labels_of",
-    "loaderbench.plan.reference": "reference",
+    "loaderbench": "Batch Library Request Resumable S3Access Sample Samples",
+    "loaderbench.api": "Batch Library Request Resumable Sample",
     "loaderbench.libraries.pytorch": "ImageFiles PyTorch",
     "loaderbench.libraries.dali": "DALI",
     "loaderbench.libraries.deeplake": "DeepLake",
@@ -25,12 +23,7 @@ RELEASED_NAMES = {
     "loaderbench.libraries.torchdata": "Torchdata",
     "loaderbench.libraries.torchdata_nodes": "TorchdataNodes",
     "loaderbench.libraries.webdataset": "WebDataset",
-    "loaderbench.libraries.shared.loading": "LoaderOptions is_kept collate "
-    "loader_arguments rank_order sampled_epochs",
-    "loaderbench.libraries.shared.locations": "open_stream read_bytes aws_arguments "
-    "export_credentials activeloop_creds fsspec_options",
-    "loaderbench.libraries.shared.loose_files": "image_name id_in ImageFiles LooseFiles",
-    "loaderbench.libraries.shared.rows": "row_of is_kept_row decode_row collate_rows",
+    "loaderbench.libraries.shared.loading": "collate",
 }
 
 

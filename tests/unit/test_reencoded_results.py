@@ -6,7 +6,7 @@ import pytest
 from released import SECOND_ARCHIVE, released_folder, second_folder_without_plugins
 
 from loaderbench.analysis.compare.comparison import Comparison
-from loaderbench.analysis.compare.gate import UNDECIDED, rule_on
+from loaderbench.analysis.compare.slowdown import UNDECIDED, rule_on
 from loaderbench.analysis.tables.folder import ResultsFolder
 from loaderbench.files import read_json, remove, write_json
 from loaderbench.jobs.rules.publish import redraw

@@ -6,7 +6,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from tables import made_up
 
-from loaderbench.analysis.statistics.drift import steady_speeds
+from loaderbench.analysis.statistics.drift import corrected_speeds
 from loaderbench.analysis.statistics.estimates import Estimate
 from loaderbench.analysis.statistics.noise import modelled_deviations
 from loaderbench.analysis.tables.summary import comparisons, summary
@@ -68,7 +68,7 @@ def test_a_steady_speed_is_at_the_median_yardstick_of_its_own_machine():
         {"library": "hub", "cpu": "Y", "yardstick": "ours", "yardstick_per_s": 9},
         noise=(1,),
     )
-    assert steady_speeds(rows).tolist() == [2000, 1000, 500, 1000, 1000]
+    assert corrected_speeds(rows).tolist() == [2000, 1000, 500, 1000, 1000]
 
 
 def test_cold_remote_and_disturbed_jobs_are_taken_to_vary_more():

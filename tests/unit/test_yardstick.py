@@ -6,7 +6,7 @@ import time
 import pytest
 from tables import made_up
 
-from loaderbench.analysis.statistics.drift import STEADY, steady_speeds
+from loaderbench.analysis.statistics.drift import CORRECTED_SPEED, corrected_speeds
 from loaderbench.analysis.statistics.speeds import statistics_of
 from loaderbench.harness.timing import yardstick
 from loaderbench.harness.timing.yardstick import Yardstick
@@ -91,26 +91,28 @@ def job(busy_cores, *, drift=1.0, sharing=1.0):
 @pytest.mark.parametrize("drift", [0.8, 1])
 def test_a_job_on_a_shared_core_has_its_true_steady_speed(busy_cores, drift):
     rows = made_up(job(1), job(2), job(2), job(busy_cores, drift=drift, sharing=0.65), noise=[1])
-    assert rows[STEADY].tolist() == pytest.approx([1000] * 4)
+    assert rows[CORRECTED_SPEED].tolist() == pytest.approx([1000] * 4)
 
 
 def test_two_jobs_are_enough_to_tell_which_one_shared_a_core():
-    assert made_up(job(1, sharing=0.65), job(2), noise=[1])[STEADY].tolist() == pytest.approx([1000] * 2)
+    assert made_up(job(1, sharing=0.65), job(2), noise=[1])[CORRECTED_SPEED].tolist() == pytest.approx(
+        [1000] * 2
+    )
 
 
 def test_cores_that_always_share_change_no_speed():
     rows = made_up(*(job(busy_cores, sharing=0.65) for busy_cores in (1, 1.5, 2)), noise=[1])
-    assert rows[STEADY].tolist() == pytest.approx(rows["samples_per_s"].tolist())
+    assert rows[CORRECTED_SPEED].tolist() == pytest.approx(rows["samples_per_s"].tolist())
 
 
 def test_a_run_on_shared_cores_is_compared_with_another_at_its_true_speed():
     shared, usual = (made_up(job(1, sharing=sharing), noise=[1]) for sharing in (0.65, 1))
-    assert steady_speeds(shared, usual).tolist() == pytest.approx([1000])
+    assert corrected_speeds(shared, usual).tolist() == pytest.approx([1000])
 
 
 def test_a_stored_job_without_the_yardstick_alone_is_steadied_beside_new_ones():
     stored = job(2, drift=0.5) | {"yardstick_alone_per_s": None}
-    assert made_up(stored, job(1), job(2), noise=[1])[STEADY].tolist() == pytest.approx([1000] * 3)
+    assert made_up(stored, job(1), job(2), noise=[1])[CORRECTED_SPEED].tolist() == pytest.approx([1000] * 3)
 
 
 def test_passes_on_one_core_do_not_seem_to_vary_when_the_cores_begin_to_share():

@@ -11,8 +11,8 @@ import kills
 import pytest
 from support import PLUGINS, Folder
 
-from loaderbench.analysis.statistics.drift import TURN
-from loaderbench.analysis.statistics.speeds import felt_yardstick
+from loaderbench.analysis.statistics.drift import YARDSTICK_INPUTS
+from loaderbench.analysis.statistics.speeds import effective_yardstick
 from loaderbench.system import proctree
 
 GRID = {"dataset": "cifar10", "batch_size": 20, "workers": 0}
@@ -84,9 +84,9 @@ def test_only_a_loader_that_never_waits_is_sliced(run):
     assert sorted((row["library"], row["workers"], row["start"], row["consumer"]) for row in sliced) == [
         ("busy", workers, "warm", "none") for workers in "02"
     ]
-    turns = {row["record"]: [float(row[name]) for name in (*TURN, "cores")] for row in sliced}
+    turns = {row["record"]: [float(row[name]) for name in (*YARDSTICK_INPUTS, "cores")] for row in sliced}
     ratio = max(together / alone for together, alone, *_ in turns.values())
-    felt = {record: felt_yardstick(*turn, ratio) for record, turn in turns.items()}
+    felt = {record: effective_yardstick(*turn, ratio) for record, turn in turns.items()}
     usual = median(felt.values())
     for row in run.table():
         factor = usual / felt.get(row["record"], usual)

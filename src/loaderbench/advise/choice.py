@@ -7,7 +7,7 @@ import pandas as pd
 
 from loaderbench.advise.question import BASELINE
 from loaderbench.analysis.remarks import joined
-from loaderbench.analysis.statistics.drift import STEADY
+from loaderbench.analysis.statistics.drift import CORRECTED_SPEED
 from loaderbench.analysis.statistics.estimates import SMALLEST_DIFFERENCE, Estimate
 from loaderbench.analysis.statistics.feeding import BusyShare
 from loaderbench.analysis.tables.summary import estimate_of, status_of
@@ -96,7 +96,7 @@ class Candidate:
         timing = ["wait_share", "first_wait_share", "utilisation", "samples", "epoch_samples"]
         costs = ["cpu_s_per_1k", "peak_pss_bytes", "peak_shm_bytes", "shuffle_score"]
         medians = rows[[*timing, *costs]].astype(float).median()
-        speed = estimate_of(rows.to_dict("records"), STEADY)
+        speed = estimate_of(rows.to_dict("records"), CORRECTED_SPEED)
         assert speed
         has_utilisation = first["consumer"] != "none" and rows["utilisation"].notna().all()
         epoch_samples = medians[["samples", "epoch_samples"]].min()

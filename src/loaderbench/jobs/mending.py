@@ -11,7 +11,7 @@ from loaderbench.jobs.run_lock import is_of_this_run
 from loaderbench.logs import PROGRESS
 from loaderbench.plan import layout
 from loaderbench.plan.plan import Plan
-from loaderbench.plan.stored.markers import Outcome, read_marker
+from loaderbench.plan.stored.markers import Marker, read_marker
 from loaderbench.records import CellError
 
 logger = logging.getLogger(__name__)
@@ -35,7 +35,7 @@ def convert(plan: Plan, log: Path, key: str) -> None:
     prepare.convert(plan, log, key)
 
 
-def whole_copy(plan: Plan, log: Path, key: str) -> Outcome:
+def whole_copy(plan: Plan, log: Path, key: str) -> Marker:
     """Return what a copy's conversion reported, after making it again if need be."""
     whole_samples(plan, log, plan.readers_of(key)[0].cell.dataset)
     if damage_of(key):

@@ -6,9 +6,9 @@ from itertools import islice
 from pathlib import Path
 
 from ..api import Epochs, Library, Request, Samples
+from ..pipeline.buckets import aws_arguments
 from ..samples import labels_of
 from .shared.loading import LoaderOptions, sampled_epochs
-from .shared.locations import aws_arguments
 from .shared.rows import collate_rows, row_of
 
 ROWS_A_BATCH = 256

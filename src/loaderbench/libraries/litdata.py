@@ -10,9 +10,9 @@ from pathlib import Path
 from typing import Any
 
 from ..api import Epochs, Library, Request, Samples
+from ..pipeline.buckets import aws_arguments
 from ..samples import as_plain
 from .shared.loading import LoaderOptions, loader_arguments, restored
-from .shared.locations import aws_arguments
 from .shared.loose_files import TARGETS, kept_ids, read_targets
 from .shared.rows import decode_row, row_of
 from .shared.shards import shard_count

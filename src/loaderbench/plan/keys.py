@@ -32,7 +32,7 @@ class Version(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Keys:
+class CellKeys:
     """Names the results of one cell."""
 
     config: Config

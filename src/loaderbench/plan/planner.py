@@ -28,7 +28,7 @@ from loaderbench.plan.data.twins import Twins
 from loaderbench.plan.fingerprints import edited_parts
 from loaderbench.plan.history.locks import LockHistory
 from loaderbench.plan.history.versions import METHOD, shared_code, version_of
-from loaderbench.plan.keys import EDITED_COPY, Keys, Version
+from loaderbench.plan.keys import EDITED_COPY, CellKeys, Version
 from loaderbench.plan.plan import Plan, PlannedCell
 from loaderbench.plan.reuse.attempts import Attempts, second_repetition
 from loaderbench.plan.reuse.cluster import Cluster
@@ -170,7 +170,7 @@ class Planner:
         reasons = [reason for name, reason in adapter.declared.unsupported.items() if name in conditions]
         if dataset.function and cell.decoder != "pillow":
             reasons.append("your own transform decides how an image is decoded")
-        keys = Keys(
+        keys = CellKeys(
             config,
             cell,
             adapter,
@@ -218,7 +218,7 @@ class Planner:
             outdated=outdated,
         )
 
-    def _versions(self, keys: Keys) -> list[Version]:
+    def _versions(self, keys: CellKeys) -> list[Version]:
         """Return every version that may have measured a cell, the current one first."""
         cell, adapter, storage = keys.cell, keys.adapter, self._config.storage[keys.cell.storage]
         imported = tuple(adapter.imports_of(cell, storage))
@@ -226,7 +226,9 @@ class Planner:
         methods, adapters = range(version_of(METHOD), 0, -1), range(adapter.version, 0, -1)
         return [Version(*parts) for parts in itertools.product(methods, adapters, packages)]
 
-    def _outdated_version(self, keys: Keys, versions: list[Version], is_requested: bool) -> Version | None:
+    def _outdated_version(
+        self, keys: CellKeys, versions: list[Version], is_requested: bool
+    ) -> Version | None:
         """Return the newest version that has records, if those are outdated and are to be shown.
 
         Versions are never pooled, so a requested cell that needs anything measured starts anew as a whole.
@@ -251,7 +253,7 @@ class Planner:
         path = next(path for path in map(self._results.record, records) if path.exists())
         return read_record(path)["data"]["copy"]
 
-    def _copy_key(self, keys: Keys) -> str:
+    def _copy_key(self, keys: CellKeys) -> str:
         """Return the copy's key, with a suffix if a file that the user's writer imports has been edited."""
         key = keys.copy()
         origins = origins_of("copy", keys.adapter, self._config.datasets[keys.cell.dataset])

@@ -19,7 +19,7 @@ ROW_INCHES, PANEL_INCHES, GAP_ROWS = 0.165, 4.4, 0.55
 TIMES = ("total_s", "resume_s")
 CHANGE = "change_percent"
 
-Bar = Mapping[Any, Any]
+BarRow = Mapping[Any, Any]
 
 
 @dataclass(frozen=True)
@@ -31,14 +31,14 @@ class BarChart:
     best_over: tuple[str, ...] = ()
     compare: bool = False  # label each bar with its change from the library's first
     log: bool = False
-    is_cached: Callable[[Bar], bool] = lambda bar: False
+    is_cached: Callable[[BarRow], bool] = lambda bar: False
 
     @property
     def setting(self) -> str:
         return self.bars if self.groups == "library" else self.groups
 
 
-class Row(NamedTuple):
+class Slot(NamedTuple):
     """Holds a line of the chart: a bar, a name on the axis, or both."""
 
     y: float
@@ -110,14 +110,14 @@ def _best_first(bars: pd.DataFrame, chart: BarChart) -> pd.DataFrame:
     return bars.sort_values("median", ascending=chart.value in TIMES, kind="stable")
 
 
-def _rows(part: pd.DataFrame, chart: BarChart, style: Style) -> Iterator[Row]:
+def _rows(part: pd.DataFrame, chart: BarChart, style: Style) -> Iterator[Slot]:
     """Lay out a panel from the top, with the libraries sorted within each setting, or by their best."""
     y, ranked = 0.0, _best_first(part, chart)
     if chart.bars == "library":
         for level in panels.levels_of(part, chart.groups, style):
-            yield Row(y, None, style.name(chart.groups, level), is_heading=True)
+            yield Slot(y, None, style.name(chart.groups, level), is_heading=True)
             for index, library in ranked.loc[ranked[chart.groups].isin([level]), "library"].items():
-                yield Row(y := y + 1, index, style.name("library", library))
+                yield Slot(y := y + 1, index, style.name("library", library))
             y += 1 + GAP_ROWS
         return
     series = panels.levels_of(part, chart.bars, style)
@@ -125,21 +125,23 @@ def _rows(part: pd.DataFrame, chart: BarChart, style: Style) -> Iterator[Row]:
         ranked = ranked.sort_values("epoch", kind="stable")
     for library in ranked["library"].unique():
         bars = part[part["library"] == library]
-        yield Row(y + (len(bars) - 1) / 2, None, style.name("library", library))
+        yield Slot(y + (len(bars) - 1) / 2, None, style.name("library", library))
         for index in sorted(bars.index, key=lambda index: series.index(part.loc[index, chart.bars])):
-            yield Row(y, index)
+            yield Slot(y, index)
             y += 1
         y += GAP_ROWS * (len(series) > 1)
 
 
-def _remark(bar: Bar, chart: BarChart, style: Style) -> str:
+def _remark(bar: BarRow, chart: BarChart, style: Style) -> str:
     """Return what a reader could not guess of a bar from its setting's name."""
     if chart.is_cached(bar):
         return ", cached"
     return ", all cores" * style.uses_all_cores(bar["library"], bar["workers"])
 
 
-def _draw_bar(axes: Axes, y: float, bar: Bar, fill: dict[str, Any], levels: pd.Series, remark: str) -> None:
+def _draw_bar(
+    axes: Axes, y: float, bar: BarRow, fill: dict[str, Any], levels: pd.Series, remark: str
+) -> None:
     if pd.isna(bar["median"]):
         text = ("too few batches" if bar["status"] == "ok" else bar["status"]) + outdated_mark(
             bar["outdated"]
@@ -166,7 +168,7 @@ def _draw_bar(axes: Axes, y: float, bar: Bar, fill: dict[str, Any], levels: pd.S
     )
 
 
-def _name_rows(axes: Axes, rows: list[Row], depth: float) -> None:
+def _name_rows(axes: Axes, rows: list[Slot], depth: float) -> None:
     named = [row for row in rows if row.label and not row.is_heading]
     axes.set_yticks([row.y for row in named], [row.label for row in named], fontsize=8.5)
     for row in (row for row in rows if row.is_heading):

@@ -13,7 +13,7 @@ from loaderbench.analysis.tables.versions import VERSIONS
 from loaderbench.config import figures
 from loaderbench.files import atomic_path
 from loaderbench.plan.plan import Plan
-from loaderbench.report.bars import CHANGE, Bar, BarChart, draw_bars
+from loaderbench.report.bars import CHANGE, BarChart, BarRow, draw_bars
 from loaderbench.report.costs import draw_costs
 from loaderbench.report.cutoff import draw_cutoff
 from loaderbench.report.footnote import footnote
@@ -114,7 +114,7 @@ def choose_chart(figure: figures.Figure, rows: pd.DataFrame, speed: str) -> BarC
     )
 
 
-def _cache_test(rows: pd.DataFrame, epochs: pd.DataFrame) -> Callable[[Bar], bool]:
+def _cache_test(rows: pd.DataFrame, epochs: pd.DataFrame) -> Callable[[BarRow], bool]:
     """Return a test of whether a later epoch came from a cache: the library's own, or else the page cache."""
     fetched = epochs.reindex(columns=["record", "epoch", "bytes_fetched"])
     fetched = fetched.merge(rows[["record", "library", "storage"]])
@@ -124,7 +124,7 @@ def _cache_test(rows: pd.DataFrame, epochs: pd.DataFrame) -> Callable[[Bar], boo
         .median()
     )
 
-    def is_cached(bar: Bar) -> bool:
+    def is_cached(bar: BarRow) -> bool:
         first, own = (medians.get((bar["library"], bar["storage"], epoch)) for epoch in (1, bar["epoch"]))
         return bool(bar["epoch"] > 1 and (pd.isna(first) or own < CACHED_SHARE * first))
 

@@ -23,7 +23,7 @@ from loaderbench.config.storage import S3Settings
 from loaderbench.errors import UserError
 from loaderbench.files import user_path
 from loaderbench.hints import either, setting
-from loaderbench.libraries.shared.locations import aws_arguments
+from loaderbench.pipeline.buckets import aws_arguments
 from loaderbench.storage.directory_names import is_directory_bucket, region_in_name
 
 CONNECTIONS = 32

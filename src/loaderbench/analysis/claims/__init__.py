@@ -7,7 +7,7 @@ import pandas as pd
 from loaderbench.analysis.claims import filtering, method, model, network, scaling
 from loaderbench.analysis.claims.cells import Cells, MeasuredCell, MissingCells, paper_cells
 from loaderbench.analysis.claims.paper import OTHER_LOADER, REPORTED
-from loaderbench.analysis.claims.rules import Claim, Finding
+from loaderbench.analysis.claims.rules import Claim, ClaimResult
 from loaderbench.analysis.claims.wording import DIRECT, PROXY
 from loaderbench.analysis.tables.summary import SPEED_COLUMNS
 from loaderbench.analysis.tables.versions import effective_methods, is_superseded, main_method
@@ -66,36 +66,36 @@ def _judge(claim: Claim, cells: Cells) -> Judgement:
     if claim.needs_gpu and not (cells := cells.where(device="cuda")):
         return Judgement("not testable", "", ["It rests on a GPU's step time, and no cell ran on a GPU."])
     try:
-        finding = claim.rule(cells)
+        result = claim.rule(cells)
     except MissingCells:
         return Judgement("not testable", "", [f"It needs {claim.needs}."])
 
-    verdict, is_settled, doubt = _verdict(finding)
+    verdict, is_settled, doubt = _verdict(result)
     proxies, differences = _departures(cells.used, claim)
-    notes = [doubt, finding.note, f"Proxy: {'; '.join(proxies)}." * bool(proxies)]
+    notes = [doubt, result.note, f"Proxy: {'; '.join(proxies)}." * bool(proxies)]
     notes.append(f"Unlike the paper: {'; '.join(differences)}." * bool(differences))
     if any(cell.settings["outdated"] for cell in cells.used):
         notes.append("It rests on outdated cells.")
     return Judgement(
         verdict,
-        finding.measured,
+        result.measured,
         list(filter(None, notes)),
         is_settled,
         PROXY if proxies else DIRECT,
-        finding.ours,
+        result.ours,
     )
 
 
-def _verdict(finding: Finding) -> tuple[str, bool, str]:
+def _verdict(result: ClaimResult) -> tuple[str, bool, str]:
     """Return the verdict, whether more repetitions would leave it as it is, and why it is in doubt."""
-    for name, holds in (("confirmed", finding.confirmed), ("contradicted", finding.contradicted)):
+    for name, holds in (("confirmed", result.confirmed), ("contradicted", result.contradicted)):
         if holds[0] and holds[1:].mean() >= LEAST_AGREEMENT:
             return name, True, ""
         if holds[0]:
             return "inconclusive", False, f"Too noisy: it is {name} in only {holds[1:].mean():.0%} of draws."
-    if not finding.is_complete:
+    if not result.is_complete:
         return "inconclusive", False, "Neither rule holds, and these cells cannot settle it."
-    if (agreement := (~finding.confirmed & ~finding.contradicted)[1:].mean()) >= LEAST_AGREEMENT:
+    if (agreement := (~result.confirmed & ~result.contradicted)[1:].mean()) >= LEAST_AGREEMENT:
         return "inconclusive", True, "Its value lies between the two rules' thresholds."
     return (
         "inconclusive",

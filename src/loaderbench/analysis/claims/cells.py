@@ -33,7 +33,7 @@ class MissingCells(Exception):
 
 
 @dataclass(frozen=True)
-class Link:
+class LinkFacts:
     rtt_ms: float  # with any emulated service time, which delays each request alike
     mbit_per_s: float  # NaN, and so equal to none, if it is unknown
     description: str
@@ -96,11 +96,13 @@ def paper_cells(rows: pd.DataFrame, config: Config) -> list[MeasuredCell]:
     return cells
 
 
-def _link_of(storage: MinioSettings | S3Settings, rows: pd.DataFrame, name: str) -> Link:
+def _link_of(storage: MinioSettings | S3Settings, rows: pd.DataFrame, name: str) -> LinkFacts:
     if storage.kind == "minio":
-        return Link(storage.rtt_ms + storage.first_byte_ms, storage.mbit_per_s or np.inf, storage.describe())
+        return LinkFacts(
+            storage.rtt_ms + storage.first_byte_ms, storage.mbit_per_s or np.inf, storage.describe()
+        )
     rtt_ms = rows.loc[rows["storage"] == name, "measured_rtt_ms"].astype(float).median()
-    return Link(rtt_ms, np.nan, f"a real bucket, round trip {rtt_ms:.1f} ms, bandwidth unknown")
+    return LinkFacts(rtt_ms, np.nan, f"a real bucket, round trip {rtt_ms:.1f} ms, bandwidth unknown")
 
 
 @dataclass(frozen=True)

@@ -4,7 +4,7 @@ import numpy as np
 
 from loaderbench.analysis.claims.cells import Cells, Values
 from loaderbench.analysis.claims.rules import (
-    Finding,
+    ClaimResult,
     between,
     claim,
     counted,
@@ -22,11 +22,11 @@ def _filter_ratio(cells: Cells) -> Values:
 
 
 @claim(14, "Filtering mostly leaves speed unchanged", needs="three libraries with and without a filter")
-def filtering_is_free(cells: Cells) -> Finding:
+def filtering_is_free(cells: Cells) -> ClaimResult:
     ratios = cells.paper_grid(ranks=1).per_group(_filter_ratio, "dataset", "library")
     unchanged = between(stack(ratios), 0.8, 1.25)
     measured = f"filtered over unfiltered is 0.8 to 1.25 in {tally(unchanged)} pairs of library and data set"
-    return Finding(
+    return ClaimResult(
         share(unchanged) > 1 / 2,
         share(unchanged) < 1 / 3,
         measured,
@@ -45,9 +45,9 @@ def _streaming_ratios(cells: Cells, dataset: str) -> tuple[Values, str, str]:
 @claim(
     15, "Filtering costs Torchdata and WebDataset a lot", needs="both on RANDOM, with and without a filter"
 )
-def filtering_costs_streams(cells: Cells) -> Finding:
+def filtering_costs_streams(cells: Cells) -> ClaimResult:
     ratios, measured, ours = _streaming_ratios(cells, "random")
-    return Finding(
+    return ClaimResult(
         (ratios < 0.75).all(axis=0), (ratios >= 0.95).any(axis=0), measured, ours=f"times the speed: {ours}"
     )
 
@@ -57,10 +57,10 @@ def filtering_costs_streams(cells: Cells) -> Finding:
     "On COCO, filtering costs Torchdata and WebDataset nothing",
     needs="both on COCO, with and without a filter",
 )
-def filtering_is_free_on_coco(cells: Cells) -> Finding:
+def filtering_is_free_on_coco(cells: Cells) -> ClaimResult:
     ratios, measured, ours = _streaming_ratios(cells, "coco")
     note = "The paper's code never gave WebDataset its COCO filter."
-    return Finding(
+    return ClaimResult(
         (ratios >= 0.95).all(axis=0),
         (ratios < 0.9).all(axis=0),
         measured,
@@ -74,7 +74,7 @@ def filtering_is_free_on_coco(cells: Cells) -> Finding:
     "PyTorch's filter has a large up-front cost, prohibitive on COCO",
     needs="PyTorch with a filter",
 )
-def pytorch_filter_is_slow_to_build(cells: Cells) -> Finding:
+def pytorch_filter_is_slow_to_build(cells: Cells) -> ClaimResult:
     filtered = cells.paper_grid(ranks=1, library="pytorch", filtered=True)
 
     def over_an_epoch(group: Cells) -> Values:
@@ -88,7 +88,7 @@ def pytorch_filter_is_slow_to_build(cells: Cells) -> Finding:
         per_sample_s = np.median(on_coco.values("setup_s") / on_coco.values("dataset_samples"), axis=0)
         coco_s = per_sample_s * coco.OFFICIAL_COUNTS["train"]
         measured += f"; scaled to COCO's training split, {coco_s[0]:.1f} s"
-    return Finding(
+    return ClaimResult(
         (stack(shares) >= 1).all(axis=0) & (coco_s > 120),
         (stack(shares) < 0.1).all(axis=0),
         measured,
@@ -103,7 +103,7 @@ def pytorch_filter_is_slow_to_build(cells: Cells) -> Finding:
     "Most libraries cannot filter without a full pass",
     needs="three libraries reading whole, cold epochs of RANDOM remotely, with and without a filter",
 )
-def filtering_reads_everything(cells: Cells) -> Finding:
+def filtering_reads_everything(cells: Cells) -> ClaimResult:
     def fetched(group: Cells) -> Values:
         return (group.values("setup_bytes_fetched") + group.values("bytes_fetched")).mean(axis=0)
 
@@ -114,7 +114,7 @@ def filtering_reads_everything(cells: Cells) -> Finding:
     # After a warm-up, a library's cache could hide what it read.
     remote = cells.where(dataset="random", is_remote=True, is_whole=True, start="cold").with_paper_consumer()
     shares = remote.per_group(share_of_bytes, "library")
-    return Finding(
+    return ClaimResult(
         share(stack(shares) >= 0.9) > 0.5,
         share(stack(shares) < 0.5) > 0.5,
         f"bytes read, filtered over unfiltered: {listed(shares)}",

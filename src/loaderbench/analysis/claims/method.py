@@ -13,7 +13,7 @@ from loaderbench.analysis.claims.cells import (
     Values,
 )
 from loaderbench.analysis.claims.rules import (
-    Finding,
+    ClaimResult,
     claim,
     correlation,
     counted,
@@ -57,13 +57,13 @@ def _runs_of_random(cells: Cells) -> list[Cells]:
 
 
 @claim(23, "The first batch is much slower than later ones", needs="three libraries on RANDOM")
-def first_batch_is_slow(cells: Cells) -> Finding:
+def first_batch_is_slow(cells: Cells) -> ClaimResult:
     for group in _runs_of_random(cells):
         if len(group := group.filter(lambda cell: cell.has("first_step_ratio"))) >= FEWEST_LIBRARIES:
             is_slow = group.values("first_step_ratio") >= 3
             measured = f"the first step takes at least 3 times a later one for {tally(is_slow)} libraries"
             note = f"With {describe_setting('workers', group.members[0].settings['workers'])}."
-            return Finding(
+            return ClaimResult(
                 share(is_slow) >= 0.8,
                 share(is_slow) < 0.5,
                 measured,
@@ -74,7 +74,7 @@ def first_batch_is_slow(cells: Cells) -> Finding:
 
 
 @claim(24, "Ten batches predict an epoch's time", needs="whole epochs of six libraries on RANDOM")
-def ten_batches_predict_an_epoch(cells: Cells) -> Finding:
+def ten_batches_predict_an_epoch(cells: Cells) -> ClaimResult:
     correlations: dict[int, Values] = {}
     errors = []
     for group in _runs_of_random(cells):
@@ -94,7 +94,7 @@ def ten_batches_predict_an_epoch(cells: Cells) -> Finding:
         f"{r[0]:.2f} with {describe_setting('workers', workers)}" for workers, r in correlations.items()
     )
     note = " ".join(["The fewest workers are judged.", *errors])
-    return Finding(
+    return ClaimResult(
         pearson <= -0.8,
         pearson > -0.5,
         f"Pearson r {each}",
@@ -105,7 +105,7 @@ def ten_batches_predict_an_epoch(cells: Cells) -> Finding:
 
 
 @claim(26, "Libraries support the features that Table 1 lists", needs="a cell of one of its libraries")
-def features_match_the_table(cells: Cells) -> Finding:
+def features_match_the_table(cells: Cells) -> ClaimResult:
     tried, differences = 0, []
     for mode, promises in SUPPORT.items():
         for library, promised in promises.items():
@@ -120,7 +120,7 @@ def features_match_the_table(cells: Cells) -> Finding:
     if not tried:
         raise MissingCells
     entries = sum(map(len, SUPPORT.values()))
-    return Finding(
+    return ClaimResult(
         np.full(1 + DRAWS, tried == entries and not differences),
         np.full(1 + DRAWS, bool(differences)),
         "; ".join([f"{len(differences)} of the {tried} entries tried differ", *differences]),

@@ -4,7 +4,7 @@ import numpy as np
 
 from loaderbench.analysis.claims.cells import FEWEST_LIBRARIES, Cells, Values
 from loaderbench.analysis.claims.rules import (
-    Finding,
+    ClaimResult,
     between,
     claim,
     correlation,
@@ -21,12 +21,12 @@ BOTH_CONSUMERS = "on RANDOM at batch 64 and 0 workers, with the consumers `model
 
 
 @claim(2, "The model dominates COCO's time, unlike classification", needs=BOTH_DATASETS, needs_gpu=True)
-def model_dominates_coco(cells: Cells) -> Finding:
+def model_dominates_coco(cells: Cells) -> ClaimResult:
     cifar10, coco = (
         np.median(cells.default_mode(dataset=name, consumer="model").values("wait_share"), axis=0)
         for name in ("cifar10", "coco")
     )
-    return Finding(
+    return ClaimResult(
         (coco < 0.25) & (cifar10 >= 2 * coco) & (cifar10 > coco),
         (coco > 0.5) | (coco >= cifar10),
         f"waiting for data: COCO {coco[0]:.0%}, CIFAR-10 {cifar10[0]:.0%}",
@@ -35,11 +35,11 @@ def model_dominates_coco(cells: Cells) -> Finding:
 
 
 @claim(3, "About 4,000 samples/s on CIFAR-10, against 20 on COCO", needs=BOTH_DATASETS, needs_gpu=True)
-def cifar10_is_200_times_faster(cells: Cells) -> Finding:
+def cifar10_is_200_times_faster(cells: Cells) -> ClaimResult:
     training = cells.default_mode(consumer="model")
     cifar10, coco = (training.where(dataset=name).best_speed() for name in ("cifar10", "coco"))
     ratio = cifar10 / coco
-    return Finding(
+    return ClaimResult(
         between(ratio, 100, 400),
         ~between(ratio, 50, 800),
         f"best speeds {cifar10[0]:,.0f} and {coco[0]:,.1f}, a ratio of {ratio[0]:,.0f}",
@@ -65,11 +65,11 @@ def _speeds_without_and_with(cells: Cells, fewest: int = FEWEST_LIBRARIES) -> di
     needs=f"three libraries {BOTH_CONSUMERS}",
     needs_gpu=True,
 )
-def slightly_faster_without_model(cells: Cells) -> Finding:
+def slightly_faster_without_model(cells: Cells) -> ClaimResult:
     speeds = _speeds_without_and_with(cells)
     by_library = {name: without / with_model for name, (without, with_model) in speeds.items()}
     ratios = stack(by_library)
-    return Finding(
+    return ClaimResult(
         share(between(ratios, 1, 1.5)) > 0.5,
         share(~between(ratios, 0.95, 2)) > 0.5,
         f"without over with: {listed(by_library)}",
@@ -78,10 +78,10 @@ def slightly_faster_without_model(cells: Cells) -> Finding:
 
 
 @claim(12, "FFCV's speed halves without the model", needs=f"FFCV {BOTH_CONSUMERS}", needs_gpu=True)
-def ffcv_halves_without_model(cells: Cells) -> Finding:
+def ffcv_halves_without_model(cells: Cells) -> ClaimResult:
     without, with_model = _speeds_without_and_with(cells.where(library="ffcv"), fewest=1)["ffcv"]
     ratio = without / with_model
-    return Finding(
+    return ClaimResult(
         between(ratio, 0.35, 0.65),
         ratio >= 0.95,
         f"without over with: {ratio[0]:.2f}",
@@ -95,13 +95,13 @@ def ffcv_halves_without_model(cells: Cells) -> Finding:
     needs=f"three libraries {BOTH_CONSUMERS}",
     needs_gpu=True,
 )
-def ranking_holds_without_model(cells: Cells) -> Finding:
+def ranking_holds_without_model(cells: Cells) -> ClaimResult:
     speeds = stack(_speeds_without_and_with(cells))
     # Equal speeds share their mean rank.
     ranks = np.sign(speeds[:, None] - speeds[None, :]).sum(axis=1)
     spearman = correlation(ranks[:, 0], ranks[:, 1]).round(9) + 0.0  # the sum turns -0.0 into 0.0
     measured = f"Spearman correlation {spearman[0]:.2f} over {len(speeds)} libraries"
-    return Finding(
+    return ClaimResult(
         spearman >= 0.8,
         spearman < 0.5,
         measured,

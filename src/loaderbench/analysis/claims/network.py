@@ -4,9 +4,9 @@ from itertools import permutations
 
 import numpy as np
 
-from loaderbench.analysis.claims.cells import Cells, Link, MissingCells, Values
+from loaderbench.analysis.claims.cells import Cells, LinkFacts, MissingCells, Values
 from loaderbench.analysis.claims.rules import (
-    Finding,
+    ClaimResult,
     between,
     claim,
     listed,
@@ -25,7 +25,7 @@ class Network:
     def __init__(self, cells: Cells) -> None:
         chosen = cells.where(dataset="random", start="cold", epochs=2, filtered=False, is_whole=True)
         self.cells = chosen.with_paper_consumer()
-        self.links: dict[str, Link] = {
+        self.links: dict[str, LinkFacts] = {
             cell.settings["storage"]: cell.settings["link"] for cell in self.cells.where(is_remote=True)
         }
         self.local = next(iter(self.cells.where(is_remote=False).group_by("storage")), None)
@@ -55,11 +55,11 @@ class Network:
 
 
 @claim(19, "Deep Lake loses only 13% on S3", needs=f"Deep Lake's {RUNS} of about 17 ms")
-def deep_lake_loses_little(cells: Cells) -> Finding:
+def deep_lake_loses_little(cells: Cells) -> ClaimResult:
     network = Network(cells)
     s3 = network.near(S3_RTT_MS)[0]
     increase = network.increase("deeplake", s3)
-    return Finding(
+    return ClaimResult(
         increase <= 0.25,
         increase > 0.5,
         f"time {increase[0]:+.0%}",
@@ -69,12 +69,12 @@ def deep_lake_loses_little(cells: Cells) -> Finding:
 
 
 @claim(20, "Hub and WebDataset slow markedly on S3", needs=f"their and Deep Lake's {RUNS} of about 17 ms")
-def others_lose_much(cells: Cells) -> Finding:
+def others_lose_much(cells: Cells) -> ClaimResult:
     network = Network(cells)
     s3 = network.near(S3_RTT_MS)[0]
     increases = {library: network.increase(library, s3) for library in ("hub", "webdataset", "deeplake")}
     both = stack(increases)[:2]
-    return Finding(
+    return ClaimResult(
         ((both > 0.3) & (both > increases["deeplake"])).all(axis=0),
         (both <= 0.15).any(axis=0),
         f"time: {listed(increases, '+.0%')}",
@@ -90,12 +90,12 @@ def _is_nearly_twice(ratio: Values) -> Values:
 @claim(
     21, "MinIO's slowdown is nearly twice that of S3", needs=f"three libraries' {RUNS} of about 17 and 59 ms"
 )
-def minio_costs_twice(cells: Cells) -> Finding:
+def minio_costs_twice(cells: Cells) -> ClaimResult:
     network = Network(cells)
     wifi, s3 = network.near(WIFI_RTT_MS)[0], network.near(S3_RTT_MS)[0]
     ratio = network.slowdown_ratio(wifi, s3)
     measured = f"median ratio of the increases {ratio[0]:.2f}"
-    return Finding(
+    return ClaimResult(
         _is_nearly_twice(ratio),
         ratio <= 1.1,
         measured,
@@ -109,7 +109,7 @@ def minio_costs_twice(cells: Cells) -> Finding:
     "Round-trip time mainly explains MinIO's larger slowdown",
     needs=f"three libraries' {RUNS} of about 17 and 59 ms, at equal bandwidth",
 )
-def latency_explains_it(cells: Cells) -> Finding:
+def latency_explains_it(cells: Cells) -> ClaimResult:
     network = Network(cells)
     links = network.links
     by_latency = [
@@ -127,7 +127,7 @@ def latency_explains_it(cells: Cells) -> Finding:
         if links[narrow].rtt_ms == links[wide].rtt_ms and links[narrow].mbit_per_s < links[wide].mbit_per_s
     }
     bandwidth_can = np.any([_is_nearly_twice(ratio) for ratio in bandwidth.values()], axis=0)
-    return Finding(
+    return ClaimResult(
         _is_nearly_twice(latency),
         (latency < 1.2) & bandwidth_can,
         f"ratio of the increases from latency alone {latency[0]:.2f}"

@@ -11,7 +11,7 @@ from loaderbench.analysis.claims.cells import Cells, Values
 
 
 @dataclass(frozen=True)
-class Finding:
+class ClaimResult:
     confirmed: Values
     contradicted: Values
     measured: str
@@ -26,12 +26,12 @@ class Claim:
     statement: str
     needs: str  # the cells, in words
     needs_gpu: bool
-    rule: Callable[[Cells], Finding]
+    rule: Callable[[Cells], ClaimResult]
 
 
 def claim(
     number: int, statement: str, *, needs: str, needs_gpu: bool = False
-) -> Callable[[Callable[[Cells], Finding]], Claim]:
+) -> Callable[[Callable[[Cells], ClaimResult]], Claim]:
     return lambda rule: Claim(number, statement, needs, needs_gpu, rule)
 
 

@@ -4,7 +4,7 @@ from itertools import chain
 
 from loaderbench.analysis.claims.cells import Cells, Values
 from loaderbench.analysis.claims.rules import (
-    Finding,
+    ClaimResult,
     between,
     claim,
     counted,
@@ -20,13 +20,13 @@ GAIN = 1.05
 
 
 @claim(1, "Libraries differ more on CIFAR-10 than on COCO", needs="three libraries besides FFCV on both")
-def differ_more_on_cifar10(cells: Cells) -> Finding:
+def differ_more_on_cifar10(cells: Cells) -> ClaimResult:
     def on_both(group: Cells) -> Values:
         return stack(group.where(dataset=name).best_speed() for name in ("cifar10", "coco"))
 
     speeds = stack(cells.default_mode().without("ffcv").per_group(on_both, "library"))
     cifar10, coco = speeds.std(axis=0, ddof=1) / speeds.mean(axis=0)
-    return Finding(
+    return ClaimResult(
         (cifar10 >= 1.5 * coco) & (cifar10 > 0),
         cifar10 <= coco,
         f"variation across {len(speeds)} libraries: CIFAR-10 {cifar10[0]:.2f}, COCO {coco[0]:.2f}",
@@ -41,15 +41,15 @@ def _gains(cells: Cells, axis: str) -> tuple[Values, str, str]:
 
 
 @claim(4, "A larger batch is faster in nearly all cases", needs="three libraries at two batch sizes")
-def larger_batches_help(cells: Cells) -> Finding:
+def larger_batches_help(cells: Cells) -> ClaimResult:
     gains, measured, ours = _gains(cells, "batch_size")
-    return Finding(share(gains) >= 0.8, share(gains) < 0.6, measured, ours=ours)
+    return ClaimResult(share(gains) >= 0.8, share(gains) < 0.6, measured, ours=ours)
 
 
 @claim(5, "More workers do not reliably help", needs="three libraries at two worker counts")
-def workers_may_not_help(cells: Cells) -> Finding:
+def workers_may_not_help(cells: Cells) -> ClaimResult:
     gains, measured, ours = _gains(cells, "workers")
-    return Finding(share(gains) < 0.8, share(gains) >= 0.9, measured, ours=ours)
+    return ClaimResult(share(gains) < 0.8, share(gains) >= 0.9, measured, ours=ours)
 
 
 def _worker_steps(cells: Cells, library: str) -> tuple[Values, Values, str]:
@@ -60,10 +60,10 @@ def _worker_steps(cells: Cells, library: str) -> tuple[Values, Values, str]:
 
 
 @claim(6, "FFCV slows as workers are added", needs="FFCV on RANDOM with 0, 1 and 2 workers")
-def ffcv_slows_with_workers(cells: Cells) -> Finding:
+def ffcv_slows_with_workers(cells: Cells) -> ClaimResult:
     first, second, measured = _worker_steps(cells, "ffcv")
     is_explained = first[0] < 0.95 <= second[0]
-    return Finding(
+    return ClaimResult(
         (first * second < 0.95) & (first <= GAIN) & (second <= GAIN),
         (second > GAIN) & (first * second >= 0.95),
         measured,
@@ -73,9 +73,9 @@ def ffcv_slows_with_workers(cells: Cells) -> Finding:
 
 
 @claim(7, "Deep Lake levels off at one worker", needs="Deep Lake on RANDOM with 0, 1 and 2 workers")
-def deep_lake_levels_off(cells: Cells) -> Finding:
+def deep_lake_levels_off(cells: Cells) -> ClaimResult:
     first, second, measured = _worker_steps(cells, "deeplake")
-    return Finding(
+    return ClaimResult(
         (first >= 0.95) & (second <= 1.10),
         second > 1.25,
         measured,
@@ -88,20 +88,20 @@ def _second_rank(cells: Cells) -> Values:
 
 
 @claim(8, "A second GPU gives about +40%", needs="three libraries on RANDOM with one rank and with two")
-def second_gpu_gives_40_percent(cells: Cells) -> Finding:
+def second_gpu_gives_40_percent(cells: Cells) -> ClaimResult:
     grid = cells.paper_grid(dataset="random", filtered=False)
     ratios = grid.per_group(_second_rank, "library")
     gain = stack(ratios).mean(axis=0) - 1
     measured = f"mean gain {gain[0]:+.0%} over {len(ratios)} libraries"
-    return Finding(
+    return ClaimResult(
         between(gain, 0.25, 0.55), ~between(gain, 0.10, 0.70), measured, ours=with_interval(gain, "+.0%")
     )
 
 
 @claim(9, "Torchdata is slower on two GPUs", needs="Torchdata on RANDOM with one rank and with two")
-def torchdata_loses_on_two_gpus(cells: Cells) -> Finding:
+def torchdata_loses_on_two_gpus(cells: Cells) -> ClaimResult:
     ratio = _second_rank(cells.paper_grid(dataset="random", filtered=False, library="torchdata"))
-    return Finding(
+    return ClaimResult(
         ratio < 0.95,
         ratio > GAIN,
         f"2 ranks over 1: {ratio[0]:.2f}",
@@ -110,10 +110,10 @@ def torchdata_loses_on_two_gpus(cells: Cells) -> Finding:
 
 
 @claim(10, "FFCV scales better than linearly", needs="FFCV on RANDOM with one rank and with two")
-def ffcv_more_than_doubles(cells: Cells) -> Finding:
+def ffcv_more_than_doubles(cells: Cells) -> ClaimResult:
     ratio = _second_rank(cells.paper_grid(dataset="random", filtered=False, library="ffcv"))
     note = "The paper's authors suspected noise themselves." if ratio[0] <= 2 else ""
-    return Finding(
+    return ClaimResult(
         ratio > 2,
         ratio <= 2,
         f"2 ranks over 1: {ratio[0]:.2f}",
@@ -127,14 +127,14 @@ def ffcv_more_than_doubles(cells: Cells) -> Finding:
     "Libraries differ little, but for FFCV on two GPUs and Deep Lake over the network",
     needs="three libraries besides FFCV on one data set",
 )
-def libraries_differ_little(cells: Cells) -> Finding:
+def libraries_differ_little(cells: Cells) -> ClaimResult:
     def spread(mode: Cells) -> Values:
         speeds = stack(mode.per_group(Cells.best_speed, "library"))
         return speeds.max(axis=0) / speeds.min(axis=0)
 
     grid = cells.paper_grid().without("ffcv")
     spreads = stack(grid.per_group(spread, "dataset", "ranks", "filtered", fewest=1))
-    return Finding(
+    return ClaimResult(
         share(spreads <= 1.5) > 0.5,
         share(spreads > 2) > 0.5,
         f"fastest over slowest is at most 1.5 in {tally(spreads <= 1.5)} pairs of data set and mode, "

@@ -10,11 +10,11 @@ import pandas as pd
 
 from loaderbench.analysis.compare.setup import describe_setup, reencoding_of
 from loaderbench.analysis.statistics.drift import (
+    CORRECTED_SPEED,
     CORRECTION_ERROR,
     SAME_YARDSTICK,
-    STEADY,
-    felt_yardsticks,
-    steady_speeds,
+    corrected_speeds,
+    effective_yardsticks,
 )
 from loaderbench.analysis.statistics.estimates import INTERVAL, MOST_REPETITIONS, SPREAD, Estimate, Ratio
 from loaderbench.analysis.tables.folder import ResultsFolder
@@ -36,15 +36,15 @@ class Comparison:
     def __init__(self, a: ResultsFolder, b: ResultsFolder) -> None:
         self.folders = a, b
         self.rows = [_rows_of_main_machine(folder.measurements) for folder in self.folders]
-        self._is_steady = _share_a_yardstick(*self.rows)
+        self._is_corrected = _share_a_yardstick(*self.rows)
         both = pd.concat(self.rows, ignore_index=True)
         columns = [*AXES, "status", *Estimate._fields, *INTERVAL, *VERSIONS]
         sides = [
             cell_estimates(
-                rows.assign(**{STEADY: steady_speeds(rows, both)}),
-                STEADY if self._is_steady else "samples_per_s",
+                rows.assign(**{CORRECTED_SPEED: corrected_speeds(rows, both)}),
+                CORRECTED_SPEED if self._is_corrected else "samples_per_s",
             )[columns].assign(
-                yardstick=cell_estimates(rows.assign(felt=felt_yardsticks(rows, both)), "felt")["centre"]
+                yardstick=cell_estimates(rows.assign(felt=effective_yardsticks(rows, both)), "felt")["centre"]
             )
             for rows in self.rows
         ]
@@ -61,7 +61,7 @@ class Comparison:
             raise UserError(f"nothing can be compared: there is no verdict on {self.explain_methods()}")
         # This is how much faster the machine was in B, where the speeds are corrected for that.
         shared = shared.assign(
-            drift=(shared["yardstick_b"] / shared["yardstick_a"]).fillna(1) if self._is_steady else 1
+            drift=(shared["yardstick_b"] / shared["yardstick_a"]).fillna(1) if self._is_corrected else 1
         )
         judged = [cell | _judge(cell) for cell in shared.to_dict("records")]
         self.cells = pd.DataFrame(judged).reindex(
@@ -101,7 +101,7 @@ class Comparison:
             reachable = needed[needed < MOST_REPETITIONS]
             remedy = f" About {reachable.max():.0f} repetitions would decide {len(reachable)}."
             notes.append(f"Undecided cells: {len(needed)}.{remedy * bool(len(reachable))}")
-        if self._is_steady:
+        if self._is_corrected:
             notes.append("Sliced speeds are steadied, at the median yardstick of both runs.")
         elif any(rows["yardstick_per_s"].notna().any() for rows in self.rows):
             notes.append("The speeds are raw, since the runs share no yardstick on one kind of machine.")
@@ -183,7 +183,7 @@ def _share_a_yardstick(a: pd.DataFrame, b: pd.DataFrame) -> bool:
     """Tell whether both were sliced on one kind of machine. Between two it would hide their difference."""
     first, second = (
         set(
-            rows.dropna(subset=[STEADY, "yardstick_per_s"])[["machine", *SAME_YARDSTICK]].itertuples(
+            rows.dropna(subset=[CORRECTED_SPEED, "yardstick_per_s"])[["machine", *SAME_YARDSTICK]].itertuples(
                 index=False
             )
         )

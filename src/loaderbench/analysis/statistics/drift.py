@@ -7,24 +7,24 @@ from itertools import starmap
 
 import pandas as pd
 
-from loaderbench.analysis.statistics.speeds import felt_yardstick
+from loaderbench.analysis.statistics.speeds import effective_yardstick
 
-STEADY = "steady_samples_per_s"
+CORRECTED_SPEED = "steady_samples_per_s"
 # Only on one kind of CPU, and with the same packages, does the yardstick's speed mean the same.
 SAME_YARDSTICK = ["cpu", "cores", "yardstick"]
-TURN = ["yardstick_per_s", "yardstick_alone_per_s", "busy_cores"]
+YARDSTICK_INPUTS = ["yardstick_per_s", "yardstick_alone_per_s", "busy_cores"]
 # A loader's speed moves 0.6 to 1.3 times as far as the yardstick's, so a correction is unsure by this share.
 CORRECTION_ERROR = 0.25
 
 
-def steady_speeds(rows: pd.DataFrame, reference: pd.DataFrame | None = None) -> pd.Series:
+def corrected_speeds(rows: pd.DataFrame, reference: pd.DataFrame | None = None) -> pd.Series:
     """Return each row's speed at the reference rows' median yardstick, or failing that at the rows' own."""
-    felt = partial(felt_yardsticks, reference=reference)
+    felt = partial(effective_yardsticks, reference=reference)
     usual = _usual(felt, statistics.median, rows, reference)
     return rows["samples_per_s"].astype(float) * (usual / felt(rows)).fillna(1)
 
 
-def felt_yardsticks(rows: pd.DataFrame, reference: pd.DataFrame | None = None) -> pd.Series:
+def effective_yardsticks(rows: pd.DataFrame, reference: pd.DataFrame | None = None) -> pd.Series:
     """Return the yardstick's speed as each row's loader felt it. Older rows have it on all cores only."""
 
     def ratios(table: pd.DataFrame) -> pd.Series:
@@ -32,8 +32,8 @@ def felt_yardsticks(rows: pd.DataFrame, reference: pd.DataFrame | None = None) -
 
     # Sharing a core only ever lowers the ratio, so of two rows the higher is the usual one.
     usual_ratios = _usual(ratios, statistics.median_high, rows, reference)
-    arguments = rows[[*TURN, "cores"]].astype(float).assign(usual_ratio=usual_ratios)
-    felt = list(starmap(felt_yardstick, arguments.itertuples(index=False)))
+    arguments = rows[[*YARDSTICK_INPUTS, "cores"]].astype(float).assign(usual_ratio=usual_ratios)
+    felt = list(starmap(effective_yardstick, arguments.itertuples(index=False)))
     return pd.Series(felt, rows.index, float).fillna(rows["yardstick_per_s"].astype(float))
 
 

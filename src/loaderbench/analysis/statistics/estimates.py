@@ -12,7 +12,7 @@ SMALLEST_DIFFERENCE, EQUIVALENCE_MARGIN = 0.05, 0.10
 MOST_REPETITIONS = 1000
 SPREAD = ["repetitions", "median", "low", "high"]
 INTERVAL = ["ci_low", "ci_high"]
-FOR_THE_RULE = ["centre", "error", "freedom"]
+FOR_VERDICTS = ["centre", "error", "freedom"]
 
 Verdict: TypeAlias = Literal["faster", "slower", "equivalent", "undecided"]
 

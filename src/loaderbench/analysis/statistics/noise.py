@@ -12,7 +12,7 @@ from typing import Any, NamedTuple
 
 import pandas as pd
 
-from loaderbench.analysis.statistics.drift import STEADY
+from loaderbench.analysis.statistics.drift import CORRECTED_SPEED
 from loaderbench.config.cells import AXES
 
 
@@ -40,10 +40,10 @@ COUNTS = ("epoch_samples", "dataset_samples", "bytes_fetched", "setup_bytes_fetc
 
 def modelled_deviations(rows: pd.DataFrame) -> pd.Series:
     """Return the deviation of the steady speed for each row that has one."""
-    columns = [*AXES, "machine", "method", "adapter_version", STEADY, "passes", "pass_deviation"]
+    columns = [*AXES, "machine", "method", "adapter_version", CORRECTED_SPEED, "passes", "pass_deviation"]
     columns += ["sliced", "disturbed", "emulated", "file_system"]
     cells: dict[Any, dict[Any, dict[str, Any]]] = defaultdict(dict)
-    for index, row in rows.loc[rows[STEADY].notna(), columns].to_dict("index").items():
+    for index, row in rows.loc[rows[CORRECTED_SPEED].notna(), columns].to_dict("index").items():
         cell = tuple(str(row[name]) for name in (*AXES, "adapter_version"))
         cells[(row["machine"], row["method"], _kind_of(row)), cell][index] = row
 
@@ -57,7 +57,7 @@ def modelled_deviations(rows: pd.DataFrame) -> pd.Series:
         pass_variances[group] += [variance for variance, _ in seen]
         within |= {index: variance / job["passes"] for index, job in jobs.items()}
         if len(jobs) > 1:
-            total = statistics.variance(math.log(job[STEADY]) for job in jobs.values())
+            total = statistics.variance(math.log(job[CORRECTED_SPEED]) for job in jobs.values())
             excess = total - statistics.fmean(within[index] for index in jobs)
             excesses[group].append((min(excess, (MOST_TIMES_USUAL * kind.usual_between) ** 2), len(jobs) - 1))
 
@@ -83,7 +83,7 @@ def deviation_of(row: Mapping[str, Any], column: str) -> float:
     """Return the modelled deviation of any of a row's measured columns."""
     if column in COUNTS:
         return 0
-    is_raw = row["sliced"] and column != STEADY  # the machine's drift is still in it
+    is_raw = row["sliced"] and column != CORRECTED_SPEED  # the machine's drift is still in it
     return float(max(row["deviation"], LEAST_BY_COLUMN.get(column, is_raw * KINDS["whole"].usual_between)))
 
 

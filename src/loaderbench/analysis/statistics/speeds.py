@@ -54,10 +54,10 @@ def _yardstick_of(record: Record, passes: list[TimedPass]) -> tuple[dict[str, fl
         return means, together
     means["yardstick_alone_per_s"] = fmean(alone, seconds)
     job = _busy_cores(passes), record["machine"]["cores"], fmean(together) / fmean(alone)
-    return means, [felt_yardstick(*turn, *job) for turn in zip(together, alone, strict=True)]
+    return means, [effective_yardstick(*turn, *job) for turn in zip(together, alone, strict=True)]
 
 
-def felt_yardstick(
+def effective_yardstick(
     together: float, alone: float, busy_cores: float, cores: float, usual_ratio: float
 ) -> float:
     """Return the yardstick's speed as a loader on so many cores felt it, on the scale of `together`.

@@ -6,7 +6,7 @@ from typing import Any
 
 import pandas as pd
 
-from loaderbench.analysis.statistics.drift import SAME_YARDSTICK, TURN, steady_speeds
+from loaderbench.analysis.statistics.drift import SAME_YARDSTICK, YARDSTICK_INPUTS, corrected_speeds
 from loaderbench.analysis.statistics.estimates import Estimate
 from loaderbench.analysis.tables.machines import name_machines
 from loaderbench.plan.plan import Plan, PlannedCell
@@ -26,10 +26,10 @@ def measured_ceilings(plan: Plan) -> dict[str, dict[str, Any]]:
     return {key: {**ceiling, **ceiling["machine"]} for key, ceiling in stored.items()}
 
 
-def steady_ceilings(ceilings: dict[str, dict[str, Any]], measurements: pd.DataFrame) -> None:
+def correct_for_drift(ceilings: dict[str, dict[str, Any]], measurements: pd.DataFrame) -> None:
     """Put the ceilings' speeds at the yardstick of the measurements' steady speeds."""
-    columns = ["samples_per_s", *TURN, *SAME_YARDSTICK]
-    speeds = steady_speeds(pd.DataFrame(list(ceilings.values())).reindex(columns=columns), measurements)
+    columns = ["samples_per_s", *YARDSTICK_INPUTS, *SAME_YARDSTICK]
+    speeds = corrected_speeds(pd.DataFrame(list(ceilings.values())).reindex(columns=columns), measurements)
     for ceiling, speed in zip(ceilings.values(), speeds, strict=True):
         ceiling["samples_per_s"] = speed
 
@@ -47,7 +47,7 @@ def ceiling_columns(host: str, planned: PlannedCell, ceilings: dict[str, dict[st
 def table(plan: Plan, measurements: pd.DataFrame) -> pd.DataFrame:
     """Return ceilings.csv, with a row for each ceiling, host and method."""
     measured = measured_ceilings(plan)
-    steady_ceilings(measured, measurements)
+    correct_for_drift(measured, measurements)
     name_machines(list(measured.values()))
     repetitions = defaultdict(list)
     for key, ceiling in measured.items():

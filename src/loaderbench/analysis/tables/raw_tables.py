@@ -7,10 +7,15 @@ from typing import Any, TypeVar
 import pandas as pd
 
 from loaderbench.analysis.remarks import remarks_on
-from loaderbench.analysis.statistics.drift import SAME_YARDSTICK, STEADY, TURN, steady_speeds
+from loaderbench.analysis.statistics.drift import (
+    CORRECTED_SPEED,
+    SAME_YARDSTICK,
+    YARDSTICK_INPUTS,
+    corrected_speeds,
+)
 from loaderbench.analysis.statistics.noise import modelled_deviations
 from loaderbench.analysis.statistics.speeds import by_epoch, by_pass, opening_times, statistics_of
-from loaderbench.analysis.tables.ceilings import ceiling_columns, measured_ceilings, steady_ceilings
+from loaderbench.analysis.tables.ceilings import ceiling_columns, correct_for_drift, measured_ceilings
 from loaderbench.analysis.tables.machines import name_machines
 from loaderbench.analysis.tables.versions import VERSIONS
 from loaderbench.config.cells import AXES, is_emulated_consumer
@@ -33,7 +38,7 @@ COLUMNS = [
     *("share_of_stored_bytes", "measured_rtt_ms", "server_cpu_s", "link_cpu_s"),
     *("format", "workers_mean", "machine", "cpu", "cores", "gpu", "gpus", "backend", "system", "file_system"),
     *("packages", "filter", "opening_s", "experiments", "record", *VERSIONS),
-    *(STEADY, "yardstick_per_s", "deviation", "passes", "pass_deviation", "sliced", "disturbed"),
+    *(CORRECTED_SPEED, "yardstick_per_s", "deviation", "passes", "pass_deviation", "sliced", "disturbed"),
     *("disturbed_passes", "reused_code", "yardstick", "first_wait_share", "failed_attempts", "remarks"),
     *("store_size", "resume_s", "yardstick_alone_per_s", "busy_cores", "store_format"),
 ]
@@ -42,10 +47,18 @@ COUNTS = [
     *("dataset_samples", "epoch_samples", "repeated", "dropped", "idle_workers", "cores", "gpus"),
     *("passes", "disturbed_passes", "failed_attempts", "store_size"),
 ]
-NUMBERS = ["max_seconds", "samples_per_s", STEADY, *TURN, "pass_deviation", "deviation", "resume_s"]
+NUMBERS = [
+    "max_seconds",
+    "samples_per_s",
+    CORRECTED_SPEED,
+    *YARDSTICK_INPUTS,
+    "pass_deviation",
+    "deviation",
+    "resume_s",
+]
 PASS_COLUMNS = [
     *(*AXES, "repetition", "pass", "started_at", "ended_at", "samples", "timed_s", "samples_per_s"),
-    *("yardstick_per_s", STEADY, "sliced", "disturbed", "disturbance", "counted", "other_cores"),
+    *("yardstick_per_s", CORRECTED_SPEED, "sliced", "disturbed", "disturbance", "counted", "other_cores"),
     *("emulated", "machine", "record", "yardstick_alone_per_s", "busy_cores"),
 ]
 
@@ -68,16 +81,16 @@ def measurements(plan: Plan, cells: list[PlannedCell] | None = None) -> pd.DataF
     name_machines([*rows, *ceilings.values()])
 
     frame = with_every_column(pd.DataFrame(rows))
-    frame[STEADY] = steady_speeds(frame, frame.loc[[not row["is_control"] for row in rows]])
+    frame[CORRECTED_SPEED] = corrected_speeds(frame, frame.loc[[not row["is_control"] for row in rows]])
     frame["deviation"] = modelled_deviations(frame)
     frame = frame.loc[[not row["is_control"] for row in rows]]
-    steady_ceilings(ceilings, frame)
+    correct_for_drift(ceilings, frame)
     levels = [
         ceiling_columns(rows[i]["host"], rows[i]["planned"], ceilings) if "record" in rows[i] else {}
         for i in frame.index
     ]
     frame[CEILINGS] = pd.DataFrame(levels, frame.index, CEILINGS, float)
-    frame["share_of_ceiling"] = frame[STEADY] / frame[CEILINGS].min(axis=1, skipna=False)
+    frame["share_of_ceiling"] = frame[CORRECTED_SPEED] / frame[CEILINGS].min(axis=1, skipna=False)
     # Where `auto` became a consumer that is also named, its rows are further repetitions of that cell.
     frame.loc[frame.duplicated([*AXES, *VERSIONS, "repetition"]), "repetition"] += plan.config.repetitions
     wanted = {planned.cell for planned in (plan.cells if cells is None else cells)}
@@ -173,7 +186,7 @@ def passes(plan: Plan, rows: pd.DataFrame) -> pd.DataFrame:
         row | timed for row in measured.to_dict("records") for timed in _derive(by_pass, plan, row["record"])
     ]
     frame = pd.DataFrame(parts).reindex(columns=[*PASS_COLUMNS, *SAME_YARDSTICK])
-    return frame.assign(**{STEADY: steady_speeds(frame, rows)})[PASS_COLUMNS]
+    return frame.assign(**{CORRECTED_SPEED: corrected_speeds(frame, rows)})[PASS_COLUMNS]
 
 
 def epochs(plan: Plan, rows: pd.DataFrame) -> pd.DataFrame:

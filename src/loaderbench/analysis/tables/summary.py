@@ -7,8 +7,8 @@ from typing import Any
 import pandas as pd
 
 from loaderbench.analysis import remarks
-from loaderbench.analysis.statistics.drift import STEADY
-from loaderbench.analysis.statistics.estimates import FOR_THE_RULE, INTERVAL, SPREAD, Estimate
+from loaderbench.analysis.statistics.drift import CORRECTED_SPEED
+from loaderbench.analysis.statistics.estimates import FOR_VERDICTS, INTERVAL, SPREAD, Estimate
 from loaderbench.analysis.statistics.noise import deviation_of
 from loaderbench.analysis.tables import versions
 from loaderbench.analysis.tables.raw_tables import CEILINGS
@@ -18,7 +18,7 @@ from loaderbench.terminal import text_table
 
 COSTS = ["cpu_s_per_1k", "peak_pss_bytes", "bytes_fetched"]
 NOTES = ("failed_attempts", "remarks")
-SPEED_COLUMNS = {"sustained": STEADY, "paper": "paper_samples_per_s"}
+SPEED_COLUMNS = {"sustained": CORRECTED_SPEED, "paper": "paper_samples_per_s"}
 SETTINGS = [axis for axis in AXES if axis != "library"]
 HARDWARE = ("device", "machine")
 # Only libraries that agree on all of these get a verdict against each other.
@@ -59,13 +59,13 @@ def cell_estimates(rows: pd.DataFrame, column: str) -> pd.DataFrame:
         cells.append(
             group[0] | figures | notes | {"status": status, "not_ok": len(group) - statuses.count("ok")}
         )
-    return pd.DataFrame(cells).reindex(columns=[*columns, *INTERVAL, *FOR_THE_RULE, *NOTES])
+    return pd.DataFrame(cells).reindex(columns=[*columns, *INTERVAL, *FOR_VERDICTS, *NOTES])
 
 
 def for_csv(cells: pd.DataFrame) -> pd.DataFrame:
     """Drop what only the rule needs, and put the interval last. Scripts may count on the others' places."""
     last = [name for ends in ((*INTERVAL, "standing"), NOTES) for name in cells if name.endswith(ends)]
-    return cells.drop(columns=[*FOR_THE_RULE, *last], errors="ignore").assign(**cells[last])
+    return cells.drop(columns=[*FOR_VERDICTS, *last], errors="ignore").assign(**cells[last])
 
 
 def group_rows(rows: pd.DataFrame, keys: list[str]) -> list[list[dict[str, Any]]]:

@@ -25,7 +25,7 @@ from loaderbench.plan.adapters import Adapter, origins_of, resolve_adapter
 from loaderbench.plan.data.twins import note_content
 from loaderbench.plan.plan import Plan
 from loaderbench.plan.reuse.dependencies import dependencies_of
-from loaderbench.plan.stored.markers import Outcome, read_marker
+from loaderbench.plan.stored.markers import Marker, read_marker
 from loaderbench.plan.stored.upgrade import StoredDependencies
 from loaderbench.records import CellError
 from loaderbench.signatures import SIGNATURE, sign
@@ -142,7 +142,7 @@ def _write_copy(
     return {"status": "ok", "convert_s": seconds, "stored_bytes": sum(sizes), "files": len(sizes)}
 
 
-def read_outcome(pattern: str, key: str) -> Outcome | None:
+def read_outcome(pattern: str, key: str) -> Marker | None:
     """Return what a conversion or an upload reported, if legible. Its failure is that of this run's cells."""
     outcome = read_marker(pattern, key)
     if outcome and outcome["status"] != "ok" and is_of_this_run(outcome):

@@ -39,7 +39,7 @@ def store_image(samples: Samples, destination: Any, sample: Sample, malloc: Any)
     storage[:] = np.frombuffer(content, np.uint8)
 
 
-class Rows:
+class BetonRows:
     """Presents samples as the tuples of fields that the writer takes."""
 
     def __init__(self, samples: Samples) -> None:
@@ -71,7 +71,7 @@ def write(samples: Samples, path: Path) -> None:
     largest = max(stored_bytes(samples, sample) for sample in samples)
     page_bytes = max(DEFAULT_PAGE_BYTES, 2 << largest.bit_length())
     writer = DatasetWriter(str(path), fields, page_bytes, num_workers=usable_cores())
-    writer.from_indexed_dataset(Rows(samples))
+    writer.from_indexed_dataset(BetonRows(samples))
 
 
 def matching_ids(path: str, task: Task, keep: frozenset[int]) -> Any:

@@ -4,8 +4,7 @@ import os
 from pathlib import Path
 from typing import Any
 
-from ...pipeline.buckets import S3Access
-from ...pipeline.buckets import aws_arguments as aws_arguments
+from ...pipeline.buckets import S3Access, aws_arguments
 from ...pipeline.dataset import read_file
 
 

@@ -25,16 +25,16 @@ NOTES = Path("results", ".samples")  # beside the records, which outlive data/
 TWIN = "t"  # comes before the suffix of a twin's key
 
 
-class Note(TypedDict):
+class ContentNote(TypedDict):
     content: str
     witnesses: list[str]
 
 
 def note_content(key: str, witness: str, content: str) -> None:
     """Remember that the files with this witness give the samples of this key."""
-    earlier = read_note(path := NOTES / f"{key}.json", Note)
+    earlier = read_note(path := NOTES / f"{key}.json", ContentNote)
     witnesses = {witness, *(earlier["witnesses"] if earlier else ())}
-    write_json(path, Note(content=content, witnesses=sorted(witnesses)))
+    write_json(path, ContentNote(content=content, witnesses=sorted(witnesses)))
 
 
 class Twins:
@@ -47,13 +47,13 @@ class Twins:
         if not source.witness:
             return source
         paths = [NOTES / f"{source.key}.json", *sorted(NOTES.glob(f"{source.key}{TWIN}*.json"))]
-        found = {path.stem: read_note(path, Note) for path in paths}
+        found = {path.stem: read_note(path, ContentNote) for path in paths}
         notes = {key: note for key, note in found.items() if note}
         key = next((key for key, note in notes.items() if source.witness in note["witnesses"]), None)
         return replace(source, key=key or self._key_of_unknown_files(name, settings, source, notes))
 
     def _key_of_unknown_files(
-        self, name: str, settings: Dataset, source: Source, notes: dict[str, Note]
+        self, name: str, settings: Dataset, source: Source, notes: dict[str, ContentNote]
     ) -> str:
         folder = layout.marker(layout.SAMPLES, source.key).parent
         has_samples_alone = source.key not in notes and ingest.are_samples_whole(folder)

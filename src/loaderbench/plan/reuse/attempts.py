@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from loaderbench.plan.history.revisions import is_revised
 from loaderbench.plan.reuse.dependencies import Changes
-from loaderbench.plan.reuse.devices import Devices, Place, place_of
+from loaderbench.plan.reuse.devices import Devices, MeasuredOn, measured_on
 from loaderbench.plan.stored.results import read_stored
 from loaderbench.records import UNFINISHED, Dependencies
 
@@ -32,7 +32,7 @@ def second_repetition(key: str) -> str:
 class Attempt(NamedTuple):
     dependencies: Dependencies | None
     is_finished: bool
-    place: Place
+    place: MeasuredOn
     is_revised: bool
 
 
@@ -88,7 +88,7 @@ class Attempts:
         self.changed |= dict.fromkeys(changed)
         return following
 
-    def places(self, keys: Iterable[str]) -> list[Place]:
+    def places(self, keys: Iterable[str]) -> list[MeasuredOn]:
         """Return where those of the planned attempts that exist were measured."""
         return [self._known[key].place for key in keys if key in self._known]
 
@@ -104,5 +104,7 @@ class Attempts:
             stored = read_stored(path := self._folder / f"{key}.json")
             dependencies = self._changes.stored.of(path, stored.get("dependencies"))
             is_finished = stored["status"] not in UNFINISHED
-            self._known[key] = Attempt(dependencies, is_finished, place_of(stored), is_revised(path, stored))
+            self._known[key] = Attempt(
+                dependencies, is_finished, measured_on(stored), is_revised(path, stored)
+            )
         return self._known[key]

@@ -19,7 +19,7 @@ from loaderbench.records import Machine
 from loaderbench.system.machine import describe_machine, visible_gpus
 
 
-class Place(NamedTuple):
+class MeasuredOn(NamedTuple):
     """Where a result was measured."""
 
     hardware: tuple[str, int]
@@ -28,9 +28,9 @@ class Place(NamedTuple):
     is_ceiling: bool  # it uses no GPU, but bounds only the cells of its own hardware
 
 
-def place_of(stored: Any) -> Place:
+def measured_on(stored: Any) -> MeasuredOn:
     device = (stored.get("run") or stored.get("settings") or {}).get("device", "auto")
-    return Place(_hardware(stored["machine"]), device, stored["gpu_expected"], "ceiling" in stored)
+    return MeasuredOn(_hardware(stored["machine"]), device, stored["gpu_expected"], "ceiling" in stored)
 
 
 class Devices:
@@ -44,7 +44,7 @@ class Devices:
             return self._wanted == "cuda"
         return self._cluster.gives_gpus() if self._cluster else visible_gpus() > 0
 
-    def is_lacking(self, place: Place) -> bool:
+    def is_lacking(self, place: MeasuredOn) -> bool:
         """Tell whether a result is from a place without the GPU that this run would have."""
         if not self.expects_gpu or place.device == "cuda":
             return False
@@ -54,7 +54,7 @@ class Devices:
             return True
         return not place.gpu_expected and place.hardware not in self._hardware_with_gpus
 
-    def notice(self, places: Iterable[Place]) -> str:
+    def notice(self, places: Iterable[MeasuredOn]) -> str:
         """Say so if these records are kept although this run might have another device."""
         devices = {place.device for place in places} if self._wanted == "auto" else set()
         if "cuda" in devices and self.expects_gpu is False:
@@ -74,7 +74,7 @@ class Devices:
         known = set() if self._cluster else {_hardware(describe_machine())}
         for path in self._records.glob("*.json"):
             with suppress(UserError):  # a damaged record is reported only if the plan needs it
-                if (place := place_of(read_stored(path))).device == "cuda":
+                if (place := measured_on(read_stored(path))).device == "cuda":
                     known.add(place.hardware)
         return known
 

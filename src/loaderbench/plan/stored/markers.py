@@ -7,16 +7,16 @@ from loaderbench.plan import layout
 from loaderbench.records import Conversion, Dependencies, Status
 
 
-class Outcome(Conversion):
+class Marker(Conversion):
     status: Status
     reason: NotRequired[str]  # why it is not `ok`
     run: NotRequired[str]  # the run in which it failed
     dependencies: NotRequired[Dependencies]
 
 
-def read_marker(pattern: str, key: str) -> Outcome | None:
+def read_marker(pattern: str, key: str) -> Marker | None:
     """Return a copy's or an upload's marker, or None if it is missing or damaged."""
-    if not (outcome := read_note(layout.marker(pattern, key), Outcome)):
+    if not (outcome := read_note(layout.marker(pattern, key), Marker)):
         return None
     if outcome["status"] != "ok":
         return outcome if "reason" in outcome else None

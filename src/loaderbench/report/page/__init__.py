@@ -29,7 +29,7 @@ from loaderbench.report.footnote import conditions
 from loaderbench.report.page.advice import read_advice
 from loaderbench.report.page.chart import Chart, bar_of, sorted_chart
 from loaderbench.report.page.claims import answer, topics, worded
-from loaderbench.report.page.findings import Finding, findings, leading_chart, resume_chart
+from loaderbench.report.page.findings import Takeaway, findings, leading_chart, resume_chart
 from loaderbench.report.page.leaderboard import leaderboard
 from loaderbench.report.style import Style
 
@@ -52,7 +52,7 @@ def write_report(plan: Plan, figures: list[str]) -> None:
     beside_claims = topics(judged, [one for one in pictures if not one["is_appendix"]] if is_paper else [])
     others = [one for one in pictures if all(one is not topic.picture for topic in beside_claims)]
     if shown := advice.get("shown"):
-        lead, chart = Finding(f"Use {shown['lines']['Choice']}"), _ladder_chart(advice, style)
+        lead, chart = Takeaway(f"Use {shown['lines']['Choice']}"), _ladder_chart(advice, style)
     else:
         lead = answer(claims, has_gpu=bool(rows["device"].eq("cuda").any())) if is_paper else found.pop(0)
         chart = resume_chart(rows, style) or leading_chart(cells, style)

@@ -8,14 +8,14 @@ from loaderbench.files import read_json
 from loaderbench.notes import read_note
 
 
-class Shown(TypedDict):
+class ShownAdvice(TypedDict):
     ladder: list[dict[str, str]]
     lines: dict[str, str]
     own_code: NotRequired[str]
     remarks: list[str]
 
 
-class Step(TypedDict):
+class LadderStep(TypedDict):
     library: str
     samples_per_s: float
     ci_low: float
@@ -24,8 +24,8 @@ class Step(TypedDict):
 
 class Advice(TypedDict):
     library: str
-    shown: NotRequired[Shown]  # an earlier release's advice has neither
-    ladder: NotRequired[list[Step]]
+    shown: NotRequired[ShownAdvice]  # an earlier release's advice has neither
+    ladder: NotRequired[list[LadderStep]]
 
 
 def read_advice(path: Path) -> dict[str, Any]:

@@ -6,7 +6,7 @@ import pandas as pd
 
 from loaderbench.analysis.claims.paper import REPORTED
 from loaderbench.analysis.claims.wording import BY_PROXY, OUTCOMES, outcome_of, tallied
-from loaderbench.report.page.findings import Finding, listed
+from loaderbench.report.page.findings import Takeaway, listed
 
 Claim = dict[str, Any]
 
@@ -31,11 +31,11 @@ def topics(claims: list[Claim], pictures: list[dict[str, Any]]) -> list[Topic]:
     return found + [Topic(left, None)] * bool(left)
 
 
-def answer(claims: pd.DataFrame, *, has_gpu: bool) -> Finding:
+def answer(claims: pd.DataFrame, *, has_gpu: bool) -> Takeaway:
     direct, by_proxy = tallied(claims, "held", "failed"), tallied(claims, "recurred", "absent")
     headline = f"Of the paper's {len(claims)} claims, {listed(direct or ['none is decided directly'])}."
     headline += f" By proxy, {listed(by_proxy)}." if by_proxy else ""
     others = tallied(claims, "between", "open", "untested")
     sentences = [f"Of the rest, {listed(others)}." if others else "", BY_PROXY * bool(by_proxy)]
     sentences.append("" if has_gpu else "The paper trained on GPUs, and this run used none.")
-    return Finding(headline, " ".join(filter(None, sentences)))
+    return Takeaway(headline, " ".join(filter(None, sentences)))

@@ -30,12 +30,12 @@ EFFECTS = ("workers", "storage", "ranks", "filtered", "tuning")
 
 
 @dataclass(frozen=True)
-class Finding:
+class Takeaway:
     headline: str
     detail: str = ""
 
 
-def findings(rows: pd.DataFrame, cells: pd.DataFrame, style: Style) -> list[Finding]:
+def findings(rows: pd.DataFrame, cells: pd.DataFrame, style: Style) -> list[Takeaway]:
     """Return the findings, from the measurements in `rows` and their summary in `cells`. The first leads."""
     measured, method = cells.dropna(subset="median"), main_method(cells)
     show_machine, show_method = measured[["machine", "method"]].nunique() > 1
@@ -54,8 +54,8 @@ def findings(rows: pd.DataFrame, cells: pd.DataFrame, style: Style) -> list[Find
     if (faulty := cells[~cells["status"].isin(["ok", "unsupported"])]).size:
         libraries = listed(style.name("library", name) for name in faulty["library"].unique())
         headline = f"{len(faulty):,} of {len(cells):,} cells gave no speed."
-        found.append(Finding(headline, f"Among those of {libraries}: {_counted(faulty['status'])}."))
-    return found or [Finding("No cell was measured.")]
+        found.append(Takeaway(headline, f"Among those of {libraries}: {_counted(faulty['status'])}."))
+    return found or [Takeaway("No cell was measured.")]
 
 
 def leading_chart(cells: pd.DataFrame, style: Style) -> Chart | None:
@@ -99,7 +99,7 @@ def _resume_contests(rows: pd.DataFrame) -> list[list[Cell]]:
     return _contests(cells.dropna(subset="median"), least_first=True)
 
 
-def _resume(soonest: list[Cell], style: Style, *, show_machine: bool, show_method: bool) -> Finding:
+def _resume(soonest: list[Cell], style: Style, *, show_machine: bool, show_method: bool) -> Takeaway:
     """Say which libraries resume exactly and how soon, given the best cell of each, soonest first."""
     ends = soonest[0], soonest[-1]
     first, last = (_versioned_name(cell, style) for cell in ends)
@@ -108,9 +108,9 @@ def _resume(soonest: list[Cell], style: Style, *, show_machine: bool, show_metho
     least, most = (f"{cell['median']:,.2f}" for cell in ends)
     meaning = "That is the time to set up, restore the state and deliver a batch"
     if len(soonest) == 1:
-        return Finding(f"{first} resumes exactly {where}, in {least} s.", f"{meaning}.")
+        return Takeaway(f"{first} resumes exactly {where}, in {least} s.", f"{meaning}.")
     headline = f"{len(soonest)} libraries resume exactly {where}, in {least} to {most} s."
-    return Finding(headline, f"{meaning}, from that of {first} to that of {last}.")
+    return Takeaway(headline, f"{meaning}, from that of {first} to that of {last}.")
 
 
 def _contests(cells: pd.DataFrame, *, least_first: bool = False) -> list[list[Cell]]:
@@ -162,13 +162,13 @@ def _has_gap(best: list[Cell]) -> bool:
     return is_faster and first["cpu_s_per_1k"] > 0 and last["cpu_s_per_1k"] > 0
 
 
-def _cause(best: list[Cell], style: Style) -> Finding:
+def _cause(best: list[Cell], style: Style) -> Takeaway:
     """Split the gap from the fastest to the slowest into its factors: CPU time a sample, and busy cores."""
     ends = first, last = best[0], best[-1]
     costs = [cell["cpu_s_per_1k"] for cell in ends]
     cores = [cell["median"] * cell["cpu_s_per_1k"] / 1000 for cell in ends]
     cause = "spends less CPU time on a sample" if costs[1] / costs[0] >= cores[0] / cores[1] else "waits less"
-    return Finding(
+    return Takeaway(
         f"{_name(first, style)} leads {_name(last, style)} mainly because it {cause}.",
         f"A sample takes it {costs[0]:.2g} ms of CPU against {costs[1]:.2g}, "
         f"and it keeps {cores[0]:.1f} cores busy against {cores[1]:.1f}.",
@@ -179,7 +179,7 @@ def _count_usual_settings(cells: pd.DataFrame) -> int:
     return sum(cells[axis].iloc[0] == value for axis, value in USUAL_SETTINGS.items())
 
 
-def _leader(best: list[Cell], style: Style, *, show_machine: bool, show_method: bool) -> Finding:
+def _leader(best: list[Cell], style: Style, *, show_machine: bool, show_method: bool) -> Takeaway:
     """Say which library leads, given the best cell of each, fastest first."""
     first, last = best[0], best[-1]
 
@@ -191,7 +191,7 @@ def _leader(best: list[Cell], style: Style, *, show_machine: bool, show_method: 
     speed = f"{format_speed(first['median'])} samples/s ({', '.join(settings)})"
     speed += f" on {first['machine']}" * show_machine
     if len(best) == 1:
-        return Finding(f"{name(first)} reached {speed} {where}.")
+        return Takeaway(f"{name(first)} reached {speed} {where}.")
 
     estimates = list(map(Estimate.from_row, best))
     standing = standings(estimates)
@@ -203,17 +203,17 @@ def _leader(best: list[Cell], style: Style, *, show_machine: bool, show_method: 
             detail += f", and {first['median'] / last['median']:.2f} times that of the slowest, {name(last)}"
     names = listed(map(name, leaders))
     if len(leaders) == 1:
-        return Finding(f"{names} is the fastest of {len(best)} {where}.", f"{detail}.")
+        return Takeaway(f"{names} is the fastest of {len(best)} {where}.", f"{detail}.")
     if "undecided" not in standing:
         ahead = f", and the fastest of {len(best)}" * bool(runner_up)
-        return Finding(f"{names} are equivalent{ahead} {where}.", f"{detail}.")
+        return Takeaway(f"{names} are equivalent{ahead} {where}.", f"{detail}.")
     ratios = (one.over(other) for one, other in combinations(map(Estimate.from_row, leaders), 2))
     needed = max(ratio.repetitions_to_decide() or 0 for ratio in ratios)
     headline = f"It is undecided which of {names} is the fastest of {len(best)} {where}."
-    return Finding(headline, f"{detail}. About {needed} repetitions would decide it.")
+    return Takeaway(headline, f"{detail}. About {needed} repetitions would decide it.")
 
 
-def _effects(cells: pd.DataFrame, style: Style) -> Iterator[Finding]:
+def _effects(cells: pd.DataFrame, style: Style) -> Iterator[Takeaway]:
     """Say how each axis changes the speed, from pairs of cells that differ on it alone."""
     for axis in EFFECTS:
         levels = cells[axis].drop_duplicates().tolist()
@@ -226,15 +226,15 @@ def _effects(cells: pd.DataFrame, style: Style) -> Iterator[Finding]:
             if len(ratios := (pairs["median_y"] / pairs["median_x"]).groupby(pairs["library"]).median()):
                 change = f"Going from {style.name(axis, base)} to {style.name(axis, level)}"
                 headline = f"{change} multiplies the speed by {_format_ratio(ratios.median())}."
-                yield Finding(headline, _describe_range(ratios, style))
+                yield Takeaway(headline, _describe_range(ratios, style))
 
 
-def _estimator_bias(rows: pd.DataFrame, style: Style) -> Iterator[Finding]:
+def _estimator_bias(rows: pd.DataFrame, style: Style) -> Iterator[Takeaway]:
     cells = cell_estimates(rows.assign(ratio=rows["paper_samples_per_s"] / rows["samples_per_s"]), "ratio")
     if len(ratios := cells.dropna(subset="median").groupby("library")["median"].median()):
         ratio = _format_ratio(ratios.median())
         headline = f"The paper's estimate from ten batches is {ratio} times the sustained speed."
-        yield Finding(headline, _describe_range(ratios, style))
+        yield Takeaway(headline, _describe_range(ratios, style))
 
 
 def _describe_range(ratios: pd.Series, style: Style) -> str:

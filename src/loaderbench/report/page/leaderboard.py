@@ -38,7 +38,7 @@ class Axis:
 
 
 @dataclass(frozen=True)
-class Row:
+class BoardRow:
     library: str
     values: dict[str, float]  # of the measures that it has
     interval: str
@@ -55,7 +55,7 @@ class Group:
 
     title: str
     levels: dict[str, str]
-    rows: list[Row]
+    rows: list[BoardRow]
 
 
 @dataclass(frozen=True)
@@ -65,7 +65,7 @@ class Leaderboard:
     groups: list[Group]
 
     @property
-    def rows(self) -> list[Row]:
+    def rows(self) -> list[BoardRow]:
         return [row for group in self.groups for row in group.rows]
 
 
@@ -101,7 +101,7 @@ def _group(cells: list[dict[str, Any]], varying: list[str], style: Style) -> Gro
     for cell in cells:
         remarks = ["0 workers are all cores"] * style.uses_all_cores(cell["library"], cell["workers"])
         rows.append(
-            Row(
+            BoardRow(
                 style.name("library", cell["library"]),
                 {one.column: cell[one.column] for one in MEASURES if pd.notna(cell[one.column])},
                 f"{format_speed(cell['ci_low'])} to {format_speed(cell['ci_high'])}"
