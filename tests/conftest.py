@@ -41,7 +41,7 @@ ORDER = [
     "libraries/test_exports.py",
     "workflow/test_outside_bucket.py",
     "workflow/test_snakemake.py",
-    "workflow/test_mending.py",
+    "workflow/test_edited_imports.py",
     "workflow/test_upgrade.py",
     "workflow/test_reruns.py",
     "workflow/test_adapters.py",

@@ -12,13 +12,16 @@ from loaderbench.datasets import sources
 from loaderbench.datasets.ingest import are_samples_whole
 from loaderbench.errors import UserError
 from loaderbench.files import read_json, write_json
-from loaderbench.jobs import cleaning, mending
+from loaderbench.jobs import cleaning
 from loaderbench.jobs.preflight.inputs import check_data
 from loaderbench.jobs.republishing import outputs_to_redo
 from loaderbench.jobs.rules import prepare
+from loaderbench.jobs.rules.stored_data import checked_outcome
 from loaderbench.plan import layout
+from loaderbench.plan.pending import find_pending
 from loaderbench.plan.plan import Plan
 from loaderbench.plan.stored.upgrade import DEPENDENCIES_FILE
+from loaderbench.records import CellError
 from loaderbench.report.page.advice import read_advice
 from loaderbench.storage.remote_copy import _local_manifest
 
@@ -72,21 +75,24 @@ def test_damaged_samples_pass_the_checks_before_a_run_and_are_ingested_again(rel
         assert not are_samples_whole(folder), how
         assert released.planned_records() == set(plan.by_record)
         assert check_data(plan)["pets"].count == 16
-        assert are_samples_whole(mending.whole_samples(plan, Path("log"), "pets"))
+        assert list(find_pending(released.plan(forced=["measure"])).damage) == [folder / "samples.json"]
+        prepare.ingest(plan, Path("log"), plan.sources["pets"].key)
+        assert are_samples_whole(folder)
         assert (folder / "images.bin").read_bytes() == images
 
 
-def test_a_damaged_marker_has_its_copy_made_again(plan):
-    key = plan.cells[0].copy_key
-    assert mending.damage_of(key) is None
-    for _ in damaged(layout.marker(layout.COPY, key)):
-        assert (mending.damage_of(key), prepare.imports_of_copy(key)) == ("its description is damaged", {})
+@pytest.mark.parametrize("pattern", [layout.COPY, layout.UPLOAD])
+def test_a_damaged_marker_is_written_again_if_a_measurement_needs_it(released, plan, pattern):
+    key = dict(next(iter(plan.by_upload.values())).copies())[pattern]
+    marker, measured_again = layout.marker(pattern, key), released.plan(forced=["measure"])
+    assert find_pending(measured_again).damage == {}
+    for _ in damaged(marker):
+        assert find_pending(plan).damage == {}
+        assert find_pending(measured_again).damage == {marker: "its description is damaged"}
+        with pytest.raises(CellError, match="was damaged earlier in this run"):
+            checked_outcome(pattern, key)
+        assert prepare.imports_of_copy(key) == {}
         assert "Nothing was removed" in cleaning.list_disk_use()
-
-
-def test_a_damaged_marker_fails_no_upload_which_each_job_verifies_anyway(plan):
-    for _ in damaged(layout.marker(layout.UPLOAD, key := next(iter(plan.by_upload)))):
-        assert prepare.read_outcome(layout.UPLOAD, key) is None
 
 
 def test_a_damaged_manifest_is_made_again(plan):

@@ -28,7 +28,8 @@ NEED_NONE = {
     "plan": "it names the results, and test_released_keys.py holds the names",
     "analysis": "it derives the tables anew from the records",
     "records.py": "it has a format version",
-    **dict.fromkeys(["libraries/__init__.py", "jobs/mending.py"], "it finds, or calls, what is covered"),
+    "libraries/__init__.py": "it finds what is covered",
+    "jobs/rules/stored_data.py": "it refuses damaged data before anything is timed",
     **dict.fromkeys(["jobs/preflight", "jobs/run_lock.py", "files.py"], "it guards the run and its files"),
     **dict.fromkeys(["notes.py", "signatures.py"], "it reads or writes what lies beside the data"),
     **dict.fromkeys(

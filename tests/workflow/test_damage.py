@@ -46,10 +46,12 @@ def test_damaged_samples_and_copies_are_made_again(folder):
     os.truncate(images, 1000)
     os.truncate(shard, 1000)
     shutil.rmtree(loose)
+    assert folder.run("summarise", "-n", "--config", "repetitions=2").count("is made again") == 3
+    assert images.stat().st_size == 1000
     output = folder.run("summarise", "--config", "repetitions=2")
     assert [row["status"] for row in folder.table()] == ["ok"] * 4
     assert {path: path.read_bytes() for path in whole} == whole
-    for words in ("were damaged, and are made again", "it lost 12 of its 13 files", "bytes"):
+    for words in ("some of its files are cut off", "it lost 12 of its 13 files", "bytes"):
         assert output.count(words) == 1, output
 
     for pattern in ("data/*/*/*.json", "data/samples/*/index.jsonl", "results/test/*.json"):
@@ -84,7 +86,7 @@ def test_retry_works_at_once_after_a_kill_and_the_tables_count_the_attempts(fail
     # This is the note that a run leaves if it is killed after the conversion has failed.
     [record] = (failed.results / "records").iterdir()
     marker = failed.path / "data" / "copies" / read_json(record)["data"]["copy"] / "copy.json"
-    write_json(marker, {"status": "failed", "reason": "the disk was away", "run": "a killed one"})
+    write_json(marker, {"status": "failed", "reason": "the disk was away"})
     failed.broken.rename(later := failed.broken.with_suffix(".later"))
     failed.run("summarise", "--config", "retry=true")
     [row] = failed.table()

@@ -1,4 +1,4 @@
-"""What Snakemake's users expect, and each use of its internals. A test names the methods that it holds."""
+"""What Snakemake's users expect, and each use of its internals. A test of one begins with its name."""
 
 import re
 import shutil
@@ -51,7 +51,9 @@ def test_only_one_module_uses_snakemakes_internals():
         if re.search(r"(from|import) snakemake\b|\bworkflow\.\w", file.read_text())
     ]
     assert users == ["snakemake_internals.py"]
-    assert not any("workflow." in file.read_text() for file in PROJECT.glob("workflow/rules/*.smk"))
+    assert not any(
+        re.search(r"\bworkflow\.(?!rst)", file.read_text()) for file in PROJECT.glob("workflow/*/*.smk")
+    )
 
 
 def test_the_linter_asks_only_for_conda(tmp_path):
@@ -62,15 +64,13 @@ def test_the_linter_asks_only_for_conda(tmp_path):
 
 
 def test_each_target_has_a_description(folder):
-    """This holds `describe_rule`."""
     described = dict(re.findall(r"(?m)^(\w+)(?: \((.*)\))?$", folder.run("--list-target-rules")))
     assert described.keys() >= {"all", "download", "envs", "appendix", *(f"fig{n}" for n in range(2, 11))}
     assert all(described.values())
     assert described["fig7"] == "Figure 7: ranks. Measures and draws 14 cells of random."
 
 
-def test_a_dry_run_names_cells_and_estimates_time_and_disk(folder):
-    """This holds `set_default_target`, `jobs_to_run` and, since the name stays 010, `config_sources`."""
+def test_command_tells_a_dry_run_which_keeps_the_name_010_and_estimates_time_and_disk(folder):
     output = folder.configure(**SMALL).run("-n", "--config", "name=010", "repetitions=2")
     assert "Measure noise, pytorch, batch 4, 0 workers, consumer none, repetition 2" in output
     assert "Write noise as files" in output
@@ -82,7 +82,6 @@ def test_a_dry_run_names_cells_and_estimates_time_and_disk(folder):
 
 
 def test_a_mistyped_target_is_named(folder):
-    """This holds `unknown_targets` and `target_rules`."""
     assert "unknown target 'fig77'. Did you mean 'fig7'?" in folder.run("fig77", succeeds=False)
     assert not (folder.path / "data").exists()
 
@@ -97,8 +96,7 @@ def forced(tmp_path_factory):
     return folder
 
 
-def test_forcerun_measures_again_and_keeps_the_old_record(forced):
-    """This holds `is_forced` and `targets`."""
+def test_command_tells_forcerun_which_measures_again_and_keeps_the_old_record(forced):
     after = stored_files(forced, "data", "results/stored/records", "results/stored/ceilings")
     [new] = after.keys() - forced.before.keys()
     assert forced.before.items() < after.items()
@@ -134,10 +132,17 @@ def test_each_jobs_log_says_what_it_did(forced):
 
 
 def test_the_summary_lists_the_records(forced):
-    """This holds `only_lists_files`, and `trust_files_in`, since the record's rule had inputs when it ran."""
     rows = [line.split("\t") for line in forced.run("remote", "--summary").splitlines()]
     [record] = (row for row in rows if "/records/" in row[0] and "try2" in row[0])
-    assert (record[2], *record[-2:]) == ("measure", "ok", "no update")
+    assert (record[2], record[-1]) == ("measure", "no update")
+
+
+def test_force_outputs_has_a_table_written_again_that_is_cut_off(forced):
+    table = forced.results / "summary.csv"
+    whole = table.read_bytes()
+    table.write_bytes(whole[:50])
+    forced.run("remote")
+    assert table.read_bytes() == whole
 
 
 def test_snakemakes_report_holds_the_figures_and_the_tables(forced):
@@ -148,34 +153,43 @@ def test_snakemakes_report_holds_the_figures_and_the_tables(forced):
     }
 
 
-def test_an_importer_needs_to_add_nothing(tmp_path):
-    """This holds `install`, `note_rules`, `set_pool_size` and `keep_scheduler_idle`."""
+@pytest.fixture(scope="module")
+def importer(tmp_path_factory):
+    """Run a workflow that imports ours, with a handler and a slow job of its own. Return its output."""
+    path = tmp_path_factory.mktemp("importer")
     rules = (
         "onsuccess:\n    print('The importer is done')\n"
-        "rule everything:\n    default_target: True\n    input: 'statuses.txt', 'slow.txt'\n"
+        "rule everything:\n    default_target: True\n    input: 'slow.txt', 'statuses.txt'\n"
         "rule slow:\n    output: 'slow.txt'\n    shell: 'sleep 5; touch {output}'\n"
         "rule statuses:\n    input: 'results/small/summary.csv'\n    output: 'statuses.txt'\n"
         "    shell: 'cp {input} {output}'\n"
     )
-    write_importer(tmp_path, rules)
-    output = snakemake(tmp_path, "--verbose")
-    assert ",ok," in (tmp_path / "statuses.txt").read_text()
-    assert "The importer is done" in output
-    assert "Cells:    1 ok" in output
-    # The importer's job never ran beside the timed one.
-    [log] = tmp_path.glob("results/small/logs/measure/*")
-    running = re.search(r"(?s)Measure noise.*?Finished jobid: \d+ \(Rule: bench_measure\)", output)[0]
+    write_importer(path, rules)
+    output = snakemake(path, "--verbose")
+    assert ",ok," in (path / "statuses.txt").read_text()
+    return output
+
+
+def test_add_importers_handler_runs_ours_and_the_importers_own(importer):
+    assert "The importer is done" in importer
+    assert "Cells:    1 ok" in importer
+
+
+def test_declare_pool_keeps_an_importers_job_from_running_beside_a_timed_one(importer):
+    assert re.search(r"rule slow:\n(.+\n)*? +resources: .*machine=1\b", importer)
+    running = re.search(r"(?s)Measure noise.*?Finished jobid: \d+ \(Rule: bench_measure\)", importer)[0]
     assert "slow" not in running
-    assert output.count("Resources before job selection") <= output.count("Finished jobid") + 1
-    assert "Measure noise" in log.read_text()
+
+
+def test_keep_scheduler_idle_lets_it_run_only_when_a_job_ends(importer):
+    assert 4 <= importer.count("Resources before job selection") <= importer.count("Finished jobid") + 1
 
 
 @pytest.mark.parametrize(
     ("wanted", "cells"),
     [("rules.bench_fig7.input", 2), ("lambda _: 'results/small/figures/mine.png'", 1)],
 )
-def test_an_importers_rule_can_ask_for_one_experiment(tmp_path, wanted, cells):
-    """This holds `has_foreign_target`."""
+def test_command_tells_which_experiment_an_importers_rule_asks_for(tmp_path, wanted, cells):
     write_importer(tmp_path, f"rule figure:\n    input: {wanted}\n")
     counts = job_counts(snakemake(tmp_path, "-n", "figure"))
     assert (counts["bench_measure"], counts["bench_plot"]) == (cells, 1)

@@ -3,16 +3,20 @@ import shlex
 import sys
 
 try:
-    from loaderbench.jobs.graph import WHOLE_MACHINE
-    from loaderbench.jobs.hooks import attach
+    from loaderbench.jobs.graph import ANY_KEY, Graph
+    from loaderbench.jobs.order import Priorities
+    from loaderbench.jobs.output.descriptions import describe_experiment, describe_job
+    from loaderbench.jobs.run import WHOLE_MACHINE, run_of
     from loaderbench.plan import layout
 except ModuleNotFoundError as error:
     sys.exit(
         f"{error}. Use scripts/run.sh, or install loaderbench beside Snakemake with pip."
     )
 
-graph = attach(workflow, config)
-results = graph.results
+this_run = run_of(workflow, config)
+results = this_run.results
+graph = Graph(this_run)
+priorities = Priorities(this_run)
 
 
 def run_job(name, arguments=""):
@@ -28,15 +32,33 @@ def by_wildcard(function):
 
 
 def get_description(name):
-    return lambda wildcards: graph.describe_job(name, *wildcards)
+    return lambda wildcards: describe_job(this_run.plan, name, *wildcards)
 
 
 def get_target_files(wildcards):
     return graph.target_files
 
 
+def get_other_target_files(experiment):
+    """Return an input function for all that a target needs beside its own figures."""
+    figures = graph.figures_of(experiment)
+    return lambda wildcards: [
+        file for file in graph.target_files if file not in figures
+    ]
+
+
+def get_no_files(wildcards):
+    """Make the plan, which every job reads, for a rule that needs nothing else."""
+    this_run.plan
+    return []
+
+
 def get_samples(wildcards):
-    return graph.samples_needed
+    return graph.samples_to_make
+
+
+def get_figure_inputs(wildcards):
+    return graph.figure_inputs
 
 
 def get_table_inputs(wildcards):
@@ -48,4 +70,4 @@ def get_report_inputs(wildcards):
 
 
 def get_figure_pattern():
-    return "|".join(re.escape(name) for name in graph.experiments.figures)
+    return "|".join(re.escape(name) for name in this_run.experiments.figures)

@@ -1,26 +1,36 @@
 # A rule without an output runs whenever it is asked for. Snakemake would keep a target's temp() file.
 rule envs:
     """Build the environments ahead of time. Otherwise jobs build them on demand."""
+    input:
+        get_no_files,
     log:
         results.log("envs", "all"),
     localrule: True
     resources:
         machine=1,
     params:
-        libraries=graph.libraries_of_run(),
+        libraries=this_run.libraries_to_run(),
     message:
         "Build the environments of {params.libraries}"
     shell:
         run_job("envs", "{params.libraries:q}")
 
 
+rule download:
+    """Fetch the official data sets."""
+    input:
+        graph.downloads(),
+
+
 rule fetch:
     """Download one official data set."""
+    input:
+        get_no_files,
     output:
         temp(touch(layout.marker(layout.FETCHED, "{dataset}"))),
     log:
         results.log("fetch", "{dataset}"),
-    priority: graph.top_priority
+    priority: priorities.first
     localrule: True
     resources:
         machine=1,
@@ -39,8 +49,8 @@ rule ingest:
     log:
         results.log("ingest", "{samples}"),
     wildcard_constraints:
-        samples=graph.missing_data(layout.SAMPLES),
-    priority: graph.top_priority
+        samples=ANY_KEY,
+    priority: priorities.first
     resources:
         machine=1,
     params:
@@ -61,8 +71,8 @@ rule convert:
         results.log("convert", "{copy_key}"),
     wildcard_constraints:
         # Snakemake keeps the name `copy` for itself.
-        copy_key=graph.missing_data(layout.COPY),
-    priority: by_wildcard(graph.convert_priority)
+        copy_key=ANY_KEY,
+    priority: by_wildcard(priorities.convert)
     resources:
         machine=WHOLE_MACHINE,
     params:
@@ -82,8 +92,8 @@ rule upload:
     log:
         results.log("upload", "{upload}"),
     wildcard_constraints:
-        upload=graph.missing_data(layout.UPLOAD),
-    priority: by_wildcard(graph.upload_priority)
+        upload=ANY_KEY,
+    priority: by_wildcard(priorities.upload)
     resources:
         machine=1,
     params:
@@ -96,6 +106,8 @@ rule upload:
 
 rule clean_remote:
     """Remove the copies that loaderbench wrote to the config's buckets."""
+    input:
+        get_no_files,
     log:
         results.log("clean_remote", "all"),
     localrule: True

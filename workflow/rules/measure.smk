@@ -7,8 +7,8 @@ rule measure:
     log:
         results.log("measure", "{record}"),
     wildcard_constraints:
-        record=graph.missing_results(results.record("{key}")),
-    priority: by_wildcard(graph.measure_priority)
+        record=graph.missing_keys(results.record("{key}")),
+    priority: by_wildcard(priorities.measure)
     resources:
         machine=WHOLE_MACHINE,
         gpu=by_wildcard(graph.gpus_needed),
@@ -29,8 +29,8 @@ rule ceiling:
     log:
         results.log("ceiling", "{ceiling}"),
     wildcard_constraints:
-        ceiling=graph.missing_results(results.ceiling("{key}")),
-    priority: by_wildcard(graph.ceiling_priority)
+        ceiling=graph.missing_keys(results.ceiling("{key}")),
+    priority: by_wildcard(priorities.ceiling)
     resources:
         machine=WHOLE_MACHINE,
     params:

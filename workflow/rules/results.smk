@@ -34,7 +34,7 @@ rule summarise:
 rule plot:
     """Draw one figure, and write its numbers."""
     input:
-        by_wildcard(graph.figure_inputs),
+        get_figure_inputs,
     output:
         report(results.figure("{figure}", "png"), category="Figures"),
         results.figure("{figure}", "pdf"),
@@ -61,7 +61,7 @@ rule plot_early:
         results.log("plot_early", "{figure}"),
     wildcard_constraints:
         figure=get_figure_pattern(),
-    priority: graph.top_priority
+    priority: priorities.first
     resources:
         machine=1,
     message:

@@ -8,11 +8,9 @@ from loaderbench.config.schema import Config
 from loaderbench.errors import UserError, did_you_mean, error_context
 from loaderbench.libraries import built_in_names, match_library_name
 
-RULES = (
-    *("all", "download", "envs", "clean_remote", "report"),
-    *("fetch", "ingest", "convert", "upload", "measure", "ceiling"),
-    *("stamp", "summarise", "plot", "plot_early"),
-)
+TARGETS = ("all", "download", "envs", "clean_remote", "summarise", "report")
+OTHER_RULES = ("fetch", "ingest", "convert", "upload", "measure", "ceiling", "stamp", "plot", "plot_early")
+RULES = (*TARGETS, *OTHER_RULES, "unknown_target")
 RESERVED = (*RULES, *PAPER_FIGURES.values())
 
 

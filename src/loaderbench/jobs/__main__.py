@@ -20,18 +20,18 @@ logger = logging.getLogger("loaderbench.jobs")
 
 # By name, so that a job imports only what it needs.
 JOBS = {
-    "envs": "rules.prepare:build_environments",
-    "fetch": "rules.prepare:fetch",
-    "ingest": "rules.prepare:ingest",
-    "convert": "mending:convert",
-    "upload": "rules.transfer:upload",
-    "clean_remote": "rules.transfer:clean_remote",
-    "measure": "rules.measure:measure",
-    "ceiling": "rules.ceiling:ceiling",
-    "summarise": "rules.publish:summarise",
-    "plot": "rules.publish:plot",
-    "plot_early": "rules.publish:plot_early",
-    "report": "rules.publish:report",
+    "envs": "prepare:build_environments",
+    "fetch": "prepare:fetch",
+    "ingest": "prepare:ingest",
+    "convert": "prepare:convert",
+    "upload": "transfer:upload",
+    "clean_remote": "transfer:clean_remote",
+    "measure": "measure:measure",
+    "ceiling": "ceiling:ceiling",
+    "summarise": "publish:summarise",
+    "plot": "publish:plot",
+    "plot_early": "publish:plot_early",
+    "report": "publish:report",
 }
 ENDING_SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
 
@@ -42,7 +42,7 @@ def main(rule: str, plan_path: str, log_path: str, *keys: str) -> None:
     from loaderbench.jobs.output.descriptions import describe_job
     from loaderbench.plan.plan import Plan
 
-    job = pkgutil.resolve_name(f"loaderbench.jobs.{JOBS[rule]}")
+    job = pkgutil.resolve_name(f"loaderbench.jobs.rules.{JOBS[rule]}")
     gc.freeze()
     gc.enable()
     atexit.register(gc.freeze)

@@ -119,13 +119,20 @@ def _run_snakemake(arguments: list[str], display: Display) -> None:
     # Snakemake imports some 2,000 modules. Collecting less often saves a quarter of its start and its exit.
     gc.set_threshold(100_000)
     atexit.register(gc.freeze)
+    from loaderbench.jobs.run import say_if_nothing_was_done
+
     if any(word.startswith(OWN_OUTPUT_OPTIONS) for word in arguments):
         display.close()
     else:
         from loaderbench.jobs.output.snakemake_logger import register_logger
 
         sys.argv[1:1] = register_logger(display)  # an option follows, so it takes no target for a value
-    runpy.run_module("snakemake", run_name="__main__", alter_sys=True)
+    try:
+        runpy.run_module("snakemake", run_name="__main__", alter_sys=True)
+    except SystemExit as end:
+        if end.code:
+            raise
+    say_if_nothing_was_done()
 
 
 def main(arguments: list[str]) -> None:

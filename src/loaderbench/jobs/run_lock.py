@@ -9,7 +9,7 @@ import secrets
 import signal
 import threading
 import time
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
@@ -63,15 +63,6 @@ def end_run() -> None:
     if RUN_VARIABLE in os.environ and not is_run_over():
         with suppress(OSError):
             os.truncate(RUN_LOCK, 0)
-
-
-def this_run() -> dict[str, str]:
-    """Return what marks a note of a failure as this run's. A killed run leaves its notes behind."""
-    return {"run": os.environ.get(RUN_VARIABLE, "")}
-
-
-def is_of_this_run(note: Mapping[str, object]) -> bool:
-    return this_run().items() <= note.items()
 
 
 def is_run_over() -> bool:

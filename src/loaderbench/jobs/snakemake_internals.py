@@ -1,224 +1,148 @@
-"""Every use of Snakemake beyond its public interface.
+"""The five things that Snakemake has no documented way to do. None replaces a method of Snakemake's.
 
-test_snakemake.py has a test for each, apart from those for clusters, which are in test_cluster.py.
-A workflow that is imported as a module gets no hooks and no default profile, so this supplies those too.
+Each says why it is needed, and names its test in tests/workflow/test_snakemake.py.
 """
 
-import inspect
-import sys
 from collections.abc import Callable, Collection
 from pathlib import Path
-from typing import Any, Protocol
+from typing import Any, NamedTuple
 
-from loaderbench.errors import UserError
-
+Workflow = Any  # the object that a Snakefile knows as `workflow`
 POOL = "machine"
-LISTING_OPTIONS = {"--summary", "-S", "--detailed-summary", "-D", "--report"}
 
 
-class Hooks(Protocol):
-    def before_planning(self) -> None: ...
-    def on_protected_output(self) -> None: ...
-    def on_start(self) -> None: ...
-    def on_success(self) -> None: ...
-    def on_error(self) -> None: ...
-    def after_run(self) -> None: ...
+class ConfigSources(NamedTuple):
+    files: list[Path]
+    assignments: list[str]  # the words after `--config`
 
 
-class Snakemake:
-    """The running workflow, which may be ours or an importer's. Our rules go by their original names here."""
+class Command:
+    """Reads what Snakemake was asked to do, and changes nothing.
 
-    def __init__(self, workflow: Any) -> None:
+    One plan covers all targets, and depends on where the jobs run and on what is forced. An input function is
+    told none of that, and the arguments leave out what profiles and importers add.
+    Tests: test_command_*, and test_cluster.py.
+    """
+
+    def __init__(self, workflow: Workflow) -> None:
         self._workflow = workflow
-        self._original_names: dict[str, str] = {}
+        self._original_names: dict[str, str] = {}  # of our rules, by the names that an importer gave them
+        self.is_imported: bool = not workflow.modifier.is_main_snakefile()
+        self.has_prefix: bool = workflow.modifier.modify_path("results/any") != "results/any"
+        self.is_in_job: bool = not workflow.is_main_process  # a cluster's job reads the rules again
+
+    def note_rules(self, names: Collection[str]) -> None:
+        """Learn what the `use rule` statement that is being read, if any, calls our rules."""
+        modifier = self._workflow.modifier
+        for name in filter(modifier.avail_rulename, names):
+            self._original_names[modifier.modify_rulename(name)] = name
+
+    def config_sources(self, config: dict[str, Any]) -> ConfigSources | None:
+        """Return where `config` came from, or None if an importer's code made or changed it."""
+        from snakemake.common.configfile import load_configfile
+        from snakemake.utils import update_config
+
+        settings = self._workflow.config_settings
+        # The files of `configfile:` directives are listed after those of the arguments, which override them.
+        declared = [Path(file) for file in self._workflow.configfiles[len(settings.configfiles) :]]
+        merged: dict[str, Any] = {}
+        for layer in [*map(load_configfile, declared), settings.overwrite_config]:
+            update_config(merged, layer)
+        if repr(config) != repr(merged):  # NaN is not equal to itself
+            return None
+        return ConfigSources([*declared, *settings.configfiles], list(settings.config_args or ()))
+
+    # Snakemake knows the rest only once it has read all rules.
 
     @property
-    def is_main_process(self) -> bool:
-        """Tell whether this is the user's command, and not one that a cluster's job runs."""
-        return bool(self._workflow.is_main_process)
+    def executor(self) -> str | None:
+        """This is `dryrun` in a dry run, and None if Snakemake only lists something."""
+        plugin = self._workflow.executor_plugin
+        return plugin.name if plugin else None
 
     @property
     def is_local(self) -> bool:
         return bool(self._workflow.local_exec)
 
-    @property
-    def is_dry_run(self) -> bool:
-        return bool(self._workflow.dryrun)
-
-    @property
-    def uses_slurm(self) -> bool:
-        return bool(self._workflow.executor_plugin.name == "slurm")
-
-    @property
-    def only_lists_files(self) -> bool:
-        """Tell whether a summary or a report is wanted. When the rules are read, only the arguments tell."""
-        options = _given_options()
-        return not LISTING_OPTIONS.isdisjoint(options) and "--report-after-run" not in options
-
-    def config_sources(self, config: dict[str, Any]) -> tuple[list[Path], list[str]] | None:
-        """Return the files and the `--config` words that `config` came from, or None if code made it."""
-        from snakemake.common.configfile import load_configfile
-        from snakemake.utils import update_config
-
-        for spellings in (("--config", "-C"), ("--configfile", "--configfiles")):
-            if sum(option in spellings for option in _given_options()) > 1:  # the last would win in silence
-                raise UserError(f"{spellings[0]} is given twice. Give it once, followed by all its values.")
-        settings = self._workflow.config_settings
-        declared = [Path(file) for file in self._workflow.configfiles[len(settings.configfiles) :]]
-        merged: dict[str, Any] = {}
-        for layer in [*map(load_configfile, declared), settings.overwrite_config]:
-            update_config(merged, layer)
-        is_unchanged = repr(config) == repr(merged)  # NaN is not equal to itself
-        return (
-            ([*declared, *settings.configfiles], list(settings.config_args or ())) if is_unchanged else None
-        )
-
-    def note_rules(self, names: Collection[str]) -> None:
-        """Learn what the `use rule` statement that is being read, if any, calls our rules."""
-        modifier = self._workflow.modifier
-        if modifier.modify_path("results/any") != "results/any":
-            raise UserError(
-                "loaderbench's module takes no `prefix`. Remove it, and set `name` in its config."
-            )
-        used = filter(modifier.avail_rulename, names)
-        self._original_names |= {modifier.modify_rulename(name): name for name in used}
-
-    def describe_rule(self, name: str, description: str) -> None:
-        for rule in self._workflow.rules:
-            if self._original_names.get(rule.name) == name:
-                rule.docstring = description
-
-    def set_default_target(self, name: str) -> None:
-        self._workflow.default_target = self._workflow.modifier.modify_rulename(name)
-
-    def unknown_targets(self) -> list[str]:
-        """Return the targets that are neither a rule, a path nor a file that some rule makes."""
-        return [
-            target
-            for target in self._given_targets()
-            if "/" not in target
-            and not any(rule.name == target or rule.is_producer(target) for rule in self._workflow.rules)
-        ]
-
-    def target_rules(self) -> list[str]:
-        return [rule.name for rule in self._workflow.rules if not rule.has_wildcards()]
-
     def targets(self) -> list[str]:
-        """Return the rules and files that are asked for. An importer's own targets stand for our inputs."""
-        given = self._given_targets()
-        if self.has_foreign_target():
-            given += [_name_of(file) for rule in self._foreign_rules() for file in rule.input]
-        return [self._original_names.get(target, target) for target in given]
+        """Return the files and our rules that are asked for. An importer's target stands for its inputs."""
+        targets = [self._original_names.get(target, target) for target in self._given_targets()]
+        if self.has_importers_target():
+            inputs = (file for rule in self._importers_rules() for file in rule.input)
+            targets += [str(file) for file in inputs if not callable(file)]
+        return targets
 
-    def has_foreign_target(self) -> bool:
-        """Tell whether one of an importer's rules is asked for."""
-        given, foreign = self._given_targets(), self._foreign_rules()
-        return any(rule.name == target or rule.is_producer(target) for rule in foreign for target in given)
-
-    def resources_of(self, name: str) -> dict[str, str]:
-        """Return the resources that a profile or an option gives a rule, as they were written."""
-        rules = (rule for rule in self._workflow.rules if self._original_names.get(rule.name) == name)
-        resources = (item for rule in rules for item in rule.resources.items())
-        return {key: str(one.raw).strip("'\"") for key, one in resources if isinstance(one.raw, str | int)}
+    def has_importers_target(self) -> bool:
+        return any(
+            rule.name == target or rule.is_producer(target)
+            for rule in self._importers_rules()
+            for target in self._given_targets()
+        )
 
     def is_forced(self, rule: str) -> bool:
         settings = self._workflow.dag_settings
         return bool(settings.forceall) or rule in map(self._original_names.get, settings.forcerun)
 
-    def force_files(self, paths: Collection[Path]) -> None:
-        """Have the jobs that make these files run, if the targets need them. Call it while planning."""
-        self._workflow.dag.forcefiles.update(map(str, paths))
-
-    def jobs_to_run(self, rule: str) -> list[str]:
-        """Return the wildcard's value, or "", for each job of a rule that this run will start."""
-        jobs = self._workflow.dag.needrun_jobs(exclude_finished=False)  # a dry run marks them finished
-        return [
-            next(iter(job.wildcards), "") for job in jobs if self._original_names.get(job.rule.name) == rule
-        ]
-
-    def set_pool_size(self, size: int) -> None:
-        """Set the resource that keeps jobs apart. In a profile, any `--resources` would drop it."""
-        self._workflow.register_resource(POOL, size)
-
-    def trust_files_in(self, *folders: Path) -> None:
-        """Keep `--summary` from calling these files outdated because a rule has changed since."""
-        persistence = self._workflow.persistence
-        format_of = persistence.record_format_version
-        persistence.record_format_version = lambda file: (
-            None if Path(file).parent in folders else format_of(file)
-        )
-
-    def keep_scheduler_idle(self) -> None:
-        """Keep Snakemake from taking CPU time while a loader is timed."""
-        # With a rate limit, each finished job leaves a timer that runs the scheduler every second
-        # from then on. After a hundred jobs that takes half a core.
-        self._workflow.scheduler.job_rate_limiter = None
-
-    def expect_early_outputs(self, rule: str) -> None:
-        """Keep Snakemake from warning that a rule's outputs appeared before its job ran."""
-        from snakemake.logging import logger
-
-        names = [name for name, original in self._original_names.items() if original == rule]
-        warnings = tuple(f"Warning: the following output files of rule {name} were not" for name in names)
-        logger.addFilter(lambda record: not str(record.msg).startswith(warnings))
-
-    def install(self, hooks: Hooks) -> None:
-        """Have the hooks called, beside an importer's own, in each run that involves our rules."""
-        from snakemake.exceptions import ProtectedOutputException
-
-        workflow = self._workflow
-        build_dag, execute = workflow._build_dag, workflow.execute
-
-        def build_dag_with_hooks() -> None:
-            for rule in self._foreign_rules():
-                if POOL not in rule.resources:
-                    rule.resources[POOL] = 1  # or it would run beside a timed job
-            workflow.dag_settings.force_incomplete = True  # a killed run must carry on by itself
-            hooks.before_planning()
-            build_dag()
-            if self._has_our_jobs():
-                workflow.persistence.lock = workflow.persistence.noop  # ours ends with the process
-                workflow._onstart = _preceded(workflow._onstart, hooks.on_start)
-                workflow._onsuccess = _preceded(workflow._onsuccess, hooks.on_success)
-                workflow._onerror = _preceded(workflow._onerror, hooks.on_error)
-
-        def execute_with_hooks(**arguments: Any) -> None:
-            try:
-                execute(**arguments)
-            except ProtectedOutputException:
-                hooks.on_protected_output()
-                raise
-            if self._has_our_jobs():
-                hooks.after_run()
-
-        workflow._build_dag, workflow.execute = build_dag_with_hooks, execute_with_hooks
+    def resources_of(self, name: str) -> dict[str, str]:
+        """Return the resources that a profile or an option gives a rule, as they were written."""
+        rules = [rule for rule in self._workflow.rules if self._original_names.get(rule.name) == name]
+        return {
+            key: str(resource.raw).strip("'\"")
+            for rule in rules
+            for key, resource in rule.resources.items()
+            if isinstance(resource.raw, str | int)
+        }
 
     def _given_targets(self) -> list[str]:
         settings = self._workflow.dag_settings
-        return list(map(str, [*(settings.targets or [self._workflow.default_target]), *settings.forcerun]))
+        targets = settings.targets or [self._workflow.default_target]
+        return [str(target) for target in (*targets, *settings.forcerun)]
 
-    def _foreign_rules(self) -> list[Any]:
+    def _importers_rules(self) -> list[Any]:
         return [rule for rule in self._workflow.rules if rule.name not in self._original_names]
 
-    def _has_our_jobs(self) -> bool:
-        return any(job.rule.name in self._original_names for job in self._workflow.dag.jobs)
+
+def force_outputs(workflow: Workflow, paths: Collection[Path]) -> None:
+    """Have these files made again if the targets need them, as `--forcerun` would.
+
+    Snakemake takes a damaged file for finished. Deleting it instead would not do for a dry run, and would
+    leave an interrupted run without its tables. Test: test_force_outputs_*.
+    """
+    workflow.dag.forcefiles.update(map(str, paths))
 
 
-def _name_of(file: Any) -> str:
-    """Return an input's path, or for `rules.NAME.input` that rule's name, which its closure holds."""
-    if not callable(file):
-        return str(file)
-    proxy = inspect.getclosurevars(file).nonlocals.get("self") if inspect.isfunction(file) else None
-    return str(getattr(getattr(proxy, "rule", None), "name", ""))
+def declare_pool(workflow: Workflow, size: int) -> None:
+    """Declare the resource that a timed job takes whole, and give every other rule a share of it.
+
+    In a profile, any `--resources` would drop it, and a module gets no profile. Threads would not do either,
+    since `--max-threads` and `--set-threads` override them. Test: test_declare_pool_*.
+    """
+    workflow.register_resource(POOL, size)
+    for rule in workflow.rules:
+        if POOL not in rule.resources:
+            rule.resources[POOL] = 1
 
 
-def _given_options() -> list[str]:
-    return [word.partition("=")[0] for word in sys.argv]
+def keep_scheduler_idle(workflow: Workflow) -> None:
+    """Switch off the limit on jobs per second, which no option can do.
+
+    Under it, each finished job leaves a timer that runs the scheduler every second from then on. After a
+    hundred jobs that takes half a core from the loader that is being timed. Test: test_keep_scheduler_idle_*.
+    """
+    workflow.scheduler.job_rate_limiter = None
 
 
-def _preceded(handler: Callable[[Any], None], hook: Callable[[], None]) -> Callable[[Any], None]:
-    def both(log: Any) -> None:
-        hook()
-        handler(log)
+def add_importers_handler(workflow: Workflow, event: str, handler: Callable[[], None]) -> None:
+    """Run a handler on `onstart`, `onsuccess` or `onerror`, before the importer's own.
 
-    return both
+    Snakemake ignores a module's handlers, and an importer should not have to call ours.
+    Test: test_add_importers_handler_*.
+    """
+    importers_own = workflow.globals.get(event)
+
+    def run_both(log: object) -> None:
+        handler()
+        if importers_own:
+            importers_own()
+
+    getattr(workflow, event)(run_both)

@@ -16,7 +16,7 @@ from loaderbench.datasets.sources import Source
 from loaderbench.errors import UserError
 from loaderbench.files import atomic_path, read_json
 from loaderbench.plan.adapters import Adapter
-from loaderbench.plan.layout import SAMPLES, Results, marker
+from loaderbench.plan.layout import COPY, SAMPLES, UPLOAD, Results, marker
 from loaderbench.plan.stored.upgrade import upgrade_plan
 
 FORMAT_VERSION = 2
@@ -37,6 +37,11 @@ class PlannedCell(BaseModel):
     method: int
     adapter_version: int  # which also counts the changes to the locks that the cell uses
     outdated: bool  # whether either was below the current one, or a revision concerns its records
+
+    def copies(self) -> list[tuple[str, str]]:
+        """Return its converted copy and any upload of that, each as a pattern of `layout` and a key."""
+        uploads = [(UPLOAD, self.upload_key)] if self.upload_key else []
+        return [(COPY, self.copy_key), *uploads]
 
     def files(self, results: Results) -> list[Path]:
         """Return the paths of its records and ceilings, but not of its control."""

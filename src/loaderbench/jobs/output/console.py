@@ -4,7 +4,7 @@ import csv
 import shlex
 import sys
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -71,6 +71,11 @@ def opening(plan: Plan, files: Sequence[Path], notices: list[str], environments:
         if not is_condition(key)
     ]
     return "\n".join([*lines, *notices, ""])
+
+
+def damage_lines(damage: Mapping[Path, str]) -> list[str]:
+    """Name the folders whose markers are given, and say why each is made again."""
+    return [f"Damaged:  {marker.parent} is made again, since {reason}" for marker, reason in damage.items()]
 
 
 def costs(seconds: float, needs: Iterable[DiskNeed]) -> list[str]:

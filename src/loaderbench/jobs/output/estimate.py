@@ -3,6 +3,7 @@
 from loaderbench.datasets.size import Size
 from loaderbench.harness.timing.slicing import ADDED_SHARE
 from loaderbench.jobs.rules.measure import policy_of
+from loaderbench.plan.pending import Pending
 from loaderbench.plan.plan import Plan, PlannedCell
 
 # Rounded from the reference results, which two cores measured.
@@ -12,11 +13,12 @@ SECONDS_PER_REMOTE_SAMPLE, SECONDS_PER_TRAINED_SAMPLE = 0.003, 0.01
 SECONDS_PER_ENVIRONMENT = 25.0
 
 
-def estimate_seconds(plan: Plan, sizes: dict[str, Size], other_jobs: int, environments: int) -> float:
+def estimate_seconds(plan: Plan, pending: Pending, sizes: dict[str, Size], environments: int) -> float:
     """Estimate the time of the pending records, of all other jobs, and of building environments."""
-    timed = (plan.by_record[key][0] for key in plan.pending)
+    timed = (plan.by_record[key][0] for key in pending.records)
     loading = sum(_loading_seconds(plan, planned, sizes[planned.cell.dataset]) for planned in timed)
-    jobs = len(plan.pending) + other_jobs
+    figures = len(plan.figures) if pending.records else 0
+    jobs = len(pending.data) + len(pending.records) + len(pending.ceilings) + figures
     return loading + SECONDS_PER_JOB * jobs + SECONDS_PER_ENVIRONMENT * environments
 
 

@@ -29,6 +29,7 @@ NEEDLESS = (
     "Assuming unrestricted shared filesystem usage",
     "Exiting because a job execution failed",
     "mode is set, so incomplete output files",
+    "the following output files of rule plot were not present",  # plot_early has drawn them
 )
 
 

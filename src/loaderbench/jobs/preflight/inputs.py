@@ -28,7 +28,7 @@ def check_data(plan: Plan) -> dict[str, Size]:
         settings, source = plan.config.datasets[name], plan.sources[name]
         folder = plan.samples_folder(name)
         with error_context(f"datasets.{name}"):
-            if ingest.are_samples_whole(folder):  # a job makes damaged ones again
+            if ingest.are_samples_whole(folder):  # damaged ones are ingested again
                 check_filter(plan, name, ingest.read_summary(folder))
                 sizes[name] = Size.from_ingested(settings, folder)
             elif isinstance(settings, RandomSettings):

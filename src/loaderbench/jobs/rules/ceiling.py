@@ -13,9 +13,9 @@ from loaderbench.harness.launch.launcher import Launcher
 from loaderbench.harness.timing.passes import Conductor, Policy, passes_that_count, watching
 from loaderbench.harness.timing.read_ceiling import reading_speed
 from loaderbench.harness.timing.yardstick import IDENTITY, Turn
-from loaderbench.jobs.mending import whole_copy, whole_samples
 from loaderbench.jobs.rules.measure import absolute_steps, policy_of, serve
 from loaderbench.jobs.rules.prepare import imports_of_copy
+from loaderbench.jobs.rules.stored_data import checked_outcome, checked_samples
 from loaderbench.plan import layout
 from loaderbench.plan.adapters import origins_of
 from loaderbench.plan.history.versions import REVISION, version_of
@@ -71,8 +71,8 @@ def ceiling(plan: Plan, log: Path, key: str) -> None:
 
 def _reading(plan: Plan, planned: PlannedCell, log: Path) -> Speed:
     """Return the speed of reading the cell's copy alone."""
-    stored_bytes: int = whole_copy(plan, log, planned.copy_key)["stored_bytes"]
-    count = read_summary(plan.samples_folder(planned.cell.dataset)).count
+    stored_bytes = checked_outcome(layout.COPY, planned.copy_key)["stored_bytes"]
+    count = read_summary(checked_samples(plan, planned.cell.dataset)).count
     files, is_warm = layout.files_of(planned.copy_key), planned.cell.start == "warm"
     is_cached = is_warm and plan.config.storage[planned.cell.storage].kind == "local"
     policy = replace(policy_of(plan, planned), may_slice=plan.config.yardstick and is_cached)
@@ -100,7 +100,7 @@ def _decoding(plan: Plan, cells: list[PlannedCell], log: Path, imported: dict[st
         (plan.adapters[planned.cell.library] for planned in cells),
         key=lambda adapter: (not adapter.environment.is_ready(), bool(adapter.environment.own_python)),
     )
-    samples = whole_samples(plan, log, cell.dataset).absolute()
+    samples = checked_samples(plan, cell.dataset).absolute()
     addons = addon_folders([cell.decoder, *plan.addons_to_decode(cell.dataset)], adapter.environment)
     task = DecodingTask(samples, dataset.task, absolute_steps(dataset), cell.decoder, addons)
     # A server has imported its adapter, whose files must not count among this ceiling's.

@@ -21,13 +21,14 @@ from loaderbench.harness.repetition import run_repetition
 from loaderbench.harness.timing import yardstick
 from loaderbench.harness.timing.passes import Policy
 from loaderbench.harness.timing.throttling import watching_for_refusals
-from loaderbench.jobs.mending import damage_of, whole_copy
 from loaderbench.jobs.output.progress import log_progress
-from loaderbench.jobs.rules.prepare import imports_of_copy, read_outcome
+from loaderbench.jobs.rules.prepare import imports_of_copy
+from loaderbench.jobs.rules.stored_data import checked_outcome, checked_samples
 from loaderbench.plan import layout
 from loaderbench.plan.adapters import origins_of
 from loaderbench.plan.history.versions import REVISION, version_of
 from loaderbench.plan.plan import Plan, PlannedCell
+from loaderbench.plan.reuse.damage import damage_of
 from loaderbench.plan.reuse.dependencies import dependencies_of
 from loaderbench.records import (
     FORMAT_VERSION,
@@ -89,12 +90,12 @@ def measure(plan: Plan, log: Path, key: str) -> None:
         },
     )
     try:
-        _run_loader(record, plan, planned, log, imported)
+        copy = checked_outcome(layout.COPY, planned.copy_key)
+        record["data"] |= cast(DataFacts, {name: copy.get(name) for name in Conversion.__annotations__})
+        with _blaming_damage(planned.copy_key):
+            _run_loader(record, plan, planned, log, imported)
     except CellError as error:
         record["status"], record["reason"] = error.status, error.reason
-        if damage := damage_of(planned.copy_key):
-            record["status"] = "failed"
-            record["reason"] = f"the data's copy was damaged during the measurement: {damage}"
     record["ended_at"] = _now()
     imported |= imports_of_copy(planned.copy_key)
     record["dependencies"] = dependencies_of(
@@ -104,18 +105,28 @@ def measure(plan: Plan, log: Path, key: str) -> None:
     log_progress(plan, record)
 
 
+@contextmanager
+def _blaming_damage(copy_key: str) -> Iterator[None]:
+    """Put a failure down to the copy, and not to the library, if the copy has lost something meanwhile."""
+    try:
+        yield
+    except CellError:
+        if damage := damage_of(layout.COPY, copy_key):
+            reason = f"the data's copy was damaged during the measurement: {damage}"
+            raise CellError("failed", reason) from None
+        raise
+
+
 def _run_loader(
     record: Record, plan: Plan, planned: PlannedCell, log: Path, imported: dict[str, str]
 ) -> None:
     """Serve the copy, run the loader on it, and add what is learnt to the record."""
     cell, config = planned.cell, plan.config
     adapter, dataset = plan.adapters[cell.library], config.datasets[cell.dataset]
-    copy = whole_copy(plan, log, planned.copy_key)
-    record["data"] |= cast(DataFacts, {name: copy.get(name) for name in Conversion.__annotations__})
     python = adapter.interpreter()
     addons = addon_folders(plan.addons_of(cell), adapter.environment)
 
-    folder = plan.samples_folder(cell.dataset)
+    folder = checked_samples(plan, cell.dataset)
     summary = read_summary(folder)
     record["data"]["count"] = summary.count
     seed = 1000 * record["repetition"]  # samplers add the epoch's number to it
@@ -193,7 +204,7 @@ def serve(plan: Plan, planned: PlannedCell, seed: int, log: Path) -> Iterator[Da
     from loaderbench.storage import remote  # boto3 is slow to import
 
     assert planned.upload_key
-    read_outcome(layout.UPLOAD, planned.upload_key)
+    checked_outcome(layout.UPLOAD, planned.upload_key)
     state = layout.marker(layout.UPLOAD, planned.upload_key).parent
     with (
         remote.connect(storage, files, state, log, minio_program) as connection,

@@ -18,14 +18,14 @@ from loaderbench.harness.install.addons import addon_folders
 from loaderbench.harness.install.conda_forge import minio_program
 from loaderbench.harness.launch.launcher import Launcher
 from loaderbench.jobs.preflight.inputs import check_filter
-from loaderbench.jobs.run_lock import is_of_this_run, this_run
+from loaderbench.jobs.rules.stored_data import checked_samples
 from loaderbench.logs import JOB_ENDED, PROGRESS, ROUTINE, printable
 from loaderbench.plan import layout
 from loaderbench.plan.adapters import Adapter, origins_of, resolve_adapter
 from loaderbench.plan.data.twins import note_content
 from loaderbench.plan.plan import Plan
 from loaderbench.plan.reuse.dependencies import dependencies_of
-from loaderbench.plan.stored.markers import Marker, read_marker
+from loaderbench.plan.stored.markers import read_marker
 from loaderbench.plan.stored.upgrade import StoredDependencies
 from loaderbench.records import CellError
 from loaderbench.signatures import SIGNATURE, sign
@@ -118,7 +118,7 @@ def convert(plan: Plan, log: Path, key: str) -> None:
             break
         except CellError as error:
             prefix = "" if error.status == "unavailable" else "the conversion stopped: "
-            outcome = {"status": error.status, "reason": prefix + error.reason, **this_run()}
+            outcome = {"status": error.status, "reason": prefix + error.reason}
             logger.debug(f"{adapter.name} could not write it: {error.reason}")
     origins = origins_of("copy", adapter, plan.config.datasets[dataset])
     outcome["dependencies"] = dependencies_of(imported if origins else {}, origins, {}, {})
@@ -129,7 +129,7 @@ def _write_copy(
     plan: Plan, adapter: Adapter, dataset: str, folder: Path, log: Path, imported: dict[str, str]
 ) -> dict[str, Any]:
     python, timeout_s = adapter.interpreter(), plan.config.timeout_s
-    samples = plan.samples_folder(dataset)
+    samples = checked_samples(plan, dataset)
     with atomic_path(folder) as unfinished:
         unfinished.mkdir()
         kind = plan.config.datasets[dataset].task
@@ -140,14 +140,6 @@ def _write_copy(
         [seconds] = launcher.run("write_format", task)
     sizes = [path.stat().st_size for path in files_in(folder)]
     return {"status": "ok", "convert_s": seconds, "stored_bytes": sum(sizes), "files": len(sizes)}
-
-
-def read_outcome(pattern: str, key: str) -> Marker | None:
-    """Return what a conversion or an upload reported, if legible. Its failure is that of this run's cells."""
-    outcome = read_marker(pattern, key)
-    if outcome and outcome["status"] != "ok" and is_of_this_run(outcome):
-        raise CellError(outcome["status"], outcome["reason"])
-    return outcome
 
 
 def imports_of_copy(key: str) -> dict[str, str]:

@@ -8,8 +8,7 @@ from loaderbench.errors import error_context
 from loaderbench.files import remove, write_json
 from loaderbench.harness.install.conda_forge import minio_program
 from loaderbench.hints import either
-from loaderbench.jobs.mending import whole_copy
-from loaderbench.jobs.run_lock import this_run
+from loaderbench.jobs.rules.stored_data import checked_outcome
 from loaderbench.logs import PROGRESS, ROUTINE
 from loaderbench.plan import layout
 from loaderbench.plan.plan import Plan
@@ -30,7 +29,7 @@ def upload(plan: Plan, log: Path, key: str) -> None:
     assert not isinstance(storage, LocalSettings)
     sign(marker.parent)
     try:
-        whole_copy(plan, log, planned.copy_key)
+        checked_outcome(layout.COPY, planned.copy_key)
         with connect(
             storage, layout.files_of(planned.copy_key), marker.parent, log, minio_program
         ) as connection:
@@ -46,7 +45,7 @@ def upload(plan: Plan, log: Path, key: str) -> None:
             copy.upload(missing)
         outcome = {"status": "ok"}
     except CellError as error:
-        outcome = {"status": error.status, "reason": error.reason, **this_run()}
+        outcome = {"status": error.status, "reason": error.reason}
         logger.debug(f"Nothing was uploaded: {error.reason}")
     write_json(marker, outcome)
 

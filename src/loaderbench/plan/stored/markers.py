@@ -10,7 +10,6 @@ from loaderbench.records import Conversion, Dependencies, Status
 class Marker(Conversion):
     status: Status
     reason: NotRequired[str]  # why it is not `ok`
-    run: NotRequired[str]  # the run in which it failed
     dependencies: NotRequired[Dependencies]
 
 

@@ -38,7 +38,7 @@ def make_editable_install(path):
 
 @pytest.fixture(scope="module")
 def measured(tmp_path_factory):
-    folder = Folder(tmp_path_factory.mktemp("mending"))
+    folder = Folder(tmp_path_factory.mktemp("edited"))
     for name, text in FILES.items():
         (folder.path / name).write_text(text)
     plugin = (PLUGINS / "one_file.py").read_text().replace("list(samples)", "list(map(relabel, samples))")
@@ -106,7 +106,7 @@ def test_a_record_says_what_it_was_made_by(measured):
     assert record["identity"]["edited"] == []
 
 
-def test_a_mended_writer_is_run_again_without_being_asked(measured):
+def test_a_corrected_writer_is_run_again_without_being_asked(measured):
     before = measured.records()
     (measured.path / "labels.py").write_text("def relabel(sample):\n    return sample\n")
     assert "1 to measure" in measured.run("summarise")
