@@ -34,7 +34,7 @@ class Alternating(Conductor):
 
     def _end_pass(self, before: CpuReading, span: TimeSpan) -> None:
         super()._end_pass(before, span)
-        if len(self.made) % 2 and not any(made.is_flattered for made in self.made):
+        if len(self.made) % 2 and not any(made.is_biased for made in self.made):
             self._slicer, self._resting = self._resting, self._slicer
 
 

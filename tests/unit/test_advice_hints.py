@@ -18,7 +18,7 @@ from loaderbench.advise.search import Outcome
 from loaderbench.errors import UserError
 from loaderbench.files import PACKAGE, python_files
 from loaderbench.libraries import built_in, built_in_names
-from loaderbench.system.failures import with_hint
+from loaderbench.system.failures import explain_failure
 
 # All other modules are searched, so that a new message is tested unless someone says why it need not be.
 NEVER_SHOWN = {
@@ -152,7 +152,7 @@ def test_an_option_that_a_message_names_in_both_ways_is_named_once():
 def test_the_remarks_pass_on_warnings_and_faults_with_the_advices_options(ask):
     speed = {"samples_per_s": 100, "samples": 640, "wait_share": 1, "first_wait_share": 0, "consumer": "none"}
     disturbed = {"library": "pytorch", "dataset": "yours", "disturbed": True, "disturbed_passes": 2, **speed}
-    failed = {"library": "webdataset", "status": "failed", "reason": with_hint("MemoryError")}
+    failed = {"library": "webdataset", "status": "failed", "reason": explain_failure("MemoryError")}
     rows = made_up(disturbed, failed | {"experiments": "libraries"})
     [choice] = candidates_of(rows)
     outcome = Outcome(rows, [choice], choice, ladder=(SimpleNamespace(candidate=choice),))

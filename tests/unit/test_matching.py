@@ -16,7 +16,7 @@ from loaderbench.config.datasets import IMAGENET_NORMALIZE
 from loaderbench.datasets.standins import blotches
 from loaderbench.harness.checks import pictures
 from loaderbench.harness.checks.findings import FALSE_ALARM, Findings, is_beyond_chance
-from loaderbench.harness.checks.matching import BLURRED, CONSTANT, WRONG, match
+from loaderbench.harness.checks.matching import PixelFault, match
 from loaderbench.libraries.shared.crop_notes import NOTE, mark_of
 from loaderbench.worker.task import MeasureTask, SampledImage
 
@@ -50,7 +50,7 @@ def cropped(jpeg, seed, resampling=Pillow.Resampling.BICUBIC, through=SIZE):
 
 def matched(levels, jpeg, noted=(), *, normalised=True):
     pixels = (levels - MEAN) / STD if normalised else levels / 255
-    return match(TASK, SampledImage(0, pixels.tobytes(), pixels.shape, 0, 1, (0, 0), 0), jpeg, list(noted))
+    return match(TASK, SampledImage(0, pixels.tobytes(), pixels.shape, 0, 1, 0, 0, 0), jpeg, list(noted))
 
 
 @pytest.mark.parametrize("kind", PICTURES)
@@ -72,12 +72,12 @@ def test_the_search_finds_the_crop_and_the_flip(kind, seed):
 def test_each_fault_has_its_name_under_a_crop(kind, is_noted):
     levels, box = cropped(jpeg := jpeg_of(kind, 0), 0, Pillow.Resampling.BILINEAR)
     noted = [box] * is_noted
-    assert matched(levels * 0, jpeg, noted).fault == CONSTANT
-    assert matched(levels, jpeg_of(kind, 1), noted).fault == WRONG
-    assert matched(levels[::-1], jpeg, noted).fault == "have swapped colour channels"
-    assert matched(levels, jpeg, noted, normalised=False).fault == "were not normalised"
+    assert matched(levels * 0, jpeg, noted).fault == PixelFault.CONSTANT
+    assert matched(levels, jpeg_of(kind, 1), noted).fault == PixelFault.WRONG
+    assert matched(levels[::-1], jpeg, noted).fault == PixelFault.SWAPPED_CHANNELS
+    assert matched(levels, jpeg, noted, normalised=False).fault == PixelFault.NOT_NORMALISED
     coarse = matched(cropped(jpeg, 0, Pillow.Resampling.BILINEAR, through=SIZE // 4)[0], jpeg, noted)
-    assert coarse.fault == BLURRED or coarse.is_blurred
+    assert coarse.fault == PixelFault.BLURRED or coarse.is_blurred
 
 
 def cropped_drawing():
@@ -99,14 +99,14 @@ def test_the_crops_of_identical_files_do_not_hide_an_images_own():
     jpeg, levels, box, others = cropped_drawing()
     misleading = next(other for other in others if matched(levels, jpeg, [other]).is_blurred)
     notes = b"".join(NOTE.pack(0, mark_of(jpeg), *crop) for crop in [box, *[misleading] * 20])
-    image = SampledImage(0, ((levels - MEAN) / STD).tobytes(), levels.shape, 0, 1, (0, 0), 1)
+    image = SampledImage(0, ((levels - MEAN) / STD).tobytes(), levels.shape, 0, 1, 0, 0, 1)
 
     class Samples(list):
         def describe(self, id):
             return *Pillow.open(io.BytesIO(jpeg)).size, 0
 
     report = SimpleNamespace(images=[image], crops=notes)
-    [(_, found)] = pictures._matches(TASK, Samples([SimpleNamespace(image=jpeg)]), report)
+    [(_, _, found)] = pictures._matches(TASK, Samples([SimpleNamespace(image=jpeg)]), report, rank=0)
     assert (found.fault, found.is_blurred, found.crop) == (None, False, box)
 
 
@@ -130,7 +130,7 @@ def test_a_loader_that_ignores_the_rotation_of_a_few_images_is_caught(is_noted, 
             content = mixed_images.encoded(upright, "PNG" if number % 2 else "JPEG", orientation)
             levels, box = cropped(content if is_rotation_ignored else jpeg, number)
             found = matched(levels, content, [box] * (is_noted and box[3] <= upright.height))
-        seen.append(pictures.Seen(0, None, found))
+        seen.append(pictures.MatchedImage(0, None, found))
     assert bool(pictures._pixel_faults(TASK, None, seen, Findings())) == is_rotation_ignored
 
 

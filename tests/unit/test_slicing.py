@@ -211,7 +211,7 @@ def test_a_resume_that_was_suspended_is_made_again_or_has_no_time(machine, monke
 
     monkeypatch.setattr(repetition, "_run_ranks", start_ranks)
     resume = partial(
-        repetition._run_piece, None, SimpleNamespace(saved_states=[b""]), DataLocation(""), monitor
+        repetition._run_piece, None, SimpleNamespace(saved_states=[b""], warm=True), DataLocation(""), monitor
     )
     if suspensions > MOST_REMADE:
         with pytest.raises(CellError, match="suspended while it resumed"):

@@ -10,7 +10,7 @@ from support import PLUGINS, Folder
 
 from loaderbench.harness.launch import watchdog
 from loaderbench.records import CellError
-from loaderbench.system.failures import describe_exception, with_hint
+from loaderbench.system.failures import describe_exception, explain_failure
 from loaderbench.system.heartbeat import Heartbeat, JobPhase
 
 TIMEOUT_S = 6
@@ -164,10 +164,15 @@ def test_a_busy_import_may_outlast_the_timeout(tmp_path):
         assert not kills.soon_none(lambda: check() and busy.poll() is None)
 
 
+def test_a_death_for_lack_of_memory_says_so_without_a_guess():
+    reason = explain_failure("", -9, ran_out_of_memory=True)
+    assert reason.startswith("out of memory (killed by SIGKILL). Lower `batch_size`")
+
+
 def test_a_cause_under_a_heading_is_kept():
     error = RuntimeError(
         "Critical error:\n  File x, line 1\nerror adding trust anchors from file: /a\nGave up."
     )
-    assert with_hint(describe_exception(error)).startswith(
+    assert explain_failure(describe_exception(error)).startswith(
         "RuntimeError: Critical error: error adding trust anchors from file: /a Gave up. The library reads"
     )

@@ -92,7 +92,7 @@ def _measure(
     yardstick: Yardstick | None,
 ) -> tuple[Measurement, str]:
     """Run the ranks once. Also return what disturbed their start, if anything did."""
-    evicted = _prepare_page_cache(task, data)
+    evicted = page_cache.prepare(data.on_disk, is_warm=task.warm)
     memory = MemoryWatch(task.ranks)
     conductor = Conductor(policy, monitor, yardstick, memory, is_cold=not task.warm)
     reports: list[RankReport] = _run_ranks(launcher, task, data, conductor)
@@ -150,7 +150,7 @@ def _run_piece(
         monitor.look_for_stops(job.pid)
 
     while True:
-        _prepare_page_cache(piece, data)
+        page_cache.prepare(data.on_disk, is_warm=piece.warm)
         reports: list[PieceReport] = _run_ranks(launcher, piece, data, watch)
         began = min(report.began for report in reports)
         # The host may learn of its own suspension a moment after the rank has gone on.
@@ -160,15 +160,6 @@ def _run_piece(
             return reports
         if not monitor.may_try_again(interruption):
             raise CellError("failed", f"it was {interruption} while it resumed. {retry_hint().capitalize()}")
-
-
-def _prepare_page_cache(task: MeasureTask, data: DataLocation) -> bool | None:
-    """Fill or empty the page cache. For a cold start on a disk, return whether the emptying worked."""
-    if data.on_disk and task.warm:
-        page_cache.warm(data.on_disk)
-    elif data.on_disk:
-        return page_cache.evict(data.on_disk)
-    return None
 
 
 def _run_ranks(launcher: Launcher, task: MeasureTask, data: DataLocation, watch: Watch) -> list[Any]:

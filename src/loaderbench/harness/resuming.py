@@ -30,6 +30,6 @@ def stop_and_resume(
     # Libraries even out ranks by repeating or dropping a few samples.
     if resumed["repeated"] + resumed["missing"] < task.ranks:
         return resumed, []
-    counts = f"{len(ids):,} ids for {len(wanted):,} samples: "
-    counts += f"{resumed['repeated']:,} repeated, {resumed['missing']:,} missing"
-    return resumed, [f"an epoch resumed after {batches:,} batches gave {counts}"]
+    counts = f"{len(ids):,} ids for {len(wanted):,} samples"
+    problems = f"{resumed['repeated']:,} repeated, {resumed['missing']:,} missing"
+    return resumed, [f"an epoch resumed after {batches:,} batches gave {counts}: {problems}"]

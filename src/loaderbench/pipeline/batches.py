@@ -33,7 +33,7 @@ def collate(items: Sequence[tuple[Any, ...]], *, reuses_memory: bool = False) ->
 
 
 class Normaliser:
-    """Maps each channel's levels to (level / 255 - mean) / std."""
+    """Maps each channel's values to (value / 255 - mean) / std."""
 
     def __init__(self, mean: tuple[float, ...], std: tuple[float, ...]) -> None:
         self.mean, self.std = mean, std
@@ -65,7 +65,8 @@ class Normaliser:
 
 def reused_array(shape: tuple[int, ...], dtype: str = "float32") -> Any:
     """Return an uninitialised array. Its memory is reused only once nothing refers to it any more."""
-    spare = _spare[size := math.prod(shape) * np.dtype(dtype).itemsize]
+    size = math.prod(shape) * np.dtype(dtype).itemsize
+    spare = _spare[size]
     try:
         memory = spare.pop()
     except IndexError:

@@ -21,8 +21,8 @@ def in_eight_bits(picture: Image.Image, content: bytes, white: float) -> Image.I
     if (values := deep_values(picture, content)) is None:
         return picture
     black, white = min(white, 0), abs(white)
-    levels = (np.nan_to_num(values.astype(np.float64), posinf=0, neginf=0) - black) * 256 / (white - black)
-    scaled = Image.fromarray(levels.clip(0, 255).astype(np.uint8))
+    in_range = (np.nan_to_num(values.astype(np.float64), posinf=0, neginf=0) - black) * 256 / (white - black)
+    scaled = Image.fromarray(in_range.clip(0, 255).astype(np.uint8))
     scaled.info = {name: value for name, value in picture.info.items() if name != "transparency"}
     return scaled
 

@@ -36,7 +36,8 @@ class SharedTransform:
         pixels, original = self.pixels_of(image, flipped)
         if self.cutout:
             y, x = ((self.rng or random).randint(0, side) for side in pixels.shape[1:])
-            half, fill = self.cutout // 2, self.normaliser.mean_colour if self.yields_bytes else 0
+            half = self.cutout // 2
+            fill = self.normaliser.mean_colour if self.yields_bytes else 0
             pixels[:, max(0, y - half) : y + half, max(0, x - half) : x + half] = fill
         if not isinstance(target, dict):
             return torch.from_numpy(pixels), int(target)
@@ -46,10 +47,10 @@ class SharedTransform:
 
     def pixels_of(self, image: bytes, flipped: bool) -> tuple[Any, tuple[int, int]]:
         choose = partial(self.choose, image)
-        levels, original = self.decode(image, self.size, choose, flipped, self.white, self.are_plain_jpegs)
+        decoded, original = self.decode(image, self.size, choose, flipped, self.white, self.are_plain_jpegs)
         # The decoder's own array would be kept until its batch is full, and the next would need fresh pages.
-        pixels = reused_array(levels.shape, "uint8" if self.yields_bytes else "float32")
-        np.copyto(pixels, levels)
+        pixels = reused_array(decoded.shape, "uint8" if self.yields_bytes else "float32")
+        np.copyto(pixels, decoded)
         if not self.yields_bytes:
             self.normaliser.in_place(pixels)
         return pixels, original

@@ -11,7 +11,7 @@ from collections.abc import Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any, Self
+from typing import Any, Literal, Self
 from urllib.parse import urlsplit
 
 from botocore import UNSIGNED, exceptions
@@ -40,6 +40,7 @@ TRANSFER_CONFIG = {"retries": {"mode": "standard", "total_max_attempts": 8}}
 PROBE_TIMEOUTS = {"connect_timeout": 5, "read_timeout": 8}
 PROBE_CONFIG = {"retries": {"mode": "standard", "total_max_attempts": 2}, **PROBE_TIMEOUTS}
 REFUSALS = ("InvalidAccessKeyId", "ExpiredToken", "InvalidToken", "InvalidTokenId", "AccessDenied")
+Action = Literal["reach", "list", "make", "read from", "write to", "delete from"]
 
 
 class StorageError(UserError):
@@ -202,21 +203,21 @@ class Bucket:
         return 1000 * statistics.median(times)
 
     @contextlib.contextmanager
-    def explaining_errors(self, verb: str) -> Iterator[None]:
+    def explaining_errors(self, action: Action) -> Iterator[None]:
         try:
             yield
         except (exceptions.BotoCoreError, exceptions.ClientError) as error:
             code = getattr(error, "response", None) and error.response.get("Error", {}).get("Code")
             is_refusal = code in REFUSALS or isinstance(error, exceptions.NoCredentialsError)
             kind = Refused if is_refusal else StorageError
-            denied = f"permission is denied. Allow {self._permissions_to(verb)}"
+            denied = f"permission is denied. Allow {self._permissions_to(action)}"
             cause = denied if code == "AccessDenied" else explain(error)
-            raise kind(f"could not {verb} {self}: {cause}.") from None
+            raise kind(f"could not {action} {self}: {cause}.") from None
 
-    def _permissions_to(self, verb: str) -> str:
+    def _permissions_to(self, action: Action) -> str:
         if self.is_directory:
             return "s3express:CreateSession on the bucket"
-        return f"listing, getting and {'deleting' if verb == 'delete from' else 'putting'} below the prefix"
+        return f"listing, getting and {'deleting' if action == 'delete from' else 'putting'} below the prefix"
 
 
 def _agree_to_pay(params: dict[str, Any], **_: Any) -> None:

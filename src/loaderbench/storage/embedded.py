@@ -60,7 +60,8 @@ def running_minio(executable: Path, folder: Path, log: Path) -> Iterator[MinioSe
             )
         try:
             access = S3Access(f"http://127.0.0.1:{port}", REGION, user, password)
-            if _make_bucket(process, port, bucket := Bucket.with_access(access, BUCKET)):
+            bucket = Bucket.with_access(access, BUCKET)
+            if _make_bucket(process, port, bucket):
                 logger.debug(f"Started MinIO as process {process.pid} on port {port}, serving {folder}")
                 yield MinioServer(process.pid, port, folder, access, bucket)
                 return

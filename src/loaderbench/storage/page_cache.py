@@ -1,6 +1,7 @@
 """Put files into the kernel's page cache, and take them out."""
 
 import ctypes
+import math
 import mmap
 import os
 from pathlib import Path
@@ -10,6 +11,13 @@ from loaderbench.files import files_in
 _libc = ctypes.CDLL(None)
 FILES_CHECKED = 200
 MAX_RESIDENT_SHARE = 0.05
+
+
+def prepare(folder: Path | None, *, is_warm: bool) -> bool | None:
+    """Fill or empty the cache, if the files are on this machine. Return whether an emptying worked."""
+    if folder and is_warm:
+        warm(folder)
+    return evict(folder) if folder and not is_warm else None
 
 
 def warm(folder: Path) -> None:
@@ -36,7 +44,8 @@ def _residency(path: Path) -> bytes:
     """Return a byte for each page of a file, which is 0 if the page is not in memory."""
     if not (size := path.stat().st_size):
         return b""
-    pages = ctypes.create_string_buffer(b"\1" * (count := -(-size // mmap.PAGESIZE)), count)
+    count = math.ceil(size / mmap.PAGESIZE)
+    pages = ctypes.create_string_buffer(b"\1" * count, count)
     with path.open("rb") as file, mmap.mmap(file.fileno(), size, access=mmap.ACCESS_COPY) as memory:
         _libc.mincore(ctypes.byref(ctypes.c_char.from_buffer(memory)), ctypes.c_size_t(size), pages)
     return pages.raw

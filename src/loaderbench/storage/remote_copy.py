@@ -71,7 +71,8 @@ class RemoteCopy:
         return [name for name in self._expected if not is_stored(name)]
 
     def upload(self, names: list[str]) -> None:
-        first, rest = [MANIFEST] * (MANIFEST in names), [name for name in names if name != MANIFEST]
+        first = [name for name in names if name == MANIFEST]
+        rest = [name for name in names if name != MANIFEST]
         progress, pool = byte_progress("Upload", self.size_of(names)), ThreadPoolExecutor(CONNECTIONS)
         with self.bucket.explaining_errors("write to"), progress as advance, pool:
             for stage in (first, rest):
@@ -105,7 +106,8 @@ class RemoteCopy:
             return {"ContentMD5": base64.b64encode(bytes.fromhex(md5)).decode()}
         # It takes no MD5, so it gets the CRC32 of bytes that have the manifest's MD5.
         found, crc32 = hashlib.md5(usedforsecurity=False), 0
-        with (path := self._local / name).open("rb") as file:
+        path = self._local / name
+        with path.open("rb") as file:
             while chunk := file.read(CHUNK_BYTES):
                 found.update(chunk)
                 crc32 = zlib.crc32(chunk, crc32)

@@ -1,4 +1,4 @@
-"""Which of the user's own files a library's process imports. Mending one must measure its cells again."""
+"""Note which of the user's files a job imports. After an edit, its cells are measured again."""
 
 import contextlib
 import json

@@ -4,6 +4,7 @@ import math
 import os
 import re
 from functools import cache
+from itertools import product
 from pathlib import Path
 
 from .proctree import read_kilobyte_fields
@@ -30,12 +31,11 @@ class SystemMemory:
     def __init__(self, proc: Path = PROC) -> None:
         self._meminfo = proc / "meminfo"
         installed = read_kilobyte_fields(self._meminfo, "MemTotal")
-        self._limits = [
-            (int(words[0]), group / use, reclaimable)
-            for group in _cgroups("memory", proc)
-            for limit, use, reclaimable in MEMORY_FILES
-            if (words := _read_words(group / limit)) and words[0].isdigit() and int(words[0]) < installed
-        ]
+        self._limits = []
+        for group, (limit, use, reclaimable) in product(_cgroups("memory", proc), MEMORY_FILES):
+            words = _read_words(group / limit)
+            if words and words[0].isdigit() and int(words[0]) < installed:
+                self._limits.append((int(words[0]), group / use, reclaimable))
         self.total = min([installed, *(limit for limit, _, _ in self._limits)])
 
     def available(self) -> int:

@@ -29,10 +29,12 @@ def _stats_since(root: int) -> dict[int, list[bytes]]:
 
     CpuReading all would take each turn of the loader 5 ms on an empty machine, and far more on a desktop.
     """
-    stats, since = {}, int(own[_STARTED]) if (own := _stat(root)) else 0
+    stats, own = {}, _stat(root)
+    since = int(own[_STARTED]) if own else 0
     for entry in os.scandir("/proc"):
         key = entry.name, entry.inode()
-        if entry.name.isdigit() and _start_times.get(key, since) >= since and (fields := _stat(entry.name)):
+        may_be_younger = entry.name.isdigit() and _start_times.get(key, since) >= since
+        if may_be_younger and (fields := _stat(entry.name)):
             stats[int(entry.name)], _start_times[key] = fields, int(fields[_STARTED])
     return stats
 

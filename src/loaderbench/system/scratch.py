@@ -44,7 +44,8 @@ def new_scratch(parent: Path | None = None) -> tuple[Path, int]:
         handle, name = tempfile.mkstemp(".lock", prefix, parent)
         fcntl.flock(handle, fcntl.LOCK_EX)
         if Path(name).exists():  # or another job swept it before it was locked
-            (folder := Path(name).with_suffix("")).mkdir(0o700)
+            folder = Path(name).with_suffix("")
+            folder.mkdir(0o700)
             return folder, handle
         os.close(handle)
 

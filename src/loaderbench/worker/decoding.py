@@ -47,7 +47,8 @@ def decode(scratch: Path, work: DecodingTask, barrier: RankBarrier, core: int) -
             transform(sample.image, sample.target)
             heartbeat.beat(JobPhase.TIMED)
             count += 1
-        passes.append((count, span := TimeSpan(start, time.monotonic())))
+        span = TimeSpan(start, time.monotonic())
+        passes.append((count, span))
 
 
 def job(scratch: Path, work: DecodingTask) -> Job:

@@ -83,7 +83,8 @@ def _writer_of(adapter: type) -> type:
 
 def _writing(adapter: type, options: dict[str, Any]) -> dict[str, Any]:
     """Describe a copy. A class that brings its own `write` inherits nothing that describes another's."""
-    declared = vars(writer := _writer_of(adapter))
+    writer = _writer_of(adapter)
+    declared = vars(writer)
     read = declared.get("write_options")
     return {
         "format": declared.get("format", ""),

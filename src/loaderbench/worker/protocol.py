@@ -103,8 +103,8 @@ def unpack(packed: bytes) -> Any:
 
 class ProcessFailure(NamedTuple):
     process: int
-    cause: str
-    is_exit: bool = False  # the server saw the process end, and not the process its own exception
+    exception: str = ""  # empty if the server only saw the process end
+    status: int = 0
 
 
 @dataclass(frozen=True)
@@ -141,5 +141,5 @@ class JobFiles:
         path = self.scratch / "failures"
         lines = path.read_text().split("\n")[:-1] if path.exists() else []
         failures = [ProcessFailure(*json.loads(line)) for line in lines]
-        raised = {failure.process for failure in failures if not failure.is_exit}
+        raised = {failure.process for failure in failures if failure.exception}
         return min(failures, key=lambda failure: failure.process in raised, default=None)

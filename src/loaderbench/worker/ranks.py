@@ -1,4 +1,4 @@
-"""The library process of a measurement: it forks the ranks, and each sets up and runs the loop."""
+"""Run one rank of a measurement: import the library, open its loader, and hand that to the timed loop."""
 
 import gc
 import importlib.metadata
@@ -14,21 +14,17 @@ from pathlib import Path
 from loaderbench.api import Library, Request
 from loaderbench.files import remove
 from loaderbench.libraries.shared.crop_notes import note_crop
-from loaderbench.records import Pass, RankFacts
-from loaderbench.system import proctree
+from loaderbench.records import RankFacts
 from loaderbench.system.heartbeat import Heartbeat, JobPhase
-from loaderbench.system.pass_control import PassControl, TimeSpan
+from loaderbench.system.pass_control import PassControl
 from loaderbench.system.refusals import note_refusals
 from loaderbench.worker.barrier import RankBarrier
 from loaderbench.worker.device import resolve_device
 from loaderbench.worker.protocol import COMPILED, Job
 from loaderbench.worker.task import MeasureTask, PieceReport, RankReport, resolve_consumer
 
-IDLE_S, LONGEST_IDLE_WAIT_S = 0.1, 30
-
 
 def run_rank(scratch: Path, task: MeasureTask, barrier: RankBarrier, rank: int) -> RankReport | PieceReport:
-    """Import the library, open its loader, warm it up, and make as many passes as the host asks for."""
     heartbeat = Heartbeat(scratch)
     os.environ.update(RANK=str(rank), LOCAL_RANK=str(rank), WORLD_SIZE=str(task.ranks))
     # Without NNODES, a library may take ranks that share a GPU for several nodes.
@@ -49,12 +45,13 @@ def run_rank(scratch: Path, task: MeasureTask, barrier: RankBarrier, rank: int) 
     from loaderbench.worker.resuming import read_piece
     from loaderbench.worker.transforms import TimedTransform
 
-    (crops := scratch / f"crops-{rank}").write_bytes(b"")
-    hooks = partial(_note_worker, scratch / f"worker-{rank}"), partial(note_crop, crops)
+    crops = scratch / f"crops-{rank}"
+    crops.write_bytes(b"")
     transform = TimedTransform(
         task.steps,
         task.decoder,
-        *hooks,
+        on_new_process=partial(_note_worker, scratch / f"worker-{rank}"),
+        on_crop=partial(note_crop, crops),
         yields_bytes=task.tuning == "tuned",
         white=task.white,
         are_plain_jpegs=task.are_plain_jpegs,
@@ -65,7 +62,7 @@ def run_rank(scratch: Path, task: MeasureTask, barrier: RankBarrier, rank: int) 
     # A full collection would walk all that was imported, and stall a pass at random for 0.2 s.
     gc.freeze()
     gc.enable()
-    (cache_dir := scratch / "cache").mkdir(exist_ok=True)
+    (scratch / "cache").mkdir(exist_ok=True)
     request = Request(
         location=task.location,
         s3=task.s3,
@@ -78,7 +75,7 @@ def run_rank(scratch: Path, task: MeasureTask, barrier: RankBarrier, rank: int) 
         seed=task.seed,
         keep=task.keep,
         device=device,
-        cache_dir=cache_dir,
+        cache_dir=scratch / "cache",
         transform=transform,
         compiled_dir=_compiled_dir(scratch, task, rank),
         tuning=task.tuning,
@@ -98,28 +95,8 @@ def run_rank(scratch: Path, task: MeasureTask, barrier: RankBarrier, rank: int) 
         return piece
 
     recorder = BatchRecorder(task)
-    loop = Loop(
-        task, rank, open_epoch, consumer, barrier, recorder, heartbeat, control := PassControl(scratch)
-    )
-
-    def report_to_host(timings: Pass | None, *, was_cut_short: bool) -> None:
-        if was_cut_short:
-            gc.collect()  # an abandoned iterator would go on decoding in the next pass
-            _wait_until_idle(heartbeat)
-        barrier.wait(rank)
-        if rank == 0:
-            times = [timings["start"], *timings["ended"]] if timings else [began]
-            control.report(TimeSpan(times[0], times[-1]), uses_gpu=device != "cpu")
-
-    warmup = loop.warm_up() if task.warm else None
-    report_to_host(warmup, was_cut_short=task.warm)
-    passes: list[Pass] = []
-    while control.wait_for_pass(len(passes) + 1, heartbeat):
-        timed, was_cut_short = loop.timed_pass(len(passes) + 1)
-        passes.append(timed)
-        report_to_host(timed, was_cut_short=was_cut_short and task.warm)
-    heartbeat.beat(JobPhase.WRAPUP)
-
+    loop = Loop(task, rank, open_epoch, consumer, barrier, recorder, heartbeat, PassControl(scratch))
+    warmup, passes = loop.run(began)
     return RankReport(
         began=began,
         setup_s=setup_s,
@@ -138,7 +115,8 @@ def run_rank(scratch: Path, task: MeasureTask, barrier: RankBarrier, rank: int) 
 
 def _compiled_dir(scratch: Path, task: MeasureTask, rank: int) -> Path | None:
     """Return the folder for compiled code, which only a server that has imported the library provides."""
-    if not (folder := scratch / COMPILED).exists():
+    folder = scratch / COMPILED
+    if not folder.exists():
         return None
     if task.is_first_start and rank == 0:
         for path in folder.iterdir():
@@ -172,7 +150,8 @@ def _join_group(scratch: Path, task: MeasureTask, rank: int, import_s: float) ->
             device_id=own_gpu,
         )
         # NCCL starts on first use, which would otherwise fall into some libraries' set-up.
-        torch.distributed.all_reduce(one := torch.ones(1, device=own_gpu))
+        one = torch.ones(1, device=own_gpu)
+        torch.distributed.all_reduce(one)
         one.item()
     return device, {
         "device": kind,
@@ -190,16 +169,6 @@ def _note_worker(stem: Path) -> None:
 
     if worker := get_worker_info():
         stem.with_suffix(f".{worker.id}").touch()
-
-
-def _wait_until_idle(heartbeat: Heartbeat) -> None:
-    deadline = time.monotonic() + LONGEST_IDLE_WAIT_S
-    while time.monotonic() < deadline:
-        before = proctree.cpu_seconds(os.getsid(0))
-        time.sleep(IDLE_S)
-        heartbeat.beat(JobPhase.WAITING)
-        if proctree.cpu_seconds(os.getsid(0)) - before < 1.5 * proctree.TICK_S:
-            return
 
 
 def _versions(library: Library) -> dict[str, str]:

@@ -22,7 +22,8 @@ def read_piece(task: MeasureTask, open_epoch: Epochs, began: float, heartbeat: H
         )
     # A loader that never ends has by then repeated itself.
     most = 2 * task.count if task.saved_states else task.batches_before_stop
-    for batch in islice(batches := iter(loader), most):
+    batches = iter(loader)
+    for batch in islice(batches, most):
         first_batch_s = first_batch_s or time.monotonic() - began
         recorder.add(EPOCH, batch)
         heartbeat.beat(JobPhase.TIMED)

@@ -2,6 +2,7 @@
 
 import math
 import random
+import time
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -40,7 +41,7 @@ class ImageSampler:
     @property
     def images(self) -> list[SampledImage]:
         kept = [*self._first_images, *(image for stream in self._streams for image in stream.images)]
-        return list({(image.epoch, image.place): image for image in kept}.values())
+        return list({(image.epoch, image.worker, image.row): image for image in kept}.values())
 
     def take(
         self, epoch: int, delivery: EpochDelivery, images: Any, ids: list[int], targets: list[Any]
@@ -52,12 +53,10 @@ class ImageSampler:
         start = turn * self._task.batch_size
 
         def image_at(row: int) -> SampledImage:
-            return SampledImage.of(
-                self._normalise(images[row : row + 1])[0],
-                ids[row],
-                targets[row],
-                epoch,
-                (worker, start + row),
+            pixels = self._normalise(images[row : row + 1])[0].detach().cpu().float().numpy()
+            place = epoch, worker, start + row
+            return SampledImage(
+                ids[row], pixels.tobytes(), pixels.shape, targets[row], *place, time.monotonic()
             )
 
         if self._is_classification and epoch <= FOLLOWED_EPOCHS:

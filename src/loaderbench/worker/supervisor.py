@@ -13,7 +13,7 @@ from pathlib import Path
 from loaderbench.errors import UserError
 from loaderbench.records import CellError
 from loaderbench.system import proctree
-from loaderbench.system.failures import describe_exception, describe_exit
+from loaderbench.system.failures import describe_exception
 from loaderbench.system.pass_control import PassControl
 from loaderbench.system.scratch import journal_processes
 from loaderbench.worker.protocol import Job, JobFiles, ProcessFailure
@@ -43,7 +43,7 @@ def run_job(scratch: Path, job: Job, host: Connection) -> int:
                 running.pop(index).close()
                 if status or not files.has_result(index):
                     failed = True
-                    files.note_failure(ProcessFailure(index, describe_exit(status), is_exit=True))
+                    files.note_failure(ProcessFailure(index, status=status))
     journal_processes(scratch, proctree.kill_descendants(os.getpid()))
     proctree.reap_children()
     return int(failed)

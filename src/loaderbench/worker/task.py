@@ -1,11 +1,10 @@
 """Define what the host asks of the ranks and what each answers, with the standard library only."""
 
-import time
 from dataclasses import dataclass, field
 from functools import cached_property
 from itertools import accumulate, pairwise
 from pathlib import Path
-from typing import Any, NamedTuple, Self, TypeVar
+from typing import Any, NamedTuple, TypeVar
 
 from loaderbench.api import S3Access, Step, Task, Tuning
 from loaderbench.records import Pass, RankFacts
@@ -13,7 +12,7 @@ from loaderbench.worker.protocol import AdapterCode
 
 S = TypeVar("S")
 WARMUP_BATCHES = 11
-FIRST_ROWS = 8  # of a worker, whose draws are compared with another's
+FIRST_ROWS = 8  # of a worker, whose random choices are compared with another's
 # Milliseconds per sample: ResNet-50 in MLPerf Storage, scaled linearly from its batches of 400.
 ACCELERATORS = {"a100": 1.0875, "h100": 0.56}
 
@@ -86,9 +85,9 @@ class MeasureTask:
 
     @property
     def compared_epochs(self) -> tuple[int, int]:
-        """Return the two epochs whose first draws are compared. Only a warm-up's first batch is free."""
-        is_free = self.task == "detection" or self.batch_size >= FIRST_ROWS
-        return (0, 1) if self.warm and is_free else (1, 2)
+        """Return the two epochs whose first images are compared. A warm-up keeps few batches."""
+        is_enough = self.task == "detection" or self.batch_size >= FIRST_ROWS
+        return (0, 1) if self.warm and is_enough else (1, 2)
 
     @cached_property
     def compared_starts(self) -> set[tuple[int, int]]:
@@ -102,13 +101,9 @@ class SampledImage(NamedTuple):
     shape: tuple[int, ...]
     target: Any
     epoch: int
-    place: tuple[int, int]  # which worker's turn it came in, and after how many samples of that worker
+    worker: int  # in whose turn it came
+    row: int  # after how many samples of that worker
     arrived: float
-
-    @classmethod
-    def of(cls, tensor: Any, id: int, target: Any, epoch: int, place: tuple[int, int]) -> Self:
-        pixels = tensor.detach().cpu().float().numpy()
-        return cls(id, pixels.tobytes(), pixels.shape, target, epoch, place, time.monotonic())
 
 
 @dataclass
@@ -118,12 +113,16 @@ class EpochDelivery:
     ids: list[int] = field(default_factory=list)
     targets: list[Any] = field(default_factory=list)
     sizes: list[int] = field(default_factory=list)  # of the batches
-    # For a few ids, the float32 sums of the first channel's columns and rows, which any other draw changes.
+    # For a few ids, float32 sums of the first channel's columns and rows, which a crop or a flip changes.
     profiles: dict[int, tuple[bytes, bytes]] = field(default_factory=dict)
     finished: bool = False
 
     def rows_by_batch(self) -> list[range]:
         return [range(*ends) for ends in pairwise(accumulate(self.sizes, initial=0))]
+
+    def rows_of_worker(self, worker: int, workers: int) -> list[int]:
+        """Return the rows that one worker loaded, if the workers made the batches in turn."""
+        return [row for batch in self.rows_by_batch()[worker::workers] for row in batch]
 
 
 @dataclass

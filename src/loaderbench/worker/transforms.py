@@ -12,15 +12,13 @@ from PIL import Image
 from loaderbench.api import Normalize, Step, Target, Tensor
 from loaderbench.libraries.shared.crop_notes import Box
 from loaderbench.libraries.shared.transform import transform_of
-from loaderbench.pipeline import (
-    pixel_values,  # noqa: F401 - the transform would import them in the first pass
-)
+from loaderbench.pipeline import pixel_values  # noqa: F401 - or the first pass would import it
 from loaderbench.pipeline.batches import Normaliser
 from loaderbench.pipeline.images import open_image
 
 
 class TimedTransform:
-    """Gives the transform new draws in each process, whatever a library seeds, and tells of its crops."""
+    """Gives the transform a new random state in each process, whatever a library seeds, and notes crops."""
 
     def __init__(
         self,
@@ -48,7 +46,7 @@ class TimedTransform:
 
     def __call__(self, image: bytes, target: Target) -> tuple[Tensor, Target]:
         if self._pid != os.getpid():
-            # A worker would otherwise repeat the draws of its siblings, and of the last epoch.
+            # A worker would otherwise repeat the crops and flips of its siblings, and of the last epoch.
             self._pid = os.getpid()
             self._random.seed()
             if self._on_new_process:

@@ -24,12 +24,9 @@ class Coverage:
 
 
 def wanted_ids(task: MeasureTask, samples: StoredSamples) -> set[int]:
-    stored = range(len(samples))
-    return (
-        set(stored)
-        if task.keep is None
-        else {id for id in stored if is_kept(samples.describe(id)[2], task.keep)}
-    )
+    if task.keep is None:
+        return set(range(len(samples)))
+    return {id for id in range(len(samples)) if is_kept(samples.describe(id)[2], task.keep)}
 
 
 def check(task: MeasureTask, samples: StoredSamples, reports: list[RankReport], found: Findings) -> Coverage:
@@ -40,7 +37,8 @@ def check(task: MeasureTask, samples: StoredSamples, reports: list[RankReport], 
         ids = [id for delivery in deliveries for id in delivery.ids]
         seen = set(ids)
         is_whole = all(delivery.finished for delivery in deliveries) or wanted <= seen
-        repeated, missing = len(ids) - len(seen), len(wanted - seen) if is_whole else 0
+        repeated = len(ids) - len(seen)
+        missing = len(wanted - seen) if is_whole else 0
 
         problems = {
             "that the data set lacks": len(seen - stored),
@@ -56,23 +54,27 @@ def check(task: MeasureTask, samples: StoredSamples, reports: list[RankReport], 
         if epoch:
             coverage.repeated += repeated
             coverage.dropped += missing
-            coverage.whole_epochs += [epoch] * is_whole
-            cut_short += [seen & wanted] * (not is_whole)
-    found.faults += faults[:1] + _small_batches(task, reports)[:1]
+            if is_whole:
+                coverage.whole_epochs.append(epoch)
+            else:
+                cut_short.append(seen & wanted)
+    found.faults += faults[:1]
+    _check_batch_sizes(task, reports, found)
     if cut_short and not faults:
         _check_classes(task, samples, wanted, max(cut_short, key=len), found)
     return coverage
 
 
-def _small_batches(task: MeasureTask, reports: list[RankReport]) -> list[str]:
+def _check_batch_sizes(task: MeasureTask, reports: list[RankReport], found: Findings) -> None:
     """Allow a small last batch for each worker. A library's own options may start one on each core."""
-    faults, allowed = [], max(task.streams, usable_cores())
+    allowed = max(task.streams, usable_cores())
     for report in reports:
         for epoch, delivery in report.deliveries.items():
-            if len(small := [size for size in delivery.sizes if 2 * size <= task.batch_size]) > allowed:
+            small = [size for size in delivery.sizes if 2 * size <= task.batch_size]
+            if epoch and len(small) > allowed:
                 counts = f"{len(small):,} of {len(delivery.sizes):,} have at most {max(small)} samples"
-                faults += [f"batches far smaller than {task.batch_size}: {counts}"] * bool(epoch)
-    return faults
+                found.faults.append(f"batches far smaller than {task.batch_size}: {counts}")
+                return
 
 
 def _check_classes(

@@ -30,15 +30,15 @@ EDGE_MOVES = np.array(
 )
 
 
-def find_crop(picture: Image.Image, levels: Array, crop: RandomResizedCrop) -> Box:
-    """Return the box in the picture that is most like the CHW `levels`, mirrored or not."""
+def find_crop(picture: Image.Image, values: Array, crop: RandomResizedCrop) -> Box:
+    """Return the box in the picture that is most like the CHW `values`, mirrored or not."""
     size = [max(1, round(side * LONG_SIDE / max(picture.size))) for side in picture.size]
     # Each channel weighs the same, so that swapped channels are found too.
     grey = picture.convert("L", (1 / 3, 1 / 3, 1 / 3, 0)).resize(
         (size[0], size[1]), Image.Resampling.BILINEAR
     )
     sums = np.pad(np.asarray(grey).cumsum(1, np.int32).cumsum(0, np.int32), ((1, 0), (1, 0)))
-    shown = Image.fromarray(levels.mean(axis=0, dtype=np.float32))
+    shown = Image.fromarray(values.mean(axis=0, dtype=np.float32))
 
     def templates(cells: int) -> Array:
         plain = np.asarray(shown.resize((cells, cells), Image.Resampling.BOX))
@@ -83,8 +83,8 @@ def _best_places(sums: Array, templates: Array, width: float, height: float) -> 
     xs, ys = edges
     means = _cell_means(sums, xs, ys, STEPS_A_CELL)
     windows = sliding_window_view(means, (span - STEPS_A_CELL + 1,) * 2)[..., ::STEPS_A_CELL, ::STEPS_A_CELL]
-    level = templates.mean()
-    cells, templates = windows.reshape(-1, COARSE_CELLS**2) - level, templates - level
+    mean = templates.mean()
+    cells, templates = windows.reshape(-1, COARSE_CELLS**2) - mean, templates - mean
     squares, own = np.einsum("ij,ij->i", cells, cells), templates[0] @ templates[0]
     spread = squares - (cells @ np.ones_like(templates[0])) ** 2 / cells.shape[1] + own + cells.shape[1]
     misfits = ((squares + own - 2 * templates @ cells.T) / spread).ravel()
@@ -106,7 +106,7 @@ def _misfits(sums: Array, boxes: Array, wanted: Array) -> Array:
 
 
 def _cell_means(sums: Array, xs: Array, ys: Array, apart: int) -> Array:
-    """Return the mean level between the edges that lie so many `apart`, from the picture's running sums."""
+    """Return the mean value between the edges that lie so many `apart`, from the picture's running sums."""
     corners = sums.take(ys[..., :, None] * sums.shape[1] + xs[..., None, :])
     strips = corners[..., apart:, :] - corners[..., :-apart, :]
     across, down = (np.maximum(e[..., apart:] - e[..., :-apart], 1).astype(np.float32) for e in (xs, ys))

@@ -3,7 +3,7 @@
 import statistics
 from bisect import bisect_left
 from collections.abc import Sequence
-from itertools import islice, pairwise
+from itertools import pairwise, product
 
 import numpy as np
 
@@ -23,22 +23,22 @@ def check(task: MeasureTask, reports: list[RankReport], found: Findings) -> None
     if fault := _stored_or_same_order(task, reports):
         found.faults.append(fault)
         return
-    longest = max(
-        len(set(one.ids)) for report in reports for epoch, one in report.deliveries.items() if epoch
-    )
-    found.unchecked += ["shuffling"] * (longest < _fewest_to_judge(task.streams))
-    numbers = islice(sorted(reports[0].deliveries), EPOCHS_COMPARED)
-    pairs = list(pairwise([report.deliveries[number] for report in reports] for number in numbers))
-    for name, is_alike, fault in (
-        ("order between epochs", _is_rotated, "it is the last epoch's, rotated or reversed"),
-        ("batches between epochs", _has_same_batches, "it has the last epoch's batches, in another sequence"),
-    )[: 1 + (task.batch_size > 1)]:
+    timed = [one for report in reports for epoch, one in report.deliveries.items() if epoch]
+    if max(len(set(one.ids)) for one in timed) < _fewest_to_judge(task.streams):
+        found.unchecked.append("shuffling")
+    numbers = sorted(reports[0].deliveries)[:EPOCHS_COMPARED]
+    epochs = [[report.deliveries[number] for report in reports] for number in numbers]
+    tests = [("order", _is_rotated, "it is the last epoch's, rotated or reversed")]
+    if task.batch_size > 1:
+        tests.append(("batches", _has_same_batches, "it has the last epoch's batches, in another sequence"))
+    for name, is_alike, fault in tests:
         # To resume exactly, a library may shuffle only its shards, which keeps nearly all neighbours.
-        answers = [] if task.resumes else [is_alike(task, *pair) for pair in pairs]
+        answers = [] if task.resumes else [is_alike(task, *pair) for pair in pairwise(epochs)]
         if any(answers):
             found.faults.append(f"an order that only looks new: {fault}")
             return
-        found.unchecked += [name] * (False not in answers)
+        if False not in answers:
+            found.unchecked.append(f"{name} between epochs")
 
 
 def _stored_or_same_order(task: MeasureTask, reports: list[RankReport]) -> str | None:
@@ -61,18 +61,18 @@ def _is_rotated(task: MeasureTask, earlier: list[EpochDelivery], later: list[Epo
     for streams in {1, task.streams}:
         before, after = (_successors(deliveries, streams) for deliveries in (earlier, later))
         for following in (after, {second: first for first, second in after.items()}):
-            if len(shared := before.keys() & following.keys()) >= 10 * allowed:
+            shared = before.keys() & following.keys()
+            if len(shared) >= 10 * allowed:
                 answer = answer or sum(before[id] != following[id] for id in shared) <= allowed
     return answer
 
 
 def _successors(deliveries: list[EpochDelivery], streams: int) -> dict[int, int]:
-    orders = (
-        [delivery.ids[row] for batch in delivery.rows_by_batch()[stream::streams] for row in batch]
-        for delivery in deliveries
-        for stream in range(streams)
-    )
-    return {first: second for ids in orders for first, second in pairwise(ids)}
+    """Return the id that follows each id, among those that one worker loaded."""
+    successors: dict[int, int] = {}
+    for delivery, worker in product(deliveries, range(streams)):
+        successors.update(pairwise(delivery.ids[row] for row in delivery.rows_of_worker(worker, streams)))
+    return successors
 
 
 def _has_same_batches(

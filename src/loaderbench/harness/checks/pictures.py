@@ -7,7 +7,7 @@ import numpy as np
 
 from loaderbench.api import Cutout, Function, RandomResizedCrop
 from loaderbench.harness.checks.findings import Findings, can_tell, is_beyond_chance
-from loaderbench.harness.checks.matching import BLURRED, NOT_FINITE, Match, match, pixels_of
+from loaderbench.harness.checks.matching import Match, PixelFault, match, pixels_of
 from loaderbench.harness.checks.targets import box_flips, output_size, possible_flips
 from loaderbench.libraries.shared.crop_notes import NOTE, Box, mark_of
 from loaderbench.records import UNCHECKED_BY_TRANSFORM
@@ -19,12 +19,12 @@ from loaderbench.worker.task import MeasureTask, RankReport, SampledImage
 MISJUDGED = 0.02
 UNTURNED = "have an EXIF rotation, and the wrong pixels for it"
 MIN_IMAGES_FOR_FLIPS = 31
-VARIED_LEVELS = 5
+LEAST_CONTRAST = 5  # in pixel values; a plainer image does not show its crop
 # Identical files share their notes, and a shuffle buffer may hold many of them before one arrives.
 NOTES_TRIED = 100
 
 
-class Seen(NamedTuple):
+class MatchedImage(NamedTuple):
     rank: int
     image: SampledImage
     match: Match
@@ -32,22 +32,21 @@ class Seen(NamedTuple):
 
 def check(
     task: MeasureTask, samples: StoredSamples, reports: list[RankReport], found: Findings
-) -> list[Seen]:
+) -> list[MatchedImage]:
     """Note what is wrong with the sampled images. If nothing is, return what each one shows."""
     images = [image for report in reports for image in report.images]
     if task.has_step(Function):
         found.unchecked.append(UNCHECKED_BY_TRANSFORM[task.task])
         if broken := sum(not np.isfinite(pixels_of(image)).all() for image in images):
-            found.faults.append(f"{broken} of {len(images)} sampled images {NOT_FINITE}")
+            found.faults.append(f"{broken} of {len(images)} sampled images {PixelFault.NOT_FINITE}")
         return []
     width, height = output_size(task, *samples.describe(0)[:2])
-    if wrong := {shape for report in reports for shape in report.shapes} - {(3, height, width)}:
-        found.faults.append(f"the images have the wrong shape: {wrong.pop()}, not {(3, height, width)}")
+    expected = (3, height, width)
+    if wrong := {shape for report in reports for shape in report.shapes if shape != expected}:
+        found.faults.append(f"the images have the wrong shape: {wrong.pop()}, not {expected}")
         return []
 
-    seen = [
-        Seen(rank, *pair) for rank, report in enumerate(reports) for pair in _matches(task, samples, report)
-    ]
+    seen = [one for rank, report in enumerate(reports) for one in _matches(task, samples, report, rank)]
     if faults := _pixel_faults(task, samples, seen, found):
         found.faults += faults
         return []
@@ -57,27 +56,30 @@ def check(
     return [] if faults else seen
 
 
-def _matches(
-    task: MeasureTask, samples: StoredSamples, report: RankReport
-) -> list[tuple[SampledImage, Match]]:
+def _matches(task: MeasureTask, samples: StoredSamples, report: RankReport, rank: int) -> list[MatchedImage]:
     images = [image for image in report.images if 0 <= image.id < len(samples)]
     contents = {image.id: samples[image.id].image for image in images}
     marks, noted = set(map(mark_of, contents.values())), defaultdict(list)
-    for when, mark, *box in NOTE.iter_unpack(report.crops[: len(report.crops) // NOTE.size * NOTE.size]):
+    whole_notes = len(report.crops) // NOTE.size
+    for when, mark, *box in NOTE.iter_unpack(report.crops[: whole_notes * NOTE.size]):
         if mark in marks:
             noted[mark].append((when, tuple(box)))
 
     def latest_crops(image: SampledImage) -> list[Box]:
         width, height, _ = samples.describe(image.id)
         earlier = [box for when, box in noted[mark_of(contents[image.id])] if when <= image.arrived]
-        return [box for box in earlier if box[2] <= width and box[3] <= height][: -NOTES_TRIED - 1 : -1]
+        fitting = [box for box in earlier if box[2] <= width and box[3] <= height]
+        return fitting[-NOTES_TRIED:][::-1]
 
-    return [(image, match(task, image, contents[image.id], latest_crops(image))) for image in images]
+    matches = [match(task, image, contents[image.id], latest_crops(image)) for image in images]
+    return [MatchedImage(rank, *pair) for pair in zip(images, matches, strict=True)]
 
 
-def _pixel_faults(task: MeasureTask, samples: StoredSamples, seen: list[Seen], found: Findings) -> list[str]:
+def _pixel_faults(
+    task: MeasureTask, samples: StoredSamples, seen: list[MatchedImage], found: Findings
+) -> list[str]:
     matches = [one.match for one in seen]
-    faults = Counter(one.fault for one in matches if one.fault and not one.is_guess)
+    faults = Counter[str](one.fault for one in matches if one.fault and not one.is_guess)
     guesses = [one.fault for one in matches if one.is_guess]
     turned = [one.fault for one in matches if one.is_guess and one.is_turned]  # too few to show among all
     if is_beyond_chance(sum(map(bool, guesses)), len(guesses), MISJUDGED):
@@ -89,28 +91,27 @@ def _pixel_faults(task: MeasureTask, samples: StoredSamples, seen: list[Seen], f
     elif any(turned):
         found.unchecked.append("rotation")
 
-    detailed = [one.fault == BLURRED or one.is_blurred for one in matches]
+    detailed = [one.fault == PixelFault.BLURRED or one.is_blurred for one in matches]
     judged = sum(one is not None for one in detailed)
     if is_beyond_chance(detailed.count(True), judged, MISJUDGED):
-        faults[BLURRED] = detailed.count(True)
+        faults[PixelFault.BLURRED] = detailed.count(True)
     elif not can_tell(judged, MISJUDGED) and not faults:
         found.unchecked.append("resolution")
 
-    # Boxes that fit neither flip are reported as wrong targets.
-    for _, image, one in seen if task.task == "detection" else ():
-        if (
-            not one.fault
-            and (boxes := box_flips(task, samples, image.id, image.target))
-            and not boxes & one.flips
-        ):
-            faults["have boxes that do not follow their flip"] += 1
+    for _, image, one in seen:
+        if task.task == "detection" and not one.fault:
+            flips = box_flips(task, samples, image.id, image.target)
+            if flips and not flips & one.flips:  # boxes that fit neither flip are reported as wrong targets
+                faults["have boxes that do not follow their flip"] += 1
     return [f"{count} of {len(seen)} sampled images {fault}" for fault, count in faults.most_common(2)]
 
 
-def _missing_steps(task: MeasureTask, samples: StoredSamples, seen: list[Seen], found: Findings) -> list[str]:
+def _missing_steps(
+    task: MeasureTask, samples: StoredSamples, seen: list[MatchedImage], found: Findings
+) -> list[str]:
     faults = []
     if task.has_step(RandomResizedCrop):
-        shares = [_share_shown(samples, one) for one in seen if one.match.contrast > VARIED_LEVELS]
+        shares = [_share_shown(samples, one) for one in seen if one.match.contrast > LEAST_CONTRAST]
         if not can_tell(len(shares), chance=0.25):  # of a crop that is whole, on a picture of few pixels
             found.unchecked.append("crop")
         elif min(shares) > 0.97:
@@ -126,7 +127,7 @@ def _missing_steps(task: MeasureTask, samples: StoredSamples, seen: list[Seen], 
     return faults
 
 
-def _share_shown(samples: StoredSamples, seen: Seen) -> float:
+def _share_shown(samples: StoredSamples, seen: MatchedImage) -> float:
     width, height, _ = samples.describe(seen.image.id)
     left, top, right, bottom = seen.match.crop or (0, 0, width, height)
     return (right - left) * (bottom - top) / (width * height)

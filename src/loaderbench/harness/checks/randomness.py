@@ -1,4 +1,4 @@
-"""Check that the augmentation's random draws differ between epochs, workers and ranks."""
+"""Check that the augmentation's random choices differ between epochs, workers and ranks."""
 
 import math
 from collections.abc import Iterator
@@ -9,12 +9,12 @@ import numpy as np
 
 from loaderbench.api import RandomResizedCrop
 from loaderbench.harness.checks.findings import Findings, can_tell, is_beyond_chance
-from loaderbench.harness.checks.pictures import VARIED_LEVELS, Seen
+from loaderbench.harness.checks.pictures import LEAST_CONTRAST, MatchedImage
 from loaderbench.harness.checks.targets import box_flips
 from loaderbench.samples import StoredSamples
-from loaderbench.worker.task import FIRST_ROWS, MeasureTask, RankReport
+from loaderbench.worker.task import FIRST_ROWS, EpochDelivery, MeasureTask, RankReport
 
-# Two honest draws agree no more often than this. Detection draws only a flip.
+# Two honest augmentations agree no more often than this. In detection only the flip is random.
 CHANCE = {"classification": 0.02, "detection": 0.5}
 # A picture that is smaller, or longer for its width, has too few crops for that.
 SHORTEST_SIDE, LONGEST_SHAPE = 24, 3
@@ -32,44 +32,38 @@ class Augmentation(NamedTuple):
         return self.is_flipped == other.is_flipped and apart <= self.tolerance + other.tolerance
 
 
+Augmentations = dict[int, Augmentation | None]  # None where an image does not show its own
+
+
 def check(
-    task: MeasureTask, samples: StoredSamples, reports: list[RankReport], seen: list[Seen], found: Findings
+    task: MeasureTask,
+    samples: StoredSamples,
+    reports: list[RankReport],
+    seen: list[MatchedImage],
+    found: Findings,
 ) -> None:
-    def first_draws(rank: int, epoch: int, worker: int) -> dict[int, Augmentation | None]:
-        """Return the draws for a worker's first samples, by their place."""
+    def first(rank: int = 0, epoch: int = 1, worker: int = 0) -> Augmentations:
+        """Return the augmentations of a worker's first samples, by their place."""
         if task.task == "classification":
-            own = (
-                one
-                for one in seen
-                if (one.rank, one.image.epoch, one.image.place[0]) == (rank, epoch, worker)
-            )
-            return {
-                one.image.place[1]: _draw_of(samples, one) for one in own if one.image.place[1] < FIRST_ROWS
-            }
+            place = rank, epoch, worker
+            own = [one for one in seen if (one.rank, one.image.epoch, one.image.worker) == place]
+            return {one.image.row: _augmentation(samples, one) for one in own if one.image.row < FIRST_ROWS}
         if not (delivery := reports[rank].deliveries.get(epoch)):
             return {}
-        rows = (row for batch in delivery.rows_by_batch()[worker :: task.streams] for row in batch)
-        flips = (_flip_of(task, samples, delivery.ids[row], delivery.targets[row]) for row in rows)
-        return dict(enumerate(islice(flips, FLIPS_COMPARED)))
+        rows = delivery.rows_of_worker(worker, task.streams)[:FLIPS_COMPARED]
+        flips = [_flip_of(task, samples, delivery.ids[row], delivery.targets[row]) for row in rows]
+        return dict(enumerate(flips))
 
     earlier, later = task.compared_epochs
-    by_place = {
-        "epoch": [_agreements(first_draws(0, earlier, 0), first_draws(0, later, 0))],
-        "worker": [_agreements(first_draws(0, 1, 0), first_draws(0, 1, 1))] * (task.workers > 1),
-        "rank": [_agreements(first_draws(0, 1, 0), first_draws(rank, 1, 0)) for rank in range(1, task.ranks)],
-    }
-    tests = [
-        (
-            "replay",
-            list(_agreements_by_id(task, samples, reports)),
-            "epoch, as if replayed from memory: {} of {} samples came again as they were before",
-        ),
-        *(
-            (f"draws between {between}s", groups, f"{between}: {{}} of {{}} images at equal places agree")
-            for between, groups in by_place.items()
-            if groups
-        ),
-    ]
+    by_place = {"epoch": [_agreements(first(epoch=earlier), first(epoch=later))]}
+    if task.workers > 1:
+        by_place["worker"] = [_agreements(first(), first(worker=1))]
+    if task.ranks > 1:
+        by_place["rank"] = [_agreements(first(), first(rank=rank)) for rank in range(1, task.ranks)]
+    replayed = "epoch, as if replayed from memory: {} of {} samples came again as they were before"
+    tests = [("replay", list(_agreements_by_id(task, samples, reports)), replayed)]
+    for unit, groups in by_place.items():
+        tests.append((f"draws between {unit}s", groups, unit + ": {} of {} images at equal places agree"))
     chance = CHANCE[task.task]
     for name, groups, wording in tests:
         for agreements in groups:
@@ -81,8 +75,8 @@ def check(
             found.unchecked.append(name)
 
 
-def _agreements(first: dict[int, Augmentation | None], second: dict[int, Augmentation | None]) -> list[bool]:
-    pairs = ((draw, second.get(key)) for key, draw in first.items())
+def _agreements(first: Augmentations, second: Augmentations) -> list[bool]:
+    pairs = ((one, second.get(key)) for key, one in first.items())
     return [one.is_like(other) for one, other in pairs if one and other]
 
 
@@ -90,27 +84,29 @@ def _agreements_by_id(
     task: MeasureTask, samples: StoredSamples, reports: list[RankReport]
 ) -> Iterator[list[bool]]:
     """For each two epochs in a row, yield whether the samples that a rank got in both came alike."""
+
+    def flips_by_id(delivery: EpochDelivery, ids: set[int]) -> Augmentations:
+        rows = zip(delivery.ids, delivery.targets, strict=True)
+        return {id: _flip_of(task, samples, id, target) for id, target in rows if id in ids}
+
     for epochs in islice(pairwise(sorted(reports[0].deliveries)), 2):
         agreements = []
         for report in reports:
             earlier, later = (report.deliveries[epoch] for epoch in epochs)
             if task.task == "detection":
                 ids = set(islice(set(earlier.ids).intersection(later.ids), FLIPS_COMPARED))
-                rows = (zip(one.ids, one.targets, strict=True) for one in (earlier, later))
-                draws = [{id: _flip_of(task, samples, id, t) for id, t in one if id in ids} for one in rows]
-                agreements += _agreements(*draws)
+                agreements += _agreements(flips_by_id(earlier, ids), flips_by_id(later, ids))
             else:
                 agreements += [
                     profile == later.profiles[id]
                     for id, profile in earlier.profiles.items()
-                    if id in later.profiles and _shows_its_draws(task, samples, id, profile)
+                    if id in later.profiles and _can_differ(task, samples, id, profile)
                 ]
         yield agreements
 
 
-def _shows_its_draws(
-    task: MeasureTask, samples: StoredSamples, id: int, profile: tuple[bytes, bytes]
-) -> bool:
+def _can_differ(task: MeasureTask, samples: StoredSamples, id: int, profile: tuple[bytes, bytes]) -> bool:
+    """Tell whether another augmentation of a sample would give another profile."""
     is_plain = any(np.ptp(np.frombuffer(sums, np.float32)) < 0.01 for sums in profile)
     if is_plain or not 0 <= id < len(samples):
         return False
@@ -123,17 +119,17 @@ def _has_many_crops(width: int, height: int) -> bool:
 
 def _flip_of(task: MeasureTask, samples: StoredSamples, id: int, target: Any) -> Augmentation | None:
     flips = box_flips(task, samples, id, target) if 0 <= id < len(samples) else set()
-    return Augmentation(*flips) if len(flips) == 1 else None  # type: ignore[arg-type]
+    return Augmentation(flips.pop()) if len(flips) == 1 else None
 
 
-def _draw_of(samples: StoredSamples, seen: Seen) -> Augmentation | None:
+def _augmentation(samples: StoredSamples, seen: MatchedImage) -> Augmentation | None:
     match, (width, height, _) = seen.match, samples.describe(seen.image.id)
     is_flipped = match.flips == {True}
     if not match.crop:
         return Augmentation(is_flipped, match.cutout) if match.cutout else None
-    if len(match.flips) > 1 or match.contrast <= VARIED_LEVELS or not _has_many_crops(width, height):
+    if len(match.flips) > 1 or match.contrast <= LEAST_CONTRAST or not _has_many_crops(width, height):
         return None
-    # On pictures of different sizes, equal draws give crops of one share and shape, but not at one place.
+    # On pictures of different sizes, equal seeds give crops of one share and shape, but not at one place.
     left, top, right, bottom = match.crop
     side = math.sqrt(width * height)
     size = round(right - left) / side, round(bottom - top) / side

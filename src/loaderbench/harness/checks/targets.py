@@ -39,7 +39,7 @@ def output_size(task: MeasureTask, width: int, height: int) -> tuple[int, int]:
 
 
 def possible_flips(task: MeasureTask) -> list[bool]:
-    return [False, True] if any(isinstance(step, Flip) for step in task.steps) else [False]
+    return [False, True] if task.has_step(Flip) else [False]
 
 
 def box_flips(task: MeasureTask, samples: StoredSamples, id: int, target: Any) -> set[bool]:

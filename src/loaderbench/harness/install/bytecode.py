@@ -20,7 +20,8 @@ def add_bytecode(environment: Path) -> None:
         twins = [other / Path(parent).relative_to(environment) for other in others]
         sources = (Path(parent, name) for name in names if name.endswith(".py"))
         missing += [source for source in sources if not any(_link(source, twin) for twin in twins)]
-    (listing := environment / "uncompiled").write_bytes(b"\0".join(map(bytes, missing)))
+    listing = environment / "uncompiled"
+    listing.write_bytes(b"\0".join(map(bytes, missing)))
     # compileall's `-j` works only on whole folders, and takes seconds to find that it has nothing to do.
     in_parallel = ("xargs", "-0", "-r", "-a", listing, "-n", "300", "-P", str(usable_cores()))
     with contextlib.suppress(BuildError):  # packages hold files that are not meant to compile

@@ -111,7 +111,8 @@ class Environment:
         conda_forge.install(native, prefix, with_dependencies=False)
         (self.folder / "compiled.txt").write_text(requirement)
         # Build scripts split flags at spaces, so a stand-in for pkg-config names no folder, nor do Python's.
-        (shim := prefix / "shim" / "pkg-config").parent.mkdir()
+        shim = prefix / "shim" / "pkg-config"
+        shim.parent.mkdir()
         shim.write_text(f"#!/bin/sh\necho {' '.join(f'-l{library}' for library in link)}\n")
         shim.chmod(0o755)
         variables = {
@@ -173,5 +174,5 @@ def _requirement_identity(requirement: str) -> str:
     for parent, folders, names in os.walk(path):
         kept = set(folders) - {"build", "dist", "__pycache__"}
         folders[:] = sorted(name for name in kept if name[0] != "." and not name.endswith(".egg-info"))
-        files += [file for name in sorted(names) if (file := Path(parent, name)).is_file()]
-    return digest([(file.name, (status := file.stat()).st_size, status.st_mtime_ns) for file in files])
+        files += filter(Path.is_file, (Path(parent, name) for name in sorted(names)))
+    return digest([(file.name, file.stat().st_size, file.stat().st_mtime_ns) for file in files])

@@ -7,7 +7,6 @@ from loaderbench.files import PACKAGE
 from loaderbench.system.limits import usable_cores
 from loaderbench.worker.protocol import PLUGIN_MODULE, AdapterCode
 
-LONGEST_SCRATCH = 64
 NUMBA_THREADS = "NUMBA_NUM_THREADS"  # Numba refuses more threads than this, which it reads on import
 ONE_THREAD = dict.fromkeys(
     [f"{pool}_NUM_THREADS" for pool in ("OMP", "GOTO", "OPENBLAS", "MKL", "NUMEXPR")]
@@ -58,11 +57,6 @@ def tuning_variables() -> dict[str, str]:
         for name in names
         if name.startswith(TUNING) and not any(word in name for word in SECRET_WORDS)
     }
-
-
-def needs_shorter_temporary_folder(scratch: Path) -> bool:
-    """Tell whether TMPDIR must lie elsewhere: workers pass tensors through a socket, whose path is short."""
-    return len(bytes(scratch)) > LONGEST_SCRATCH
 
 
 def isolated_variables(scratch: Path, temporary: Path | None, code: AdapterCode) -> dict[str, str]:

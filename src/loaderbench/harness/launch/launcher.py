@@ -12,7 +12,7 @@ from loaderbench.harness.launch.servers import RunningJob
 from loaderbench.harness.launch.watchdog import Watchdog
 from loaderbench.records import CellError
 from loaderbench.system import proctree
-from loaderbench.system.failures import describe_exit, with_hint
+from loaderbench.system.failures import explain_failure
 from loaderbench.system.heartbeat import Heartbeat, JobPhase
 from loaderbench.system.imports import imported_files
 from loaderbench.system.limits import out_of_memory_kills
@@ -72,12 +72,11 @@ class Launcher:
                 return files.results()
 
             proctree.wait_for_pending_signal()
-            process, cause, _ = files.first_failure() or ProcessFailure(0, describe_exit(status))
-            if out_of_memory_kills() > kills_before:
-                cause = f"out of memory ({cause})"
+            process, exception, status = files.first_failure() or ProcessFailure(0, status=status)
+            cause = explain_failure(exception, status, ran_out_of_memory=out_of_memory_kills() > kills_before)
             _, phase = heartbeat.last()
             where = f"{phase} of rank {process}" if process else phase
-            raise CellError("failed", f"in {where}: {with_hint(cause)} (log: {self.log})")
+            raise CellError("failed", f"in {where}: {cause} (log: {self.log})")
 
     def _wait(self, job: RunningJob, heartbeat: Heartbeat, watch: Watch) -> int:
         """Watch a job until it ends, and return its exit status."""

@@ -17,7 +17,7 @@ from pathlib import Path
 from typing import NamedTuple, Self
 
 from loaderbench.files import digest, read_json, remove, write_json
-from loaderbench.harness.launch.isolation import isolated_variables, needs_shorter_temporary_folder
+from loaderbench.harness.launch.isolation import isolated_variables
 from loaderbench.system import proctree
 from loaderbench.system.imports import JOURNAL
 from loaderbench.system.limits import SystemMemory
@@ -30,6 +30,7 @@ NOTES = Path("results", ".servers")
 PRISTINE, SOCKET = "pristine", "socket"
 # An idle server holds some 300 MB, which a loader or the page cache may need.
 LEAST_AVAILABLE_SHARE = 0.6
+LONGEST_TMPDIR = 64  # workers pass tensors through a socket there, whose path must be short
 
 
 class ServerCommand(NamedTuple):
@@ -172,7 +173,7 @@ def _start(command: ServerCommand, log: Path, preload: Preload, owner: int) -> L
     """Start a server, and hand it the locks of its folders."""
     scratch, lock = new_scratch()
     locks, temporary = {scratch: lock}, None
-    if needs_shorter_temporary_folder(scratch):
+    if len(bytes(scratch)) > LONGEST_TMPDIR:
         temporary, locks[temporary] = new_scratch(Path("/tmp"))
     with _socket(scratch) as (listener, address), log.open("ab") as output:
         listener.bind(address)

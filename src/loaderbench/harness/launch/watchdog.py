@@ -35,10 +35,12 @@ class Watchdog:
         if phase == JobPhase.IMPORT:
             when = max(when, self._last_activity())
         now = self._clock()
-        since_check_s = min(now - self._checked_at, LONGEST_CHECK_GAP_S)
-        self._stalled_s = stalled_s = self._stalled_s + since_check_s if when == self._progress_at else 0
+        if when == self._progress_at:
+            self._stalled_s += min(now - self._checked_at, LONGEST_CHECK_GAP_S)
+        else:
+            self._stalled_s = 0
         self._checked_at, self._progress_at = now, when
-        if stalled_s > self._timeout_s:
+        if self._stalled_s > self._timeout_s:
             limit = either("`timeout_s`", "--minutes above 10, since the limit is a tenth of the budget")
             raise CellError(
                 "timeout",
@@ -46,12 +48,13 @@ class Watchdog:
                 f"if it is only slow, raise {limit}",
             )
         self._check_memory(phase)
-        return phase, stalled_s
+        return phase, self._stalled_s
 
     def _last_activity(self) -> float:
         now = time.monotonic()
         if now - self._started < MAX_BUSY_IMPORT_S and now - self._polled_at > min(1, self._timeout_s / 4):
-            self._polled_at, before, self._cpu_s = now, self._cpu_s, proctree.cpu_seconds(self._root)
+            before = self._cpu_s
+            self._polled_at, self._cpu_s = now, proctree.cpu_seconds(self._root)
             if self._cpu_s - before > 2.5 * proctree.TICK_S or proctree.waits_for_disk(self._root):
                 self._active_at = now
         return self._active_at

@@ -101,17 +101,16 @@ class Monitor:
         may_try = self._remade <= MOST_REMADE
         if disturbance == THROTTLED and may_try:
             time.sleep(min(self._patience_s, REST_AFTER_THROTTLING_S))
-        if (
-            disturbance == OTHER_LOAD
-            and not (may_try and self._wait_for_quiet())
-            and BUSY_NOTE.parent.exists()
-        ):
-            BUSY_NOTE.touch()
+        if disturbance == OTHER_LOAD:
+            is_quiet = may_try and self._wait_for_quiet()
+            if not is_quiet and BUSY_NOTE.parent.exists():
+                BUSY_NOTE.touch()
         return may_try
 
     def _wait_for_quiet(self) -> bool:
         deadline = time.monotonic() + self._patience_s
-        while not BUSY_NOTE.exists() and (before := self.read()).when < deadline:
+        while not BUSY_NOTE.exists() and time.monotonic() < deadline:
+            before = self.read()
             time.sleep(SHORTEST_WINDOW_S)
             if not _is_much(self.read().other_cores(before)):
                 return True

@@ -1,4 +1,7 @@
-"""Conduct a job's timed passes from the host: how many to make, which to slice, and which count."""
+"""Direct a job's timed passes from the host: how many to make, which to slice, and which count.
+
+In a sliced pass the loader is paused ten times a second, so that the yardstick can measure the machine.
+"""
 
 import contextlib
 import statistics
@@ -40,17 +43,15 @@ class MadePass:
     after: CpuReading
     disturbance: str
     is_sliced: bool
-    is_flattered: bool = False  # it was sliced, and then the loader turned out to wait
+    is_biased: bool = False  # it was sliced, but the loader waits, and its waits went on in the pauses
     is_made_again: bool = False
 
 
 def passes_that_count(made: list[MadePass]) -> list[MadePass]:
     """Return the undisturbed passes, or failing those the least disturbed."""
-    fair = [one for one in made if not one.is_flattered]
-    by_preference = (
-        [one for one in fair if one.disturbance == cause] for cause in ("", OTHER_LOAD, SUSPENDED, THROTTLED)
-    )
-    return next(filter(None, by_preference))
+    fair = [one for one in made if not one.is_biased]
+    least = min((one.disturbance for one in fair), key=("", OTHER_LOAD, SUSPENDED, THROTTLED).index)
+    return [one for one in fair if one.disturbance == least]
 
 
 @contextlib.contextmanager
@@ -70,7 +71,7 @@ def watching(
 
 
 class Conductor:
-    """Serves as the `watch` of one run of the ranks."""
+    """Starts, slices and judges the passes of one job, as the launcher's `watch`."""
 
     def __init__(
         self,
@@ -85,7 +86,7 @@ class Conductor:
         self.pauses = Pauses()
         self._policy, self._monitor, self._yardstick = policy, monitor, yardstick
         self._memory, self._is_cold = memory, is_cold
-        self._root = 0  # the supervisor of the ranks, once it has started
+        self._root = 0  # the pid of the ranks' server, once it has started
         self._slicer: Slicer | None = None
         self._before: CpuReading | None = None  # of the pass that is being made
         self._idle: list[bool] = []  # over the sliced passes
@@ -97,15 +98,18 @@ class Conductor:
         while time.monotonic() < deadline:
             if span := self._control.last_span():
                 self._decide(span)
-            elif self._slicer and self._slicer.seconds_to_pause <= 0:
-                self._slicer.pause(self._watch_memory)
-            else:
-                time.sleep(max(0, min(SAMPLE_S, self._slicer.seconds_to_pause)) if self._slicer else SAMPLE_S)
-                if self._slicer or (self._yardstick and phase in (JobPhase.SETUP, JobPhase.WARMUP)):
+            elif not self._slicer:
+                time.sleep(SAMPLE_S)
+                if self._yardstick and phase in (JobPhase.SETUP, JobPhase.WARMUP):
                     self._idleness.sample()
-        if self._before and not self._slicer:
-            self._watch_memory()
-        if not self._slicer:  # which lets a stopped loader go on after each turn
+            elif (left_s := self._slicer.seconds_to_pause) > 0:
+                time.sleep(min(SAMPLE_S, left_s))
+                self._idleness.sample()
+            else:
+                self._slicer.pause(self._watch_memory)
+        if not self._slicer:  # a slicer samples memory in its pauses, and lets a stopped loader go on
+            if self._before:
+                self._watch_memory()
             self._monitor.look_for_stops(self._root)
 
     def _attach(self, job: RunningJob) -> None:
@@ -138,18 +142,19 @@ class Conductor:
         self.made.append(made)
         if self._slicer:
             idle = self._idleness.take(span)
-            self._idle += [] if made.disturbance == SUSPENDED else idle
+            if made.disturbance != SUSPENDED:
+                self._idle += idle
             if made.disturbance:
                 self._slicer.pause()  # the turn after the wait would say nothing of this pass
             if _waits(self._idle, *WAITS_IN_PASSES):
                 self._slicer = None
                 for earlier in self.made:
-                    earlier.is_flattered = True
-        if made.disturbance and not (made.is_flattered or self._is_cold):
+                    earlier.is_biased = True
+        if made.disturbance and not (made.is_biased or self._is_cold):
             made.is_made_again = self._monitor.may_try_again(made.disturbance)
 
     def _has_enough(self) -> bool:
-        kept = [made for made in self.made if not (made.is_flattered or made.is_made_again)]
+        kept = [made for made in self.made if not (made.is_biased or made.is_made_again)]
         timed_s = sum(self.pauses.own_seconds(made.span) for made in kept)
         is_long_enough = timed_s >= self._policy.min_timed_s or len(kept) >= MOST_PASSES
         return len(kept) >= self._policy.passes and is_long_enough

@@ -43,8 +43,7 @@ def reading_speed(
     ]
     pieces = random.Random(0).sample(pieces, min(len(pieces), MAX_PIECES))
     read = _bucket_reader(data, pieces) if data.s3 else _disk_reader(data.location)
-    if data.on_disk:
-        (page_cache.warm if warm else page_cache.evict)(data.on_disk)
+    page_cache.prepare(data.on_disk, is_warm=warm)
     if data.s3 or not warm:
         return _speed(read, pieces, STREAMS, 0)
     # From memory, small files go fastest in one thread, which need not share Python's lock.

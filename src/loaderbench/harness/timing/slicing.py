@@ -60,18 +60,18 @@ class Slicer:
         """Stop the loader, give the yardstick a turn, do what would slow either, and let the loader go on."""
         self._control.begin_pause(os.getpid())
         try:
-            self._signal(self._groups, signal.SIGSTOP)
+            _signal(self._groups, signal.SIGSTOP)
             start = time.monotonic()
             # A process that has left its group would work in the yardstick's time.
             known, self._groups = self._groups, proctree.groups_below(self._root)
-            self._signal(self._groups - known, signal.SIGSTOP)
+            _signal(self._groups - known, signal.SIGSTOP)
             start += self._wait_until_stopped(start - self._resumed_at)
             turn = self._yardstick.take_turn()
             meanwhile()
             self._resumed_at = time.monotonic()
             self._control.add_pause(self._resumed_at - start)
         finally:
-            self._signal(self._groups, signal.SIGCONT)
+            _signal(self._groups, signal.SIGCONT)
             self._control.end_pause()
         self._pauses.add(TimeSpan(start, self._resumed_at), turn)
 
@@ -86,17 +86,18 @@ class Slicer:
         running = [thread for pid in proctree.descendants(self._root) for thread in proctree.threads(pid)]
         began = looked_at = time.monotonic()
         extra_s = 0.0
-        while (running := list(filter(proctree.is_runnable, running))) and (
-            (now := time.monotonic()) < began + LONGEST_STOPPING_S
-        ):
+        while running := list(filter(proctree.is_runnable, running)):
+            now = time.monotonic()
+            if now >= began + LONGEST_STOPPING_S:
+                break
             extra_s += (now - looked_at) * min(1, len(running) / busy_cores)
             looked_at = now
             time.sleep(STOPPING_POLL_S)
         return extra_s
 
-    @staticmethod
-    def _signal(groups: set[int], number: int) -> None:
-        proctree.send([-group for group in groups], number)
+
+def _signal(groups: set[int], number: int) -> None:
+    proctree.send([-group for group in groups], number)
 
 
 class Idleness:

@@ -79,11 +79,11 @@ class Yardstick:
         """
         before, after = self._busy_s, proctree.cpu_seconds_by_core()
         used_s = [sum(after.get(core, 0) - before.get(core, 0) for core in place) for place in self._places]
-        weights, cores = used_s if sum(used_s) > 0 else None, len(self._places)
+        weights = used_s if sum(used_s) > 0 else None
         together = statistics.fmean(self._run_on(self._connections), weights)
         [alone] = self._run_on(random.choices(self._connections, weights))
         self._busy_s = proctree.cpu_seconds_by_core()
-        return Turn(cores * together, cores * alone)
+        return Turn(len(self._places) * together, len(self._places) * alone)
 
     def _run_on(self, connections: list[Connection]) -> list[float]:
         """Run these processes for half a turn, again if the job was suspended, and return their speeds."""
@@ -127,7 +127,8 @@ def _serve(host: Connection, jpegs: list[bytes], cores: set[int]) -> None:
 
 def _decode(jpeg: bytes, pixels: np.ndarray) -> None:
     # Converting to RGB is a fifth slower in those processes whose row buffer happens to be 32-byte aligned.
-    (stored := Image.open(io.BytesIO(jpeg))).draft(MODE, None)
+    stored = Image.open(io.BytesIO(jpeg))
+    stored.draft(MODE, None)
     picture = stored.transpose(Image.Transpose.FLIP_LEFT_RIGHT)
     planes = b"".join(picture.tobytes("raw", band) for band in picture.getbands())
     np.copyto(pixels, np.frombuffer(planes, np.uint8).reshape(pixels.shape))

@@ -17,9 +17,11 @@ def decode_stored(content: bytes, side: int | None, choose: Any, flipped: bool) 
         return cv2.imdecode(np.frombuffer(content, np.uint8), mode | cv2.IMREAD_IGNORE_ORIENTATION)
 
     if side is None:
-        size = (pixels := read(1)).shape[1::-1]
+        pixels = read(1)
+        size = pixels.shape[1::-1]
     else:
-        size = (header := Image.open(io.BytesIO(content))).size  # OpenCV cannot read a header alone
+        header = Image.open(io.BytesIO(content))  # OpenCV cannot read a header alone
+        size = header.size
         part = choose(*size) or (0, 0, *size)
         reduction = reduction_for(part, side) if header.format in JPEGS else 1
         left, top, right, bottom = (round(edge / reduction) for edge in part)

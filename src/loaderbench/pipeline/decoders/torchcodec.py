@@ -10,7 +10,8 @@ BY_FIRST_BYTE = {0xFF: decode_jpeg, 0x89: decode_png, ord("R"): decode_webp}
 
 def decode_stored(content: bytes, side: int | None, choose: Any, flipped: bool) -> Any:
     content = bytes(content)
-    size = (pixels := BY_FIRST_BYTE[content[0]](content)).shape[:0:-1]
+    pixels = BY_FIRST_BYTE[content[0]](content)
+    size = pixels.shape[:0:-1]
     if side:
         left, top, right, bottom = choose(*size) or (0, 0, *size)
         part = pixels[None, :, top:bottom, left:right]
