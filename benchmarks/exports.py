@@ -17,7 +17,7 @@ from loaderbench.advise.choice import Setup
 from loaderbench.advise.question import ask
 from loaderbench.advise.rounds import Rounds
 from loaderbench.advise.script import Script
-from loaderbench.advise.trial import run_trial
+from loaderbench.advise.script_run import run_script
 from loaderbench.libraries import built_in, built_in_names
 
 PAIRS, IMAGES, BATCH_SIZE = int(os.environ.get("PAIRS", 3)), 2048, 32
@@ -44,7 +44,7 @@ def ratios_of(library: str, images: Path) -> Iterator[float]:
         rounds.measure(ROUND, [grid], math.inf, repetitions=pair)
         rounds.config_of(ROUND).unlink()  # or the round would keep its number of repetitions
         plan, job = rounds.plan(), rounds.rows().sort_values("started_at").iloc[-1]
-        trial = run_trial(Script(question, setup), plan, plan.cells[0], rounds.sizing.samples, TIMEOUT_S)
+        trial = run_script(Script(question, setup), plan, plan.cells[0], rounds.sizing.samples, TIMEOUT_S)
         if job["status"] != "ok" or not trial.samples_per_s:
             sys.exit(f"{library}: {trial.problem or job['reason']}")
         yield trial.samples_per_s / job["samples_per_s"]

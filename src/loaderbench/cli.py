@@ -57,7 +57,7 @@ again what it needs. All working folders share the cache, but only this folder's
 Objects in real buckets are removed by `loaderbench run clean_remote`."""
 
 
-class Outcome(NamedTuple):
+class CommandOutput(NamedTuple):
     text: str
     status: int = 0
 
@@ -191,14 +191,14 @@ def _dataset_entry(arguments: argparse.Namespace) -> dict[str, Any]:
 
 
 # Each command imports what it needs, so that the others start at once.
-def _inspect(arguments: argparse.Namespace) -> Outcome:
+def _inspect(arguments: argparse.Namespace) -> CommandOutput:
     from loaderbench.datasets import inspection
 
     findings = inspection.inspect_path(_dataset_entry(arguments), opens_all=arguments.all)
-    return Outcome(json.dumps(findings, indent=2) if arguments.json else inspection.describe(findings))
+    return CommandOutput(json.dumps(findings, indent=2) if arguments.json else inspection.describe(findings))
 
 
-def _advise(arguments: argparse.Namespace) -> Outcome:
+def _advise(arguments: argparse.Namespace) -> CommandOutput:
     started = time.monotonic()
     from loaderbench.advise.advice import advise
     from loaderbench.advise.question import ask
@@ -207,23 +207,23 @@ def _advise(arguments: argparse.Namespace) -> Outcome:
     check_snakemakes_folder(Path())
     keys = ("name", "libraries", "storage", "consumer", "batch_size", "ranks", "minutes", "device", "pins")
     question = ask(_dataset_entry(arguments), **{key: getattr(arguments, key) for key in keys})
-    return Outcome(advise(question, started))
+    return CommandOutput(advise(question, started))
 
 
-def _export(arguments: argparse.Namespace) -> Outcome:
+def _export(arguments: argparse.Namespace) -> CommandOutput:
     from loaderbench.advise.export import export
 
     keys = ("library", "decoder", "store_size", "store_format")
     changes = {key: value for key in keys if (value := getattr(arguments, key)) is not None}
-    return Outcome(export(arguments.name, arguments.to, changes))
+    return CommandOutput(export(arguments.name, arguments.to, changes))
 
 
-def _check(arguments: argparse.Namespace) -> Outcome:
+def _check(arguments: argparse.Namespace) -> CommandOutput:
     from loaderbench.check.command import run_command
 
     check_writable(Path(tempfile.gettempdir()))  # on a full disk, no loader would be seen
     report = run_command(arguments, arguments.script)
-    return Outcome(report.as_json() if arguments.json else str(report), report.exit_status)
+    return CommandOutput(report.as_json() if arguments.json else str(report), report.exit_status)
 
 
 def _require_dependencies() -> None:
@@ -234,19 +234,21 @@ def _require_dependencies() -> None:
         )
 
 
-def _libraries(arguments: argparse.Namespace) -> Outcome:
+def _libraries(arguments: argparse.Namespace) -> CommandOutput:
     from loaderbench.plan import catalogue
 
-    return Outcome(json.dumps(catalogue.catalogue(), indent=2) if arguments.json else catalogue.as_text())
+    return CommandOutput(
+        json.dumps(catalogue.catalogue(), indent=2) if arguments.json else catalogue.as_text()
+    )
 
 
-def _report(arguments: argparse.Namespace) -> Outcome:
+def _report(arguments: argparse.Namespace) -> CommandOutput:
     from loaderbench.jobs.rules.publish import redraw
 
-    return Outcome(f"Report: {redraw(arguments.folder).absolute()}")
+    return CommandOutput(f"Report: {redraw(arguments.folder).absolute()}")
 
 
-def _compare(arguments: argparse.Namespace) -> Outcome:
+def _compare(arguments: argparse.Namespace) -> CommandOutput:
     from loaderbench.analysis.compare.comparison import Comparison
     from loaderbench.analysis.compare.slowdown import rule_on
     from loaderbench.analysis.tables.csv_files import write_csv
@@ -256,16 +258,16 @@ def _compare(arguments: argparse.Namespace) -> Outcome:
     if arguments.csv:
         write_csv(comparison.as_table(), arguments.csv)
     if arguments.fail_slower is None:
-        return Outcome(comparison.as_text())
+        return CommandOutput(comparison.as_text())
     status, text = rule_on(comparison, arguments.fail_slower)
-    return Outcome(f"{comparison.as_text()}\n\n{text}", status)
+    return CommandOutput(f"{comparison.as_text()}\n\n{text}", status)
 
 
-def _clean(arguments: argparse.Namespace) -> Outcome:
+def _clean(arguments: argparse.Namespace) -> CommandOutput:
     from loaderbench.jobs.cleaning import clean, list_disk_use
 
     removes = arguments.unused or arguments.all
-    return Outcome(clean(only_unused=arguments.unused) if removes else list_disk_use())
+    return CommandOutput(clean(only_unused=arguments.unused) if removes else list_disk_use())
 
 
 def main() -> None:
@@ -295,7 +297,7 @@ def _run_subcommand(words: list[str]) -> int:
     with exit_on_user_error(2 if arguments.command in ("compare", "check") else 1):
         if arguments.command != "check":
             _require_dependencies()
-        outcome: Outcome = arguments.handler(arguments)
+        outcome: CommandOutput = arguments.handler(arguments)
         signal.signal(signal.SIGPIPE, signal.SIG_DFL)  # as when piped into `head`
         with open(
             sys.stdout.fileno(), "w", encoding=sys.stdout.encoding, errors="backslashreplace", closefd=False

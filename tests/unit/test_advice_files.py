@@ -11,7 +11,7 @@ from loaderbench.advise import rounds
 from loaderbench.advise.choice import Setup
 from loaderbench.advise.export import write_export
 from loaderbench.advise.question import ask
-from loaderbench.advise.trial import Trial
+from loaderbench.advise.script_run import ScriptRun
 from loaderbench.advise.wording import code_lines
 from loaderbench.errors import UserError
 from loaderbench.files import digest, files_in, write_json
@@ -61,7 +61,7 @@ def test_an_edited_script_is_kept_and_the_new_one_lies_beside_it(batch_size):
 
 def test_the_advice_says_where_the_new_script_is_and_why():
     def said():
-        return code_lines(write_export(begin().question, Setup("pytorch", 1), RESULTS.folder), Trial())[
+        return code_lines(write_export(begin().question, Setup("pytorch", 1), RESULTS.folder), ScriptRun())[
             "Code"
         ]
 

@@ -14,7 +14,7 @@ from loaderbench import cli, hints
 from loaderbench.advise import advice, caveats, question
 from loaderbench.advise.choice import Setup, candidates_of
 from loaderbench.advise.script import Script
-from loaderbench.advise.search import Outcome
+from loaderbench.advise.search import SearchResult
 from loaderbench.errors import UserError
 from loaderbench.files import PACKAGE, python_files
 from loaderbench.libraries import built_in, built_in_names
@@ -155,7 +155,7 @@ def test_the_remarks_pass_on_warnings_and_faults_with_the_advices_options(ask):
     failed = {"library": "webdataset", "status": "failed", "reason": explain_failure("MemoryError")}
     rows = made_up(disturbed, failed | {"experiments": "libraries"})
     [choice] = candidates_of(rows)
-    outcome = Outcome(rows, [choice], choice, ladder=(SimpleNamespace(candidate=choice),))
+    outcome = SearchResult(rows, [choice], choice, ladder=(SimpleNamespace(candidate=choice),))
     remarks = "\n".join(caveats.caveat_lines(ask("--libraries", "webdataset"), outcome))
     assert "MemoryError. Lower --batch-size\nOnce you have mended a cause, run it under another" in remarks
     assert "the interval is wide, in the choice's jobs." in remarks

@@ -16,7 +16,7 @@ from loaderbench.advise import caveats, rounds
 from loaderbench.advise.choice import best_baseline, candidates_of, choose, contenders
 from loaderbench.advise.ladder import ladder
 from loaderbench.advise.question import ask
-from loaderbench.advise.search import Outcome, worker_counts
+from loaderbench.advise.search import SearchResult, worker_counts
 from loaderbench.errors import UserError
 from loaderbench.hints import naming_options
 
@@ -142,7 +142,7 @@ def test_a_library_with_a_fault_in_any_round_is_named_and_never_chosen(name, sta
     )
     later = screened[-1:].assign(workers=1, status=status, reason="why", experiments=name)
     choice = choose(finalists := candidates_of(screened, later))
-    outcome = Outcome(pd.concat([screened, later]), finalists, choice)
+    outcome = SearchResult(pd.concat([screened, later]), finalists, choice)
     named = caveats.left_out(SimpleNamespace(libraries=["pytorch", "ffcv", "dali"]), outcome)
     assert choice.library == ("pytorch" if is_left_out else "ffcv")
     assert [(entry["library"], entry["status"], entry["round"]) for entry in named] == [

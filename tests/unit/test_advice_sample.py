@@ -15,10 +15,10 @@ from loaderbench.advise import rounds
 from loaderbench.advise.choice import Setup
 from loaderbench.advise.export import write_export
 from loaderbench.advise.prices import Prices
-from loaderbench.advise.sample import Sample
+from loaderbench.advise.sample import DataSample
 from loaderbench.advise.sizing import Sizing
 from loaderbench.datasets.archives import tars
-from loaderbench.datasets.disk_tree import Folder
+from loaderbench.datasets.disk_tree import DiskTree
 from loaderbench.datasets.ingest import ingest, read_summary
 from loaderbench.datasets.inspection import with_kind
 from loaderbench.datasets.sources import locate
@@ -53,9 +53,9 @@ def counting(monkeypatch, kind):
 )
 def test_one_listing_gives_the_keys_and_samples_of_an_ordinary_run(tmp_path, monkeypatch, writer, packing):
     path = written(tmp_path, writer(pets(24), pets(2, "v")), packing)
-    listings = counting(monkeypatch, tars.StreamedTar if packing else Folder)
+    listings = counting(monkeypatch, tars.StreamedTar if packing else DiskTree)
     question = question_for(path)
-    sample = Sample(question, replace(Sizing.for_question(question), samples=3, store_size=32))
+    sample = DataSample(question, replace(Sizing.for_question(question), samples=3, store_size=32))
     for name in sample.datasets:
         sample.ingest(name)
     assert write_export(question, Setup("pytorch", 1), tmp_path / "out").about.counts["train"] >= 24

@@ -22,7 +22,7 @@ from layouts import (
 )
 
 from loaderbench.datasets import archives, inspection
-from loaderbench.datasets.disk_tree import Folder
+from loaderbench.datasets.disk_tree import DiskTree
 from loaderbench.datasets.ingest import ingest
 from loaderbench.datasets.inspection import find, inspect_path
 from loaderbench.datasets.sources import locate
@@ -143,9 +143,9 @@ def test_a_compressed_tar_is_streamed_once_and_not_to_plan(tmp_path, monkeypatch
     path, streams, stream = (
         written(tmp_path, class_folders(pets(6), pets(3)), "tar.gz"),
         [],
-        Folder.stream,
+        DiskTree.stream,
     )
-    monkeypatch.setattr(Folder, "stream", lambda tree, name: streams.append(name) or stream(tree, name))
+    monkeypatch.setattr(DiskTree, "stream", lambda tree, name: streams.append(name) or stream(tree, name))
     found = find({"path": str(path)})
     assert inspection.inspect(found)["images"] == 6
     source = locate(found.settings)

@@ -11,7 +11,7 @@ from archives import serving_archives
 from loaderbench.config.datasets import Cifar10Settings
 from loaderbench.config.loading import load_config
 from loaderbench.datasets import cifar10
-from loaderbench.datasets.disk_tree import Folder
+from loaderbench.datasets.disk_tree import DiskTree
 from loaderbench.datasets.download import download, logger
 from loaderbench.datasets.sources import archives_of, locate, reader_of
 from loaderbench.errors import UserError
@@ -86,7 +86,7 @@ def test_a_zip_member_may_have_two_dots_in_its_name(server, tmp_path):
         archive.writestr("test_batch.bin", bytes(cifar10.RAW_BYTES))
         archive.writestr("a..jpg", b"")
     download(settings_for(tmp_path, server.offer_bytes("a.zip", packed.getvalue())))
-    assert Folder(tmp_path).names == ["a..jpg", "test_batch.bin"]
+    assert DiskTree(tmp_path).names == ["a..jpg", "test_batch.bin"]
 
 
 def test_a_tar_member_cannot_leave_the_folder(server, tmp_path):

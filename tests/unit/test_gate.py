@@ -6,9 +6,9 @@ import pytest
 
 from loaderbench.check.guard.gate import Gate
 from loaderbench.check.guard.protection import Protection
-from loaderbench.check.settings import Settings
+from loaderbench.check.settings import CheckSettings
 
-SETTINGS = Settings(scratch="/scratch")
+SETTINGS = CheckSettings(scratch="/scratch")
 VARIABLES = SETTINGS.as_variables() | {"PYTHONPATH": str(SETTINGS.hook_path), "PATH": "/nowhere"}
 LEAST_NEEDED = {
     Protection.NONE: [

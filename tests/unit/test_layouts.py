@@ -12,7 +12,7 @@ from PIL import Image
 
 from loaderbench import cli
 from loaderbench.datasets import inspection
-from loaderbench.datasets.disk_tree import Folder
+from loaderbench.datasets.disk_tree import DiskTree
 from loaderbench.datasets.finding import READERS
 from loaderbench.datasets.inspection import describe, find, inspect_path
 from loaderbench.datasets.sources import locate
@@ -243,13 +243,13 @@ def test_a_shard_alone_or_compressed(tmp_path, name):
 @pytest.fixture
 def bytes_read(monkeypatch):
     """Count what is read from each file on a disk."""
-    counts, real_read = {}, Folder.read
+    counts, real_read = {}, DiskTree.read
 
     def counting_read(tree, name, *part):
         counts[name] = counts.get(name, 0) + len(content := real_read(tree, name, *part))
         return content
 
-    monkeypatch.setattr(Folder, "read", counting_read)
+    monkeypatch.setattr(DiskTree, "read", counting_read)
     return counts
 
 

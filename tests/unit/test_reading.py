@@ -14,7 +14,7 @@ from support import sample_data
 
 from loaderbench.datasets.inspection import find, inspect
 from loaderbench.datasets.pictures import UnreadableImage, examine
-from loaderbench.datasets.readers.base import Reading
+from loaderbench.datasets.readers.base import ReaderInput
 from loaderbench.datasets.readers.imagefolder import ImageFolder
 from loaderbench.datasets.sources import locate
 from loaderbench.datasets.trees import Tree
@@ -149,7 +149,7 @@ def test_a_limit_samples_the_listing_before_any_image_is_opened():
         def _list(self):
             return (f"{number % 100}/{number}.jpg" for number in range(100_000))
 
-    reader = ImageFolder(Reading(Names()))
+    reader = ImageFolder(ReaderInput(Names()))
     sample = reader.read(reader.find_split(None)).sample(200, seed=0)
     assert sorted(entry.target for entry in sample) == sorted([*range(100)] * 2)
 

@@ -14,7 +14,7 @@ from loaderbench.advise.choice import Setup
 from loaderbench.advise.export import write_export
 from loaderbench.advise.question import ask
 from loaderbench.advise.rounds import Rounds
-from loaderbench.advise.trial import try_script
+from loaderbench.advise.script_run import try_script
 from loaderbench.config.storage import S3Settings
 from loaderbench.storage.bucket import Bucket, StorageError
 from loaderbench.storage.remote_copy import RemoteCopy

@@ -7,15 +7,15 @@ from dataclasses import asdict
 from typing import Any
 
 from loaderbench.advise import caveats, offers, wording
+from loaderbench.advise.accelerator_wait import AcceleratorWait
 from loaderbench.advise.choice import Setup
 from loaderbench.advise.export import write_export
 from loaderbench.advise.own_dataset import lines_to_change
 from loaderbench.advise.prices import Prices
 from loaderbench.advise.question import DATASET, Question
 from loaderbench.advise.rounds import Rounds
-from loaderbench.advise.search import Outcome, Search
-from loaderbench.advise.supply import Supply
-from loaderbench.advise.trial import try_script
+from loaderbench.advise.script_run import try_script
+from loaderbench.advise.search import Search, SearchResult
 from loaderbench.files import atomic_path
 from loaderbench.hints import naming_options
 from loaderbench.libraries import built_in
@@ -37,8 +37,8 @@ def advise(question: Question, started: float) -> str:
     )
     gc.freeze()  # or each collection would walk through the listing, also in the ingest's forked processes
     search = Search(rounds, started)
-    outcome, plan = search.run(), rounds.plan()
-    choice, advice_path = outcome.choice, results.advice[0]
+    result, plan = search.run(), rounds.plan()
+    choice, advice_path = result.choice, results.advice[0]
     deadline = search.opening_deadline(choice)
     # Lists that belong to this very advice may have been completed by `loaderbench export` since.
     export = write_export(
@@ -51,29 +51,32 @@ def advise(question: Question, started: float) -> str:
         if Setup.from_row(cell := planned.cell.model_dump()) == choice.setup
         and (cell["dataset"], cell["storage"]) == (DATASET, question.grid["storage"])
     )
-    trial = try_script(export, plan, chosen, sizing.samples, max(120, question.budget_s / 4))
+    script_run = try_script(export, plan, chosen, sizing.samples, max(120, question.budget_s / 4))
 
-    supply, prices = Supply.of(choice, question.grid["ranks"]), Prices(question, plan, sizing.samples)
-    offered = offers.entries(outcome, prices, sizing)
+    accelerator, prices = (
+        AcceleratorWait.of(choice, question.grid["ranks"]),
+        Prices(question, plan, sizing.samples),
+    )
+    offered = offers.entries(result, prices, sizing)
     uploads = caveats.uploads_line(question, rounds.config_of("dataloader"))
-    shown = wording.Shown(
-        ladder=wording.ladder_table(outcome, prices),
+    shown = wording.AdviceText(
+        ladder=wording.ladder_table(result, prices),
         lines={
-            **wording.verdict_lines(question, outcome, supply, sizing),
+            **wording.verdict_lines(question, result, accelerator, sizing),
             "Conversion": prices.conversion(choice.library),
             **offers.lines(offered),
-            **wording.code_lines(export, trial),
+            **wording.code_lines(export, script_run),
             "Results": f"{results.report} and {advice_path.name}, beside the tables and each round's config",
         },
-        own_code=lines_to_change(export, choice.setup.rows_in(outcome.rows)["device"].iloc[0]),
-        remarks=caveats.caveat_lines(question, outcome) + warnings + uploads,
+        own_code=lines_to_change(export, choice.setup.rows_in(result.rows)["device"].iloc[0]),
+        remarks=caveats.caveat_lines(question, result) + warnings + uploads,
     )
-    advice = _summary(question, outcome, supply) | {
+    advice = _summary(question, result, accelerator) | {
         "offers": offered,
         "smaller": next((entry for entry in offered if "store_size" in entry), None),
         "script": export.path.name,
         "install": export.script.install_line(),
-        "script_samples_per_s": trial.samples_per_s,
+        "script_samples_per_s": script_run.samples_per_s,
         "shown": asdict(shown),
     }
     with atomic_path(advice_path) as partial:
@@ -82,9 +85,9 @@ def advise(question: Question, started: float) -> str:
     return shown.as_text()
 
 
-def _summary(question: Question, outcome: Outcome, supply: Supply) -> dict[str, Any]:
-    choice, baseline = outcome.choice, outcome.baseline
-    ties = {rival.library: None for rival in outcome.rivals("equivalent", "undecided")}
+def _summary(question: Question, result: SearchResult, accelerator: AcceleratorWait) -> dict[str, Any]:
+    choice, baseline = result.choice, result.baseline
+    ties = {rival.library: None for rival in result.rivals("equivalent", "undecided")}
     return {
         **choice.setup._asdict(),
         "options": asdict(built_in(choice.library).Options()),
@@ -93,9 +96,9 @@ def _summary(question: Question, outcome: Outcome, supply: Supply) -> dict[str, 
         "samples_per_s": choice.speed.median,
         "baseline_samples_per_s": baseline and baseline.speed.median,
         "ties": [library for library in ties if library != choice.library],
-        "demand_samples_per_s": supply.demand,
-        "waiting_share": supply.waiting_share,
-        "cores_needed": supply.cores_needed,
-        "left_out": caveats.left_out(question, outcome),
-        "ladder": [step.candidate.setup._asdict() | step.candidate.speed_columns for step in outcome.ladder],
+        "demand_samples_per_s": accelerator.demand,
+        "waiting_share": accelerator.waiting_share,
+        "cores_needed": accelerator.cores_needed,
+        "left_out": caveats.left_out(question, result),
+        "ladder": [step.candidate.setup._asdict() | step.candidate.speed_columns for step in result.ladder],
     }

@@ -8,7 +8,7 @@ import pandas as pd
 
 from loaderbench.advise.choice import Setup, faults_in
 from loaderbench.advise.question import BASELINE, DATASET, Question
-from loaderbench.advise.search import AFTER_A_FIX, Outcome
+from loaderbench.advise.search import AFTER_A_FIX, SearchResult
 from loaderbench.analysis import run_warnings
 from loaderbench.libraries import built_in
 from loaderbench.logs import printable
@@ -18,16 +18,16 @@ POOR_SHUFFLE = 0.5
 NO_TIME = "there was no time for it. Raise --minutes."
 
 
-def left_out(question: Question, outcome: Outcome) -> list[dict[str, str]]:
+def left_out(question: Question, result: SearchResult) -> list[dict[str, str]]:
     """List the libraries that could not be chosen, each with its first reason."""
-    rows, found = outcome.rows, dict[str, tuple[str, str, str]]()
+    rows, found = result.rows, dict[str, tuple[str, str, str]]()
     never_ran = rows[~rows["library"].isin(rows.loc[rows["status"] != "unsupported", "library"])]
     for row in pd.concat([faults_in(rows), never_ran]).to_dict("records"):
-        if _rules_out_library(row, outcome):
+        if _rules_out_library(row, result):
             cause = row["status"], row["experiments"].split()[-1], row["reason"]
             found.setdefault(row["library"], cause)
     reason = NO_TIME
-    if outcome.needed_no_library:
+    if result.needed_no_library:
         reason = "the DataLoader feeds the accelerator. Name it in --libraries to measure it all the same."
     for library in (library for library in question.libraries if library not in set(rows["library"])):
         found[library] = "unmeasured", "libraries", reason
@@ -35,15 +35,15 @@ def left_out(question: Question, outcome: Outcome) -> list[dict[str, str]]:
     return [dict(zip(keys, (library, *cause), strict=True)) for library, cause in found.items()]
 
 
-def caveat_lines(question: Question, outcome: Outcome) -> list[str]:
-    rows, choice, by_cause = outcome.rows, outcome.choice, dict[str, list[str]]()
-    for entry in left_out(question, outcome):
+def caveat_lines(question: Question, result: SearchResult) -> list[str]:
+    rows, choice, by_cause = result.rows, result.choice, dict[str, list[str]]()
+    for entry in left_out(question, result):
         by_cause.setdefault("{status}: {reason}".format(**entry), []).append(built_in(entry["library"]).label)
     for row in faults_in(rows).to_dict("records"):
-        if not _rules_out_library(row, outcome):
+        if not _rules_out_library(row, result):
             cause = f"{row['status']}: {row['reason']}"
             by_cause.setdefault(cause, []).append(Setup.from_row(row).name)
-    for name in outcome.untried:
+    for name in result.untried:
         by_cause.setdefault(f"unmeasured: {NO_TIME}", []).append(name)
     lines = [
         f"Left out: {', '.join(dict.fromkeys(names))} {'is' if len(set(names)) == 1 else 'are'} {cause}"
@@ -83,8 +83,8 @@ def uploads_line(question: Question, config: Path) -> list[str]:
     ]
 
 
-def _rules_out_library(row: Any, outcome: Outcome) -> bool:
+def _rules_out_library(row: Any, result: SearchResult) -> bool:
     """Tell whether a row's fault is its whole library's, and not that of one way to set it up."""
     if row["library"] == BASELINE:
-        return not any(step.candidate.library == BASELINE for step in outcome.ladder)
+        return not any(step.candidate.library == BASELINE for step in result.ladder)
     return Setup.from_row(row).at_fault == (row["library"],)

@@ -13,7 +13,7 @@ from typing import Any
 from loaderbench.advise.script import needs_copies
 from loaderbench.api import Task
 from loaderbench.datasets.boxes import Boxes
-from loaderbench.datasets.finding import Found
+from loaderbench.datasets.finding import FoundLayout
 from loaderbench.datasets.inspection import FoundDataset
 from loaderbench.datasets.listing import Entry, Listing, Skipped
 from loaderbench.datasets.pools import forked_pool
@@ -118,7 +118,7 @@ class _Lister:
             if split == layout.split:
                 continue
             try:
-                listing = Found(layout.reader, split).listing
+                listing = FoundLayout(layout.reader, split).listing
             except UserError as error:
                 self.about.notes.append(f"The split {split} is left out, since {error}")
                 continue

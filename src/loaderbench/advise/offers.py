@@ -4,9 +4,9 @@ import shlex
 from typing import Any
 
 from loaderbench.advise.prices import Prices
-from loaderbench.advise.prospects import Offer, name_of
 from loaderbench.advise.question import DATASET
-from loaderbench.advise.search import Outcome
+from loaderbench.advise.search import SearchResult
+from loaderbench.advise.setups import Offer, name_of
 from loaderbench.advise.sizing import Sizing
 from loaderbench.analysis.tables.summary import format_speed
 from loaderbench.harness.install.addons import ADDONS
@@ -14,16 +14,16 @@ from loaderbench.harness.install.addons import ADDONS
 USUAL_NAME = "advice"
 
 
-def entries(outcome: Outcome, prices: Prices, sizing: Sizing) -> list[dict[str, Any]]:
+def entries(result: SearchResult, prices: Prices, sizing: Sizing) -> list[dict[str, Any]]:
     """Return an entry for each offer that was measured, the fastest first."""
     found, name = [], prices.question.config.name
-    for offer, candidate in sorted(outcome.offers, key=lambda pair: -pair[1].speed.median):
+    for offer, candidate in sorted(result.offers, key=lambda pair: -pair[1].speed.median):
         options = ["--name", name] * (name != USUAL_NAME) + [f"--{offer.key.replace('_', '-')}", offer.value]
         entry = {
             "name": name_of(offer.setup, offer.dataset, sizing),
             offer.key: offer.value,
             **candidate.speed_columns,
-            **candidate.speed.over(outcome.choice.speed).as_columns(),
+            **candidate.speed.over(result.choice.speed).as_columns(),
             "price": _price(offer, prices),
             "command": shlex.join(["loaderbench", "export", *map(str, options)]),
         }

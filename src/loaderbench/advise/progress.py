@@ -4,8 +4,8 @@ import logging
 
 from loaderbench.advise.choice import Candidate, Setup, choose
 from loaderbench.advise.ladder import ladder
-from loaderbench.advise.prospects import name_of
 from loaderbench.advise.question import Question
+from loaderbench.advise.setups import name_of
 from loaderbench.advise.sizing import Sizing
 from loaderbench.config.cells import Cell
 from loaderbench.logs import EventReader
@@ -26,7 +26,7 @@ SUBJECTS = {
 }
 
 
-class Progress:
+class RoundProgress:
     """Follows one round, and names each job as its record appears."""
 
     def __init__(self, results: Results, jobs: dict[str, Cell], sizing: Sizing) -> None:

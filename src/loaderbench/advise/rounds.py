@@ -16,11 +16,11 @@ import yaml
 
 from loaderbench.advise import editable
 from loaderbench.advise.choice import Setup
-from loaderbench.advise.progress import SUBJECTS, Progress
+from loaderbench.advise.progress import SUBJECTS, RoundProgress
 from loaderbench.advise.question import Question
-from loaderbench.advise.sample import Sample
+from loaderbench.advise.sample import DataSample
+from loaderbench.advise.script_run import seal_tried_script
 from loaderbench.advise.sizing import Sizing
-from loaderbench.advise.trial import seal_tried_script
 from loaderbench.analysis.tables import raw_tables
 from loaderbench.config.cells import Cell
 from loaderbench.config.experiments import Experiments
@@ -61,11 +61,11 @@ class Rounds:
         seal_tried_script(self.results)
         kept = read_note(state, SizingNote)
         self.sizing = kept["sizing"] if kept else Sizing.for_question(question)
-        self._sample = Sample(question, self.sizing)
+        self._sample = DataSample(question, self.sizing)
         if not kept or kept["key"] != self._key():
             if kept:
                 self.sizing = Sizing.for_question(question)
-                self._sample = Sample(question, self.sizing)
+                self._sample = DataSample(question, self.sizing)
             editable.remove_unedited([*self._folder.glob("*.yaml"), *self.results.folder.glob("*.py")])
             remove(self.results.advice[0])
             write_json(state, {"key": self._key(), "sizing": asdict(self.sizing)})
@@ -93,7 +93,7 @@ class Rounds:
         building_s = _build_environments(plan, missing.values())
         self.building_s += building_s
         logger.info(f"\nMeasuring {SUBJECTS[name]}")
-        progress = Progress(self.results, missing, self.sizing)
+        progress = RoundProgress(self.results, missing, self.sizing)
         if not self._run_workflow("summarise", path, progress, deadline + building_s):
             logger.info("The time for that is up.")
             self._keep_only_measured(name, plan)
@@ -121,7 +121,7 @@ class Rounds:
         # The report shows the advice, and the workflow does not know that it depends on that.
         remove(self.results.report)
         config = self._write_config(name, self._experiments[name], self._repetitions[name])
-        self._run_workflow(name, config, Progress(self.results, {}, self.sizing))
+        self._run_workflow(name, config, RoundProgress(self.results, {}, self.sizing))
 
     def _keep_only_measured(self, name: str, plan: Plan) -> None:
         """Rewrite a round's config to hold only what has records."""
@@ -162,7 +162,7 @@ class Rounds:
         return Planner(config, experiments, located=self._sources()).plan(experiments.run)
 
     def _run_workflow(
-        self, target: str, config: Path, progress: Progress, deadline: float = math.inf
+        self, target: str, config: Path, progress: RoundProgress, deadline: float = math.inf
     ) -> bool:
         """Run the workflow, showing only its progress, and return whether it ended before the deadline."""
         log = self.results.log("rounds", config.stem)

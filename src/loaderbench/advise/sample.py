@@ -26,7 +26,7 @@ logger = logging.getLogger(__name__)
 NAME = "the sample"
 
 
-class Sample:
+class DataSample:
     """Gives the very keys and samples that an ordinary run of a round's config would."""
 
     def __init__(self, question: Question, sizing: Sizing) -> None:

@@ -12,7 +12,7 @@ from loaderbench.advise.choice import Setup
 from loaderbench.advise.question import BASELINE, Question
 from loaderbench.api import Cutout, Flip, Function, Normalize, RandomResizedCrop, S3Access
 from loaderbench.config.datasets import FileSettings
-from loaderbench.datasets.archives import Archive
+from loaderbench.datasets.archives import ArchiveTree
 from loaderbench.datasets.finding import PACKED_KINDS
 from loaderbench.datasets.inspection import FoundDataset
 from loaderbench.files import user_path
@@ -152,7 +152,10 @@ class Script:
 def needs_copies(found: FoundDataset) -> bool:
     """Tell whether the images are no files yet, or are changed, so that the export must write each."""
     settings = found.settings
-    is_packed = isinstance(found.layout.reader.tree, Archive) or settings.kind in (*PACKED_KINDS, "cifar10")
+    is_packed = isinstance(found.layout.reader.tree, ArchiveTree) or settings.kind in (
+        *PACKED_KINDS,
+        "cifar10",
+    )
     return is_packed or bool(settings.store_size or settings.store_format)
 
 

@@ -17,13 +17,13 @@ from loaderbench.advise.choice import (
     contenders,
     faults_in,
 )
-from loaderbench.advise.ladder import Step, ladder
+from loaderbench.advise.ladder import LadderStep, ladder
 from loaderbench.advise.progress import Standings
-from loaderbench.advise.prospects import Offer, dataloader_setups, decoder_setups, library_setups, offers_for
 from loaderbench.advise.question import BASELINE, DATASET
 from loaderbench.advise.rounds import Rounds
+from loaderbench.advise.script_run import EPOCHS as SCRIPT_EPOCHS
+from loaderbench.advise.setups import Offer, dataloader_setups, decoder_setups, library_setups, offers_for
 from loaderbench.advise.sizing import OPENING_SHARE
-from loaderbench.advise.trial import EPOCHS as TRIAL_EPOCHS
 from loaderbench.analysis.statistics.estimates import Verdict
 from loaderbench.errors import UserError
 from loaderbench.libraries import built_in
@@ -32,7 +32,7 @@ from loaderbench.libraries import built_in
 SCREENING_END = 0.8
 FEWER_WORKERS_SHARE = 0.08  # of the budget
 OVERRUN_SHARE = 0.05  # a round that takes so much more of the budget than the search has is cut short
-JOB_OVERHEAD_S, ROUND_OVERHEAD_S, IMPORTING_S, PUBLISHING_S, TRIAL_OVERHEAD_S = 1, 7, 4, 11, 8
+JOB_OVERHEAD_S, ROUND_OVERHEAD_S, IMPORTING_S, PUBLISHING_S, SCRIPT_OVERHEAD_S = 1, 7, 4, 11, 8
 EXPORT_S_AN_IMAGE, SHORTEST_OPENING_S = 10e-6, 10
 MAX_FINALISTS = 4
 FINALS = {"finals": 3, "decider": 7}  # each one's most repetitions
@@ -42,12 +42,12 @@ AFTER_A_FIX = "Once you have mended a cause, run it under another --name: these 
 
 
 @dataclass(frozen=True)
-class Outcome:
+class SearchResult:
     rows: pd.DataFrame  # of all rounds
     finalists: list[Candidate]
     choice: Candidate
     baseline: Candidate | None = None
-    ladder: tuple[Step, ...] = ()
+    ladder: tuple[LadderStep, ...] = ()
     offers: tuple[tuple[Offer, Candidate], ...] = ()
     cached_speed: float | None = None  # of the choice from memory, if the finals were cold or remote
     needed_no_library: bool = False
@@ -83,8 +83,8 @@ class Search:
         }
         self._is_cached = self._sizing.start == "warm" and self._question.storage.kind == "local"
 
-    def run(self) -> Outcome:
-        """Mend the DataLoader, try the other libraries and fewer workers, repeat the best, and choose one."""
+    def run(self) -> SearchResult:
+        """Tune the DataLoader, try the other libraries and fewer workers, repeat the best, and choose one."""
         question, sizing = self._question, self._sizing
         # All else is set against these, so they are never cut short.
         self._compare("dataloader", dataloader_setups(question, sizing), math.inf)
@@ -110,7 +110,7 @@ class Search:
         cached = self._found_in("from_memory", choice.setup)
         tried = [*self._rounds.setups_of("decoders"), *self._rounds.setups_of("offers")]
         wanted = [*decoders, *(offer.setup for offer in offers if offer.key == "decoder")]
-        return Outcome(
+        return SearchResult(
             self._rows,
             finalists,
             choice,
@@ -244,10 +244,10 @@ class Search:
         return offers_s + from_memory_s + self._handing_over_s(choice)
 
     def _handing_over_s(self, choice: Candidate) -> float:
-        """Estimate the seconds of the export, its trial and the report."""
+        """Estimate the seconds of the export, its test run and the report."""
         export_s = self._sizing.opening_s + EXPORT_S_AN_IMAGE * self._question.image_count
-        trial_s = TRIAL_OVERHEAD_S + (TRIAL_EPOCHS + 1) * self._sizing.samples / choice.speed.median
-        return export_s + trial_s + PUBLISHING_S
+        script_s = SCRIPT_OVERHEAD_S + (SCRIPT_EPOCHS + 1) * self._sizing.samples / choice.speed.median
+        return export_s + script_s + PUBLISHING_S
 
     def _offer_s(self, offer: Offer, choice: Candidate) -> float:
         """Estimate an offer's seconds. Making its copies takes about as long as a job."""

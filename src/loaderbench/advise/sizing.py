@@ -14,7 +14,7 @@ from loaderbench.pipeline.images import open_image
 from loaderbench.system.limits import SystemMemory, usable_cores
 from loaderbench.worker.task import ACCELERATORS
 
-TRIAL_IMAGES, MAX_TRIAL_S = 32, 2
+TIMED_IMAGES, MAX_TIMING_S = 32, 2
 # These shares of the budget go to one epoch of the plain DataLoader, to the ingest, and to all conversions.
 EPOCH_SHARE, INGEST_SHARE, CONVERSION_SHARE = 0.008, 0.05, 0.12
 OPENING_SHARE = 0.1  # of the budget, for opening the images that the export lists
@@ -111,8 +111,8 @@ def _consumer_s(question: Question) -> float:
 
 def _time_sample_images(question: Question) -> list[ImageCost]:
     listing, side = question.found.listing, question.found.settings.size
-    costs, skipped, deadline = [], [], time.monotonic() + MAX_TRIAL_S
-    for entry in listing.preview(10 * TRIAL_IMAGES):
+    costs, skipped, deadline = [], [], time.monotonic() + MAX_TIMING_S
+    for entry in listing.preview(10 * TIMED_IMAGES):
         start = time.monotonic()
         outcome = prepare(listing, entry)
         ingested = time.monotonic()
@@ -125,7 +125,7 @@ def _time_sample_images(question: Question) -> list[ImageCost]:
             costs.append(ImageCost(ingested - start, decode_s, outcome.raw_bytes, min(picture.size), is_jpeg))
         else:
             skipped.append(outcome)
-        if len(costs) >= TRIAL_IMAGES or (costs and time.monotonic() > deadline):
+        if len(costs) >= TIMED_IMAGES or (costs and time.monotonic() > deadline):
             break
     if not costs:
         raise no_readable_images_error(skipped[0])

@@ -4,14 +4,14 @@ import math
 import textwrap
 from dataclasses import dataclass
 
+from loaderbench.advise.accelerator_wait import AcceleratorWait
 from loaderbench.advise.choice import Candidate, cheapest, good_enough
 from loaderbench.advise.export import Export
 from loaderbench.advise.prices import Prices
 from loaderbench.advise.question import Question
-from loaderbench.advise.search import Outcome
+from loaderbench.advise.script_run import ScriptRun
+from loaderbench.advise.search import SearchResult
 from loaderbench.advise.sizing import Sizing
-from loaderbench.advise.supply import Supply
-from loaderbench.advise.trial import Trial
 from loaderbench.analysis.tables.summary import format_speed
 from loaderbench.config.cells import describe_setting
 from loaderbench.system.limits import usable_cores
@@ -23,7 +23,7 @@ LABEL_WIDTH = 13
 
 
 @dataclass(frozen=True)
-class Shown:
+class AdviceText:
     """Holds the advice as both the terminal and the report show it."""
 
     ladder: list[dict[str, str]]
@@ -41,7 +41,7 @@ class Shown:
         return "\n" + "\n\n".join(filter(None, parts))
 
 
-def ladder_table(outcome: Outcome, prices: Prices) -> list[dict[str, str]]:
+def ladder_table(result: SearchResult, prices: Prices) -> list[dict[str, str]]:
     return [
         {
             "Step": f"{number}. {step.candidate.setup.name}",
@@ -50,48 +50,49 @@ def ladder_table(outcome: Outcome, prices: Prices) -> list[dict[str, str]]:
             "Over step 1": str(step.gain or ""),
             "Price": prices.of_step(step.candidate.setup) if step.gain else "",
         }
-        for number, step in enumerate(outcome.ladder, 1)
+        for number, step in enumerate(result.ladder, 1)
     ]
 
 
-def verdict_lines(question: Question, outcome: Outcome, supply: Supply, sizing: Sizing) -> dict[str, str]:
+def verdict_lines(
+    question: Question, result: SearchResult, accelerator: AcceleratorWait, sizing: Sizing
+) -> dict[str, str]:
     """Return the lines that name the choice, its close rivals, its gain and the accelerator's wait."""
-    choice = outcome.choice
+    choice = result.choice
     settings = ", ".join(describe_setting(axis, question.grid[axis]) for axis in ("batch_size", "ranks"))
     lines = {"Choice": f"{choice.setup}, {settings}: {_describe_speed(choice)}"}
-    if equivalent := outcome.rivals("equivalent"):
+    if equivalent := result.rivals("equivalent"):
         lines["Equivalent"] = "; ".join(str(rival.setup) for rival in equivalent)
-    if undecided := outcome.rivals("undecided"):
+    if undecided := result.rivals("undecided"):
         needed = max(rival.speed.over(choice.speed).repetitions_to_decide() or 0 for rival in undecided)
         names = "; ".join(str(rival.setup) for rival in undecided)
         lines["Undecided"] = f"against {names}.\nAbout {needed} repetitions would decide; raise --minutes."
     return lines | {
-        "Gain": _describe_gain(outcome),
-        "Accelerator": _describe_wait(question, outcome, supply, sizing),
+        "Gain": _describe_gain(result),
+        "Accelerator": _describe_wait(question, result, accelerator, sizing),
     }
 
 
-def _describe_gain(outcome: Outcome) -> str:
-    choice, baseline = outcome.choice, outcome.baseline
+def _describe_gain(result: SearchResult) -> str:
+    choice, baseline = result.choice, result.baseline
     if baseline is None:
         return "unknown, since the stock DataLoader has no `ok` result."
     if choice.setup.price > baseline.setup.price:
         gain = choice.speed.over(baseline.speed)
         doubt = "" if gain.verdict == "faster" else f" The verdict on that is {gain.verdict}."
         return f"{gain} step 1, which gives {_describe_speed(baseline)}.{doubt}"
-    rival = cheapest(good_enough(outcome.finalists))
+    rival = cheapest(good_enough(result.finalists))
     saving = 1 - rival.cpu_s_per_1k / choice.cpu_s_per_1k if choice.cpu_s_per_1k else 0
     aside = f"\nIt would take {saving:.0%} less CPU as {rival.setup}." * (saving > NOTICEABLE_SHARE)
     why = "none is needed" if choice.keeps_accelerator_busy else "none that can be told from noise"
     return f"{why}, so keep the PyTorch DataLoader.{aside}"
 
 
-def code_lines(export: Export, trial: Trial) -> dict[str, str]:
-    tried = trial.problem
-    if trial.samples_per_s is not None:
-        tried = (
-            f"Run alone on the sample, with no model, it gave {format_speed(trial.samples_per_s)} samples/s."
-        )
+def code_lines(export: Export, script_run: ScriptRun) -> dict[str, str]:
+    tried = script_run.problem
+    if script_run.samples_per_s is not None:
+        speed = format_speed(script_run.samples_per_s)
+        tried = f"Run alone on the sample, with no model, it gave {speed} samples/s."
     code = "\n".join([f"{export.path}, with loader/ beside it.", *export.notes(), tried])
     return {"Code": code, "Install": export.script.install_line()}
 
@@ -102,43 +103,53 @@ def _describe_speed(candidate: Candidate) -> str:
     return f"{format_speed(speed.median)} samples/s ({interval}, from {runs})"
 
 
-def _describe_wait(question: Question, outcome: Outcome, supply: Supply, sizing: Sizing) -> str:
-    """Set supply against demand, and say whether the accelerator would wait on storage or on decoding."""
-    choice, wait = outcome.choice, supply.waiting_share
+def _describe_wait(
+    question: Question, result: SearchResult, accelerator: AcceleratorWait, sizing: Sizing
+) -> str:
+    """Say whether the accelerator would wait for the chosen loader, and whether on storage or on decoding."""
+    choice, wait = result.choice, accelerator.waiting_share
     emulated = (
         choice.consumer.upper()
         if choice.consumer in ACCELERATORS
         else f"step of {choice.consumer} ms a sample"
     )
     names = {"none": "an H100 a rank, training ResNet-50,", "model": "the model"}
-    demand = f"{names.get(choice.consumer, f'the emulated {emulated}')} needs {format_speed(supply.demand)}"
+    demand = (
+        f"{names.get(choice.consumer, f'the emulated {emulated}')} needs {format_speed(accelerator.demand)}"
+    )
     if wait is None:
-        remedy = _what_would_do(question, choice, supply, sizing)
+        remedy = _what_would_do(question, choice, accelerator, sizing)
         return f"no verdict on whether it would wait: {demand} samples/s, {remedy}"
     if wait <= NOTICEABLE_SHARE:
         return f"{demand} samples/s and is fed: it would wait {wait:.0%} of the time."
-    cores = f", so about {supply.cores_needed:,} cores" if (supply.cores_needed or 0) > usable_cores() else ""
+    cores = (
+        f", so about {accelerator.cores_needed:,} cores"
+        if (accelerator.cores_needed or 0) > usable_cores()
+        else ""
+    )
     waits = (
         f"you supply {format_speed(choice.speed.median)} samples/s, {demand}{cores}.\n"
         f"It would wait {wait:.0%} of the time"
     )
     if question.storage.kind == "local" and sizing.start == "warm":
         return f"{waits}, on decoding: the data fits in memory. Add cores, or store smaller images."
-    if outcome.cached_speed is None:
+    if result.cached_speed is None:
         return f"{waits}. There was no time left to tell storage from decoding."
-    on_storage = min(max(1 - choice.speed.median / outcome.cached_speed, 0), wait)
+    on_storage = min(max(1 - choice.speed.median / result.cached_speed, 0), wait)
     return (
         f"{waits}, mostly on {'storage' if on_storage > wait / 2 else 'decoding'}: from memory, the same "
-        f"loader gives {format_speed(outcome.cached_speed)} samples/s."
+        f"loader gives {format_speed(result.cached_speed)} samples/s."
     )
 
 
-def _what_would_do(question: Question, choice: Candidate, supply: Supply, sizing: Sizing) -> str:
+def _what_would_do(
+    question: Question, choice: Candidate, accelerator: AcceleratorWait, sizing: Sizing
+) -> str:
     batches = math.ceil(choice.batches)
-    samples = supply.batches_needed * question.grid["batch_size"] * question.grid["ranks"]
+    samples = accelerator.batches_needed * question.grid["batch_size"] * question.grid["ranks"]
     minutes = math.ceil(max(samples * sizing.budget_s_a_sample, 2 * question.budget_s) / 60)
     remedy = f"--minutes {minutes}" if samples <= question.image_count else "more images than your data has"
     return (
         f"but an epoch of {batches} batch{'es' * (batches > 1)} is too short to tell.\n"
-        f"About {supply.batches_needed:,} would do, with {remedy}, or a smaller --batch-size."
+        f"About {accelerator.batches_needed:,} would do, with {remedy}, or a smaller --batch-size."
     )

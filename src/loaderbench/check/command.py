@@ -12,7 +12,7 @@ from pathlib import Path
 from loaderbench.check.page import page_of
 from loaderbench.check.report import Report
 from loaderbench.check.runs import check, factory_command
-from loaderbench.check.settings import Settings
+from loaderbench.check.settings import CheckSettings
 from loaderbench.errors import UserError
 from loaderbench.files import atomic_path, check_writable, user_path
 
@@ -29,7 +29,7 @@ It exits 0 without a fault, 1 with one, and 2 if it saw no loader or could not f
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.usage = "loaderbench check [OPTION ...] (FILE.py:FUNCTION | -- COMMAND ...)"
-    usual, add = Settings(), parser.add_argument
+    usual, add = CheckSettings(), parser.add_argument
     add("factory", nargs="?", metavar="FILE.py:FUNCTION", help="takes no arguments, and returns the loader")
     add("--ranks", type=int, default=1, metavar="N", help="processes to start, as torchrun would (1)")
     add(
@@ -74,7 +74,7 @@ def run_command(arguments: argparse.Namespace, command: list[str]) -> Report:
     elif python:
         os.environ["PATH"] = f"{Path(python).parent}{os.pathsep}{os.environ.get('PATH', '')}"
         command[0] = python if command[0] in ("python", "python3") else command[0]
-    settings = Settings(
+    settings = CheckSettings(
         epochs=arguments.epochs,
         validation=arguments.validation,
         consumer_ms=arguments.consumer,

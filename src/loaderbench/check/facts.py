@@ -75,7 +75,7 @@ class Vocabulary(NamedTuple):
     texts: dict[int, str]  # of the tokens that the page shows
 
 
-class Picture(NamedTuple):
+class Thumbnail(NamedTuple):
     """Holds a small copy of one sample, for the page."""
 
     width: int

@@ -4,7 +4,7 @@ import re
 
 from loaderbench.check.guard.protection import Protection
 from loaderbench.check.rules.samples import shared_memory
-from loaderbench.check.settings import Settings
+from loaderbench.check.settings import CheckSettings
 from loaderbench.check.supervisor import Run
 from loaderbench.check.watchdog import BUSY_PATIENCE
 
@@ -38,7 +38,7 @@ def failed_by_the_cut(run: Run) -> bool:
     return bool(SHORT_EPOCH_ERRORS.search(error) or sizes & set(re.findall(r"\b\d+\b", last_line)))
 
 
-def _hint(run: Run, settings: Settings) -> str:
+def _hint(run: Run, settings: CheckSettings) -> str:
     error = run.first_error or run.output
     if "No module named 'torch'" in error:
         return "That Python has no torch. Activate your training environment, or name it with --python."
@@ -62,7 +62,7 @@ def _last_output(run: Run) -> str:
     return f"Its last output:\n\n{run.output}"
 
 
-def describe_failure(run: Run, settings: Settings, has_loaders: bool) -> str | None:
+def describe_failure(run: Run, settings: CheckSettings, has_loaders: bool) -> str | None:
     subject = "The function" if settings.is_factory else "The script"
     if "torch" in run.seen.obstacles:
         return run.seen.obstacles["torch"]

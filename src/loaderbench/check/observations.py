@@ -41,7 +41,7 @@ class Trait(enum.Flag):
     ACCELERATE = enum.auto()
 
 
-class Phase(enum.Enum):
+class PassPurpose(enum.Enum):
     """Says what a pass is for. An epoch that is resumed twice has three pieces."""
 
     EPOCH = enum.auto()
@@ -74,13 +74,13 @@ class Loader:
         """Return how many processes load a rank's batches, in turn."""
         return max(1, self.workers)
 
-    def whole_rounds(self, deliveries: "list[Delivery]") -> "list[Delivery]":
+    def whole_rounds(self, deliveries: "list[ReceivedBatch]") -> "list[ReceivedBatch]":
         """Drop an unfinished round, since workers deliver their batches together."""
         return deliveries[: len(deliveries) // self.readers * self.readers]
 
 
 @dataclass(frozen=True)
-class Plan:
+class SamplerOrder:
     """Holds a sampler's whole epoch on one rank, of which only the first batches are loaded."""
 
     indexes: Sequence[int]  # resolved through `Subset`, or hashes if they are not numbers
@@ -105,7 +105,7 @@ class Probe(NamedTuple):
 
     identity: int | None  # None if it differed when loaded again
     has_source: bool
-    draws: bool
+    is_random: bool  # whether it used a generator
     own_seeds: frozenset[int]  # the states that it left whatever the generators held before
 
 
@@ -117,7 +117,7 @@ class Owner(NamedTuple):
     library: str = ""  # the package of the class that holds it, unless the user wrote that
 
 
-class Draw(NamedTuple):
+class GeneratorState(NamedTuple):
     """Holds the state of a generator that a sample has moved."""
 
     state: int
@@ -126,22 +126,22 @@ class Draw(NamedTuple):
 
 
 @dataclass
-class Note:
+class BatchNote:
     """Travels with a batch from the worker that made it."""
 
     worker: int
     samples: int = 0
     indexes: Sequence[int] = ()
     items: list[Item] = field(default_factory=list)
-    draws: list[Draw] = field(default_factory=list)
+    random_states: list[GeneratorState] = field(default_factory=list)
     windows: dict[int, list[int]] = field(default_factory=dict)  # hashes of runs of tokens, by their length
     errors: SwallowedErrors | None = None  # of a stream
     stages: dict[str, float] = field(default_factory=dict)  # seconds
     probes: list[Probe] = field(default_factory=list)
 
 
-class Delivery(NamedTuple):
-    note: Note
+class ReceivedBatch(NamedTuple):
+    note: BatchNote
     wait_s: float
     step_s: float | None  # since the batch before; None if no step came between
     is_catch_up: bool = False  # the loader fetched it to find its place after a resume
@@ -156,15 +156,15 @@ def is_named_for_training_data(title: str) -> bool:
     return bool(TRAINING_WORDS.search(title)) and not re.search("(?<![a-z])(val|test)", title.lower())
 
 
-def seconds_of(deliveries: list[Delivery]) -> float:
+def seconds_of(deliveries: list[ReceivedBatch]) -> float:
     return sum(one.wait_s + (one.step_s or 0) for one in deliveries)
 
 
-def samples_per_s(deliveries: list[Delivery]) -> float:
+def samples_per_s(deliveries: list[ReceivedBatch]) -> float:
     return sum(one.note.samples for one in deliveries) / seconds_of(deliveries)
 
 
-class Memory(NamedTuple):
+class WorkerMemory(NamedTuple):
     """Holds two measures of a worker's own bytes. Each counts something shared that the other omits."""
 
     anonymous: int
@@ -172,17 +172,17 @@ class Memory(NamedTuple):
 
 
 @dataclass
-class Pass:
+class LoaderPass:
     """Holds one rank's pass through a loader."""
 
     loader: Loader
     rank: int
     ranks: int
     local_rank: int
-    phase: Phase
+    phase: PassPurpose
     traits: Trait
-    plan: Plan | None
-    deliveries: list[Delivery] = field(default_factory=list)
+    plan: SamplerOrder | None
+    deliveries: list[ReceivedBatch] = field(default_factory=list)
     facts: list[Any] = field(default_factory=list)  # of its batches
     follows: tuple[str, ...] = ()  # the loaders that fed the latest training steps
     steps_before: int = 0
@@ -193,10 +193,10 @@ class Pass:
     is_on_main_thread: bool = True
     uses_gpu: bool = False
     alone_per_s: float | None = None
-    memory: list[Memory] = field(default_factory=list)
+    memory: list[WorkerMemory] = field(default_factory=list)
 
     @property
-    def notes(self) -> list[Note]:
+    def notes(self) -> list[BatchNote]:
         return [delivery.note for delivery in self.deliveries if not delivery.is_catch_up]
 
     @property
@@ -229,7 +229,7 @@ class Obstacle(NamedTuple):
 
 @dataclass
 class Observations:
-    passes: list[Pass] = field(default_factory=list)
+    passes: list[LoaderPass] = field(default_factory=list)
     facts: list[Any] = field(default_factory=list)  # those that belong to no pass
 
     @property
@@ -259,11 +259,11 @@ def _entries_of(path: Path) -> Iterator[Any]:
 def read_observations(folder: Path) -> Observations:
     seen = Observations()
     for path in sorted(folder.glob("*.log")):
-        passes: dict[int, Pass] = {}
+        passes: dict[int, LoaderPass] = {}
         for number, entry in _entries_of(path):
-            if isinstance(entry, Pass):
+            if isinstance(entry, LoaderPass):
                 passes[number] = entry
-            elif isinstance(entry, Delivery):
+            elif isinstance(entry, ReceivedBatch):
                 passes[number].deliveries.append(entry)
             elif isinstance(entry, dict):
                 vars(passes[number]).update(entry)

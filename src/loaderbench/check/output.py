@@ -32,7 +32,7 @@ def drop_old_output(scratch: Path) -> None:
         path.write_bytes(_tail(path))
 
 
-class Progress:
+class ScriptProgress:
     def __init__(self, scratch: Path) -> None:
         self._scratch, self._began = scratch, time.monotonic()
 

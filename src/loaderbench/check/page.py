@@ -6,7 +6,7 @@ import re
 from pathlib import Path
 
 from loaderbench.check.report import Finding, Report, describe_timing
-from loaderbench.check.sheets import Image, Line, Sheet
+from loaderbench.check.sheets import Line, Sheet, SheetImage
 from loaderbench.logs import printable
 
 STYLE = Path(__file__).with_name("page.css")
@@ -85,7 +85,7 @@ def _how_drawn(sheet: Sheet) -> str:
     return text + " Point at an image to hide its mask." * any(image.mask_png for image in sheet.images)
 
 
-def _figure(image: Image) -> str:
+def _figure(image: SheetImage) -> str:
     layers = [f'<img alt="A sample" src="{_address(image.png)}">']
     if image.mask_png:
         layers.append(f'<img class="mask" alt="Its mask" src="{_address(image.mask_png)}">')

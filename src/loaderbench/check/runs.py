@@ -18,7 +18,7 @@ from loaderbench.check.guard.protection import Protection
 from loaderbench.check.hook.factory import Factory
 from loaderbench.check.observations import Observations
 from loaderbench.check.report import KINDS, Report, Unchecked
-from loaderbench.check.settings import Settings
+from loaderbench.check.settings import CheckSettings
 from loaderbench.check.supervisor import Run, Target
 from loaderbench.errors import UserError, did_you_mean
 
@@ -60,7 +60,7 @@ def check_loader(
     This raises `CheckError` rather than return a report without faults on a loader that was not checked.
     """
     try:
-        settings = Settings(
+        settings = CheckSettings(
             epochs,
             validation,
             consumer_ms,
@@ -103,7 +103,7 @@ def factory_command(target: str, python: str | None) -> list[str]:
     return [python or sys.executable, "-m", "loaderbench.check.hook.factory", target]
 
 
-def check(target: Target, ranks: int, settings: Settings) -> Report:
+def check(target: Target, ranks: int, settings: CheckSettings) -> Report:
     ranks = settings.nodes if ranks == 1 else ranks
     settings = _validated(target, ranks, settings)
     if risk := protection.REMAINING_RISKS.get(Protection(settings.protection)):
@@ -113,7 +113,7 @@ def check(target: Target, ranks: int, settings: Settings) -> Report:
         snapshots.append(Snapshot([str(Path.cwd())], MOST_WATCHED_ENTRIES))
     runs: list[Run] = []
 
-    def run(ranks: int, settings: Settings) -> Run:
+    def run(ranks: int, settings: CheckSettings) -> Run:
         runs.append(supervisor.run(target, ranks, settings))
         return runs[-1]
 
@@ -124,7 +124,7 @@ def check(target: Target, ranks: int, settings: Settings) -> Report:
     return report
 
 
-def _run_and_judge(run: Callable[[int, Settings], Run], ranks: int, settings: Settings) -> Report:
+def _run_and_judge(run: Callable[[int, CheckSettings], Run], ranks: int, settings: CheckSettings) -> Report:
     first = run(ranks, settings)
     if not settings.is_factory and failed_by_the_cut(first):
         logger.info("The script's error may come from its short epochs, so it runs again with whole ones.")
@@ -154,7 +154,7 @@ def _run_and_judge(run: Callable[[int, Settings], Run], ranks: int, settings: Se
     return report
 
 
-def _validated(target: Target, ranks: int, settings: Settings) -> Settings:
+def _validated(target: Target, ranks: int, settings: CheckSettings) -> CheckSettings:
     if not Path("/proc/self/stat").exists():
         raise UserError("The check needs Linux or WSL2.")
     if (
@@ -184,7 +184,7 @@ def _validated(target: Target, ranks: int, settings: Settings) -> Settings:
     return settings
 
 
-def _admit_command(command: list[str], settings: Settings) -> None:
+def _admit_command(command: list[str], settings: CheckSettings) -> None:
     """Judge the user's command as the gate will judge each program that it starts."""
     if not (program := shutil.which(command[0])):
         is_script = command[0].endswith(".py")

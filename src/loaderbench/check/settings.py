@@ -9,7 +9,7 @@ VARIABLE = "LOADERBENCH_CHECK"
 
 
 @dataclass(frozen=True)
-class Settings:
+class CheckSettings:
     epochs: int = 3
     validation: bool = False
     consumer_ms: float = 0  # a sample
@@ -52,5 +52,5 @@ class Settings:
         return {VARIABLE: json.dumps(asdict(self))}
 
 
-def inherited_settings() -> Settings:
-    return Settings(**json.loads(os.environ[VARIABLE]))
+def inherited_settings() -> CheckSettings:
+    return CheckSettings(**json.loads(os.environ[VARIABLE]))

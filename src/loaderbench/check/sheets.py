@@ -7,12 +7,12 @@ from dataclasses import dataclass
 from itertools import groupby
 from typing import TYPE_CHECKING, Literal, NamedTuple
 
-from loaderbench.check.facts import IGNORED, Picture, Pipeline, Vocabulary
+from loaderbench.check.facts import IGNORED, Pipeline, Thumbnail, Vocabulary
 from loaderbench.check.report import SeenLoader
 
 if TYPE_CHECKING:
     from loaderbench.check.rules.case import Case
-    from loaderbench.check.rules.tokens.text import Row, Text
+    from loaderbench.check.rules.tokens.text import Text, TokenRow
 
 PICTURES, ROWS, MOST_TOKENS = 12, 4, 400
 MASK_COLOURS = [(230, 25, 75), (60, 180, 75), (0, 130, 200), (255, 225, 25), (145, 30, 180), (70, 240, 240)]
@@ -21,41 +21,41 @@ Levels = list[tuple[float, float]]  # the values that are black and white, in ea
 Use = Literal["target", "context", "padding"]
 
 
-class Image(NamedTuple):
+class SheetImage(NamedTuple):
     png: bytes
     mask_png: bytes | None
-    picture: Picture
+    picture: Thumbnail
     caption: str
 
 
-class Span(NamedTuple):
+class TokenSpan(NamedTuple):
     use: Use
     text: str
 
 
 class Line(NamedTuple):
     title: str
-    spans: list[Span]
+    spans: list[TokenSpan]
 
 
 @dataclass(frozen=True)
 class Sheet:
     loader: SeenLoader
-    images: list[Image]
+    images: list[SheetImage]
     levels: Levels
     lines: list[Line]
 
 
 def sheet_of(case: "Case", text: "Text | None", loader: SeenLoader) -> Sheet:
     """Validation is drawn on training's scale and with training's class names, so that a difference shows."""
-    pictures = case.facts(Picture)[:PICTURES]
+    pictures = case.facts(Thumbnail)[:PICTURES]
     training = case.validated[0] if case.validated else case.usage
-    reference = case.facts(Picture, training)[:PICTURES]
+    reference = case.facts(Thumbnail, training)[:PICTURES]
     if not (pictures and reference and len(reference[0].planes) == len(pictures[0].planes)):
         reference = pictures
     pipeline, levels = case.fact(Pipeline, training), _levels_of(reference)
     names = pipeline.class_names if pipeline else ()
-    images = [Image(_draw(one, levels), _draw_mask(one), one, _caption(one, names)) for one in pictures]
+    images = [SheetImage(_draw(one, levels), _draw_mask(one), one, _caption(one, names)) for one in pictures]
     words = {token: word for found in case.facts(Vocabulary) for token, word in found.texts.items()}
     rows = text.rows[:ROWS] if text else []
     return Sheet(
@@ -66,7 +66,7 @@ def sheet_of(case: "Case", text: "Text | None", loader: SeenLoader) -> Sheet:
     )
 
 
-def _levels_of(pictures: list[Picture]) -> Levels:
+def _levels_of(pictures: list[Thumbnail]) -> Levels:
     """Return the usual scale that holds the values, or else each channel's own, which undoes normalising."""
     channels = [
         sorted(value for plane in planes for value in plane[::7])
@@ -79,7 +79,7 @@ def _levels_of(pictures: list[Picture]) -> Levels:
     return levels
 
 
-def _draw(picture: Picture, levels: Levels) -> bytes:
+def _draw(picture: Thumbnail, levels: Levels) -> bytes:
     pixels = bytearray(b"\xff" * 4 * picture.width * picture.height)
     for channel in range(3):
         place = min(channel, len(picture.planes) - 1, len(levels) - 1)
@@ -91,7 +91,7 @@ def _draw(picture: Picture, levels: Levels) -> bytes:
     return _png(pixels, picture.width)
 
 
-def _draw_mask(picture: Picture) -> bytes | None:
+def _draw_mask(picture: Thumbnail) -> bytes | None:
     if picture.mask is None:
         return None
     colours = [
@@ -115,7 +115,7 @@ def _png(pixels: bytes | bytearray, width: int) -> bytes:
     return b"\x89PNG\r\n\x1a\n" + b"".join(chunks)
 
 
-def _caption(picture: Picture, class_names: Sequence[str]) -> str:
+def _caption(picture: Thumbnail, class_names: Sequence[str]) -> str:
     labels = list(picture.labels.values())
     parts = [f"{label:.4g}" if isinstance(label, float) else str(label) for label in labels]
     if labels and isinstance(labels[0], int) and 0 <= labels[0] < len(class_names):
@@ -123,7 +123,7 @@ def _caption(picture: Picture, class_names: Sequence[str]) -> str:
     return ", ".join(parts)
 
 
-def _lines(number: int, row: "Row", words: dict[int, str]) -> Iterator[Line]:
+def _lines(number: int, row: "TokenRow", words: dict[int, str]) -> Iterator[Line]:
     labels = row.labels or []
     is_aligned = len(labels) == len(row.ids) and IGNORED in labels[row.real.start : row.real.stop]
     flags = row.is_target or (
@@ -139,14 +139,14 @@ def _lines(number: int, row: "Row", words: dict[int, str]) -> Iterator[Line]:
         yield Line("Its labels", _spans(kept, ["target"] * len(kept), words))
 
 
-def _spans(ids: list[int], uses: list[Use], words: dict[int, str]) -> list[Span]:
+def _spans(ids: list[int], uses: list[Use], words: dict[int, str]) -> list[TokenSpan]:
     """Return the text in runs. Many equal tokens are counted, and the middle of a long row is left out."""
     pieces = []
     for (token, use), run in groupby(zip(ids, uses, strict=True)):
         word, times = words.get(token, f" {token}"), len(list(run))
-        pieces.append(Span(use, word * times if times < 4 else f"{word} ×{times} "))
+        pieces.append(TokenSpan(use, word * times if times < 4 else f"{word} ×{times} "))
     if len(pieces) > MOST_TOKENS:
-        gap = Span("padding", f" [{len(pieces) - MOST_TOKENS:,} more tokens] ")
+        gap = TokenSpan("padding", f" [{len(pieces) - MOST_TOKENS:,} more tokens] ")
         pieces[MOST_TOKENS // 2 : -MOST_TOKENS // 2] = [gap]
     runs = groupby(pieces, key=lambda piece: piece.use)
-    return [Span(use, "".join(piece.text for piece in run)) for use, run in runs]
+    return [TokenSpan(use, "".join(piece.text for piece in run)) for use, run in runs]

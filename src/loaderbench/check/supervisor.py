@@ -22,8 +22,8 @@ from loaderbench.check.guard.interception import Interceptor
 from loaderbench.check.guard.protection import Protection
 from loaderbench.check.hook.factory import Factory, run_rank
 from loaderbench.check.observations import Observations, read_observations
-from loaderbench.check.output import OUTPUT, PROGRESS_S, Progress, last_lines
-from loaderbench.check.settings import Settings, inherited_settings
+from loaderbench.check.output import OUTPUT, PROGRESS_S, ScriptProgress, last_lines
+from loaderbench.check.settings import CheckSettings, inherited_settings
 from loaderbench.check.watchdog import Ending, wait_for
 from loaderbench.errors import UserError
 from loaderbench.files import PACKAGE
@@ -46,7 +46,7 @@ class Run:
     allowed: list[str]
 
 
-def run(target: Target, ranks: int, settings: Settings) -> Run:
+def run(target: Target, ranks: int, settings: CheckSettings) -> Run:
     with scratch_folder(Path(tempfile.gettempdir()).resolve()) as scratch:
         settings = replace(settings, scratch=str(scratch), memory_scratch=str(memory_folder_of(scratch)))
         _fill_scratch(settings)
@@ -60,7 +60,7 @@ def run(target: Target, ranks: int, settings: Settings) -> Run:
             supervisor.start()
         theirs.close()
         try:
-            progress = Progress(scratch)
+            progress = ScriptProgress(scratch)
             while not ours.poll(PROGRESS_S):
                 progress.show()
             ending, detail, guard_share = ours.recv()
@@ -83,7 +83,7 @@ def run(target: Target, ranks: int, settings: Settings) -> Run:
             supervisor.join()
 
 
-def _fill_scratch(settings: Settings) -> None:
+def _fill_scratch(settings: CheckSettings) -> None:
     settings.hook_path.mkdir()
     # The user's interpreter gets this one package, and nothing else of our environment.
     (settings.hook_path / PACKAGE.name).symlink_to(PACKAGE)
@@ -96,7 +96,7 @@ def _fill_scratch(settings: Settings) -> None:
 def _supervise(
     target: Target,
     ranks: int,
-    settings: Settings,
+    settings: CheckSettings,
     start_method: str | None,
     hosts_end: Connection,
     host: Connection,
@@ -134,7 +134,7 @@ def _supervise(
     remove_scratch(settings.folder)
 
 
-def _make_interceptor(settings: Settings) -> Interceptor:
+def _make_interceptor(settings: CheckSettings) -> Interceptor:
     gate = setup.gate_of(settings, Protection.INTERCEPTION)
     return Interceptor(setup.shadow_of(settings), gate, partial(record_event, settings.folder, "refusal"))
 
@@ -151,7 +151,7 @@ def _group_variables(ranks: int, nodes: int) -> dict[str, str]:
 
 def _be_rank(
     start: Callable[[], None],
-    settings: Settings,
+    settings: CheckSettings,
     group: dict[str, str] | None,
     rank: int,
     supervisor: Connection,

@@ -9,7 +9,7 @@ from multiprocessing.process import BaseProcess
 from typing import Literal, NamedTuple
 
 from loaderbench.check.output import OUTPUT, drop_old_output
-from loaderbench.check.settings import Settings
+from loaderbench.check.settings import CheckSettings
 from loaderbench.check.stacks import describe_stacks
 from loaderbench.system import proctree
 
@@ -19,7 +19,7 @@ POLL_S, LAST_RANKS_S = 0.1, 10
 BUSY_PATIENCE, BUSY_CORES = 10, 0.2
 
 
-class Outcome(NamedTuple):
+class RunEnd(NamedTuple):
     ending: Ending
     detail: str = ""  # the exit status, or the stacks
     guard_share: float = 0  # of a core, which answering the script's calls took while batches came
@@ -29,14 +29,14 @@ def _scripts_cpu_seconds() -> float:
     return proctree.cpu_seconds(os.getpid()) - time.process_time()
 
 
-def wait_for(ranks: Sequence[BaseProcess], settings: Settings, host: Connection) -> Outcome:
+def wait_for(ranks: Sequence[BaseProcess], settings: CheckSettings, host: Connection) -> RunEnd:
     progress, since, cpu_s = None, 0.0, 0.0
     began, guard_s = time.monotonic(), time.process_time()  # both are set anew until the first batch
     deadline = began + BUSY_PATIENCE * settings.timeout_s
     while not host.poll(POLL_S):
         statuses = [process.exitcode for process in ranks]
         if status := next(filter(None, statuses), None):
-            return Outcome("failed", f"exit status {status}" if status > 0 else signal.Signals(-status).name)
+            return RunEnd("failed", f"exit status {status}" if status > 0 else signal.Signals(-status).name)
         finished = [int(path.stem.rpartition("-")[2]) for path in settings.folder.glob("*.finished")]
         if None not in statuses or (finished and len(finished) >= max(finished)):
             break
@@ -45,7 +45,7 @@ def wait_for(ranks: Sequence[BaseProcess], settings: Settings, host: Connection)
         if not logs:
             began, guard_s = time.monotonic(), time.process_time()
             if began > deadline:
-                return Outcome("no batch", describe_stacks(settings.folder))
+                return RunEnd("no batch", describe_stacks(settings.folder))
         # Until the first batch, a script that prints is alive.
         signs = [path.stat().st_mtime_ns for path in logs or [settings.folder / OUTPUT]]
         if progress != (progress := signs):
@@ -58,5 +58,5 @@ def wait_for(ranks: Sequence[BaseProcess], settings: Settings, host: Connection)
             cores = (_scripts_cpu_seconds() - cpu_s) / stalled_s
             is_busy = cores >= BUSY_CORES or proctree.waits_for_disk(os.getpid())
             if not is_busy or stalled_s > BUSY_PATIENCE * settings.timeout_s:
-                return Outcome("hung", f"for {stalled_s:.0f} s.\n\n{describe_stacks(settings.folder)}")
-    return Outcome("finished", guard_share=(time.process_time() - guard_s) / (time.monotonic() - began))
+                return RunEnd("hung", f"for {stalled_s:.0f} s.\n\n{describe_stacks(settings.folder)}")
+    return RunEnd("finished", guard_share=(time.process_time() - guard_s) / (time.monotonic() - began))

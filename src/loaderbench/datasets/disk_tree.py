@@ -26,7 +26,7 @@ LASTING = {
 }
 
 
-class Folder(Tree):
+class DiskTree(Tree):
     """Holds the files below a folder on a disk, or only the one that is named."""
 
     def __init__(self, root: Path, only: str | None = None) -> None:

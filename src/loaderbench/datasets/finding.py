@@ -7,11 +7,11 @@ from functools import cached_property
 from loaderbench.config.datasets import FileSettings, OfficialSettings
 from loaderbench.datasets.archives import TAR_ENDINGS, open_archive
 from loaderbench.datasets.budget import Budget
-from loaderbench.datasets.disk_tree import Folder
+from loaderbench.datasets.disk_tree import DiskTree
 from loaderbench.datasets.doubts import NUMBERED_PART, doubts_about
 from loaderbench.datasets.listing import Listing, Missing, listed_labels
 from loaderbench.datasets.readers import parquet_files
-from loaderbench.datasets.readers.base import Reader, Reading, summarised
+from loaderbench.datasets.readers.base import Reader, ReaderInput, summarised
 from loaderbench.datasets.readers.cifar10 import Cifar10
 from loaderbench.datasets.readers.coco import Coco
 from loaderbench.datasets.readers.folders import PROJECT_FOLDERS
@@ -39,7 +39,7 @@ AGREEMENT = 0.9
 
 
 @dataclass(frozen=True)
-class Found:
+class FoundLayout:
     """Holds a reader, and the split that it is to read."""
 
     reader: Reader
@@ -73,10 +73,10 @@ def single_file(settings: FileSettings) -> tuple[Tree, str | None]:
 
         return (bucket := BucketTree(settings)), bucket.only
     if (root := settings.folder).is_file():
-        return Folder(root.parent, root.name), root.name
+        return DiskTree(root.parent, root.name), root.name
     if not root.exists() and not isinstance(settings, OfficialSettings):
         raise UserError(f"{root} does not exist. Paths are relative to the working folder.")
-    return Folder(root), None
+    return DiskTree(root), None
 
 
 def tree_of(settings: FileSettings, budget: Budget) -> Tree:
@@ -90,11 +90,11 @@ def tree_of(settings: FileSettings, budget: Budget) -> Tree:
     )
 
 
-def reading_of(settings: FileSettings, tree: Tree, budget: Budget) -> Reading:
-    return Reading(tree, budget, **{key: getattr(settings, key, None) for key in HINTS})  # type: ignore[arg-type]
+def reading_of(settings: FileSettings, tree: Tree, budget: Budget) -> ReaderInput:
+    return ReaderInput(tree, budget, **{key: getattr(settings, key, None) for key in HINTS})  # type: ignore[arg-type]
 
 
-def find_layout(settings: FileSettings, reading: Reading) -> Found:
+def find_layout(settings: FileSettings, reading: ReaderInput) -> FoundLayout:
     """Return the reader of the settings' kind, or of the layout that the files are found to be in."""
     if settings.kind != "auto":
         return _with_split(READERS[settings.kind](reading), settings.split)
@@ -129,7 +129,7 @@ def find_layout(settings: FileSettings, reading: Reading) -> Found:
     return _between(folders, rival, settings.split)
 
 
-def _between(folders: Found, rival: Reader, split: str | None) -> Found:
+def _between(folders: FoundLayout, rival: Reader, split: str | None) -> FoundLayout:
     """Choose between class folders and label files that lie among them, and name the other reading."""
     is_packed, count = isinstance(rival, Parquet | Shards), len(folders.listing.entries)
     if not is_packed or count <= MOST_STRAY_IMAGES:
@@ -146,7 +146,7 @@ def _between(folders: Found, rival: Reader, split: str | None) -> Found:
     return replace(folders, notes=(note,))
 
 
-def _overrules(other: Found, folders: Found) -> bool:
+def _overrules(other: FoundLayout, folders: FoundLayout) -> bool:
     """Tell whether label files cover most of the folders' images, and say something else than the folders."""
     listing, folder_of = other.listing, {entry.source: entry.target for entry in folders.listing.entries}
     if listing.is_guess or (2 * listing.total < len(folder_of) and len(other.reader.splits) == 1):
@@ -159,13 +159,13 @@ def _overrules(other: Found, folders: Found) -> bool:
     return not (agree and len({label for label, _ in tops}) == len(tops))
 
 
-def _with_split(reader: Reader, wanted: str | None, *notes: str) -> Found:
+def _with_split(reader: Reader, wanted: str | None, *notes: str) -> FoundLayout:
     split = reader.find_split(wanted)
     if wanted is None and split_role(split) in ("val", "test") and not isinstance(reader, ImageFolder):
         for folder in set(map(split_folder, reader.reading.image_names)):
             if split_role(folder) == "train":
                 notes += (f"The images in {folder}/ have no labels, so the split {split} was read.",)
-    return Found(reader, split, notes)
+    return FoundLayout(reader, split, notes)
 
 
 def _has_classes(listing: Listing) -> bool:

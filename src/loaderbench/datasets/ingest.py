@@ -21,8 +21,8 @@ from loaderbench.datasets.budget import Budget
 from loaderbench.datasets.listing import Entry, Listing, Skipped, as_text
 from loaderbench.datasets.pools import forked_pool
 from loaderbench.datasets.preparing import (
-    Outcome,
     Prepared,
+    PreparedOrSkipped,
     Storing,
     box_changes,
     no_readable_images_error,
@@ -51,7 +51,7 @@ INDEX_LINES: dict[Task, msgspec.json.Decoder[Any]] = {
 
 
 @dataclass
-class Summary:
+class SamplesSummary:
     task: Task
     count: int
     classes: list[str]
@@ -73,14 +73,14 @@ class Summary:
         return self.converted > 0 and (self.reading < 3 or self.store_format is not None)
 
 
-def find_summary(folder: Path) -> Summary | None:
+def find_summary(folder: Path) -> SamplesSummary | None:
     """Return the summary of the samples in a folder, or None if it is missing or damaged."""
-    summary = read_note(folder / SUMMARY, Summary)
+    summary = read_note(folder / SUMMARY, SamplesSummary)
     is_sound = summary and summary.count > 0 and len(summary.classes) == len(summary.images_by_class)
     return summary if is_sound else None
 
 
-def read_summary(folder: Path) -> Summary:
+def read_summary(folder: Path) -> SamplesSummary:
     if not (summary := find_summary(folder)):
         raise UserError(f"{folder / SUMMARY} is damaged. Run the same command, which makes it again.")
     return summary
@@ -112,7 +112,7 @@ def kept_labels(names: list[str], classes: list[str]) -> frozenset[int]:
     return frozenset(label for label, name in enumerate(classes) if name in wanted)
 
 
-def ingest(settings: Dataset, source: Source, folder: Path) -> Summary:
+def ingest(settings: Dataset, source: Source, folder: Path) -> SamplesSummary:
     with atomic_path(folder) as unfinished:
         sign(unfinished)
         with forked_pool(usable_cores()) as pool:
@@ -140,12 +140,12 @@ def read_samples(
     consume: Callable[[Iterator[Sample]], object],
     scratch: Path,
     pool: Executor | None = None,
-) -> Summary:
+) -> SamplesSummary:
     """Hand a data set's samples to `consume`, and return the summary of those that it took."""
     budget = Budget(image_bytes=math.inf, spool=Spool(scratch))
     listing = read_listing(settings, source, scratch / "standin", budget)
     logger.debug(f"Listed {len(listing.entries):,} images in {len(listing.classes):,} classes")
-    summary = Summary(
+    summary = SamplesSummary(
         settings.task, 0, listing.classes, [], 0, list(listing.skipped), store_format=settings.store_format
     )
     images_by_class, changes = Counter[int](), Counter(no_image=listing.lost_boxes)
@@ -178,7 +178,7 @@ def read_samples(
 
 def _prepared(
     listing: Listing, entries: list[Entry], storing: Storing, pool: Executor | None
-) -> Iterator[tuple[Entry, Outcome]]:
+) -> Iterator[tuple[Entry, PreparedOrSkipped]]:
     """Prepare the entries. Re-encoding a deep image needs the scale of all, which takes a pass of its own."""
     for done, (entry, outcome) in enumerate(prepare_all(listing, entries, storing, pool)):
         if (storing.size or storing.format) and isinstance(outcome, Prepared) and outcome.file.values:

@@ -13,9 +13,9 @@ from loaderbench.config.base import validate
 from loaderbench.config.datasets import AutoSettings, Dataset, FileDataset
 from loaderbench.datasets.boxes import Boxes, describe_changes, in_order
 from loaderbench.datasets.budget import PREVIEW_BYTES, Budget
-from loaderbench.datasets.finding import Found, find_layout, reading_of, tree_of
+from loaderbench.datasets.finding import FoundLayout, find_layout, reading_of, tree_of
 from loaderbench.datasets.listing import Entry, Listing, Skipped, as_text
-from loaderbench.datasets.pictures import Picture
+from loaderbench.datasets.pictures import ImageFacts
 from loaderbench.datasets.preparing import box_changes, no_readable_images_error, prepare_all
 from loaderbench.datasets.scale import describe_scale, white_of
 from loaderbench.datasets.spool import Spool
@@ -34,7 +34,7 @@ LONGEST_LIST = 20
 @dataclass(frozen=True)
 class FoundDataset:
     settings: FileDataset
-    layout: Found
+    layout: FoundLayout
     started: float
 
     @property
@@ -103,7 +103,7 @@ def inspect(found: FoundDataset, *, opens_all: bool = False) -> dict[str, Any]:
     deadline = math.inf if opens_all else min(time.monotonic() + OPENING_S, found.started + ALL_S)
     preview = enumerate(listing.preview(len(listing.entries) if opens_all else MOST_OPENED))
     in_time = takewhile(lambda pair: pair[0] < FEWEST_OPENED or time.monotonic() < deadline, preview)
-    failed, sizes, files = list[Skipped](), list[tuple[int, int, int]](), list[Picture]()
+    failed, sizes, files = list[Skipped](), list[tuple[int, int, int]](), list[ImageFacts]()
     listed_labels, listed_changes = Counter[int](), Counter[str]()
     for entry, outcome in prepare_all(listing, (entry for _, entry in in_time)):
         _count_as_listed(entry, listed_labels, listed_changes)

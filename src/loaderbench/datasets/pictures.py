@@ -39,7 +39,7 @@ class UnreadableImage(Exception):
     """One image cannot be used. The message says why."""
 
 
-class Picture(NamedTuple):
+class ImageFacts(NamedTuple):
     """Holds the facts of an image file."""
 
     format: str
@@ -80,7 +80,7 @@ def images_among(tree: Tree, names: Iterable[str]) -> list[str]:
     return sorted(images)
 
 
-def examine(content: bytes) -> Picture:
+def examine(content: bytes) -> ImageFacts:
     """Decode a file to find any damage, and return its facts. A lack of memory stays a MemoryError."""
     pixels = 0
     try:
@@ -101,22 +101,22 @@ def examine(content: bytes) -> Picture:
         raise UnreadableImage(f"it is damaged: {error}") from None
 
 
-def _examine_jpeg(picture: Image.Image) -> Picture:
+def _examine_jpeg(picture: Image.Image) -> ImageFacts:
     orientation = orientation_of(picture)
     size = (picture.height, picture.width) if orientation > 4 else picture.size
     is_plain = picture.mode == "RGB" and orientation == 1
     picture.draft("RGB", (1, 1))  # decodes at an eighth of the size, enough to find damage
     picture.load()
-    return Picture("JPEG", size, orientation, is_plain)
+    return ImageFacts("JPEG", size, orientation, is_plain)
 
 
-def _examine(picture: Image.Image, content: bytes) -> Picture:
+def _examine(picture: Image.Image, content: bytes) -> ImageFacts:
     # Decoding takes a TIFF's orientation away, and asking for a PNG's decodes it, which hides its depth.
     orientation = orientation_of(picture) if picture.format == "TIFF" else None
     values = deep_values(picture, content)
     orientation = orientation or orientation_of(picture)
     is_transparent = picture.has_transparency_data and _has_transparent_pixels(picture)
-    return Picture(
+    return ImageFacts(
         format=picture.format or "",
         size=upright_rgb(picture).size,
         orientation=orientation,
@@ -139,7 +139,7 @@ def _webp_pixels(content: bytes) -> int:
     return (sides % (1 << bits)) * ((sides >> height_shift) % (1 << bits))
 
 
-def reencode(content: bytes, file: Picture, size: Sides, white: float | None, *, as_jpeg: bool) -> bytes:
+def reencode(content: bytes, file: ImageFacts, size: Sides, white: float | None, *, as_jpeg: bool) -> bytes:
     """Return the upright image at this size, as a plain RGB JPEG or else as a PNG, which loses nothing."""
     if size == file.size:
         picture = open_image(content, white)
@@ -154,10 +154,6 @@ def reencode(content: bytes, file: Picture, size: Sides, white: float | None, *,
     is_grey = Image.getmodebase(open_header(content).mode) == "L"
     (picture.convert("L") if is_grey else picture).save(buffer := io.BytesIO(), "PNG")
     return buffer.getvalue()
-
-
-def is_avif(content: bytes) -> bool:
-    return content[4:11] == b"ftypavi"
 
 
 def size_of(content: bytes) -> Sides | None:

@@ -12,7 +12,7 @@ from typing import Any, NamedTuple
 from loaderbench.api import Sample, Target
 from loaderbench.datasets.boxes import Boxes, Sides, is_turned
 from loaderbench.datasets.listing import Entry, Listing, Skipped, as_text
-from loaderbench.datasets.pictures import Picture, UnreadableImage, examine, reencode
+from loaderbench.datasets.pictures import ImageFacts, UnreadableImage, examine, reencode
 from loaderbench.datasets.scale import white_of
 from loaderbench.errors import UserError
 from loaderbench.system.limits import usable_cores
@@ -30,7 +30,7 @@ class Storing(NamedTuple):
 
 class Prepared(NamedTuple):
     sample: Sample
-    file: Picture  # `white_of` gives a data set's scale from the `values` of all its files
+    file: ImageFacts  # `white_of` gives a data set's scale from the `values` of all its files
     is_original: bool  # whether the sample's bytes are the file's
     is_plain_jpeg: bool  # said of the sample's bytes
     raw_bytes: int
@@ -38,13 +38,13 @@ class Prepared(NamedTuple):
     raw_hash: bytes  # of the file, since another Pillow might re-encode it differently
 
 
-Outcome = Prepared | Skipped
+PreparedOrSkipped = Prepared | Skipped
 UNCHANGED = Storing()
 
 
 def prepare_all(
     listing: Listing, entries: Iterable[Entry], storing: Storing = UNCHANGED, pool: Executor | None = None
-) -> Iterator[tuple[Entry, Outcome]]:
+) -> Iterator[tuple[Entry, PreparedOrSkipped]]:
     """Prepare the entries in order, a few at a time.
 
     Threads read them, and decode them too unless there is a pool of processes, which Pillow needs to encode
@@ -52,7 +52,7 @@ def prepare_all(
     """
     threads = listing.concurrent_reads or usable_cores() * (QUEUED_TASKS_PER_WORKER if pool else 1)
     remaining, size = iter(entries), IMAGES_PER_TASK if pool and not listing.concurrent_reads else 1
-    queued: deque[tuple[list[Entry], Future[list[Outcome]]]] = deque()
+    queued: deque[tuple[list[Entry], Future[list[PreparedOrSkipped]]]] = deque()
     readers = ThreadPoolExecutor(threads)
     try:
         while (chunk := list(islice(remaining, size))) or queued:
@@ -65,13 +65,13 @@ def prepare_all(
         readers.shutdown(cancel_futures=True)
 
 
-def prepare(listing: Listing, entry: Entry, storing: Storing = UNCHANGED) -> Outcome:
+def prepare(listing: Listing, entry: Entry, storing: Storing = UNCHANGED) -> PreparedOrSkipped:
     return _prepare_chunk(listing, [entry], storing, None)[0]
 
 
 def _prepare_chunk(
     listing: Listing, entries: list[Entry], storing: Storing, pool: Executor | None
-) -> list[Outcome]:
+) -> list[PreparedOrSkipped]:
     generate = listing.read if listing.is_generated else None
     loaded = entries if generate else [_loaded(listing, entry) for entry in entries]
     work = partial(_convert_all, loaded, storing, generate)
@@ -129,7 +129,7 @@ def _convert(content: bytes, target: int | Boxes, storing: Storing) -> Prepared 
     return Prepared(sample, file, is_original, is_plain_jpeg, len(content), changes, raw_hash)
 
 
-def _fitted(boxes: Boxes, file: Picture) -> tuple[Target, list[str]]:
+def _fitted(boxes: Boxes, file: ImageFacts) -> tuple[Target, list[str]]:
     """Fit the boxes to the upright image. Some labelling tools ignore a quarter turn, as their sizes show."""
     width, height = file.size
     if file.orientation <= 4 or not _has_shape(boxes.size, (height, width)):
@@ -160,7 +160,7 @@ def _shrunk(sample: Sample, shorter_side: int) -> Sample:
     return replace(sample, width=width, height=height, target=target)
 
 
-def box_changes(entry: Entry, outcome: Outcome) -> list[str]:
+def box_changes(entry: Entry, outcome: PreparedOrSkipped) -> list[str]:
     if isinstance(outcome, Prepared):
         return outcome.box_changes
     return ["no_image"] * len(entry.target.labels) if isinstance(entry.target, Boxes) else []

@@ -8,10 +8,10 @@ from typing import Literal, Protocol
 from loaderbench.config.datasets import Archive, Dataset, FileSettings, OfficialSettings, RandomSettings
 from loaderbench.datasets import archives, cifar10, coco, noise
 from loaderbench.datasets.budget import Budget
-from loaderbench.datasets.disk_tree import Folder
-from loaderbench.datasets.finding import HINTS, READERS, Found, find_layout, reading_of, tree_of
+from loaderbench.datasets.disk_tree import DiskTree
+from loaderbench.datasets.finding import HINTS, READERS, FoundLayout, find_layout, reading_of, tree_of
 from loaderbench.datasets.listing import Listing
-from loaderbench.datasets.readers.base import Reader, Reading
+from loaderbench.datasets.readers.base import Reader, ReaderInput
 from loaderbench.datasets.readers.imagefolder import ImageFolder
 from loaderbench.datasets.readers.shards import LIMIT_MULTIPLE
 from loaderbench.datasets.splits import choose_split, match_split
@@ -59,10 +59,10 @@ class Source:
 class ListedSource(Source):
     """Carries the listing that this process has made, so that reading the samples needs no other."""
 
-    listed: Found
+    listed: FoundLayout
 
 
-def locate(settings: Dataset, listed: Found | None = None) -> Source:
+def locate(settings: Dataset, listed: FoundLayout | None = None) -> Source:
     """Decide what a data set is made from, without opening an image or an archive."""
 
     def key(*identity: object) -> str:
@@ -82,7 +82,7 @@ def locate(settings: Dataset, listed: Found | None = None) -> Source:
     def real(split: str, *stamped: object) -> Source:
         return Source(key(*stamped), "real", split, witness=tree.witness())
 
-    if isinstance(tree, archives.Archive):
+    if isinstance(tree, archives.ArchiveTree):
         return real(settings.split or "", settings.split, tree.stamp(""))
     if isinstance(reader, ImageFolder):
         folder = listed.split if listed else reader.find_split(settings.split)
@@ -157,13 +157,13 @@ def read_listing(settings: Dataset, source: Source, scratch: Path, budget: Budge
     official = OFFICIAL_SETS[settings.kind]
     count = official.OFFICIAL_COUNTS[source.split]
     official.write_standin(scratch, source.split, min(settings.limit or count, count), settings.seed)
-    return Found(READERS[settings.kind](Reading(Folder(scratch))), source.split).listing
+    return FoundLayout(READERS[settings.kind](ReaderInput(DiskTree(scratch))), source.split).listing
 
 
 def streamed_bytes(settings: FileSettings) -> int:
     """Return the size of the tars that must be read to their ends before anything is known of them."""
     reader = reader_of(settings)
-    if isinstance(tree := reader.tree, archives.Archive):
+    if isinstance(tree := reader.tree, archives.ArchiveTree):
         return tree.packed_bytes * tree.is_streamed
     if settings.kind != "webdataset":
         return 0

@@ -10,7 +10,7 @@ from pathlib import Path
 from loaderbench.check.events import Kind
 from loaderbench.check.guard import programs
 from loaderbench.check.guard.protection import Protection
-from loaderbench.check.settings import VARIABLE, Settings
+from loaderbench.check.settings import VARIABLE, CheckSettings
 
 PYTHON = re.compile(r"(python|pypy)[\d.]*t?")
 SKIPS_THE_HOOK = re.compile(r"-[bBdiOqsuvxPR]*[IES]")
@@ -70,7 +70,7 @@ def _commands_in(line: str) -> Iterator[list[str]]:
 
 class Gate:
     def __init__(
-        self, settings: Settings, protection: Protection, record: Callable[[Kind, str], None]
+        self, settings: CheckSettings, protection: Protection, record: Callable[[Kind, str], None]
     ) -> None:
         self._settings, self._protection, self._record = settings, protection, record
 

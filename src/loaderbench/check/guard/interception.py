@@ -20,7 +20,7 @@ from loaderbench.check.guard.listings import Listings
 from loaderbench.check.guard.operations import WRITING_FLAGS, Operations, follows_links
 from loaderbench.check.guard.protection import PROBE
 from loaderbench.check.guard.seccomp import Call
-from loaderbench.check.guard.shadow import Place, Shadow, TooLargeToCopy, failure
+from loaderbench.check.guard.shadow import ResolvedPath, Shadow, TooLargeToCopy, failure
 from loaderbench.check.guard.syscalls import AT_REMOVEDIR, AT_SYMLINK_NOFOLLOW
 
 # A look-up on a network disk is slow, and must not hold up the other workers.
@@ -28,7 +28,7 @@ THREADS = 8
 RENAME_NOREPLACE, TIMES_BYTES = 1, 32
 
 
-def _is_really_written(place: Place) -> bool:
+def _is_really_written(place: ResolvedPath) -> bool:
     return place.is_open and not place.is_diverted
 
 
@@ -60,7 +60,7 @@ class Interceptor:
                 result = -errno.EIO
             call.answer(result)
 
-    def _place(self, call: Call, argument: str = "path", *, changes: bool = True) -> Place:
+    def _place(self, call: Call, argument: str = "path", *, changes: bool = True) -> ResolvedPath:
         follow = call.syscall.follows_links and not call.arguments.get("options", 0) & AT_SYMLINK_NOFOLLOW
         if call.syscall.handler == "open":
             follow = follows_links(call.arguments.get("flags", 0))

@@ -6,7 +6,7 @@ import posix
 from collections.abc import Iterator
 from typing import Any
 
-from loaderbench.check.guard.shadow import Place, Shadow, failure, path_of_handle
+from loaderbench.check.guard.shadow import ResolvedPath, Shadow, failure, path_of_handle
 from loaderbench.check.patching import Function
 
 WRITING_FLAGS = os.O_WRONLY | os.O_RDWR | os.O_CREAT | os.O_TRUNC
@@ -17,7 +17,7 @@ def follows_links(flags: int) -> bool:
     return not flags & (os.O_NOFOLLOW | os.O_EXCL)
 
 
-class Entry:
+class MergedDirEntry:
     """Stands for an `os.DirEntry` in a folder that has real and shadowed files."""
 
     def __init__(self, name: Any, path: Any, whole_path: str) -> None:
@@ -45,13 +45,13 @@ class Entry:
         return False
 
 
-class Entries(Iterator[Entry]):
+class Entries(Iterator[MergedDirEntry]):
     """Stands for what `os.scandir` returns."""
 
-    def __init__(self, entries: list[Entry]) -> None:
+    def __init__(self, entries: list[MergedDirEntry]) -> None:
         self._entries = iter(entries)
 
-    def __next__(self) -> Entry:
+    def __next__(self) -> MergedDirEntry:
         return next(self._entries)
 
     def __enter__(self) -> "Entries":
@@ -68,7 +68,9 @@ class Operations:
     def __init__(self, shadow: Shadow) -> None:
         self._shadow = shadow
 
-    def _place(self, path: Any, keywords: dict[str, Any], follow: bool = True, fd: str = "dir_fd") -> Place:
+    def _place(
+        self, path: Any, keywords: dict[str, Any], follow: bool = True, fd: str = "dir_fd"
+    ) -> ResolvedPath:
         return self._shadow.find(path, keywords.get(fd), follow=keywords.get("follow_symlinks", follow))
 
     def look(self, original: Function, follow: bool, path: Any, *rest: Any, **keywords: Any) -> Any:
@@ -130,7 +132,7 @@ class Operations:
         else:
             self._shadow.move(source, target)
 
-    def _folder(self, path: Any) -> Place:
+    def _folder(self, path: Any) -> ResolvedPath:
         return self._shadow.find(".", path) if isinstance(path, int) else self._shadow.find(path or ".")
 
     def listdir(self, path: Any = None) -> list[Any]:
@@ -144,7 +146,9 @@ class Operations:
             return posix.scandir(path)
         parent = "" if isinstance(path, int) else path or "."
         paths = {name: os.path.join(parent, name) for name in self.listdir(path)}
-        return Entries([Entry(name, paths[name], f"{folder.path}/{os.fsdecode(name)}") for name in paths])
+        return Entries(
+            [MergedDirEntry(name, paths[name], f"{folder.path}/{os.fsdecode(name)}") for name in paths]
+        )
 
     def getcwd(self) -> str:
         return self._shadow.as_real(path_of_handle(None))

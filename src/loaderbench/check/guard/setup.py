@@ -16,18 +16,18 @@ from loaderbench.check.guard.starting import gate_programs
 from loaderbench.check.guard.trackers import silence_trackers, tracker_variables
 from loaderbench.check.guard.uploads import refuse_uploads
 from loaderbench.check.patching import around_import
-from loaderbench.check.settings import Settings
+from loaderbench.check.settings import CheckSettings
 
 SYSTEM_FOLDERS = ("/dev", "/proc")
 # Compilers fill these, and without interception they cannot see the shadow.
 COMPILER_CACHES = ("TRITON_CACHE_DIR", "TORCHINDUCTOR_CACHE_DIR", "TORCH_EXTENSIONS_DIR")
 
 
-def shadow_of(settings: Settings) -> Shadow:
+def shadow_of(settings: CheckSettings) -> Shadow:
     return Shadow(settings.scratch, settings.memory_scratch, [*SYSTEM_FOLDERS, *settings.writable])
 
 
-def make_folders(settings: Settings) -> None:
+def make_folders(settings: CheckSettings) -> None:
     """Make the shadow, and a temporary folder that also shows what the user has staged in theirs."""
     Path(settings.memory_scratch).mkdir(0o700)
     shadow_of(settings).create()
@@ -37,7 +37,7 @@ def make_folders(settings: Settings) -> None:
             (temporary / staged.name).symlink_to(staged)
 
 
-def private_variables(settings: Settings) -> dict[str, str]:
+def private_variables(settings: CheckSettings) -> dict[str, str]:
     """Return the variables that keep a script's reports and temporary files to itself."""
     variables = tracker_variables(settings.folder)
     variables |= {"TMPDIR": str(settings.folder / "tmp"), "PYTHONDONTWRITEBYTECODE": "1"}
@@ -48,16 +48,16 @@ def private_variables(settings: Settings) -> dict[str, str]:
     return variables
 
 
-def gate_of(settings: Settings, level: Protection) -> Gate:
+def gate_of(settings: CheckSettings, level: Protection) -> Gate:
     return Gate(settings, level, partial(record_event, settings.folder))
 
 
-def refuse_real_writes(settings: Settings) -> None:
+def refuse_real_writes(settings: CheckSettings) -> None:
     """Apply Landlock, which also stands behind the interceptor."""
     landlock.allow_writes_only_in([*SYSTEM_FOLDERS, settings.scratch, *settings.writable])
 
 
-def guard_python(settings: Settings) -> None:
+def guard_python(settings: CheckSettings) -> None:
     """Guard this interpreter. It may run where the supervisor's kernel features do not reach."""
     shadow = shadow_of(settings)
     if protection.is_intercepted():

@@ -20,7 +20,7 @@ SHARED_MEMORY = "/dev/shm"
 DIRECT = 0x10ADBE7C
 
 
-class Place(NamedTuple):
+class ResolvedPath(NamedTuple):
     path: str  # absolute and without links; the root is ""
     is_shadowed: bool  # the shadow holds it
     is_hidden: bool  # the real file was removed, or a folder above it
@@ -100,7 +100,7 @@ class Shadow:
         """Tell whether the file at a true location, without links, is the script's own."""
         return self.as_real(location) != location or self.find(f"/{location}", follow=False).is_open
 
-    def find(self, path: Any, dir_fd: int | None = None, *, follow: bool = True) -> Place:
+    def find(self, path: Any, dir_fd: int | None = None, *, follow: bool = True) -> ResolvedPath:
         """Resolve a path as the kernel would, if the shadow lay over the real files."""
         text = posix.fspath(path)
         text = text.decode(errors="surrogateescape") if isinstance(text, bytes) else text
@@ -109,7 +109,7 @@ class Shadow:
         if not text.startswith("/"):
             text = f"{path_of_handle(dir_fd)}/{text}"
         real = self.as_real(text)
-        names, way = real.split("/")[::-1], [Place("", True, False, False)]
+        names, way = real.split("/")[::-1], [ResolvedPath("", True, False, False)]
         links, is_diverted = 0, real != text
         while names:
             if (name := names.pop()) == "..":
@@ -130,18 +130,18 @@ class Shadow:
                 is_diverted |= ".." in names and place.is_shadowed and not _mode(place.path)
         return way[-1]._replace(is_diverted=is_diverted)
 
-    def _child(self, parent: Place, name: str) -> Place:
+    def _child(self, parent: ResolvedPath, name: str) -> ResolvedPath:
         path = f"{parent.path}/{name}"
         if path == SHARED_MEMORY and path not in self._open_folders:
-            return Place(path, True, False, False)
+            return ResolvedPath(path, True, False, False)
         if parent.is_open or path in self._open_folders:
-            return Place(path, False, False, True)
+            return ResolvedPath(path, False, False, True)
         if not parent.is_shadowed:
-            return Place(path, False, parent.is_hidden, False)
+            return ResolvedPath(path, False, parent.is_hidden, False)
         is_hidden = parent.is_hidden or posix.access(f"{self._removed}/{_marker(path)}", 0, dir_fd=DIRECT)
-        return Place(path, bool(_mode(self.copy_of(path))), is_hidden, False)
+        return ResolvedPath(path, bool(_mode(self.copy_of(path))), is_hidden, False)
 
-    def _link_of(self, place: Place) -> str | None:
+    def _link_of(self, place: ResolvedPath) -> str | None:
         if place.is_open:  # the links of /dev and /proc lead to pipes and sockets, which have no path
             is_special = place.path.startswith(("/dev/", "/proc/")) and not lies_in(place.path, SHARED_MEMORY)
             return None if is_special else _link_at(place.path)
@@ -149,15 +149,15 @@ class Shadow:
             return _link_at(self.copy_of(place.path))
         return None if place.is_hidden else _real_link_at(place.path)
 
-    def for_reading(self, place: Place) -> str:
+    def for_reading(self, place: ResolvedPath) -> str:
         """Return where a place's content lies. A folder that is in both keeps its real identity."""
         is_real = not place.is_hidden and (not place.is_shadowed or stat.S_ISDIR(_mode(place.path)))
         return (place.path or "/") if is_real else self.copy_of(place.path)
 
-    def mode_of(self, place: Place) -> int:
+    def mode_of(self, place: ResolvedPath) -> int:
         return _mode(self.for_reading(place))
 
-    def for_writing(self, place: Place, *, keeps_content: bool = True) -> str:
+    def for_writing(self, place: ResolvedPath, *, keeps_content: bool = True) -> str:
         """Return where a place may be written, after copying its real file there."""
         mode = self.mode_of(place)
         if place.is_open or stat.S_ISFIFO(mode) or stat.S_ISCHR(mode):
@@ -168,7 +168,7 @@ class Shadow:
                 self._copy(place.path, self.copy_of(place.path), mode, keeps_content)
         return self.copy_of(place.path)
 
-    def _make_parents(self, place: Place) -> None:
+    def _make_parents(self, place: ResolvedPath) -> None:
         parent = self.find(posixpath.dirname(place.path))
         if not stat.S_ISDIR(mode := self.mode_of(parent)):
             raise failure(errno.ENOTDIR if mode else errno.ENOENT, place.path)
@@ -202,7 +202,7 @@ class Shadow:
                 posix.utime(target, ns=(facts.st_atime_ns, facts.st_mtime_ns))
             posix.link(unfinished, copy)
 
-    def entries_in(self, folder: Place) -> dict[str, Any]:
+    def entries_in(self, folder: ResolvedPath) -> dict[str, Any]:
         """Return the `DirEntry` of each name in a folder, be it the real file's or its copy's."""
         entries = {entry.name: entry for entry in posix.scandir(self.for_reading(folder))}
         if not folder.is_shadowed or folder.is_hidden:
@@ -211,7 +211,7 @@ class Shadow:
         kept = {name: one for name, one in entries.items() if _marker(f"{folder.path}/{name}") not in markers}
         return kept | {entry.name: entry for entry in posix.scandir(self.copy_of(folder.path))}
 
-    def remove(self, place: Place, *, is_folder: bool) -> None:
+    def remove(self, place: ResolvedPath, *, is_folder: bool) -> None:
         if not (mode := self.mode_of(place)):
             raise failure(errno.ENOENT, place.path)
         if stat.S_ISDIR(mode) != is_folder:
@@ -222,7 +222,7 @@ class Shadow:
         if place.is_shadowed:
             (posix.rmdir if is_folder else posix.unlink)(self.copy_of(place.path))
 
-    def move(self, source: Place, target: Place) -> None:
+    def move(self, source: ResolvedPath, target: ResolvedPath) -> None:
         if source.path == target.path and self.mode_of(source):
             return
         moved = self._copy_tree(source)
@@ -245,7 +245,7 @@ class Shadow:
             self._duplicate(f"{path}/{name}", f"{copy}/{name}")
         return copy
 
-    def _copy_tree(self, place: Place) -> str:
+    def _copy_tree(self, place: ResolvedPath) -> str:
         if not (mode := self.mode_of(place)):
             raise failure(errno.ENOENT, place.path)
         copy = self.for_writing(place)
@@ -255,7 +255,7 @@ class Shadow:
                 self._copy_tree(self._child(folder, name))
         return copy
 
-    def _hide(self, place: Place) -> None:
+    def _hide(self, place: ResolvedPath) -> None:
         if not place.is_open and not place.is_hidden and _mode(place.path):
             self._make_parents(place)  # a marker is only looked for in a shadowed folder
             posix.close(posix.open(f"{self._removed}/{_marker(place.path)}", posix.O_WRONLY | posix.O_CREAT))

@@ -12,7 +12,7 @@ from typing import Any
 from loaderbench.check.guard.gate import Gate
 from loaderbench.check.guard.shadow import Shadow
 from loaderbench.check.patching import Function, around_import
-from loaderbench.check.settings import VARIABLE, Settings
+from loaderbench.check.settings import VARIABLE, CheckSettings
 
 SHELL = "/bin/sh"
 CANNOT_EXECUTE = 126  # a shell's exit status for that
@@ -25,7 +25,7 @@ def _failing_line(refusal: str) -> str:
 
 class Starter:
     def __init__(
-        self, settings: Settings, gate: Gate, shadow: Shadow, private_variables: Mapping[str, str]
+        self, settings: CheckSettings, gate: Gate, shadow: Shadow, private_variables: Mapping[str, str]
     ) -> None:
         self._settings, self._gate, self._shadow = settings, gate, shadow
         self._private_variables = {**private_variables, VARIABLE: os.environ[VARIABLE]}
@@ -87,7 +87,7 @@ class Starter:
 
 
 def gate_programs(
-    settings: Settings, gate: Gate, shadow: Shadow, private_variables: Mapping[str, str]
+    settings: CheckSettings, gate: Gate, shadow: Shadow, private_variables: Mapping[str, str]
 ) -> None:
     starter = Starter(settings, gate, shadow, private_variables)
     around_import("subprocess:Popen.__init__", starter.popen)

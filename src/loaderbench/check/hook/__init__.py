@@ -17,7 +17,7 @@ from loaderbench.check.hook.tokenizers import watch_tokenizers
 from loaderbench.check.hook.torch_hooks import hook_torch
 from loaderbench.check.observations import Obstacle, log_fact
 from loaderbench.check.patching import Function, when_imported
-from loaderbench.check.settings import Settings, inherited_settings
+from loaderbench.check.settings import CheckSettings, inherited_settings
 from loaderbench.system.scratch import track_shared_memory
 
 # Every process is asked for its stack by this, which those that are not Python ignore.
@@ -55,7 +55,7 @@ def install() -> None:
 
 
 def _record_error(
-    settings: Settings,
+    settings: CheckSettings,
     original: Function,
     kind: type[BaseException],
     error: BaseException,
@@ -72,12 +72,12 @@ def _record_error(
     original(kind, error, frames)
 
 
-def _offer_stack(settings: Settings) -> None:
+def _offer_stack(settings: CheckSettings) -> None:
     handle = os.open(settings.folder / f"{os.getpid()}.stack", os.O_WRONLY | os.O_CREAT | os.O_APPEND)
     faulthandler.register(STACK_SIGNAL, handle)
 
 
-def _watch_torch(settings: Settings, torch: Any) -> None:
+def _watch_torch(settings: CheckSettings, torch: Any) -> None:
     track_shared_memory(settings.folder)
     if lacking := hook_torch(torch, settings):
         why = f"The check cannot hook torch {torch.__version__}, which lacks {lacking}."

@@ -18,7 +18,7 @@ from loaderbench.check.hook.indexes import length_of
 from loaderbench.check.hook.places import place_of
 from loaderbench.check.hook.rank import Rank
 from loaderbench.check.hook.torch_hooks import this_rank
-from loaderbench.check.observations import Obstacle, Phase, log_fact
+from loaderbench.check.observations import Obstacle, PassPurpose, log_fact
 from loaderbench.check.settings import inherited_settings
 from loaderbench.errors import did_you_mean
 
@@ -134,13 +134,13 @@ def _resume_twice(factory: Factory, batches: int, rank: Rank) -> str | None:
     if batches < 1:
         return "an epoch has too few batches to be stopped twice."
     _set_epoch(loader, 0)
-    for rank.phase in (Phase.FIRST_PIECE, Phase.SECOND_PIECE):
+    for rank.phase in (PassPurpose.FIRST_PIECE, PassPurpose.SECOND_PIECE):
         unfinished = _read_epoch(loader, None, batches)
         state = pickle.dumps(_state_holder(loader).state_dict())
         del unfinished, loader
         _set_epoch(loader := factory(), 0)
         _state_holder(loader).load_state_dict(pickle.loads(state))
-    for rank.phase, epoch in ((Phase.LAST_PIECE, None), (Phase.AFTER_RESUME, 1)):
+    for rank.phase, epoch in ((PassPurpose.LAST_PIECE, None), (PassPurpose.AFTER_RESUME, 1)):
         _read_epoch(loader, epoch)
     return None
 

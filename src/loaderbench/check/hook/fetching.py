@@ -18,9 +18,18 @@ from loaderbench.check.hook.hashing import digest, file_digest, path_of, rows_of
 from loaderbench.check.hook.indexes import as_numbers, below_subsets, identities, keys_in, length_of
 from loaderbench.check.hook.obstacles import noting_failure
 from loaderbench.check.hook.stages import Trace, time_transforms, tracing
-from loaderbench.check.observations import COLLATING, OVERHEAD, OWN_CODE, READING, Draw, Item, Note, Probe
+from loaderbench.check.observations import (
+    COLLATING,
+    OVERHEAD,
+    OWN_CODE,
+    READING,
+    BatchNote,
+    GeneratorState,
+    Item,
+    Probe,
+)
 from loaderbench.check.patching import Function
-from loaderbench.check.settings import Settings
+from loaderbench.check.settings import CheckSettings
 
 PROBES = 4
 # Hashing the generators costs 3% of a photo's loading. A stream's buffer may delay its first draws.
@@ -31,7 +40,7 @@ TRACED_FOR_ERRORS = 64  # of a stream's samples, in each pass of a worker
 class Noted:
     """Holds a batch and its note, on their way to the rank."""
 
-    def __init__(self, batch: Any, note: Note) -> None:
+    def __init__(self, batch: Any, note: BatchNote) -> None:
         self.batch, self.note = batch, note
 
     def pin_memory(self) -> "Noted":
@@ -41,7 +50,7 @@ class Noted:
 class FetchWatch:
     """Watches one of torch's fetchers, which lives for one pass of one worker."""
 
-    def __init__(self, fetcher: Any, settings: Settings) -> None:
+    def __init__(self, fetcher: Any, settings: CheckSettings) -> None:
         worker = sys.modules["torch"].utils.data.get_worker_info()
         self._settings, self._worker = settings, worker.id if worker else 0
         self._collate = fetcher.collate_fn
@@ -49,7 +58,7 @@ class FetchWatch:
         self._base, self._layers = below_subsets(fetcher.dataset)
         # Samples are watched one at a time, unless the data set below any `Subset` loads whole batches.
         self._map = _BatchedMap if getattr(self._base, "__getitems__", None) else _Map
-        self._loaded, self._has_drawn, self._may_hold_tokens = 0, False, True
+        self._loaded, self._has_used_a_generator, self._may_hold_tokens = 0, False, True
         self._find_parts()
 
     def _find_parts(self) -> None:
@@ -61,16 +70,18 @@ class FetchWatch:
 
     def fetch(self, original: Function, fetcher: Any, index: Any) -> Noted:
         """Call torch's own `fetch`, with stand-ins for the data set and the collating function."""
-        self._note = note = Note(self._worker)
+        self._note = note = BatchNote(self._worker)
         self._trace = Trace(self._on_source, self._on_generator)
         self._trace.wants_inputs = self._is_stream
         is_first, blocked_before = not self._loaded, _blocked_s()
-        self._watches_draws = self._loaded < (WATCHED_DRAWS_OF_A_STREAM if self._is_stream else WATCHED_DRAWS)
-        if self._watches_draws:
+        self._watches_generators = self._loaded < (
+            WATCHED_DRAWS_OF_A_STREAM if self._is_stream else WATCHED_DRAWS
+        )
+        if self._watches_generators:
             self._generators.mark()
         name = "dataset_iter" if self._is_stream else "dataset"
         real = getattr(fetcher, name)
-        stand_in = _Stream(self, real) if self._is_stream else self._map(self, real)
+        stand_in = _WatchedIterator(self, real) if self._is_stream else self._map(self, real)
         vars(fetcher).update({name: stand_in, "collate_fn": self._collate_batch})
         try:
             with tracing(self._trace):
@@ -108,16 +119,18 @@ class FetchWatch:
         if self._is_stream and self._loaded < TRACED_FOR_ERRORS:
             function = partial(self._watching_errors, function)
         item = self._trace.call(OWN_CODE, function, *arguments)
-        sources, draws = tuple(self._trace.sources), self._moved()
+        sources, states = tuple(self._trace.sources), self._moved()
         if sources or not is_setting_out:
-            self._note.draws += draws
+            self._note.random_states += states
         if self._is_stream:
             rows = [item] if self._is_batched else rows_of(item)
             self._note.items.append(Item(tuple(map(digest, rows)), sources))
             self._note.samples += len(rows)
         elif self._is_batched and not hasattr(self._base, "__getitems__"):
-            self._has_drawn = self._has_drawn or bool(draws)
-            self._note.items.append(Item(() if sources or self._has_drawn else (digest(item),), sources))
+            self._has_used_a_generator = self._has_used_a_generator or bool(states)
+            self._note.items.append(
+                Item(() if sources or self._has_used_a_generator else (digest(item),), sources)
+            )
         self._loaded += 1
         if self._loaded == 1:  # a data set may make its generators and transforms on first use
             self._find_parts()
@@ -141,18 +154,19 @@ class FetchWatch:
         self._trace.wants_inputs = False
         batch = self._trace.call(COLLATING, self._collate, samples)
         if not self._is_stream:
-            self._note.draws += self._moved()
+            self._note.random_states += self._moved()
         return batch
 
-    def _moved(self) -> list[Draw]:
-        return self._generators.moved() if self._watches_draws else []
+    def _moved(self) -> list[GeneratorState]:
+        return self._generators.moved() if self._watches_generators else []
 
     def _on_source(self) -> None:
-        if self._is_stream and self._watches_draws:  # earlier draws shuffle, with a seed shared on purpose
+        # Earlier random numbers only shuffle, with a seed that is shared on purpose.
+        if self._is_stream and self._watches_generators:
             self._generators.mark()
 
     def _on_generator(self, generator: Any) -> None:
-        if self._watches_draws:
+        if self._watches_generators:
             self._generators.add_for_now(generator)
 
     def _stages(self, blocked_s: float) -> dict[str, float]:
@@ -175,16 +189,16 @@ class FetchWatch:
                 return []
 
     def _probe_at(self, index: int) -> Probe:
-        identities, draws = [], []
+        identities, states = [], []
         for seed in (0, 0, 1):
             self._generators.fix(seed)
             with tracing(Trace(on_generator=self._generators.add_for_now)) as trace:
                 trace.identify = _content_digest
                 sample = trace.call(OVERHEAD, self._base.__getitem__, index)
             identities.append(digest(sorted(trace.sources) or sample))
-            draws.append(frozenset(draw.state for draw in self._generators.moved()))
+            states.append(frozenset(moved.state for moved in self._generators.moved()))
         identity = identities[0] if identities[0] == identities[1] else None
-        return Probe(identity, bool(trace.sources), bool(draws[0]), draws[0] & draws[2])
+        return Probe(identity, bool(trace.sources), bool(states[0]), states[0] & states[2])
 
 
 def _content_digest(source: Any) -> int | None:
@@ -208,7 +222,7 @@ def _blocked_s() -> float:
     return time.perf_counter() - time.thread_time() - queued_ns / 1e9
 
 
-class _Stream:
+class _WatchedIterator:
     def __init__(self, watch: FetchWatch, iterator: Any) -> None:
         self._watch, self._iterator = watch, iterator
 

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 
 from loaderbench.check.hook.attributes import attributes_of
 from loaderbench.check.hook.places import place_of, users_line
-from loaderbench.check.observations import Draw, Owner
+from loaderbench.check.observations import GeneratorState, Owner
 
 
 class Generator(NamedTuple):
@@ -94,15 +94,15 @@ class Generators:
             owner = Owner(f"A generator that is seeded at {users_line()}")
             self._before.append((generator._replace(owner=owner), generator.state_hash()))
 
-    def moved(self) -> list[Draw]:
+    def moved(self) -> list[GeneratorState]:
         """Return the states of those that have moved since the mark, and mark again."""
         after = [(generator, generator.state_hash()) for generator, _ in self._before]
-        draws: dict[int, Draw] = {}
+        moved: dict[int, GeneratorState] = {}
         for number, (generator, state) in enumerate(after):
             if state != self._before[number][1]:
-                draws.setdefault(state, Draw(state, generator.owner, number >= len(self._known)))
+                moved.setdefault(state, GeneratorState(state, generator.owner, number >= len(self._known)))
         self._before = after[: len(self._known)]
-        return list(draws.values())
+        return list(moved.values())
 
     def fix(self, seed: int) -> None:
         for generator in self._known:

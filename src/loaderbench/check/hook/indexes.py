@@ -8,7 +8,7 @@ from collections.abc import Hashable, Iterator, Sequence
 from typing import Any
 
 from loaderbench.check.hook.hashing import digest
-from loaderbench.check.observations import Plan
+from loaderbench.check.observations import SamplerOrder
 
 # A sampler is endless if it gives so many times its data set, or with a stated length so many samples.
 ENDLESS_TIMES, ENDLESS_SAMPLES = 4, 2_000_000
@@ -72,7 +72,7 @@ class EpochReader:
     def has_own_epochs(self) -> bool:
         return bool(self._own_length)
 
-    def next_epoch(self, sampled: Iterator[Any]) -> tuple[list[Any], Plan]:
+    def next_epoch(self, sampled: Iterator[Any]) -> tuple[list[Any], SamplerOrder]:
         """Return the sampler's elements for the next epoch, of which there may be none, and their plan."""
         if self._own_length:
             batches = list(itertools.islice(sampled, self._own_length))
@@ -106,11 +106,11 @@ class EpochReader:
                 return batches, True
         return batches, False
 
-    def _plan(self, batches: list[Any], share: int) -> Plan:
+    def _plan(self, batches: list[Any], share: int) -> SamplerOrder:
         by_batch = list(map(self._keys, batches))
         keys = list(itertools.islice(itertools.chain.from_iterable(by_batch), share))
         numbers = as_numbers(keys, [])
-        return Plan(
+        return SamplerOrder(
             indexes=identities(keys, self._layers),
             are_numbers=numbers is not None,
             size=self._base_size,

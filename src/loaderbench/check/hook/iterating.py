@@ -18,14 +18,14 @@ from loaderbench.check.hook.places import callers
 from loaderbench.check.hook.rank import OpenPass, Rank
 from loaderbench.check.hook.traits import traits_of, traits_of_callers
 from loaderbench.check.observations import (
-    Delivery,
+    BatchNote,
     Loader,
-    Memory,
-    Note,
-    Pass,
-    Phase,
-    Plan,
+    LoaderPass,
+    PassPurpose,
+    ReceivedBatch,
+    SamplerOrder,
     Trait,
+    WorkerMemory,
     samples_per_s,
 )
 from loaderbench.check.patching import Function
@@ -44,7 +44,7 @@ EXAMINED = ("dataset", "collate_fn", "num_workers", "worker_init_fn")
 class _Epoch:
     """Counts the batches of a sampler's epoch that are still to come."""
 
-    plan: Plan
+    plan: SamplerOrder
     real: int  # those for the script, before the ones that are read alone
     alone: int
     uncut: int
@@ -71,37 +71,37 @@ class IteratorWatch:
     def next_batch(self, original: Function, iterator: Any) -> Any:
         return self._hand_over(*self._receive(original, iterator))
 
-    def _receive(self, original: Function, iterator: Any) -> tuple[Any, Delivery]:
+    def _receive(self, original: Function, iterator: Any) -> tuple[Any, ReceivedBatch]:
         asked = time.perf_counter()
         step_s, self._returned_at = self._returned_at and asked - self._returned_at, None
         if len(self._rank.passes) != self._passes_at_return:  # validation came between, and is no step
             step_s = None
         self._rank.inspector.after_step(self._current)
         noted = original(iterator)
-        batch, note = (noted.batch, noted.note) if isinstance(noted, Noted) else (noted, Note(0))
-        return batch, Delivery(note, time.perf_counter() - asked, step_s, self._is_catching_up(iterator))
+        batch, note = (noted.batch, noted.note) if isinstance(noted, Noted) else (noted, BatchNote(0))
+        return batch, ReceivedBatch(note, time.perf_counter() - asked, step_s, self._is_catching_up(iterator))
 
     def _is_catching_up(self, iterator: Any) -> bool:
         """Tell whether a resumed iterator is calling itself, to reach the place where it was saved."""
-        return self._phase != Phase.EPOCH and any(
+        return self._phase != PassPurpose.EPOCH and any(
             frame.f_code.co_name != "__next__" and frame.f_locals.get("self") is iterator
             for frame in itertools.islice(callers(), 3)
         )
 
-    def _pass(self, plan: Plan | None = None) -> OpenPass:
+    def _pass(self, plan: SamplerOrder | None = None) -> OpenPass:
         if not self._current:
             traits = self._traits | traits_of_callers() | (Trait.JOINS if self._rank.joins else Trait(0))
             local_rank = int(os.environ.get("LOCAL_RANK", 0))
-            seen = Pass(self._loader, *self._rank.place(), local_rank, self._phase, traits, plan)
+            seen = LoaderPass(self._loader, *self._rank.place(), local_rank, self._phase, traits, plan)
             seen.is_whole = plan is not None and not plan.is_endless
             self._current = self._rank.begin(seen)
         return self._current
 
-    def _hand_over(self, batch: Any, delivery: Delivery) -> Any:
+    def _hand_over(self, batch: Any, delivery: ReceivedBatch) -> Any:
         (current := self._pass()).add(delivery)
         if not delivery.is_catch_up:
             self._rank.hand_over(current)
-        is_judged = self._phase == Phase.EPOCH and not self._settings.is_further_run
+        is_judged = self._phase == PassPurpose.EPOCH and not self._settings.is_further_run
         if is_judged:
             self._rank.inspector.look_into(batch, delivery.note, current)
         self._returned_at, self._passes_at_return = time.perf_counter(), len(self._rank.passes)
@@ -116,12 +116,12 @@ class IteratorWatch:
             self._current.is_over = True
         self._current = None
 
-    def _speed_of(self, deliveries: list[Delivery]) -> float | None:
+    def _speed_of(self, deliveries: list[ReceivedBatch]) -> float | None:
         """Return the samples a second of batches read without a pause, apart from those that were ready."""
         timed = self._loader.whole_rounds(deliveries[self._loader.prefetched :])
         return samples_per_s(timed) if len(timed) >= ROUNDS_WITH_STEP * self._loader.readers else None
 
-    def _read_on(self, original: Function, iterator: Any) -> Delivery:
+    def _read_on(self, original: Function, iterator: Any) -> ReceivedBatch:
         """Read a batch that the script does not get. Its `step_s` is only our own time since the last."""
         delivery = self._receive(original, iterator)[1]
         self._returned_at, self._passes_at_return = time.perf_counter(), len(self._rank.passes)
@@ -141,7 +141,9 @@ class SamplerWatch(IteratorWatch):
         self._keys: list[Any] = []  # of the epoch, until its data set has been examined
         self._epochs: deque[_Epoch] = deque()  # prefetching may begin one before the last has ended
         is_timed = any(one.seen.alone_per_s for one in rank.earlier_passes(self._loader))
-        self._reads_alone = self._phase == Phase.EPOCH and not (is_timed or self._settings.is_further_run)
+        self._reads_alone = self._phase == PassPurpose.EPOCH and not (
+            is_timed or self._settings.is_further_run
+        )
 
     def next_index(self, original: Function, iterator: Any) -> Any:
         if not self._indexes:
@@ -165,7 +167,7 @@ class SamplerWatch(IteratorWatch):
         self._reads_alone = False
 
     def _is_to_be_examined(self) -> bool:
-        is_judged = self._phase == Phase.EPOCH and not self._settings.is_further_run
+        is_judged = self._phase == PassPurpose.EPOCH and not self._settings.is_further_run
         return is_judged and self._loader.name not in self._rank.examined
 
     def _examine(self, current: OpenPass) -> None:
@@ -226,13 +228,13 @@ class StreamWatch(IteratorWatch):
 
     def _read_rest(self, original: Function, iterator: Any, current: OpenPass) -> None:
         deadline, samples, is_whole = time.monotonic() + self._reading_s, 0, True
-        read: list[Delivery] = []
+        read: list[ReceivedBatch] = []
         self._returned_at = None
         with contextlib.suppress(StopIteration):
             while time.monotonic() < deadline and samples < MOST_STREAM_SAMPLES:
                 delivery = self._read_on(original, iterator)
                 current.add(delivery._replace(step_s=None))
-                read.append(delivery._replace(note=Note(0, delivery.note.samples)))
+                read.append(delivery._replace(note=BatchNote(0, delivery.note.samples)))
                 samples += delivery.note.samples
             is_whole = False
         self._end_pass(iterator, is_whole=is_whole, was_cut=True, alone_per_s=self._speed_of(read))
@@ -241,11 +243,16 @@ class StreamWatch(IteratorWatch):
 
 def watch_for(rank: Rank, loader: Any) -> IteratorWatch:
     described = rank.describe(loader)
-    if rank.phase in (Phase.FIRST_PIECE, Phase.SECOND_PIECE):  # reading ahead would change the saved state
+    if rank.phase in (
+        PassPurpose.FIRST_PIECE,
+        PassPurpose.SECOND_PIECE,
+    ):  # reading ahead would change the saved state
         return IteratorWatch(rank, loader, described)
     return (StreamWatch if described.is_stream else SamplerWatch)(rank, loader, described)
 
 
-def _memory_of(pid: int) -> Memory:
+def _memory_of(pid: int) -> WorkerMemory:
     totals = Path(f"/proc/{pid}/smaps_rollup")
-    return Memory(read_kilobyte_fields(totals, "Pss_Anon"), read_kilobyte_fields(totals, "Private_Dirty"))
+    return WorkerMemory(
+        read_kilobyte_fields(totals, "Pss_Anon"), read_kilobyte_fields(totals, "Private_Dirty")
+    )

@@ -13,8 +13,8 @@ from typing import TYPE_CHECKING, Any, NoReturn
 from loaderbench.check.events import record_event
 from loaderbench.check.hook.obstacles import noting_failure
 from loaderbench.check.hook.origins import Origins
-from loaderbench.check.observations import Loader, Obstacle, Pass, Phase, log, log_fact
-from loaderbench.check.settings import Settings
+from loaderbench.check.observations import Loader, LoaderPass, Obstacle, PassPurpose, log, log_fact
+from loaderbench.check.settings import CheckSettings
 
 if TYPE_CHECKING:
     from loaderbench.check.hook.batches.inspector import Inspector
@@ -31,7 +31,7 @@ class OpenPass:
 
     rank: "Rank"
     number: int
-    seen: Pass
+    seen: LoaderPass
     handed: int = 0  # the batches that the script got
     steps: int = 0
     is_over: bool = False
@@ -47,8 +47,8 @@ class OpenPass:
 
 @dataclass
 class Rank:
-    settings: Settings
-    phase: Phase = Phase.EPOCH
+    settings: CheckSettings
+    phase: PassPurpose = PassPurpose.EPOCH
     joins: bool = False  # whether the script uses torch's `Join`, which lets ranks be uneven
     passes: list[OpenPass] = field(default_factory=list)
     origins: Origins = field(default_factory=Origins)
@@ -86,7 +86,7 @@ class Rank:
     def earlier_passes(self, loader: Loader) -> list[OpenPass]:
         return [one for one in self.passes if one.seen.loader.name == loader.name]
 
-    def begin(self, seen: Pass) -> OpenPass:
+    def begin(self, seen: LoaderPass) -> OpenPass:
         """Log a pass whose first batch has come, unless it is one too many."""
         if not (self.settings.is_factory or self._is_finishing) and self._has_seen_enough(seen.loader):
             self.finish()

@@ -10,7 +10,7 @@ from loaderbench.check.hook.obstacles import noting_failure
 from loaderbench.check.hook.places import users_line
 from loaderbench.check.observations import log_fact
 from loaderbench.check.patching import Function, around_import
-from loaderbench.check.settings import Settings
+from loaderbench.check.settings import CheckSettings
 
 BASE = "transformers.tokenization_utils_base:PreTrainedTokenizerBase"
 # In each process: the texts that are tokenized a second time without truncation, and those that are noted.
@@ -21,7 +21,7 @@ _tokenizers: list[Any] = []
 _counts = {"repeated": 0, "noted": 0}
 
 
-def watch_tokenizers(settings: Settings) -> None:
+def watch_tokenizers(settings: CheckSettings) -> None:
     around_import(f"{BASE}.__init__", _make)
     around_import(f"{BASE}.__call__", partial(_tokenize, settings))
     around_import(f"{BASE}.encode", partial(_tokenize, settings))
@@ -57,7 +57,9 @@ def text_of(token: int, tokenizer: Any) -> str:
     return str(twice[len(once) :] if twice.startswith(once) else once)
 
 
-def _tokenize(settings: Settings, original: Function, tokenizer: Any, *texts: Any, **options: Any) -> Any:
+def _tokenize(
+    settings: CheckSettings, original: Function, tokenizer: Any, *texts: Any, **options: Any
+) -> Any:
     remember(tokenizer)
     whole = None
     if _may_cut(options) and _counts["repeated"] < MOST_REPEATED_TEXTS:

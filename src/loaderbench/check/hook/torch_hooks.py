@@ -14,7 +14,7 @@ from loaderbench.check.hook.places import users_line
 from loaderbench.check.hook.rank import Rank
 from loaderbench.check.hook.stages import current_trace
 from loaderbench.check.patching import Function, around, around_import
-from loaderbench.check.settings import Settings
+from loaderbench.check.settings import CheckSettings
 
 WATCH, HAS_OWN_EPOCHS = "_loaderbench_watch", "_loaderbench_ends_epochs"
 NEEDED = (
@@ -29,7 +29,7 @@ def this_rank() -> Rank:
     return _ranks[-1]
 
 
-def hook_torch(torch: Any, settings: Settings) -> str | None:
+def hook_torch(torch: Any, settings: CheckSettings) -> str | None:
     """Hook the loaders and `backward`, or return the name of what this version lacks for that."""
     data = torch.utils.data
     for name in NEEDED:

@@ -7,11 +7,11 @@ from functools import cached_property
 from loaderbench.check.observations import Observations, Trait
 from loaderbench.check.report import Finding, Report, SeenLoader, Timing, Unchecked, short_place
 from loaderbench.check.rules import (
-    draws,
     identity,
     kinds,
     order,
     probes,
+    random_states,
     resume,
     sampler_coverage,
     speed_advice,
@@ -21,7 +21,7 @@ from loaderbench.check.rules import (
 from loaderbench.check.rules.case import Case, cases_in
 from loaderbench.check.rules.tokens.text import Text, text_of
 from loaderbench.check.rules.usage import Result, Usage, usages_in
-from loaderbench.check.settings import Settings
+from loaderbench.check.settings import CheckSettings
 from loaderbench.check.sheets import sheet_of
 
 TRAINING_ONLY = "order, draws, batch counts, resume and memory"
@@ -30,7 +30,7 @@ TRAINING_ONLY = "order, draws, batch counts, resume and memory"
 @dataclass
 class Evidence:
     seen: Observations
-    settings: Settings
+    settings: CheckSettings
     fixed: Observations = field(default_factory=Observations)  # a run with the generators fixed
     reference: Observations = field(default_factory=Observations)  # one with a single worker
 
@@ -68,11 +68,11 @@ def judge(evidence: Evidence) -> Report:
     return report
 
 
-def _as_wanted(finding: Finding, settings: Settings) -> Finding:
+def _as_wanted(finding: Finding, settings: CheckSettings) -> Finding:
     return replace(finding, severity="note", is_ignored=True) if finding.kind in settings.ignored else finding
 
 
-def _timing(case: Case, text: Text | None, seen: SeenLoader, settings: Settings) -> Timing:
+def _timing(case: Case, text: Text | None, seen: SeenLoader, settings: CheckSettings) -> Timing:
     measured = timing.measure(case.usage, settings, seen.made_at)
     if text and seen.tokens and measured.samples_per_s:
         tokens_per_s = measured.samples_per_s * kinds.tokens_a_sample(text, seen.tokens)
@@ -109,7 +109,7 @@ def _results(case: Case, evidence: Evidence) -> Iterator[Result]:
         yield from stream_coverage.check(ids, _twin(usage, evidence.reference), evidence.settings.is_factory)
         if usage.is_training:
             yield from order.check_stream(usage, ids)
-            yield from draws.check(case, draws_augment=_draws_augment(usage, fixed))
+            yield from random_states.check(case, draws_augment=_draws_augment(usage, fixed))
     else:
         if picks_at_random := probes.ignores_its_index(usage.epochs[0][0]):
             yield Unchecked(
@@ -119,7 +119,7 @@ def _results(case: Case, evidence: Evidence) -> Iterator[Result]:
             yield from sampler_coverage.check(usage)
         if usage.is_training:
             yield from () if picks_at_random else order.check_sampler(usage)
-            yield from draws.check(case)
+            yield from random_states.check(case)
     if usage.is_training:
         yield from order.check_batch_counts(usage)
     if usage.resumed:

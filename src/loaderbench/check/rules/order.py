@@ -8,7 +8,7 @@ from loaderbench.check.observations import Trait
 from loaderbench.check.report import Finding, Unchecked
 from loaderbench.check.rules import fixes
 from loaderbench.check.rules import identity as identities
-from loaderbench.check.rules.identity import Identity, by_content
+from loaderbench.check.rules.identity import SampleIdentity, by_content
 from loaderbench.check.rules.probes import hold_the_same
 from loaderbench.check.rules.usage import Epoch, Result, Usage, is_whole, plans_of
 
@@ -54,12 +54,12 @@ def check_sampler(usage: Usage) -> Iterator[Result]:
         yield from _same_order(orders, shares, fix)
 
 
-def check_stream(usage: Usage, identity: Identity) -> Iterator[Result]:
+def check_stream(usage: Usage, identity: SampleIdentity) -> Iterator[Result]:
     if usage.declares(Trait.ONE_PASS) and len(usage.epochs) == 1:
         yield Unchecked(BOTH, "it is an iterator, which has no second epoch.")
         return
     if identities.epochs_agree(usage):
-        identity = Identity(by_content, usage, True)
+        identity = SampleIdentity(by_content, usage, True)
     orders: Orders = [list(map(identity.ids, epoch)) for epoch in identity.usage.epochs]
     fix = fixes.for_library(fixes.SHUFFLE_STREAM, usage)
     if _is_left_unfinished(usage):

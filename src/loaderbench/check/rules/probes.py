@@ -2,10 +2,10 @@
 
 from collections.abc import Sequence
 
-from loaderbench.check.observations import Pass
+from loaderbench.check.observations import LoaderPass
 
 
-def hold_the_same(passes: Sequence[Pass]) -> bool | None:
+def hold_the_same(passes: Sequence[LoaderPass]) -> bool | None:
     """Tell whether the indexes mean the same samples in these passes, or return None if nothing shows."""
     if len({one.plan.size for one in passes if one.plan}) > 1:
         return False
@@ -19,8 +19,8 @@ def hold_the_same(passes: Sequence[Pass]) -> bool | None:
     return all(verdicts) if verdicts else None
 
 
-def ignores_its_index(one: Pass) -> bool:
+def ignores_its_index(one: LoaderPass) -> bool:
     """Tell whether the data set picks a sample at random, whatever it is asked for."""
     identities = {probe.identity for probe in one.probes}
-    is_random = all(probe.draws and not probe.own_seeds for probe in one.probes)
+    is_random = all(probe.is_random and not probe.own_seeds for probe in one.probes)
     return len(identities) == 1 and None not in identities and is_random

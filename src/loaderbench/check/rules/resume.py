@@ -3,12 +3,12 @@
 from collections import Counter
 from collections.abc import Iterator
 
-from loaderbench.check.observations import Pass, Phase, Trait
+from loaderbench.check.observations import LoaderPass, PassPurpose, Trait
 from loaderbench.check.report import Finding, Unchecked
-from loaderbench.check.rules.identity import Identity
+from loaderbench.check.rules.identity import SampleIdentity
 from loaderbench.check.rules.usage import Result, Usage, is_whole
 
-PIECES = (Phase.FIRST_PIECE, Phase.SECOND_PIECE, Phase.LAST_PIECE)
+PIECES = (PassPurpose.FIRST_PIECE, PassPurpose.SECOND_PIECE, PassPurpose.LAST_PIECE)
 FIX = (
     "Save and restore all that decides the order: the sampler's seed, the epoch, the place and any "
     "shuffle buffer."
@@ -28,7 +28,7 @@ LOST_BUFFER = (
 )
 
 
-def check(usage: Usage, identity: Identity | None) -> Iterator[Result]:
+def check(usage: Usage, identity: SampleIdentity | None) -> Iterator[Result]:
     usual, pieces = usage.epochs[0], [one for phase in PIECES for one in usage.resumed.get(phase, ())]
     knows_ids = not identity or (identity.is_sure and identity.is_in_order and not identity.is_fixed)
     is_exact = knows_ids and not usage.declares(Trait.REPLACEMENT | Trait.REPEATS | Trait.RESAMPLED)
@@ -36,7 +36,7 @@ def check(usage: Usage, identity: Identity | None) -> Iterator[Result]:
         Counter(id for one in passes for id in _ids(one, identity)) for passes in (usual, pieces)
     )
     total, size = got.total(), expected.total()
-    is_all = is_whole(usual) and is_whole(usage.resumed.get(Phase.LAST_PIECE, []))
+    is_all = is_whole(usual) and is_whole(usage.resumed.get(PassPurpose.LAST_PIECE, []))
     if is_all and is_exact:
         replayed, skipped = (total - len(got)) - (size - len(expected)), len(expected) - len(got)
     elif is_all:
@@ -44,7 +44,7 @@ def check(usage: Usage, identity: Identity | None) -> Iterator[Result]:
     else:  # what the earlier pieces gave must not come again, unless the stream repeats itself anyway
         replayed, skipped = (total - len(got)) * (is_exact and size == len(expected)), 0
 
-    later = sum(len(_ids(one, identity)) for one in usage.resumed.get(Phase.AFTER_RESUME, ()))
+    later = sum(len(_ids(one, identity)) for one in usage.resumed.get(PassPurpose.AFTER_RESUME, ()))
     sizes = {sum(len(_ids(one, identity)) for one in epoch) for epoch in usage.epochs}
     if is_all and not is_exact and len(sizes) > 1:
         yield Unchecked("resume", "the epochs differ in length, and their samples cannot be matched.")
@@ -66,7 +66,7 @@ def check(usage: Usage, identity: Identity | None) -> Iterator[Result]:
         yield Unchecked("resume", why)
 
 
-def _fix(usage: Usage, identity: Identity | None, skipped: int) -> str:
+def _fix(usage: Usage, identity: SampleIdentity | None, skipped: int) -> str:
     first, last = (
         [id for one in usage.resumed.get(phase, [])[:1] for id in _ids(one, identity)]
         for phase in (PIECES[0], PIECES[-1])
@@ -78,7 +78,7 @@ def _fix(usage: Usage, identity: Identity | None, skipped: int) -> str:
     return FIX if usage.loader.is_stream or usage.loader.kind == "StatefulDataLoader" else f"{FIX} {STATEFUL}"
 
 
-def _ids(one: Pass, identity: Identity | None) -> list[int]:
+def _ids(one: LoaderPass, identity: SampleIdentity | None) -> list[int]:
     if identity:
         return identity.ids(one) if identity.is_in_order else [0] * one.loaded_samples
     if not one.plan:

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from functools import cached_property
 from itertools import chain
 
-from loaderbench.check.observations import Plan, Trait
+from loaderbench.check.observations import SamplerOrder, Trait
 from loaderbench.check.report import Finding, Unchecked, count
 from loaderbench.check.rules import fixes
 from loaderbench.check.rules.fixes import DELIBERATE
@@ -21,7 +21,7 @@ class Counts:
     epoch: Epoch
 
     @cached_property
-    def plans(self) -> list[Plan]:
+    def plans(self) -> list[SamplerOrder]:
         return plans_of(self.epoch)
 
     @cached_property

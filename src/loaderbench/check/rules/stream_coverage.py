@@ -8,7 +8,7 @@ from loaderbench.check.observations import Trait
 from loaderbench.check.report import Finding, Severity, Unchecked, count
 from loaderbench.check.rules import fixes, packed_rows
 from loaderbench.check.rules.fixes import DELIBERATE
-from loaderbench.check.rules.identity import Identity, Reader, by_content
+from loaderbench.check.rules.identity import Reader, SampleIdentity, by_content
 from loaderbench.check.rules.sampler_coverage import EQUAL_FILES_SHARE, UNIFORM_SHARE
 from loaderbench.check.rules.usage import Epoch, Result, Usage, batch_size, is_fault, is_whole, worst_of
 
@@ -19,7 +19,7 @@ GROWTH = 1.4  # over what a single worker delivers
 UNSURE = "the samples differ each time that they are loaded, and no decoder's input tells which they are."
 
 
-def check(identity: Identity, reference: Usage | None, is_factory: bool) -> list[Result]:
+def check(identity: SampleIdentity, reference: Usage | None, is_factory: bool) -> list[Result]:
     usage = identity.usage
     epochs = usage.epochs if is_whole(usage.epochs[0]) else usage.epochs[:1]
     results = worst_of([list(_repeats(identity, epoch)) for epoch in epochs])
@@ -36,7 +36,7 @@ def check(identity: Identity, reference: Usage | None, is_factory: bool) -> list
     return [*results, *_missing(identity, reference, is_factory)]
 
 
-def _repeats(identity: Identity, epoch: Epoch) -> Iterator[Result]:
+def _repeats(identity: SampleIdentity, epoch: Epoch) -> Iterator[Result]:
     usage, readers = identity.usage, identity.by_reader(epoch)
     total, distinct = sum(map(len, readers.values())), len({id for ids in readers.values() for id in ids})
     if total == distinct:
@@ -100,7 +100,7 @@ def _in_packed_rows(usage: Usage) -> Iterator[Finding]:
         yield _shared_between(usage, {one.readers for one in found}, evidence)
 
 
-def _grows(identity: Identity, reference: Usage | None) -> Iterator[Finding]:
+def _grows(identity: SampleIdentity, reference: Usage | None) -> Iterator[Finding]:
     """Find a stream that is longer with more workers or ranks, whose samples do not show why."""
     usage, epoch = identity.usage, identity.usage.epochs[0]
     if not (reference and is_whole(reference.epochs[0])):
@@ -188,7 +188,7 @@ def _overlapping(
     return {pair for group in groups for pair in combinations(group, 2)}
 
 
-def _is_padded(identity: Identity, epoch: Epoch, extra: int) -> bool:
+def _is_padded(identity: SampleIdentity, epoch: Epoch, extra: int) -> bool:
     batch, by_rank = batch_size(epoch), list(map(identity.ids, epoch))
     last = {id for ids in by_rank for id in ids[-batch:]}
     repeated = _repeated_in([id for ids in by_rank for id in ids])
@@ -206,7 +206,7 @@ def _has_no_epoch(usage: Usage) -> bool:
     return usage.declares(Trait.RESAMPLED | Trait.FIXED_LENGTH)
 
 
-def _missing(identity: Identity, reference: Usage | None, is_factory: bool) -> Iterator[Result]:
+def _missing(identity: SampleIdentity, reference: Usage | None, is_factory: bool) -> Iterator[Result]:
     usage = identity.usage
     if not (reference and is_whole(reference.epochs[0])):
         why = "a stream's size is unknown."

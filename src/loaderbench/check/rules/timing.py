@@ -6,20 +6,20 @@ from dataclasses import replace
 
 from loaderbench.check.observations import (
     OVERHEAD,
-    Delivery,
-    Pass,
+    LoaderPass,
+    ReceivedBatch,
     samples_per_s,
     seconds_of,
 )
 from loaderbench.check.report import Timing, Unchecked
 from loaderbench.check.rules.usage import Usage
-from loaderbench.check.settings import Settings
+from loaderbench.check.settings import CheckSettings
 
 FED_SHARE, SHOWN_SHARE, LARGE_OVERHEAD = 0.1, 0.005, 0.2
 FEWEST_WAITS = 4
 
 
-def measure(usage: Usage, settings: Settings, made_at: str) -> Timing:
+def measure(usage: Usage, settings: CheckSettings, made_at: str) -> Timing:
     has_step = bool(settings.consumer_ms) or not settings.is_factory
     timing = Timing(
         made_at=made_at,
@@ -40,7 +40,7 @@ def overhead_of(timing: Timing) -> float:
     return timing.sample_ms.get(OVERHEAD, 0) / (sum(timing.sample_ms.values()) or 1)
 
 
-def unchecked(usage: Usage, timing: Timing, settings: Settings) -> Iterator[Unchecked]:
+def unchecked(usage: Usage, timing: Timing, settings: CheckSettings) -> Iterator[Unchecked]:
     if timing.wait_share is None:
         why = "an epoch has too few batches beyond those that are prefetched."
         if settings.is_factory and not settings.consumer_ms:
@@ -57,13 +57,13 @@ def unchecked(usage: Usage, timing: Timing, settings: Settings) -> Iterator[Unch
         )
 
 
-def _steady(one: Pass) -> list[Delivery]:
+def _steady(one: LoaderPass) -> list[ReceivedBatch]:
     """Return the deliveries that followed a step and were not prefetched, in whole rounds of workers."""
     later = one.deliveries[one.loader.prefetched + 1 :]
     return one.loader.whole_rounds([delivery for delivery in later if delivery.step_s is not None])
 
 
-def _by_rank(usage: Usage) -> list[list[Delivery]]:
+def _by_rank(usage: Usage) -> list[list[ReceivedBatch]]:
     epochs = usage.epochs[1:] or usage.epochs  # a model's first steps tune and compile
     return [[delivery for one in passes for delivery in _steady(one)] for passes in zip(*epochs, strict=True)]
 

@@ -5,11 +5,11 @@ from dataclasses import dataclass
 from functools import reduce
 from operator import or_
 
-from loaderbench.check.observations import Loader, Observations, Pass, Phase, Plan, Trait
+from loaderbench.check.observations import Loader, LoaderPass, Observations, PassPurpose, SamplerOrder, Trait
 from loaderbench.check.report import Finding, Unchecked
 
 Result = Finding | Unchecked
-Epoch = list[Pass]  # one for each rank
+Epoch = list[LoaderPass]  # one for each rank
 
 
 @dataclass(frozen=True)
@@ -19,9 +19,9 @@ class Usage:
     loader: Loader
     is_training: bool
     epochs: list[Epoch]
-    resumed: dict[Phase, Epoch]
+    resumed: dict[PassPurpose, Epoch]
     sees_every_rank: bool
-    passes: list[Pass]  # those of the epochs, and any that the script left after one batch
+    passes: list[LoaderPass]  # those of the epochs, and any that the script left after one batch
 
     @property
     def ranks(self) -> int:
@@ -37,11 +37,11 @@ class Usage:
 
 
 def usages_in(seen: Observations) -> list[Usage]:
-    by_use: dict[tuple[str, bool], list[Pass]] = defaultdict(list)
-    peeks: dict[str, list[Pass]] = defaultdict(list)
+    by_use: dict[tuple[str, bool], list[LoaderPass]] = defaultdict(list)
+    peeks: dict[str, list[LoaderPass]] = defaultdict(list)
     trained = {one.loader.name for one in seen.passes if one.is_training}
     for one in seen.passes:
-        if one.phase == Phase.EPOCH and _is_peek(one):
+        if one.phase == PassPurpose.EPOCH and _is_peek(one):
             peeks[one.loader.name].append(one)
         else:
             is_training = one.is_training or (not one.deliveries and one.loader.name in trained)
@@ -49,20 +49,20 @@ def usages_in(seen: Observations) -> list[Usage]:
     reading_ranks = {one.rank for one in seen.passes}
     usages = []
     for (name, is_training), passes in by_use.items():
-        by_rank: dict[int, list[Pass]] = defaultdict(list)
-        resumed: dict[Phase, Epoch] = defaultdict(list)
+        by_rank: dict[int, list[LoaderPass]] = defaultdict(list)
+        resumed: dict[PassPurpose, Epoch] = defaultdict(list)
         for one in sorted(passes, key=lambda one: one.rank):
-            (by_rank[one.rank] if one.phase == Phase.EPOCH else resumed[one.phase]).append(one)
+            (by_rank[one.rank] if one.phase == PassPurpose.EPOCH else resumed[one.phase]).append(one)
         epochs = list(map(list, zip(*by_rank.values(), strict=False)))
         if epochs and any(one.deliveries for one in epochs[0]):
             sees_all = len(by_rank if is_training else reading_ranks) >= passes[0].ranks
             is_its_role = is_training or name not in trained
-            own = [one for one in passes if one.phase == Phase.EPOCH] + peeks[name] * is_its_role
+            own = [one for one in passes if one.phase == PassPurpose.EPOCH] + peeks[name] * is_its_role
             usages.append(Usage(epochs[0][0].loader, is_training, epochs, dict(resumed), sees_all, own))
     return sorted(usages, key=lambda usage: not usage.is_training)
 
 
-def _is_peek(one: Pass) -> bool:
+def _is_peek(one: LoaderPass) -> bool:
     return len(one.notes) < 2 and not (one.is_whole and one.batches == len(one.notes))
 
 
@@ -70,7 +70,7 @@ def is_whole(epoch: Epoch) -> bool:
     return all(one.is_whole for one in epoch)
 
 
-def plans_of(epoch: Epoch) -> list[Plan]:
+def plans_of(epoch: Epoch) -> list[SamplerOrder]:
     return [one.plan for one in epoch if one.plan]
 
 

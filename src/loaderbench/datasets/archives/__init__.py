@@ -8,11 +8,11 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from loaderbench.datasets.archives.base import Archive as Archive
+from loaderbench.datasets.archives.base import ArchiveTree as ArchiveTree
 from loaderbench.datasets.archives.tars import StreamedTar, Tar
 from loaderbench.datasets.archives.zips import Zip
 from loaderbench.datasets.budget import Budget
-from loaderbench.datasets.disk_tree import Folder
+from loaderbench.datasets.disk_tree import DiskTree
 from loaderbench.datasets.pools import forked_pool
 from loaderbench.datasets.trees import Tree
 from loaderbench.system.limits import usable_cores
@@ -26,7 +26,7 @@ DECOMPRESSORS: dict[bytes, Callable[..., Any]] = {
 MOST_PROCESSES = 4
 
 
-def open_archive(parent: Tree, name: str, budget: Budget) -> Archive:
+def open_archive(parent: Tree, name: str, budget: Budget) -> ArchiveTree:
     """Return the members of a file of the tree. They are listed when they are first asked for."""
     start = parent.read(name, 32)
     parent.refuse_pointer(name, start)
@@ -38,10 +38,10 @@ def open_archive(parent: Tree, name: str, budget: Budget) -> Archive:
     return Tar(parent, name, budget)
 
 
-def listed_in_turn(parent: Tree, names: list[str], budget: Budget) -> Iterator[Archive]:
+def listed_in_turn(parent: Tree, names: list[str], budget: Budget) -> Iterator[ArchiveTree]:
     """Yield the archives in order. Plain tars on a disk are listed ahead, since tarfile is slow to parse."""
     first, workers = open_archive(parent, names[0], budget), min(len(names), usable_cores(), MOST_PROCESSES)
-    if workers == 1 or type(first) is not Tar or not isinstance(parent, Folder):
+    if workers == 1 or type(first) is not Tar or not isinstance(parent, DiskTree):
         yield from (open_archive(parent, name, budget) for name in names)
         return
     with forked_pool(workers) as pool:
@@ -50,6 +50,6 @@ def listed_in_turn(parent: Tree, names: list[str], budget: Budget) -> Iterator[A
             yield tar or open_archive(parent, name, budget)
 
 
-def _listed_tar(folder: Path, deadline: float, name: str) -> Archive | None:
-    tar = open_archive(Folder(folder, name), name, Budget(deadline))
+def _listed_tar(folder: Path, deadline: float, name: str) -> ArchiveTree | None:
+    tar = open_archive(DiskTree(folder, name), name, Budget(deadline))
     return tar if type(tar) is Tar and tar.names else None

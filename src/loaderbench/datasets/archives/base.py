@@ -23,7 +23,7 @@ MAX_EXPANSION, FREE_BYTES, MAX_IMAGE_BYTES = 100, 100_000_000, 500_000_000
 DAMAGE = (tarfile.TarError, zipfile.BadZipFile, gzip.BadGzipFile, zlib.error, lzma.LZMAError, EOFError)
 
 
-class Archive(Tree):
+class ArchiveTree(Tree):
     def __init__(self, parent: Tree, name: str, budget: Budget) -> None:
         super().__init__()
         self.root, self.packed_bytes = parent.full_path(name), parent.size(name)

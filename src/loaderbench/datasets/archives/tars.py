@@ -8,7 +8,7 @@ from contextlib import closing
 from functools import partial
 from typing import IO, Any, Self
 
-from loaderbench.datasets.archives.base import Archive
+from loaderbench.datasets.archives.base import ArchiveTree
 from loaderbench.datasets.budget import Budget
 from loaderbench.datasets.pictures import EXTENSIONS
 from loaderbench.datasets.spool import CHUNK_BYTES, Extent
@@ -31,7 +31,7 @@ class _CheckedHeader(tarfile.TarInfo):
             raise tarfile.ReadError(f"{error} at byte {tar.offset:,}") from None
 
 
-class Tar(Archive):
+class Tar(ArchiveTree):
     """Holds a plain tar on a disk. Listing it skips from one header to the next."""
 
     def __init__(self, parent: Tree, name: str, budget: Budget) -> None:

@@ -8,7 +8,7 @@ from functools import partial
 from operator import attrgetter
 from typing import IO
 
-from loaderbench.datasets.archives.base import DAMAGE, Archive
+from loaderbench.datasets.archives.base import DAMAGE, ArchiveTree
 from loaderbench.datasets.budget import Budget
 from loaderbench.datasets.spool import CHUNK_BYTES, Extent
 from loaderbench.datasets.trees import (
@@ -39,7 +39,7 @@ class _PrefetchingFile(RangeFile):
         return super()._range(offset, size)
 
 
-class Zip(Archive):
+class Zip(ArchiveTree):
     seeks_cheaply = False
 
     def __init__(self, parent: Tree, name: str, budget: Budget) -> None:

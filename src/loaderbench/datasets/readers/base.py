@@ -24,7 +24,7 @@ FILES_AT_ONCE = 256
 
 
 @dataclass(frozen=True)
-class Reading:
+class ReaderInput:
     """Holds the files, and what the user has said about them. Every reader that tries them shares it."""
 
     tree: Tree
@@ -71,7 +71,7 @@ class Reader(ABC):
     kind: ClassVar[str]
     holds: ClassVar[str]  # ends the sentence "It should hold"
 
-    def __init__(self, reading: Reading) -> None:
+    def __init__(self, reading: ReaderInput) -> None:
         self.reading, self.tree = reading, reading.tree
         self.passed_over: list[str] = []  # sentences on files that are nearly of this layout
 

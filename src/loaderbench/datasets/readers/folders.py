@@ -34,12 +34,12 @@ WHOLE = "."  # as a `split`, it says that the top folders are the classes
 Groups = dict[str, list[str]]  # the paths within each folder
 
 
-class Place(NamedTuple):
+class ImagesFolder(NamedTuple):
     folder: str
     is_in_split: bool
 
 
-def find_folder(tree: Tree, names: list[str], wanted: str | None, *, needs_classes: bool) -> Place:
+def find_folder(tree: Tree, names: list[str], wanted: str | None, *, needs_classes: bool) -> ImagesFolder:
     folder, is_in_split = "", False
     while True:
         children = _group_by_folder(names)
@@ -51,7 +51,7 @@ def find_folder(tree: Tree, names: list[str], wanted: str | None, *, needs_class
             child, wanted = choose_split(named or None, splits, root), rest or None
             is_in_split = not (wanted or _holds_splits(children[child])) or bool(split_role(child))
         elif wanted in (None, WHOLE):
-            return Place(folder.rstrip("/"), is_in_split)
+            return ImagesFolder(folder.rstrip("/"), is_in_split)
         else:
             raise UserError(f"{root} has no splits, so it has no {wanted!r}. Leave {setting('split')} out.")
         folder, names = f"{folder}{child}/", children[child]

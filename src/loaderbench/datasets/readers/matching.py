@@ -24,7 +24,7 @@ SIZES_TRIED, HEADER_BYTES = 5, 1 << 17
 COPIES_COMPARED = 100  # if so many are equal in their bytes, the others need only be so in size
 
 
-class Place(NamedTuple):
+class FolderAndExtension(NamedTuple):
     """Holds what tells an image from others of the same stem."""
 
     folder: str
@@ -51,7 +51,7 @@ class ImageIndex:
         # If no name has its file's extension, the images were converted after they were labelled.
         is_strict = any(self._fitting(self._parts(name), is_strict=True) for name in names)
         found: list[str | LookupError] = []
-        doubts: dict[tuple[str, tuple[Place, ...]], dict[int, list[str]]] = defaultdict(dict)
+        doubts: dict[tuple[str, tuple[FolderAndExtension, ...]], dict[int, list[str]]] = defaultdict(dict)
         for parts in map(self._parts, names):
             if len(fitting := self._fitting(parts, is_strict)) > 1:
                 doubts["/".join(parts[:-1]), tuple(map(_place, fitting))][len(found)] = fitting
@@ -174,7 +174,9 @@ def unmatched(name: str, error: LookupError, where: str = "") -> Skipped:
     return kind(as_text(name), f"{error} ({where})" if where else str(error))
 
 
-def _score(place: Place, agreeing: int, written: str, split: str, holders: set[str]) -> tuple[int, ...]:
+def _score(
+    place: FolderAndExtension, agreeing: int, written: str, split: str, holders: set[str]
+) -> tuple[int, ...]:
     """Rank a place by the evidence for it, with the strongest first."""
     role = split_role(split_folder(f"{place.folder}/"))
     return (
@@ -194,8 +196,8 @@ def _key(name: str) -> str:
     return stem.lstrip("0") or "0" if stem.isdigit() else stem  # a spreadsheet drops an id's first zeros
 
 
-def _place(image: str) -> Place:
-    return Place(folder_of(image), extension_of(image))
+def _place(image: str) -> FolderAndExtension:
+    return FolderAndExtension(folder_of(image), extension_of(image))
 
 
 def _depth(parts: list[str], image: str) -> int:

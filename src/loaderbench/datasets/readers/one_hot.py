@@ -6,7 +6,7 @@ from functools import lru_cache
 from itertools import islice
 
 from loaderbench.datasets.readers import columns
-from loaderbench.datasets.readers.table_files import FIRST_ROWS, Row, Table, Undecided
+from loaderbench.datasets.readers.table_files import FIRST_ROWS, Table, TableRow, Undecided
 
 FLAGS = {"1": True, "true": True, "0": False, "false": False, "": False}
 # Of a column's cells, so many must be flags. Of the rows, so many must have a single 1, or these are tags.
@@ -42,7 +42,7 @@ def class_columns(table: Table) -> list[int]:
     return []
 
 
-def class_in(row: Row, header: list[str], flags: list[int]) -> str:
+def class_in(row: TableRow, header: list[str], flags: list[int]) -> str:
     """Return the heading of the row's single 1, or else a key of `REASONS`."""
     values = [_as_flag(row.cells[column]) for column in flags]
     if None in values:
@@ -56,7 +56,7 @@ def _as_flag(cell: str) -> bool | None:
     return FLAGS.get((columns.plain_label(cell) or cell).lower())
 
 
-def _flags_among(candidates: list[int], rows: Iterable[Row]) -> list[int]:
+def _flags_among(candidates: list[int], rows: Iterable[TableRow]) -> list[int]:
     filled, flags = Counter[int](), Counter[int]()
     for _, cells in rows:
         filled.update(used := [column for column in candidates if cells[column]])

@@ -57,7 +57,7 @@ class RowGroups:
 
 
 @dataclass(frozen=True)
-class Rows(Sequence[Entry]):
+class RowEntries(Sequence[Entry]):
     """Makes each entry when it is asked for, since a few GB can hold millions."""
 
     numbers: Numbers
@@ -104,7 +104,7 @@ class Parquet(Reader):
         read_blocks = partial(self._read_blocks, groups, found.image)
         return Listing(
             classes,
-            Rows(rows, labels[rows]),
+            RowEntries(rows, labels[rows]),
             lambda row: next(read_blocks([Entry(row, 0)])).content or b"",
             [Skipped(groups.name_of(int(row)), "it has no label") for row in unlabelled],
             layout=f"Parquet, with the images in the column {found.image}",

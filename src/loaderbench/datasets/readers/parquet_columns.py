@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 from loaderbench.datasets.listing import as_text
 from loaderbench.datasets.pictures import SIGNATURE
 from loaderbench.datasets.readers import columns
-from loaderbench.datasets.readers.base import Reading
+from loaderbench.datasets.readers.base import ReaderInput
 from loaderbench.errors import UserError
 
 NO_LABEL = -1  # as the Hub's test splits have it
@@ -20,7 +20,7 @@ class Columns(NamedTuple):
     notes: list[str]
 
 
-def find_columns(file: Any, reading: Reading) -> Columns:
+def find_columns(file: Any, reading: ReaderInput) -> Columns:
     schema = file.schema_arrow
     image, features, notes = _image_column(file, reading.image_column), _features(schema), []
     if reading.label_column:

@@ -9,12 +9,12 @@ from collections.abc import Iterable, Iterator
 from functools import cached_property
 from itertools import groupby
 
-from loaderbench.datasets.archives import TAR_ENDINGS, Archive, listed_in_turn
+from loaderbench.datasets.archives import TAR_ENDINGS, ArchiveTree, listed_in_turn
 from loaderbench.datasets.archives.tars import Tar
 from loaderbench.datasets.listing import Entry, Listing, Skipped, as_text
 from loaderbench.datasets.pictures import EXTENSIONS
 from loaderbench.datasets.readers import columns
-from loaderbench.datasets.readers.base import Reader, Reading, spread, summarised
+from loaderbench.datasets.readers.base import Reader, ReaderInput, spread, summarised
 from loaderbench.datasets.splits import files_by_split, split_folder, split_word
 from loaderbench.datasets.trees import Tree, extension_of, folder_of
 from loaderbench.errors import UserError
@@ -34,7 +34,7 @@ class Shards(Reader):
     kind = "webdataset"
     holds = "tar shards, in which each image may have a .cls or .json file of its label"
 
-    def __init__(self, reading: Reading) -> None:
+    def __init__(self, reading: ReaderInput) -> None:
         super().__init__(reading)
         self._label_fields, self._unread = Counter[str](), set[str]()
 
@@ -54,7 +54,7 @@ class Shards(Reader):
         members = (member for member in self.tree.members() if _key(member[0]) in keys)
         samples = [fields for _, fields in _grouped(members)]
         # Beside loose images, a JSON file is more often some tool's own.
-        is_packed = isinstance(self.tree, Archive)
+        is_packed = isinstance(self.tree, ArchiveTree)
         return any("cls" in fields or (is_packed and self._label(self.tree, fields)[1]) for fields in samples)
 
     @property

@@ -6,7 +6,7 @@ from functools import cached_property
 
 from loaderbench.datasets.listing import Entry, Listing, as_text
 from loaderbench.datasets.readers import columns, parquet_files, table_files
-from loaderbench.datasets.readers.base import Reader, Reading, summarised
+from loaderbench.datasets.readers.base import Reader, ReaderInput, summarised
 from loaderbench.datasets.readers.matching import ImageIndex
 from loaderbench.datasets.readers.table_files import BadTable, Table, Undecided
 from loaderbench.datasets.readers.table_labels import Labels, label_columns, labels_by_split
@@ -25,7 +25,7 @@ class LabelTable(Reader):
     kind = "table"
     holds = "images, and a CSV, TSV, JSONL or Parquet file with a column of their names and one of labels"
 
-    def __init__(self, reading: Reading) -> None:
+    def __init__(self, reading: ReaderInput) -> None:
         super().__init__(reading)
         self._failures: dict[str, UserError] = {}  # by the split of the file that cannot be read
 

@@ -29,7 +29,7 @@ class Undecided(Exception):
     """It is not clear which column holds the labels. The message says why."""
 
 
-class Row(NamedTuple):
+class TableRow(NamedTuple):
     line: int
     cells: list[str]
 
@@ -43,7 +43,7 @@ class Table:
     image_column: int | None  # None if no column names the images
     has_header: bool = True
 
-    def rows(self) -> Iterator[Row]:
+    def rows(self) -> Iterator[TableRow]:
         """Yield the rows below the header, each with a cell for each column."""
         width = len(self.header)
         for line, cells in _rows(self.text, self.delimiter):
@@ -51,7 +51,7 @@ class Table:
                 if any(cells[width:]):
                     hint = f"Put a value that holds {self.delimiter!r} in quotes"
                     raise BadTable(f"line {line} has {len(cells)} values for {width} columns", hint)
-                yield Row(line, cells + [""] * (width - len(cells)))
+                yield TableRow(line, cells + [""] * (width - len(cells)))
 
 
 def parse(text: str, is_json: bool, images: Container[str], image_column: str | None = None) -> Table:
@@ -60,7 +60,7 @@ def parse(text: str, is_json: bool, images: Container[str], image_column: str | 
     hits = _hits(islice(_rows(text, delimiter), MOST_ROWS_SEARCHED), images)
     header = first[0] if is_json and first else _header(first, hits, images)
     if not header:
-        start = next((row for row in first if any(cell in images for cell in row.cells)), Row(1, []))
+        start = next((row for row in first if any(cell in images for cell in row.cells)), TableRow(1, []))
         width = max((len(row.cells) for row in first if row.line >= start.line), default=0)
         column = max(hits, key=lambda column: (hits[column], -column), default=None)
         titles = [row.line for row in first if row.line < start.line and sum(map(bool, row.cells)) < 2]
@@ -86,7 +86,7 @@ def parse(text: str, is_json: bool, images: Container[str], image_column: str | 
     return Table(text, delimiter, names, header.line, -max(fitting)[-1] if fitting else None)
 
 
-def _rows(text: str, delimiter: str) -> Iterator[Row]:
+def _rows(text: str, delimiter: str) -> Iterator[TableRow]:
     """Yield the rows that are not empty."""
     lines = io.TextIOWrapper(io.BytesIO(text.encode()), "utf-8", newline="")  # a quarter of StringIO's memory
     if delimiter == JSON_LINES:
@@ -96,24 +96,24 @@ def _rows(text: str, delimiter: str) -> Iterator[Row]:
     try:
         for cells in reader:
             if any(cells := [cell.strip() for cell in cells]):
-                yield Row(start, cells)
+                yield TableRow(start, cells)
             start = reader.line_num + 1
     except csv.Error as error:
         raise BadTable(f"line {start} has a quote that is not closed, or is misplaced ({error})") from None
 
 
-def _json_rows(lines: Iterator[str]) -> Iterator[Row]:
+def _json_rows(lines: Iterator[str]) -> Iterator[TableRow]:
     """Yield the first lines' keys as a header, and then each line's values."""
     records = (_json_record(line, number) for number, line in enumerate(lines, 1) if line.strip())
     first = list(islice(records, FIRST_ROWS))
     has_twins = any(len(set(map(str.casefold, record))) < len(record) for _, record in first)
     fold = str if has_twins else str.casefold
     keys = {fold(key): key for _, record in reversed(first) for key in record}
-    yield Row(0, list(keys.values()))
+    yield TableRow(0, list(keys.values()))
     for part in (first, records):
         for number, record in part:
             values = {fold(key): value for key, value in record.items()}
-            yield Row(number, [_as_cell(values.get(key)) for key in keys])
+            yield TableRow(number, [_as_cell(values.get(key)) for key in keys])
 
 
 def _json_record(line: str, number: int) -> tuple[int, dict[str, Any]]:
@@ -140,7 +140,7 @@ def _fit(text: str, delimiter: str, images: Container[str]) -> tuple[int, int]:
     return sum(any(cell in images for cell in cells) for cells in cut), evenness
 
 
-def _hits(rows: Iterator[Row], images: Container[str]) -> dict[int, int]:
+def _hits(rows: Iterator[TableRow], images: Container[str]) -> dict[int, int]:
     """Count the different images that each column names."""
     found = defaultdict(set)
     for _, cells in rows:
@@ -152,7 +152,7 @@ def _hits(rows: Iterator[Row], images: Container[str]) -> dict[int, int]:
     return {column: len(names) for column, names in found.items()}
 
 
-def _header(first: list[Row], hits: dict[int, int], images: Container[str]) -> Row | None:
+def _header(first: list[TableRow], hits: dict[int, int], images: Container[str]) -> TableRow | None:
     """Return the row that names the columns. A title may stand above it, and rows of missing images below."""
     column = max(hits, key=hits.__getitem__, default=0)
     above = []

@@ -12,7 +12,7 @@ from loaderbench.datasets.listing import Skipped, as_text
 from loaderbench.datasets.pictures import EXTENSIONS
 from loaderbench.datasets.readers import columns, one_hot
 from loaderbench.datasets.readers.matching import ImageIndex, unmatched
-from loaderbench.datasets.readers.table_files import FIRST_ROWS, BadTable, Row, Table, Undecided
+from loaderbench.datasets.readers.table_files import FIRST_ROWS, BadTable, Table, TableRow, Undecided
 from loaderbench.datasets.splits import split_folder, split_role, split_word
 from loaderbench.datasets.trees import extension_of, folder_of
 from loaderbench.hints import setting
@@ -21,7 +21,7 @@ SEVERAL = re.compile(r"\[.*\]|\{.*\}", re.DOTALL)
 
 
 @dataclass
-class Rows:
+class LabelRows:
     """Holds rows by column, which takes a third of the memory."""
 
     lines: "array[int]" = field(default_factory=partial(array, "q"))
@@ -42,7 +42,7 @@ class Labels:
     columns: list[str]  # that of the labels, or one for each class
     classes: list[str]  # if the file lists them
     skipped: list[Skipped]
-    rows: Rows = field(default_factory=Rows)
+    rows: LabelRows = field(default_factory=LabelRows)
 
 
 def label_columns(table: Table, wanted: str | None, index: ImageIndex) -> list[int]:
@@ -85,7 +85,7 @@ def labels_by_split(
     split = columns.first_of(table.header, columns.SPLITS)
     if split is not None and not any(map(split_role, {row.cells[split] for row in table.rows()})):
         split = None
-    written: dict[str, Rows] = defaultdict(Rows)
+    written: dict[str, LabelRows] = defaultdict(LabelRows)
     headings = [table.header[column] for column in chosen]
     classes = list(dict.fromkeys(headings)) if len(chosen) > 1 else declared.get(headings[0], [])
     for row in table.rows():
@@ -111,7 +111,7 @@ def labels_by_split(
     return found
 
 
-def _label_in(row: Row, header: list[str], chosen: list[int], *, is_name: bool) -> str:
+def _label_in(row: TableRow, header: list[str], chosen: list[int], *, is_name: bool) -> str:
     if len(chosen) > 1:
         return one_hot.class_in(row, header, chosen)
     label = row.cells[chosen[0]]

@@ -9,7 +9,7 @@ from loaderbench.datasets.boxes import Boxes, as_number, as_size
 from loaderbench.datasets.listing import Entry, Listing, Missing, Skipped, as_text
 from loaderbench.datasets.readers.base import (
     Reader,
-    Reading,
+    ReaderInput,
     common_folder,
     spread,
     stem_of,
@@ -27,7 +27,7 @@ class Voc(Reader):
     kind = "voc"
     holds = "images, and an XML file in Pascal VOC's format for each"
 
-    def __init__(self, reading: Reading) -> None:
+    def __init__(self, reading: ReaderInput) -> None:
         super().__init__(reading)
         self._matched: dict[str, dict[str, str]] = {}
         self._missing: dict[str, list[Skipped]] = defaultdict(list)

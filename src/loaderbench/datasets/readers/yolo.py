@@ -7,7 +7,7 @@ from itertools import islice
 
 from loaderbench.datasets.boxes import Boxes, bounds_of
 from loaderbench.datasets.listing import Entry, Listing, Missing, Skipped, as_text
-from loaderbench.datasets.readers.base import Reader, Reading, spread, summarised, without_extension
+from loaderbench.datasets.readers.base import Reader, ReaderInput, spread, summarised, without_extension
 from loaderbench.datasets.readers.matching import ImageIndex, unmatched
 from loaderbench.datasets.readers.yolo_project import Project
 from loaderbench.datasets.splits import split_folder
@@ -23,7 +23,7 @@ class Yolo(Reader):
     kind = "yolo"
     holds = "images, and a text file of YOLO's boxes for each, beside it or in labels/"
 
-    def __init__(self, reading: Reading) -> None:
+    def __init__(self, reading: ReaderInput) -> None:
         super().__init__(reading)
         self._project, self._missing = Project(self), dict[str, list[Skipped]]()
 

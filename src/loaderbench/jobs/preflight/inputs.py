@@ -47,7 +47,7 @@ def check_data(plan: Plan) -> dict[str, Size]:
     return sizes
 
 
-def check_filter(plan: Plan, dataset: str, summary: ingest.Summary) -> None:
+def check_filter(plan: Plan, dataset: str, summary: ingest.SamplesSummary) -> None:
     """Refuse a filter that names an unknown class, or that keeps no sample."""
     names = plan.config.datasets[dataset].filter
     labels = ingest.kept_labels(names, summary.classes)

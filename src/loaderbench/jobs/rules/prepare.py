@@ -89,7 +89,7 @@ def ingest(plan: Plan, log: Path, key: str) -> None:
     log_findings(", ".join(names), summary)
 
 
-def log_findings(name: str, summary: ingestion.Summary) -> None:
+def log_findings(name: str, summary: ingestion.SamplesSummary) -> None:
     """Say what an ingest found to be unusual, and what it skipped."""
     if summary.white:
         logger.info(f"The scale of {name}: {describe_scale(summary.white)}.", extra=PROGRESS)

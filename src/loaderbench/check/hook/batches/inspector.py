@@ -17,8 +17,8 @@ from loaderbench.check.hook.fields import Fields, columns_of, planes_of
 from loaderbench.check.hook.hashing import leaves
 from loaderbench.check.hook.obstacles import noting_failure
 from loaderbench.check.hook.rank import OpenPass
-from loaderbench.check.observations import Note
-from loaderbench.check.settings import Settings
+from loaderbench.check.observations import BatchNote
+from loaderbench.check.settings import CheckSettings
 
 INSPECTED_BATCHES, SAMPLES_A_BATCH = 20, 12
 PICTURES, SHOWN_ROWS = 12, 4
@@ -28,7 +28,7 @@ WHAT = "what the batches hold"
 
 
 class Inspector:
-    def __init__(self, settings: Settings) -> None:
+    def __init__(self, settings: CheckSettings) -> None:
         self._settings = settings
         self._batches: Counter[str] = Counter()  # these two count by the loader's name
         self._pictures: Counter[str] = Counter()
@@ -39,7 +39,7 @@ class Inspector:
         self._not_finite: OpenPass | None = None
         self._losses_to_test = 0
 
-    def look_into(self, batch: Any, note: Note, current: OpenPass) -> None:
+    def look_into(self, batch: Any, note: BatchNote, current: OpenPass) -> None:
         """Log the facts of a batch that the script is about to get."""
         with noting_failure(self._settings.folder, WHAT):
             columns = columns_of(batch, note.samples)
@@ -74,7 +74,7 @@ class Inspector:
             values = filter(None, (values_of({"": image}) for image in images[:SAMPLES_A_BATCH]))
             current.add(*(one._replace(is_at_model=True) for one in values))
 
-    def _look_at_tokens(self, columns: Fields, note: Note, current: OpenPass) -> None:
+    def _look_at_tokens(self, columns: Fields, note: BatchNote, current: OpenPass) -> None:
         if not (tokens := tokens_in(columns, note.samples)):
             return
         current.add(tokens)

@@ -5,21 +5,21 @@ from typing import Any
 
 import torch
 
-from loaderbench.check.facts import Picture
+from loaderbench.check.facts import Thumbnail
 from loaderbench.check.hook.fields import Fields, image_and_mask, input_of, is_image, planes_of, thinned
 
 SIDE, MOST_BOXES, MOST_LABELS, LONGEST_LABEL = 160, 50, 3, 80
 Box = tuple[float, float, float, float]
 
 
-def picture_of(sample: Fields) -> Picture | None:
+def picture_of(sample: Fields) -> Thumbnail | None:
     if (name := input_of(sample)) is None or not is_image(sample[name]):
         return None
     planes = planes_of(sample[name])
     small = thinned(planes[:3] if len(planes) >= 3 else planes[:1], SIDE).nan_to_num(0, 0, 0)
     size = planes.shape[2], planes.shape[1]
     boxes, box_format = _boxes_of(sample, size)
-    return Picture(
+    return Thumbnail(
         width=small.shape[2],
         height=small.shape[1],
         planes=[array("f", plane.flatten().tolist()) for plane in small],

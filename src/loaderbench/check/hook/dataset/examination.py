@@ -12,10 +12,10 @@ from loaderbench.check.hook.dataset.footprint import python_objects_in
 from loaderbench.check.hook.dataset.forks import in_a_fork
 from loaderbench.check.hook.dataset.inputs import InputTrace, following_files
 from loaderbench.check.hook.dataset.masks import misalignments
-from loaderbench.check.hook.dataset.steps import Step, steps_of
+from loaderbench.check.hook.dataset.steps import TransformStep, steps_of
 from loaderbench.check.hook.dataset.subject import Subject, within
 from loaderbench.check.hook.dataset.survey import is_rich, surveys
-from loaderbench.check.hook.dataset.variation import changes_in_place, draws_of, variation_of
+from loaderbench.check.hook.dataset.variation import changes_in_place, reloads_of, variation_of
 from loaderbench.check.hook.errors import ErrorWatch
 from loaderbench.check.hook.fields import Fields, fields_of, input_of, planes_of
 from loaderbench.check.hook.indexes import length_of
@@ -61,12 +61,12 @@ def _under_seeds(subject: Subject) -> Iterator[Any]:
     keys = within(1, subject.sound_keys[:4])
     steps = [steps_of(subject, key, seed) for seed, key in enumerate(keys)]
     yield _pipeline_of(subject, steps)
-    draws = draws_of(subject)
-    yield variation_of(draws, steps)
-    yield from misalignments(draws, steps)
+    reloads = reloads_of(subject)
+    yield variation_of(reloads, steps)
+    yield from misalignments(reloads, steps)
 
 
-def _pipeline_of(subject: Subject, steps: list[list[Step]]) -> Pipeline:
+def _pipeline_of(subject: Subject, steps: list[list[TransformStep]]) -> Pipeline:
     sample = subject.load(subject.sound_keys[0], 0, trace := InputTrace())
     names = tuple(dict.fromkeys(step.name for load in steps for step in load))
     normalisers = [part for part in subject.parts if type(part).__name__ == "Normalize"]

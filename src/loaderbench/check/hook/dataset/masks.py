@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 import torch
 
 from loaderbench.check.facts import Misalignment
-from loaderbench.check.hook.dataset.steps import Step
+from loaderbench.check.hook.dataset.steps import TransformStep
 from loaderbench.check.hook.dataset.subject import within
 from loaderbench.check.hook.dataset.variation import varying_fields
 from loaderbench.check.hook.fields import Fields, has_few_values, image_and_mask, is_mask_of, planes_of
@@ -21,22 +21,22 @@ EQUAL_MASKS, DIFFERENT_MASKS = 0.02, 0.3
 SECONDS = 2
 
 
-def misalignments(by_sample: list[list[Fields]], steps: list[list[Step]]) -> Iterator[Misalignment]:
-    pair = next(filter(None, (image_and_mask(draws[0]) for draws in by_sample)), None)
+def misalignments(by_sample: list[list[Fields]], steps: list[list[TransformStep]]) -> Iterator[Misalignment]:
+    pair = next(filter(None, (image_and_mask(reloads[0]) for reloads in by_sample)), None)
     if not pair:
         return
     image, mask = pair
-    by_sample = [draws for draws in by_sample if all(image in one and mask in one for one in draws)]
-    marked = [draws[0][mask] for draws in by_sample if len(draws[0][mask].unique()) > 1]
+    by_sample = [reloads for reloads in by_sample if all(image in one and mask in one for one in reloads)]
+    marked = [reloads[0][mask] for reloads in by_sample if len(reloads[0][mask].unique()) > 1]
     # Under one seed, a mask that is made up, as for inpainting, is the same for all samples.
     if len(marked) < 2 or 2 * len(set(map(digest, marked))) <= len(marked):
         return
-    mask_varies = any(mask in varying_fields(draws) for draws in by_sample)
+    mask_varies = any(mask in varying_fields(reloads) for reloads in by_sample)
     yield from _among_steps(steps, mask_varies)
     yield _among_pixels(by_sample, image, mask)
 
 
-def _among_steps(steps: list[list[Step]], mask_varies: bool) -> Iterator[Misalignment]:
+def _among_steps(steps: list[list[TransformStep]], mask_varies: bool) -> Iterator[Misalignment]:
     for load in steps:
         alone = [
             step for step in load if step.is_random and MOVES.search(step.name) and len(step.pictures) == 1
@@ -73,7 +73,9 @@ class Move(NamedTuple):
 def _among_pixels(by_sample: list[list[Fields]], image: str, mask: str) -> Misalignment:
     """Find how the image moved between two seeds, and see whether the mask moved in another way."""
     apart = compared = 0
-    pairs = [(draws[seed], draws[seed + 1]) for seed in range(len(by_sample[0]) - 1) for draws in by_sample]
+    pairs = [
+        (reloads[seed], reloads[seed + 1]) for seed in range(len(by_sample[0]) - 1) for reloads in by_sample
+    ]
     for pair in within(SECONDS, pairs):
         images = [planes_of(fields[image]).float().mean(0) for fields in pair]
         masks = [planes_of(fields[mask]).float() for fields in pair]

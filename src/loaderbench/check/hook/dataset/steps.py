@@ -13,7 +13,7 @@ from loaderbench.check.hook.stages import Call, Trace
 TRIES_IF_IT_DRAWS, TRIES = 16, 2
 
 
-class Step(NamedTuple):
+class TransformStep(NamedTuple):
     name: str
     is_random: bool
     states: frozenset[int]  # in which it found the generators that it drew from
@@ -25,7 +25,7 @@ class StepTrace(Trace):
 
     def __init__(self, subject: Subject) -> None:
         super().__init__()
-        self.steps: list[Step] = []
+        self.steps: list[TransformStep] = []
         self._generators, self._is_repeating = subject.generators, False
 
     def transform(self, name: str, call: Call, given: tuple[Any, ...]) -> Any:
@@ -39,7 +39,7 @@ class StepTrace(Trace):
         holds_random_step = any(step.is_random for step in self.steps[earlier:])
         tries = TRIES_IF_IT_DRAWS if states else TRIES
         is_random = not holds_random_step and self._varies(again, tries)
-        self.steps.append(Step(name, is_random, states, pictures))
+        self.steps.append(TransformStep(name, is_random, states, pictures))
         return result
 
     def _varies(self, again: Callable[[], Any], tries: int) -> bool:
@@ -79,6 +79,6 @@ def _pictures_in(given: tuple[Any, ...]) -> list[Any]:
     return [one.clone() for one in planes if one is not None]
 
 
-def steps_of(subject: Subject, key: Any, seed: int) -> list[Step]:
+def steps_of(subject: Subject, key: Any, seed: int) -> list[TransformStep]:
     subject.load(key, seed, trace := StepTrace(subject))
     return trace.steps

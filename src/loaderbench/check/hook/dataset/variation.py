@@ -9,7 +9,7 @@ import torch
 
 from loaderbench.check.facts import ChangedInPlace, Variation
 from loaderbench.check.hook.dataset.forks import in_a_fork
-from loaderbench.check.hook.dataset.steps import Step
+from loaderbench.check.hook.dataset.steps import TransformStep
 from loaderbench.check.hook.dataset.subject import Subject, within
 from loaderbench.check.hook.fields import Fields, fields_of, image_and_mask, is_image
 from loaderbench.check.hook.hashing import digest
@@ -18,7 +18,7 @@ SEEDS, SECONDS, PATIENCE_S = 8, 1.5, 10
 SMALLEST_VIEW = 64  # values
 
 
-def draws_of(subject: Subject) -> list[list[Fields]]:
+def reloads_of(subject: Subject) -> list[list[Fields]]:
     """Return each of a few samples under each seed."""
     keys = within(SECONDS, subject.sound_keys, at_least=2)
     return [[_copied(subject.load(key, seed)) for seed in range(SEEDS)] for key in keys]
@@ -29,11 +29,11 @@ def _copied(sample: Any) -> Fields:
     return {name: one.clone() if isinstance(one, torch.Tensor) else one for name, one in fields.items()}
 
 
-def varying_fields(draws: list[Fields]) -> set[str]:
-    return {name for name in draws[0] if len({digest(fields.get(name)) for fields in draws}) > 1}
+def varying_fields(reloads: list[Fields]) -> set[str]:
+    return {name for name in reloads[0] if len({digest(fields.get(name)) for fields in reloads}) > 1}
 
 
-def variation_of(by_sample: list[list[Fields]], steps: list[list[Step]]) -> Variation:
+def variation_of(by_sample: list[list[Fields]], steps: list[list[TransformStep]]) -> Variation:
     varying, first = list(map(varying_fields, by_sample)), by_sample[0][0]
     varied = set().union(*varying)
     pair = image_and_mask(first)

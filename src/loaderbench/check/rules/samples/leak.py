@@ -27,7 +27,7 @@ HOW = {
 VALIDATION_NAMES = re.compile(r"(?<![a-z])(val|dev|test)", re.IGNORECASE)
 
 
-class Keys(NamedTuple):
+class HashCounts(NamedTuple):
     times: Counter[int]
     share: float  # of the epoch, which had time to be hashed
 
@@ -97,13 +97,13 @@ def _by_index(case: Case, training: Usage) -> Overlap | None:
     return Overlap("index", len(shared), len(indexes))
 
 
-def _keys_of(case: Case, usage: Usage) -> dict[Route, Keys]:
-    epoch, keys = usage.epochs[0], dict[Route, Keys]()
+def _keys_of(case: Case, usage: Usage) -> dict[Route, HashCounts]:
+    epoch, keys = usage.epochs[0], dict[Route, HashCounts]()
     if usage.loader.is_stream:
         # A source is a path or a decoder's input, and a hash of one never equals that of the other.
-        keys["path"] = keys["input"] = Keys(Counter(ids_of(by_source, *epoch)), 1)
+        keys["path"] = keys["input"] = HashCounts(Counter(ids_of(by_source, *epoch)), 1)
         if case.fact(Values, usage) or case.fact(Tokens, usage):  # bare numbers are equal by chance
-            keys["sample"] = Keys(Counter(ids_of(by_content, *epoch)), 1)
+            keys["sample"] = HashCounts(Counter(ids_of(by_content, *epoch)), 1)
     else:
         surveys: dict[Route, list[Survey]] = defaultdict(list)
         for survey in case.facts(Survey, usage):
@@ -111,7 +111,7 @@ def _keys_of(case: Case, usage: Usage) -> dict[Route, Keys]:
         for route, found in surveys.items():
             times = Counter(chain.from_iterable(survey.keys for survey in found))
             share = sum(len(survey.keys) / survey.planned for survey in found) / usage.ranks
-            keys[route] = Keys(times, min(1, share))
+            keys[route] = HashCounts(times, min(1, share))
     return {route: one for route, one in keys.items() if _tells_samples_apart(one.times)}
 
 
@@ -119,7 +119,7 @@ def _tells_samples_apart(times: Counter[int]) -> bool:
     return len(times) >= max(FEWEST_SAMPLES, FEWEST_KEYS_A_SAMPLE * sum(times.values()))
 
 
-def _by_keys(route: Route, training: Keys, validation: Keys) -> Overlap:
+def _by_keys(route: Route, training: HashCounts, validation: HashCounts) -> Overlap:
     shared = len(validation.times.keys() & training.times.keys())
     usual = min(training.times.values())  # every rank may have had all samples
     chance = sum(times > usual for times in training.times.values()) / len(training.times)

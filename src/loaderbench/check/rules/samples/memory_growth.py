@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from itertools import pairwise
 
 from loaderbench.check.facts import PythonObjects
-from loaderbench.check.observations import Memory
+from loaderbench.check.observations import WorkerMemory
 from loaderbench.check.report import Finding, Unchecked, count
 from loaderbench.check.rules.case import Case
 from loaderbench.check.rules.usage import Result, Usage
@@ -59,7 +59,7 @@ def _kept_between_epochs(usage: Usage) -> Iterator[Result]:
         yield Finding("memory_growth", "fault", evidence, FIX)
 
 
-def _least_growth(worker: tuple[Memory, ...]) -> int:
+def _least_growth(worker: tuple[WorkerMemory, ...]) -> int:
     return min(
         now - then for before, after in pairwise(worker) for then, now in zip(before, after, strict=True)
     )

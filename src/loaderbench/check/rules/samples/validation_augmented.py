@@ -75,7 +75,7 @@ def _reason_to_mean_it(case: Case, variation: Variation) -> str | None:
 def _variation_of_stream(case: Case) -> Variation | None:
     """Compare two passes, since a stream's sample cannot be asked for twice."""
     epochs = list(filter(is_whole, case.usage.epochs))[:2]
-    if len(epochs) < 2 or not identity.draws(case.usage):
+    if len(epochs) < 2 or not identity.is_random(case.usage):
         return None
     sources, contents = (
         [set(identity.ids_of(how, *epoch)) for epoch in epochs]

@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Iterator
 
 from loaderbench.check.report import Finding, Kind, Unchecked
-from loaderbench.check.rules.tokens.text import Row, Text
+from loaderbench.check.rules.tokens.text import Text, TokenRow
 from loaderbench.check.rules.usage import Result
 
 KIND: Kind = "end_token_masked"
@@ -39,16 +39,16 @@ def check(text: Text) -> Iterator[Result]:
         yield Finding(KIND, "note", evidence, "If the model should learn to stop, append it to each text.")
 
 
-def _pairs(row: Row) -> list[tuple[int, bool]]:
+def _pairs(row: TokenRow) -> list[tuple[int, bool]]:
     return list(zip(row.ids, row.is_target or (), strict=True))
 
 
-def _common_end(rows: list[Row]) -> int | None:
+def _common_end(rows: list[TokenRow]) -> int | None:
     token, times = Counter(row.text[-1] if row.text else None for row in rows).most_common(1)[0]
     return token if times >= COMMON_END_SHARE * len(rows) else None
 
 
-def _labelled_before(end: int, row: Row) -> list[int]:
+def _labelled_before(end: int, row: TokenRow) -> list[int]:
     """Return the labelled tokens that the end token follows, where that is attended to."""
     pairs, has_mask = _pairs(row), row.mask is not None
     places = (place for place in range(1, len(pairs)) if pairs[place][0] == end and pairs[place - 1][1])
@@ -56,12 +56,12 @@ def _labelled_before(end: int, row: Row) -> list[int]:
     return [pairs[place - 1][0] for place in attended]
 
 
-def _ends_full_row(row: Row, place: int) -> bool:
+def _ends_full_row(row: TokenRow, place: int) -> bool:
     """Under a mask of ones, `real` stops before an end token that looks like padding."""
     return all(row.mask or ()) and place == len(row.ids) - 1
 
 
-def _stops_on_another(text: Text, rows: list[Row], end: int) -> bool:
+def _stops_on_another(text: Text, rows: list[TokenRow], end: int) -> bool:
     """Tell whether the answers end on another special token, as in many chat formats."""
     last = [[token for token, is_target in _pairs(row) if is_target][-2:] for row in rows]
     if text.tokenizer:
@@ -73,7 +73,7 @@ def _stops_on_another(text: Text, rows: list[Row], end: int) -> bool:
     return len(stops) == 1 and times == len(rows)
 
 
-def _never_stops(text: Text, rows: list[Row], end: int) -> bool:
+def _never_stops(text: Text, rows: list[TokenRow], end: int) -> bool:
     """Blocks of one length do not end where their texts do, so they need no end token."""
     are_documents = len({len(row.real) for row in rows}) > 2
     return are_documents and not _stops_on_another(text, rows, end)

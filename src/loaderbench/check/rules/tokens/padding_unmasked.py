@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from loaderbench.check.facts import IGNORED, Rows
 from loaderbench.check.observations import Trait
 from loaderbench.check.report import Finding, Kind
-from loaderbench.check.rules.tokens.text import Row, Text, padding_at_the_end, run_at_the_end
+from loaderbench.check.rules.tokens.text import Text, TokenRow, padding_at_the_end, run_at_the_end
 from loaderbench.check.rules.usage import Result
 
 KIND: Kind = "padding_unmasked"
@@ -46,7 +46,7 @@ def _as_target(text: Text) -> Iterator[Finding]:
         yield Finding(KIND, "note", evidence, f"The loss was not seen. If it counts them: {IGNORE_IT}")
 
 
-def _targets_in_padding(row: Row) -> int:
+def _targets_in_padding(row: TokenRow) -> int:
     """Count them, apart from the first on the right, which may be the end token."""
     flags = row.is_target or []
     return sum(flags[: row.real.start]) + sum(flags[row.real.stop + 1 :])

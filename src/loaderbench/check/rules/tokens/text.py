@@ -14,7 +14,7 @@ PADDED_ROWS_SHARE = 0.25
 
 
 @dataclass(frozen=True)
-class Row:
+class TokenRow:
     """Holds one row, or one document of a packed one."""
 
     ids: list[int]
@@ -117,7 +117,7 @@ class Text:
         return padding_at_the_end([row[::-1] for row in rows]) if at_the_end is None else at_the_end
 
     @cached_property
-    def rows(self) -> list[Row]:
+    def rows(self) -> list[TokenRow]:
         """Return the rows. What the loss took counts before the labels, since a step may mask more."""
         is_exact = not any(loss.is_weighted_later for loss in self.losses)
         scored = {number: rows for number, (shift, rows) in self.scored.items() if shift == 1 and is_exact}
@@ -133,7 +133,7 @@ class Text:
         targets = [batch.labels if shift is not None else None for batch in self.batches]
         return [row for number, rows in enumerate(targets) for row in self._rows_of(number, rows, shift or 0)]
 
-    def _rows_of(self, number: int, targets: Rows | None, shift: int) -> Iterator[Row]:
+    def _rows_of(self, number: int, targets: Rows | None, shift: int) -> Iterator[TokenRow]:
         batch = self.batches[number]
         for place, ids in enumerate(batch.ids):
             mask = batch.mask[place] if batch.mask else None
@@ -149,7 +149,7 @@ class Text:
                 _documents(batch.positions[place]) if batch.positions and is_packed else [slice(None)]
             ):
                 real = self._real_positions(ids[part], mask)
-                yield Row(ids[part], mask, labels and labels[part], is_target and is_target[part], real)
+                yield TokenRow(ids[part], mask, labels and labels[part], is_target and is_target[part], real)
 
     def _real_positions(self, ids: list[int], mask: list[int] | None) -> range:
         flags = mask if mask and not all(mask) else [token != self.pad for token in ids]

@@ -1,4 +1,4 @@
-"""Set what the chosen loader supplies against what the accelerator demands."""
+"""Estimate how long the accelerator would wait for the chosen loader, and what would prevent that."""
 
 import math
 from dataclasses import dataclass
@@ -13,7 +13,7 @@ ASSUMED = "h100"  # where no consumer was measured
 
 
 @dataclass(frozen=True)
-class Supply:
+class AcceleratorWait:
     demand: float  # samples a second, of all ranks
     busy: BusyShare
     cores_needed: int | None  # to load at the demanded speed

@@ -26,7 +26,7 @@ FIXED_SEED = (
 )
 
 
-class Drawer(NamedTuple):
+class WorkerInEpoch(NamedTuple):
     epoch: int
     rank: int
     worker: int
@@ -35,12 +35,14 @@ class Drawer(NamedTuple):
 def check(case: Case, *, draws_augment: bool | None = True) -> Iterator[Result]:
     """Compare the generators' states after each sample. What a stream's draws are for may be unknown."""
     usage, owners = case.usage, dict[int, Owner]()
-    states: dict[Drawer, list[int]] = defaultdict(list)
+    states: dict[WorkerInEpoch, list[int]] = defaultdict(list)
     for number, epoch in enumerate(usage.epochs, 1):
         for one in epoch:
             for note in one.notes:
-                states[Drawer(number, one.rank, note.worker)] += (draw.state for draw in note.draws)
-                owners |= {draw.state: draw.owner for draw in note.draws}
+                states[WorkerInEpoch(number, one.rank, note.worker)] += (
+                    moved.state for moved in note.random_states
+                )
+                owners |= {moved.state: moved.owner for moved in note.random_states}
     found = next(_seeded_by_itself(usage), None) or _alike(usage, states, owners)
     if found and _makes_its_samples_up(case):
         return
@@ -57,7 +59,7 @@ def _makes_its_samples_up(case: Case) -> bool:
     notes = [note for one in case.usage.epochs[0] for note in one.notes]
     if case.usage.loader.is_stream:
         has_sources = any(item.sources for note in notes for item in note.items)
-        return not has_sources and all(draw.is_made_for_it for note in notes for draw in note.draws)
+        return not has_sources and all(moved.is_made_for_it for note in notes for moved in note.random_states)
     pipeline, seeds = case.fact(Pipeline), [probe.own_seeds for probe in case.usage.epochs[0][0].probes]
     is_by_index = bool(seeds) and all(seeds) and not frozenset.intersection(*seeds)
     return is_by_index and pipeline is not None and not pipeline.holds_data
@@ -83,8 +85,8 @@ def _seeded_by_itself(usage: Usage) -> Iterator[Finding]:
         yield Finding("same_draws", "fault", evidence, fix)
 
 
-def _alike(usage: Usage, states: dict[Drawer, list[int]], owners: dict[int, Owner]) -> Finding | None:
-    sets = {drawer: set(found) for drawer, found in sorted(states.items()) if found}
+def _alike(usage: Usage, states: dict[WorkerInEpoch, list[int]], owners: dict[int, Owner]) -> Finding | None:
+    sets = {worker: set(found) for worker, found in sorted(states.items()) if found}
     evidence: dict[str, str] = {}
     blamed: Counter[Owner] = Counter()
     for first, second in combinations(sets, 2):

@@ -5,8 +5,8 @@ import itertools
 import pytest
 from tables import made_up, made_up_record
 
+from loaderbench.advise.accelerator_wait import AcceleratorWait
 from loaderbench.advise.choice import candidates_of
-from loaderbench.advise.supply import Supply
 from loaderbench.analysis.statistics.speeds import statistics_of
 
 BATCH, STEP_S = 64, 64 * 0.56e-3
@@ -53,7 +53,7 @@ def advised(batches, workers, load_s, consumer, ready=0):
         "paper_samples_per_s": 1,
     }
     [choice] = candidates_of(made_up(statistics_of(record) | settings, noise=[1]))
-    return choice, Supply.of(choice, ranks=1)
+    return choice, AcceleratorWait.of(choice, ranks=1)
 
 
 @pytest.mark.parametrize("consumer", ["h100", "none"])
@@ -63,22 +63,22 @@ def test_the_waiting_share_is_right_or_withheld(consumer, workers, ready):
     for batches, supplied in itertools.product((1, 2, 3, 5, 9, 30, 100), (0.02, 0.5, 0.95, 3)):
         load_s = max(1, workers) * STEP_S / supplied
         expected = 1 - (min(1, supplied) if workers else STEP_S / (STEP_S + load_s))
-        choice, supply = advised(batches, workers, load_s, consumer, ready)
-        if supply.waiting_share is not None:
+        choice, wait = advised(batches, workers, load_s, consumer, ready)
+        if wait.waiting_share is not None:
             given += 1
-            assert supply.waiting_share == pytest.approx(expected, abs=0.05), (batches, supplied)
+            assert wait.waiting_share == pytest.approx(expected, abs=0.05), (batches, supplied)
         elif batches == 9 and not ready:
-            assert advised(supply.batches_needed, workers, load_s, consumer)[1].waiting_share is not None
+            assert advised(wait.batches_needed, workers, load_s, consumer)[1].waiting_share is not None
         if choice.utilisation is not None:
             assert choice.utilisation == pytest.approx(1 - expected, abs=0.05), (batches, supplied)
     assert given >= 5
 
 
 def test_one_slow_batch_is_no_full_utilisation():
-    choice, supply = advised(1, 2, BATCH / 12, "h100")
-    assert (choice.utilisation, choice.keeps_accelerator_busy, supply.waiting_share) == (None, False, None)
+    choice, wait = advised(1, 2, BATCH / 12, "h100")
+    assert (choice.utilisation, choice.keeps_accelerator_busy, wait.waiting_share) == (None, False, None)
 
 
 def test_the_cores_follow_from_the_cpu_time_of_a_sample():
-    _, supply = advised(6, 2, BATCH / 20, "h100")
-    assert (round(supply.demand), supply.cores_needed, round(supply.waiting_share, 1)) == (1786, 90, 1)
+    _, wait = advised(6, 2, BATCH / 20, "h100")
+    assert (round(wait.demand), wait.cores_needed, round(wait.waiting_share, 1)) == (1786, 90, 1)

@@ -35,32 +35,32 @@ class EpochTiming(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Trial:
+class ScriptRun:
     samples_per_s: float | None = None
     problem: str = ""
 
 
-class TrialNote(TypedDict):
+class ScriptRunNote(TypedDict):
     key: str
-    trial: Trial
+    trial: ScriptRun  # this name is stored
 
 
-def try_script(export: Export, plan: Plan, planned: PlannedCell, samples: int, timeout_s: float) -> Trial:
+def try_script(export: Export, plan: Plan, planned: PlannedCell, samples: int, timeout_s: float) -> ScriptRun:
     """Return what the script did. One that has already run well is not run again."""
     script = export.script
     if script.question.found.settings.is_remote and script.question.storage.kind == "minio":
-        return Trial(problem="It has not been run, since it needs that first.")
-    kept = _note_of_trial(plan.results)
+        return ScriptRun(problem="It has not been run, since it needs that first.")
+    kept = _note_path(plan.results)
     key = digest(export.path.read_text(*editable.ENCODING), planned.records[0])
-    if (earlier := read_note(kept, TrialNote)) and earlier["key"] == key:
+    if (earlier := read_note(kept, ScriptRunNote)) and earlier["key"] == key:
         return earlier["trial"]
-    trial = run_trial(script, plan, planned, samples, timeout_s)
-    if not trial.problem:
-        write_json(kept, {"key": key, "trial": asdict(trial)})
-    return trial
+    run = run_script(script, plan, planned, samples, timeout_s)
+    if not run.problem:
+        write_json(kept, {"key": key, "trial": asdict(run)})
+    return run
 
 
-def run_trial(script: Script, plan: Plan, planned: PlannedCell, samples: int, timeout_s: float) -> Trial:
+def run_script(script: Script, plan: Plan, planned: PlannedCell, samples: int, timeout_s: float) -> ScriptRun:
     """Export so many images to a temporary folder, and run the script there in its library's environment."""
     adapter, ranks = plan.adapters[script.setup.library], planned.cell.ranks
     log = plan.results.log("rounds", "use_loader")
@@ -87,18 +87,18 @@ def run_trial(script: Script, plan: Plan, planned: PlannedCell, samples: int, ti
             epochs = [EpochTiming(*json.loads(line)) for line in timings.read_text().splitlines()]
     except (CellError, UserError) as error:
         if isinstance(error, CellError) and error.status == "timeout":
-            return Trial(problem=f"A trial of it did not end within {timeout_s:.0f} s. See {log}.")
+            return ScriptRun(problem=f"A trial of it did not end within {timeout_s:.0f} s. See {log}.")
         cause = error.reason if isinstance(error, CellError) else str(error)
-        return Trial(problem=f"It could not be tried: {cause}")
+        return ScriptRun(problem=f"It could not be tried: {cause}")
     if len(epochs) != EPOCHS * ranks:
-        return Trial(problem=f"It failed when it was tried. See {log}.")
+        return ScriptRun(problem=f"It failed when it was tried. See {log}.")
     later = [epoch for epoch in epochs if epoch.number > 1]  # the first starts the workers
-    return Trial(ranks * sum(epoch.samples for epoch in later) / sum(epoch.seconds for epoch in later))
+    return ScriptRun(ranks * sum(epoch.samples for epoch in later) / sum(epoch.seconds for epoch in later))
 
 
 def seal_tried_script(results: Results) -> None:
-    """Seal a script of format 2, which has no seal, if the note of its trial proves it to be unedited."""
-    path, note = results.advice[1], read_note(_note_of_trial(results), TrialNote)
+    """Seal a script of format 2, which has no seal, if the note of its test run proves it to be unedited."""
+    path, note = results.advice[1], read_note(_note_path(results), ScriptRunNote)
     if path.is_symlink() or not (path.is_file() and note) or editable.is_unedited(path):
         return
     text, key = path.read_bytes().decode(*editable.ENCODING), note["key"]
@@ -106,7 +106,7 @@ def seal_tried_script(results: Results) -> None:
         editable.write_sealed(path, text)
 
 
-def _note_of_trial(results: Results) -> Path:
+def _note_path(results: Results) -> Path:
     return results.folder / "rounds" / "trial.json"
 
 
