@@ -44,10 +44,10 @@ def ratios_of(library: str, images: Path) -> Iterator[float]:
         rounds.measure(ROUND, [grid], math.inf, repetitions=pair)
         rounds.config_of(ROUND).unlink()  # or the round would keep its number of repetitions
         plan, job = rounds.plan(), rounds.rows().sort_values("started_at").iloc[-1]
-        trial = run_script(Script(question, setup), plan, plan.cells[0], rounds.sizing.samples, TIMEOUT_S)
-        if job["status"] != "ok" or not trial.samples_per_s:
-            sys.exit(f"{library}: {trial.problem or job['reason']}")
-        yield trial.samples_per_s / job["samples_per_s"]
+        run = run_script(Script(question, setup), plan, plan.cells[0], rounds.sizing.samples, TIMEOUT_S)
+        if job["status"] != "ok" or not run.samples_per_s:
+            sys.exit(f"{library}: {run.problem or job['reason']}")
+        yield run.samples_per_s / job["samples_per_s"]
 
 
 def exports() -> Iterator[Result]:

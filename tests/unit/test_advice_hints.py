@@ -35,7 +35,7 @@ NEVER_SHOWN = {
         ),
         *(
             "analysis/compare/comparison.py",
-            "analysis/compare/gate.py",
+            "analysis/compare/slowdown.py",
             "plan/fingerprints.py",
             "plan/reference.py",
         ),
@@ -47,7 +47,7 @@ NEVER_SHOWN = {
     ),
     "they need a config of the user's": (
         *("config/experiments.py", "config/schema.py", "config/yaml_files.py", "plan/adapters.py"),
-        *("datasets/download.py", "jobs/launch.py", "jobs/snakemake_internals.py", "worker/resuming.py"),
+        *("datasets/download.py", "jobs/launch.py", "jobs/run.py", "worker/resuming.py"),
     ),
     "only their reasons for unsupported cells are shown": ("libraries",),
     "they run in the user's own training": ("training",),

@@ -136,7 +136,7 @@ def test_a_short_budget_goes_to_draft_and_a_named_library_before_any_decoders_pa
 @pytest.mark.parametrize("minutes", [3, 5])
 def test_the_search_leaves_time_for_the_export_and_measures_all_that_it_asks_for(searched, minutes):
     rounds, outcome = searched(minutes, opening_s=6 * minutes)
-    assert rounds.now + 6 * minutes + search.PUBLISHING_S + search.TRIAL_OVERHEAD_S <= 60 * minutes
+    assert rounds.now + 6 * minutes + search.PUBLISHING_S + search.SCRIPT_OVERHEAD_S <= 60 * minutes
     assert rounds.opening_s() == pytest.approx(6 * minutes, abs=3)
     rounds.now = 60 * minutes
     assert rounds.opening_s() == search.SHORTEST_OPENING_S
@@ -162,7 +162,9 @@ def test_sizing_costs_pngs_as_pngs(tmp_path, monkeypatch):
         Image.fromarray(np.random.default_rng(0).integers(0, 255, (200, 200, 3), np.uint8)), "PNG"
     )
     write(tmp_path, {f"pets/{name}/1.png": noise for name in ("cat", "dog")})
-    monkeypatch.setattr("loaderbench.advise.sizing.Memory", lambda: SimpleNamespace(total=2 * len(noise) - 1))
+    monkeypatch.setattr(
+        "loaderbench.advise.sizing.SystemMemory", lambda: SimpleNamespace(total=2 * len(noise) - 1)
+    )
     options = {"libraries": None, "storage": "local", "consumer": "none", "batch_size": 2, "ranks": 1}
     sizing = Sizing.for_question(ask({"path": "pets"}, name="advice", minutes=1, **options))
     assert (sizing.jpeg_share, sizing.start) == (0, "cold")

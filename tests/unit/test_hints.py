@@ -33,7 +33,7 @@ FOLLOWED_WITH = {
     "advise": ["advise"],
     "datasets": ["inspect"],
     "jobs/cleaning": ["clean"],
-    "analysis/compare/gate.py": ["run", "compare"],
+    "analysis/compare/slowdown.py": ["run", "compare"],
     "cli.py": ["run", "advise", "compare"],
 }
 # Notes on the libraries' own settings, and tools for contributors.
