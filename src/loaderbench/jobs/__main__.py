@@ -48,7 +48,8 @@ def main(rule: str, plan_path: str, log_path: str, *keys: str) -> None:
     atexit.register(gc.freeze)
     logs.log_to_console()
     with exit_on_user_error():
-        plan, log = Plan.load(Path(plan_path)), Path(log_path)
+        plan = Plan.load(Path(plan_path))
+        log = Path(log_path)
         logs.log_events_to(plan.results.events)
         follow_run()
         logs.log_to_file(log)

@@ -52,11 +52,8 @@ def repeat_lost_exits() -> None:
     """Send a signal again if Python has dropped its exit, as it does in a finaliser or around a fork."""
 
     def on_lost(lost: Any) -> None:
-        if (
-            isinstance(lost.exc_value, SystemExit)
-            and isinstance(status := lost.exc_value.code, int)
-            and status > 128
-        ):
+        status = lost.exc_value.code if isinstance(lost.exc_value, SystemExit) else None
+        if isinstance(status, int) and status > 128:
             timer = threading.Timer(REPEAT_S, signal.pthread_kill, [threading.get_ident(), status - 128])
             timer.daemon = True
             timer.start()

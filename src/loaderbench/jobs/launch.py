@@ -1,4 +1,4 @@
-"""Start the workflow that the package carries, in any folder. Run as a module, this is Snakemake."""
+"""Start Snakemake on the package's workflow, in any folder. `loaderbench run` executes this module."""
 
 import argparse
 import atexit
@@ -39,14 +39,8 @@ def workflow_command(arguments: list[str]) -> list[str]:
     # -P keeps a user's own random.py or config.py from being imported in place of a package.
     python = [sys.executable, "-P", "-m", "loaderbench.jobs.launch"]
     joined, others = _join_repeated(arguments)
-    return [
-        *python,
-        *cores,
-        *joined,
-        "--snakefile",
-        str(PROJECT / "Snakefile"),
-        *_with_packaged_files(others),
-    ]
+    snakefile = ["--snakefile", str(PROJECT / "Snakefile")]
+    return [*python, *cores, *joined, *snakefile, *_with_packaged_files(others)]
 
 
 def workflow_variables(arguments: Sequence[str] = ()) -> dict[str, str]:
@@ -76,9 +70,10 @@ def _join_repeated(arguments: list[str]) -> tuple[list[str], list[str]]:
     for option, short in REPEATABLE.items():
         parser.add_argument(option, short, dest=option, nargs="*", action="extend")
     given, others = parser.parse_known_args(arguments)
-    joined = [
-        word for option, values in vars(given).items() if values is not None for word in (option, *values)
-    ]
+    joined = []
+    for option, values in vars(given).items():
+        if values is not None:
+            joined += [option, *values]
     return joined, others
 
 
@@ -97,7 +92,7 @@ def _with_packaged_files(arguments: list[str]) -> list[str]:
 
 
 def _check_arguments(arguments: list[str]) -> None:
-    """Refuse what Snakemake would answer with a traceback. It names no line of a config, and can hang."""
+    """Refuse a bad config before Snakemake reads it, which names no line and can hang."""
     from loaderbench.config.yaml_files import parse_yaml, read_yaml
 
     parser = argparse.ArgumentParser("loaderbench run", add_help=False, allow_abbrev=False)
@@ -107,7 +102,8 @@ def _check_arguments(arguments: list[str]) -> None:
     given, _ = parser.parse_known_args(arguments)
     for path in given.configfile:
         read_yaml(path)
-    for key, sign, text in (assignment.partition("=") for assignment in given.config):
+    for assignment in given.config:
+        key, sign, text = assignment.partition("=")
         if not sign:
             raise UserError(f"--config takes KEY=VALUE, not {key!r}. If that is a target, put it first.")
         parse_yaml(text, f"--config {key}")

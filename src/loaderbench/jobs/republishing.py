@@ -1,6 +1,5 @@
-"""Have a run write again the plan, the tables, the figures and the report that are damaged or stale."""
+"""Find the tables, figures and reports that are damaged or stale, so that a run writes them again."""
 
-import os
 import re
 from pathlib import Path
 
@@ -20,7 +19,7 @@ def outputs_to_redo(plan: Plan, table_inputs: list[Path]) -> list[Path]:
     drawn = [results.figure(name, suffix) for name in plan.figures for suffix in SUFFIXES]
     damaged = list(filter(_is_cut_off, [results.report, *drawn, *results.tables]))
     is_current = all(path.exists() for path in table_inputs)
-    # Only a run that has a job saves its plan.
+    # Only a run that has a job saves its plan, so a damaged plan has the tables written again too.
     return damaged if is_current and _can_be_loaded(results.plan) else [*damaged, *results.tables]
 
 
@@ -28,7 +27,7 @@ def _is_cut_off(path: Path) -> bool:
     if not path.is_file():
         return False
     with path.open("rb") as file:
-        file.seek(max(0, file.seek(0, os.SEEK_END) - 16))
+        file.seek(max(0, path.stat().st_size - 16))
         return not re.search(ENDINGS[path.suffix], file.read())
 
 

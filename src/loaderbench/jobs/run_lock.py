@@ -69,7 +69,8 @@ def is_run_over() -> bool:
     """Tell whether the run that started this job has died, or given way to another."""
     if not (run := os.environ.get(RUN_VARIABLE)):
         return False
-    if (pid := int(run.split()[1])) and not is_alive(pid):
+    pid = int(run.split()[1])
+    if pid and not is_alive(pid):
         return True
     with suppress(OSError):
         return RUN_LOCK.read_text() != run

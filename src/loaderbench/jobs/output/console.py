@@ -2,7 +2,6 @@
 
 import csv
 import shlex
-import sys
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
@@ -12,6 +11,7 @@ from loaderbench.config.cells import NAMED_CONDITIONS, is_condition
 from loaderbench.errors import did_you_mean, own_command
 from loaderbench.harness.install.cache import cache_dir
 from loaderbench.harness.install.environments import Environment, bytes_to_build
+from loaderbench.jobs.planning import given_options
 from loaderbench.jobs.preflight.machine import DiskNeed
 from loaderbench.plan.plan import Plan
 from loaderbench.records import UNFINISHED
@@ -89,16 +89,16 @@ def costs(seconds: float, needs: Iterable[DiskNeed]) -> list[str]:
 
 def closing(plan: Plan, files: Sequence[Path], assignments: Sequence[str]) -> str:
     """Say in short what the run found, and last where its report is."""
+    # These are imported late, since pandas is slow to import.
     from loaderbench.analysis import claims, run_warnings
-    from loaderbench.analysis.tables import (
-        raw_tables,  # pandas is slow to import
-        summary,  # pandas is slow to import
-    )
+    from loaderbench.analysis.tables import raw_tables, summary
     from loaderbench.analysis.tables.folder import in_experiment
 
-    speed, everything = plan.config.speed, raw_tables.measurements(plan)
+    speed = plan.config.speed
+    everything = raw_tables.measurements(plan)
     measurements = everything[in_experiment(everything, *plan.requested)]
-    cells, parts = summary.summary(measurements, speed), []
+    cells = summary.summary(measurements, speed)
+    parts = []
     if len(plan.requested) == 1:  # the speeds of several experiments are left to the report
         title = f"{plan.requested[0]}: {speed} speed in samples/s, median of {plan.config.repetitions}"
         parts.append(f"{title}\n{summary.speed_table(cells)}")
@@ -122,14 +122,16 @@ def closing(plan: Plan, files: Sequence[Path], assignments: Sequence[str]) -> st
     lines += _outdated_lines(plan)
     lines += _pair_lines(summary.comparisons(cells))
     lines += _claim_lines(claims.judge(everything, plan.config))
-    if standins := measurements.loc[measurements["provenance"] == "standin", "dataset"].unique().tolist():
+    standins = measurements.loc[measurements["provenance"] == "standin", "dataset"].unique().tolist()
+    if standins:
         lines.append(f"Data:     stand-ins took the place of {' and '.join(standins)}")
         lines.append(f"  For the real data: {_download_command(files, assignments)}")
     if "ok" not in set(cells["status"]):
         lines.append(
             "No cell is ok, so this run has no speeds. The reasons are above, and in measurements.csv."
         )
-    return "\n\n".join(["", *parts, "\n".join([*lines, _last_line(plan)])])[1:]
+    parts.append("\n".join([*lines, _last_line(plan)]))
+    return "\n" + "\n\n".join(parts)
 
 
 def nothing_to_do(plan: Plan) -> str:
@@ -165,13 +167,16 @@ def _last_line(plan: Plan) -> str:
 
 def _download_command(files: Sequence[Path], assignments: Sequence[str]) -> str:
     """Return the command that downloads the data to where this run's config looks for it."""
-    has_moved = any(word.partition("=")[0] in ("--directory", "-d") for word in sys.argv)
-    options = {
-        "--directory": [str(Path.cwd())] * has_moved,
-        "--configfile": list(map(str if has_moved else _short, files)),
-        "--config": assignments,
-    }
-    words = [word for option, values in options.items() if values for word in (option, *values)]
+    words = []
+    if {"--directory", "-d"}.isdisjoint(given_options()):
+        names = list(map(_short, files))
+    else:
+        names = list(map(str, files))
+        words += ["--directory", str(Path.cwd())]
+    if names:
+        words += ["--configfile", *names]
+    if assignments:
+        words += ["--config", *assignments]
     return f"{own_command()} {shlex.join(['run', 'download', *words])}"
 
 
@@ -181,7 +186,8 @@ def _pair_lines(pairs: "pd.DataFrame") -> list[str]:
     if pairs.empty:
         return []
     lines = [f"Pairs:    {_counted(pairs['verdict'].replace(['faster', 'slower'], 'differ'))}"]
-    if len(needed := pairs["repetitions_to_decide"].dropna().astype(int)):
+    needed = pairs["repetitions_to_decide"].dropna().astype(int)
+    if len(needed):
         count = int(needed.quantile(0.5, "higher"))
         lines.append(f"  About {count} repetitions would decide {(needed <= count).sum():,} more")
     return lines

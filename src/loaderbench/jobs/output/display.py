@@ -77,7 +77,8 @@ class Display:
 
     def _pass_on(self, pipe: TextIO) -> None:
         with pipe:
-            for line in (line.removesuffix("\n") for line in pipe):
+            for whole_line in pipe:
+                line = whole_line.removesuffix("\n")
                 if line.endswith(END):
                     return
                 if self._is_muted or line.endswith(PROFILE_NOTE):
@@ -95,10 +96,13 @@ class Display:
             from rich.table import Table
             from rich.text import Text
 
-            line, cells = Table.grid(padding=(0, 1)), list[ProgressBar | Text]()
+            line = Table.grid(padding=(0, 1))
+            cells: list[ProgressBar | Text] = []
             if self._counts:
                 done, total, time_left = self._counts
-                counted = f"{done:,}/{total:,} jobs{f', {time_left} left' if time_left else ''}"
+                counted = f"{done:,}/{total:,} jobs"
+                if time_left:
+                    counted += f", {time_left} left"
                 line.add_column(width=BAR_WIDTH, no_wrap=True)
                 line.add_column(no_wrap=True)
                 cells += [ProgressBar(total, done, width=BAR_WIDTH), Text(counted)]

@@ -24,9 +24,13 @@ def estimate_seconds(plan: Plan, pending: Pending, sizes: dict[str, Size], envir
 
 def _loading_seconds(plan: Plan, planned: PlannedCell, size: Size) -> float:
     cell = planned.cell
-    per_sample = SECONDS_PER_SAMPLE + SECONDS_PER_TRAINED_SAMPLE * (cell.consumer == "model")
-    per_sample += SECONDS_PER_REMOTE_SAMPLE * (plan.config.storage[cell.storage].kind != "local")
+    per_sample = SECONDS_PER_SAMPLE
+    if cell.consumer == "model":
+        per_sample += SECONDS_PER_TRAINED_SAMPLE
+    if plan.config.storage[cell.storage].kind != "local":
+        per_sample += SECONDS_PER_REMOTE_SAMPLE
     seconds = cell.epochs * (per_sample * size.count + SECONDS_PER_BYTE * size.image_bytes)
     seconds = min(seconds, cell.max_seconds or seconds)
     policy = policy_of(plan, planned)
-    return max(policy.passes * seconds, policy.min_timed_s) * (1 + policy.may_slice * ADDED_SHARE)
+    seconds = max(policy.passes * seconds, policy.min_timed_s)
+    return seconds * (1 + ADDED_SHARE) if policy.may_slice else seconds

@@ -17,8 +17,10 @@ def log_progress(plan: Plan, record: Record) -> None:
     paths = [plan.results.record(key) for key in plan.pending]
     ends = sorted(path.stat().st_mtime for path in paths if path.exists())
     left = len(paths) - len(ends)
-    estimate = f", {duration}" if (duration := time_left(ends, left)) else ""
-    if is_ok := record["status"] == "ok":
+    duration = time_left(ends, left)
+    estimate = f", {duration}" if duration else ""
+    is_ok = record["status"] == "ok"
+    if is_ok:
         outcome = f"{statistics_of(record)['samples_per_s']:,.0f} samples/s"
         if seconds := record.get("resumed", {}).get("first_batch_s"):
             outcome += f", resumed in {seconds:.2f} s"

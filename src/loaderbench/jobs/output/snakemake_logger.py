@@ -23,6 +23,7 @@ logger = logging.getLogger(__name__)
 NAME = "loaderbench"
 LONGEST_LIST = 5
 OS_ERROR = re.compile(r"""\[Errno (\d+)\] [^:\n]*(?:: (?:PosixPath\()?(['"])(.*?)\2)?""")
+# Snakemake gives these messages no field of their own, so only their words tell them apart.
 LAST_WORDS = "At least one job did not complete successfully"
 # These say nothing that a user can act on, or that the list of failed jobs does not.
 NEEDLESS = (
@@ -51,7 +52,8 @@ class _Handler(LogHandlerBase):
     def __post_init__(self) -> None:
         self._has_started = self._is_on_cluster = False
         self._jobs: dict[int, tuple[str, str]] = {}  # the rule and the description of each that is running
-        self._done, self._totals = 0, dict[str, int]()
+        self._done = 0
+        self._totals: dict[str, int] = {}  # of jobs, by rule
         self._measured_at: list[float] = []
         self._failures: list[str] = []
         self._last_errno: int | None = None
@@ -145,8 +147,9 @@ def _failed_jobs(failures: list[str]) -> str:
     if not failures:
         return "the run stopped early. Its log in .snakemake/log/ says why. The same command carries on."
     count = f"{len(failures):,} job{'s' * (len(failures) > 1)}"
-    more = ["..."] * (len(failures) > LONGEST_LIST)
-    listed = "".join(f"\n  {line}" for line in [*failures[:LONGEST_LIST], *more])
+    listed = "".join(f"\n  {line}" for line in failures[:LONGEST_LIST])
+    if len(failures) > LONGEST_LIST:
+        listed += "\n  ..."
     return (
         f"{count} failed:{listed}\nMend the cause, and run the same command again, which keeps what is done."
     )

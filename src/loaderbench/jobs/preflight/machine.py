@@ -35,8 +35,9 @@ class DiskNeed(NamedTuple):
 def check_disks(needs: Iterable[DiskNeed]) -> None:
     """Refuse a run that would fill one of its disks."""
     by_disk: dict[int, list[DiskNeed]] = defaultdict(list)
-    for need in (need for need in needs if need.size):
-        by_disk[nearest_existing(need.folder).stat().st_dev].append(need)
+    for need in needs:
+        if need.size:
+            by_disk[nearest_existing(need.folder).stat().st_dev].append(need)
     for shared in by_disk.values():
         free = shutil.disk_usage(nearest_existing(shared[0].folder)).free
         wanted = sum(need.size for need in shared)
@@ -58,7 +59,6 @@ def check_disks(needs: Iterable[DiskNeed]) -> None:
 
 def disk_needs(plan: Plan, sizes: dict[str, Size], environments: list[Environment]) -> Iterator[DiskNeed]:
     """Estimate what the run will write, and where."""
-
     made: dict[Path, float] = {}
     staged: dict[Path, float] = defaultdict(float)
     for planned in plan.pending_cells():
@@ -93,7 +93,8 @@ def check_shared_memory(plan: Plan, sizes: dict[str, Size]) -> None:
         image_bytes = size.pixels * BYTES_PER_PIXEL["uint8" if yields_bytes else "float32"]
         needs[cell] = image_bytes * min(cell.ranks * queued, size.count)
     free = shutil.disk_usage(SHARED_MEMORY).free if SHARED_MEMORY.is_dir() else 0
-    if needs and needs[worst := max(needs, key=needs.__getitem__)] > free:
+    if max(needs.values(), default=0) > free:
+        worst = max(needs, key=needs.__getitem__)
         raise UserError(
             f"{SHARED_MEMORY} has {format_bytes(free)} free, "
             f"and the workers of ({describe_cell(dict(worst))}) "
@@ -104,11 +105,11 @@ def check_shared_memory(plan: Plan, sizes: dict[str, Size]) -> None:
 
 def check_open_files(plan: Plan) -> None:
     """Refuse a hard limit on open files that is too low. A detection sample's two tensors take one each."""
-    needs = [
-        FEWEST_OPEN_FILES + 2 * queued * (plan.config.datasets[cell.dataset].task == "detection")
-        for cell, queued in _queued_samples(plan).items()
-    ]
-    wanted, limit = max([FEWEST_OPEN_FILES, *needs]), resource.getrlimit(resource.RLIMIT_NOFILE)[1]
+    wanted = FEWEST_OPEN_FILES
+    for cell, queued in _queued_samples(plan).items():
+        if plan.config.datasets[cell.dataset].task == "detection":
+            wanted = max(wanted, FEWEST_OPEN_FILES + 2 * queued)
+    _, limit = resource.getrlimit(resource.RLIMIT_NOFILE)
     if plan.pending and 0 <= limit < wanted:
         raise UserError(
             f"a process may have {limit:,} open files, and a loader can need {wanted:,}. Raise the hard "

@@ -1,4 +1,4 @@
-"""One repetition of one ceiling, from its plan to its file."""
+"""Measure how fast a cell's data can be read alone, or decoded alone, which bounds every loader."""
 
 import logging
 from dataclasses import replace
@@ -56,15 +56,18 @@ def ceiling(plan: Plan, log: Path, key: str) -> None:
     )
     try:
         speed = _reading(plan, planned, log) if kind == "read" else _decoding(plan, cells, log, imported)
-        result["samples_per_s"], result["busy_cores"], turns, result["disturbed"] = speed
-        if turns:
-            result["yardstick_per_s"], result["yardstick_alone_per_s"] = Turn.mean(turns)
+        result["samples_per_s"] = speed.samples_per_s
+        result["busy_cores"] = speed.busy_cores
+        result["disturbed"] = speed.is_disturbed
+        if speed.turns:
+            result["yardstick_per_s"], result["yardstick_alone_per_s"] = Turn.mean(speed.turns)
         logger.debug(f"{speed.samples_per_s:,.0f} samples/s")
     except CellError as error:
         result["status"], result["reason"] = error.status, error.reason
         logger.debug(f"{error.status}: {error.reason}")
     origins = origins_of(kind, plan.adapters[cell.library], plan.config.datasets[cell.dataset])
-    imported |= imports_of_copy(planned.copy_key) if kind == "read" else {}
+    if kind == "read":
+        imported |= imports_of_copy(planned.copy_key)
     result["dependencies"] = dependencies_of(imported, origins, plan.thread_limits, plan.variables)
     write_json(plan.results.ceiling(key), result)
 

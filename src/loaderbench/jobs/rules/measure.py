@@ -1,4 +1,4 @@
-"""One repetition of one cell, from its plan to its record."""
+"""Measure one repetition of one cell, and write its record."""
 
 import logging
 from collections.abc import Iterator
@@ -12,7 +12,7 @@ from loaderbench.api import Step
 from loaderbench.config.cells import is_emulated_consumer
 from loaderbench.config.datasets import Dataset
 from loaderbench.config.figures import is_first_start
-from loaderbench.datasets.ingest import kept_labels, read_summary
+from loaderbench.datasets.ingest import SamplesSummary, kept_labels, read_summary
 from loaderbench.files import user_path, write_json
 from loaderbench.harness.install.addons import addon_folders
 from loaderbench.harness.install.conda_forge import minio_program
@@ -51,10 +51,29 @@ logger = logging.getLogger(__name__)
 def measure(plan: Plan, log: Path, key: str) -> None:
     """Measure one repetition, and write its record whatever becomes of the loader."""
     planned, repetition = plan.by_record[key]
+    record = _new_record(plan, planned, repetition)
+    imported: dict[str, str] = {}  # the user's files that the loader imports, each with its SHA-256
+    try:
+        copy = checked_outcome(layout.COPY, planned.copy_key)
+        record["data"] |= cast(DataFacts, {name: copy.get(name) for name in Conversion.__annotations__})
+        with _blaming_damage(planned.copy_key):
+            _run_loader(record, plan, planned, log, imported)
+    except CellError as error:
+        record["status"], record["reason"] = error.status, error.reason
+    record["ended_at"] = _now()
+    imported |= imports_of_copy(planned.copy_key)
+    origins = origins_of("record", plan.adapter_of(planned.cell), plan.config.datasets[planned.cell.dataset])
+    record["dependencies"] = dependencies_of(imported, origins, plan.thread_limits, plan.variables)
+    write_json(plan.results.record(key), record)
+    log_progress(plan, record)
+
+
+def _new_record(plan: Plan, planned: PlannedCell, repetition: int) -> Record:
+    """Return a record with all that is known before the loader runs."""
     cell, config = planned.cell, plan.config
-    adapter, dataset = plan.adapter_of(cell), config.datasets[cell.dataset]
-    source, imported = plan.sources[cell.dataset], dict[str, str]()
-    record = Record(
+    adapter = plan.adapter_of(cell)
+    dataset, source = config.datasets[cell.dataset], plan.sources[cell.dataset]
+    return Record(
         format_version=FORMAT_VERSION,
         revision=version_of(REVISION),
         cell=cast(CellAxes, cell.model_dump()),
@@ -89,20 +108,6 @@ def measure(plan: Plan, log: Path, key: str) -> None:
             "pins": config.pins,
         },
     )
-    try:
-        copy = checked_outcome(layout.COPY, planned.copy_key)
-        record["data"] |= cast(DataFacts, {name: copy.get(name) for name in Conversion.__annotations__})
-        with _blaming_damage(planned.copy_key):
-            _run_loader(record, plan, planned, log, imported)
-    except CellError as error:
-        record["status"], record["reason"] = error.status, error.reason
-    record["ended_at"] = _now()
-    imported |= imports_of_copy(planned.copy_key)
-    record["dependencies"] = dependencies_of(
-        imported, origins_of("record", adapter, dataset), plan.thread_limits, plan.variables
-    )
-    write_json(plan.results.record(key), record)
-    log_progress(plan, record)
 
 
 @contextmanager
@@ -121,61 +126,36 @@ def _run_loader(
     record: Record, plan: Plan, planned: PlannedCell, log: Path, imported: dict[str, str]
 ) -> None:
     """Serve the copy, run the loader on it, and add what is learnt to the record."""
-    cell, config = planned.cell, plan.config
-    adapter, dataset = plan.adapters[cell.library], config.datasets[cell.dataset]
-    python = adapter.interpreter()
+    cell = planned.cell
+    adapter = plan.adapters[cell.library]
+    # Each rank runs a plugin's `load` for itself, since that may depend on the rank.
+    server = None if adapter.code.file and cell.ranks > 1 else adapter.name
+    launcher = Launcher(adapter.interpreter(), log, plan.config.timeout_s, adapter.code, imported, server)
     addons = addon_folders(plan.addons_of(cell), adapter.environment)
-
     folder = checked_samples(plan, cell.dataset)
     summary = read_summary(folder)
-    record["data"]["count"] = summary.count
     seed = 1000 * record["repetition"]  # samplers add the epoch's number to it
+    record["data"]["count"] = summary.count
     record["started_at"] = _now()  # building an environment is not part of the measurement
     with (
         serve(plan, planned, seed, log) as data,
         watching_for_refusals(data, layout.files_of(planned.copy_key)) as refusals,
     ):
         record["storage"]["file_system"] = file_system_of(data.on_disk) if data.on_disk else None
-        keep = kept_labels(dataset.filter, summary.classes) if cell.filtered else None
-        task = MeasureTask(
-            code=adapter.code,
-            location=data.location,
-            s3=data.s3,
-            task=dataset.task,
-            count=summary.count,
-            classes=len(summary.classes),
-            steps=absolute_steps(dataset),
-            white=summary.white,
-            are_plain_jpegs=summary.are_plain_jpegs,
-            keep=keep,
-            kept_count=min(summary.count, sum(summary.images_by_class[label] for label in keep))
-            if keep
-            else None,
-            batch_size=cell.batch_size,
-            workers=cell.workers,
-            ranks=cell.ranks,
-            consumer=cell.consumer,
-            device=config.device,
-            warm=cell.start == "warm",
-            epochs=cell.epochs,
-            max_seconds=cell.max_seconds,
-            seed=seed,
-            is_first_start=is_first_start(cell, planned.experiments),
-            tuning=cell.tuning,
-            decoder=cell.decoder,
-            addons=addons,
-            resumes=cell.resume,
+        task = _task_of(plan, planned, data, summary, seed, addons)
+        samples = StoredSamples(folder, task.task)
+        logger.debug(
+            f"Reading {task.count:,} samples from {data.location} with {launcher.python}, seed {seed}."
         )
-        logger.debug(f"Reading {summary.count:,} samples from {data.location} with {python}, seed {seed}.")
-        samples = StoredSamples(folder, dataset.task)
-        # Each rank runs a plugin's `load` for itself, since that may depend on the rank.
-        server = None if adapter.code.file and cell.ranks > 1 else adapter.name
-        launcher = Launcher(python, log, config.timeout_s, adapter.code, imported, server)
         measured = run_repetition(launcher, task, policy_of(plan, planned), data, samples, refusals)
-        record["run"], record["versions"], record["costs"] = measured.run, measured.versions, measured.costs
-        record["traffic"], record["passes"] = measured.traffic, measured.passes
+        record["run"] = measured.run
+        record["versions"] = measured.versions
+        record["costs"] = measured.costs
+        record["traffic"] = measured.traffic
+        record["passes"] = measured.passes
         record["yardstick"] = yardstick.IDENTITY
-        record["timings"], record["checks"] = measured.timings, measured.checks
+        record["timings"] = measured.timings
+        record["checks"] = measured.checks
         if measured.resumed:
             record["resumed"] = measured.resumed
         if measured.faults:  # while the storage can still be asked whether it was the cause
@@ -183,11 +163,56 @@ def _run_loader(
     record["storage"] |= cast(StorageFacts, data.notes)
 
 
+def _task_of(
+    plan: Plan,
+    planned: PlannedCell,
+    data: DataLocation,
+    summary: SamplesSummary,
+    seed: int,
+    addons: tuple[Path, ...],
+) -> MeasureTask:
+    """Return what the ranks need to know to open the loader and time it."""
+    cell = planned.cell
+    dataset = plan.config.datasets[cell.dataset]
+    keep = kept_labels(dataset.filter, summary.classes) if cell.filtered else None
+    kept_count = None
+    if keep:  # an image with boxes may count in several classes
+        kept_count = min(summary.count, sum(summary.images_by_class[label] for label in keep))
+    return MeasureTask(
+        code=plan.adapters[cell.library].code,
+        location=data.location,
+        s3=data.s3,
+        task=dataset.task,
+        count=summary.count,
+        classes=len(summary.classes),
+        steps=absolute_steps(dataset),
+        white=summary.white,
+        are_plain_jpegs=summary.are_plain_jpegs,
+        keep=keep,
+        kept_count=kept_count,
+        batch_size=cell.batch_size,
+        workers=cell.workers,
+        ranks=cell.ranks,
+        consumer=cell.consumer,
+        device=plan.config.device,
+        warm=cell.start == "warm",
+        epochs=cell.epochs,
+        max_seconds=cell.max_seconds,
+        seed=seed,
+        is_first_start=is_first_start(cell, planned.experiments),
+        tuning=cell.tuning,
+        decoder=cell.decoder,
+        addons=addons,
+        resumes=cell.resume,
+    )
+
+
 def policy_of(plan: Plan, planned: PlannedCell) -> Policy:
-    """Say how to time a cell. A disk, a network, a sleep or a GPU would go on while its loader is stopped."""
+    """Say how many passes a cell gets, and whether its loader may be stopped for the yardstick."""
     cell, config = planned.cell, plan.config
     if cell.start == "cold":
         return Policy(wait_for_quiet_s=config.wait_for_quiet_s)
+    # A network, a sleep or a GPU would go on working while the loader is stopped.
     waits = config.storage[cell.storage].kind != "local" or is_emulated_consumer(cell.consumer)
     may_slice = config.yardstick and not waits and config.device != "cuda"
     return Policy(config.passes, config.min_timed_s, may_slice, config.wait_for_quiet_s)

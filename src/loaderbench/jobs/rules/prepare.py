@@ -36,21 +36,18 @@ logger = logging.getLogger(__name__)
 
 def build_environments(plan: Plan, log: Path, *libraries: str) -> None:
     """Build every environment, and report all failures together."""
-    problems = []
+    adapters = [resolve_adapter(library, plan.config) for library in libraries]
     grids = [grid for grids in plan.config.experiments.values() for grid in grids]
-    decoders = {name for grid in grids for name in grid.decoder}
-    resumes = any(True in grid.resume for grid in grids)
+    decoders = sorted({name for grid in grids for name in grid.decoder})
     builders: list[Callable[[], object]] = []
-    for adapter in (resolve_adapter(library, plan.config) for library in libraries):
-        addons = [
-            "avif",  # only ingest will tell whether the data needs it
-            *sorted(decoders),
-            *adapter.declared.s3_modules,
-            *adapter.declared.resume_packages * resumes,
-        ]
+    for adapter in adapters:
+        addons = ["avif", *decoders, *adapter.declared.s3_modules]  # only ingest tells whether AVIF is needed
+        if any(True in grid.resume for grid in grids):
+            addons += adapter.declared.resume_packages
         builders += [adapter.environment.ensure, partial(addon_folders, addons, adapter.environment)]
     if any(storage.kind == "minio" for storage in plan.config.storage.values()):
         builders.append(minio_program)
+    problems = []
     for build in builders:
         try:
             build()
@@ -93,7 +90,8 @@ def log_findings(name: str, summary: ingestion.SamplesSummary) -> None:
     """Say what an ingest found to be unusual, and what it skipped."""
     if summary.white:
         logger.info(f"The scale of {name}: {describe_scale(summary.white)}.", extra=PROGRESS)
-    for line in (*describe_changes(summary.box_changes), *(f"Note: {note}" for note in summary.notes)):
+    notes = [f"Note: {note}" for note in summary.notes]
+    for line in [*describe_changes(summary.box_changes), *notes]:
         logger.info(printable(line), extra=PROGRESS)
     if skipped := [f"  {path}: {reason}" for path, reason in summary.skipped]:
         logger.info("\n".join([f"Skipped {len(skipped):,}:", *first_lines(skipped)]), extra=PROGRESS)
@@ -103,14 +101,16 @@ def log_findings(name: str, summary: ingestion.SamplesSummary) -> None:
 def convert(plan: Plan, log: Path, key: str) -> None:
     """Write one copy. If that fails, its marker says why, and each cell that needs it records that."""
     readers = [planned.cell for planned in plan.readers_of(key)]
-    dataset, imported = readers[0].dataset, dict[str, str]()
+    dataset = readers[0].dataset
+    imported: dict[str, str] = {}
     marker = layout.marker(layout.COPY, key)
     sign(marker.parent)
     for path in marker.parent.iterdir():
         if path.name not in (marker.name, SIGNATURE):  # an earlier copy's manifest must not outlive it
             remove(path)
     # Where libraries share a format, one that cannot be installed must not fail the others.
-    for adapter in {cell.library: plan.adapter_of(cell) for cell in readers}.values():
+    adapters = {cell.library: plan.adapter_of(cell) for cell in readers}
+    for adapter in adapters.values():
         try:
             outcome = _write_copy(plan, adapter, dataset, layout.files_of(key), log, imported)
             size = f"{outcome['stored_bytes'] / 1e6:,.1f} MB"
@@ -128,7 +128,9 @@ def convert(plan: Plan, log: Path, key: str) -> None:
 def _write_copy(
     plan: Plan, adapter: Adapter, dataset: str, folder: Path, log: Path, imported: dict[str, str]
 ) -> dict[str, Any]:
-    python, timeout_s = adapter.interpreter(), plan.config.timeout_s
+    launcher = Launcher(
+        adapter.interpreter(), log, plan.config.timeout_s, adapter.code, imported, adapter.name
+    )
     samples = checked_samples(plan, dataset)
     with atomic_path(folder) as unfinished:
         unfinished.mkdir()
@@ -136,7 +138,6 @@ def _write_copy(
         addons = addon_folders(plan.addons_to_decode(dataset), adapter.environment)
         folders = samples.absolute(), unfinished.absolute()
         task = WritingTask(adapter.code, *folders, kind, adapter.uses_remote_writer, addons)
-        launcher = Launcher(python, log, timeout_s, adapter.code, imported, adapter.name)
         [seconds] = launcher.run("write_format", task)
     sizes = [path.stat().st_size for path in files_in(folder)]
     return {"status": "ok", "convert_s": seconds, "stored_bytes": sum(sizes), "files": len(sizes)}

@@ -52,14 +52,16 @@ def redraw(path: Path) -> Path:
     from loaderbench.report.page import write_report
 
     folder = ResultsFolder(path)
-    plan, drawn = folder.plan, []
+    plan = folder.plan
     if folder.has_records:
         tabulate_records(plan, folder.measurements)
     tabulate_measurements(plan, folder.measurements)
     # A run draws from the tables' rounded numbers, and this is to give the very same pictures.
     measurements, epochs = read_measurements(path / "measurements.csv"), read_epochs(path / "epochs.csv")
+    drawn = []
     for name, figure in plan.figures.items():
-        if len(rows := rows_shown(measurements, figure)):  # an interrupted run may have none yet
+        rows = rows_shown(measurements, figure)
+        if len(rows):  # an interrupted run may have none yet
             draw(plan, name, rows, epochs)
             drawn.append(name)
     write_report(plan, drawn)

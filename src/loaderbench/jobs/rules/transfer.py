@@ -35,13 +35,13 @@ def upload(plan: Plan, log: Path, key: str) -> None:
         ) as connection:
             copy = connection.copy
             missing = copy.missing_objects()
-            logger.info(
-                f"Uploading {either(cell.dataset, 'the sample')} as {plan.adapter_of(cell).format} to "
-                f"{'the embedded MinIO' if connection.server else copy.location}: "
-                f"{copy.size_of(missing) / 1e6:,.1f} MB in {len(missing):,} objects"
-                + (f" ({len(copy) - len(missing):,} are there already)" if len(missing) < len(copy) else ""),
-                extra=ROUTINE if connection.server else PROGRESS,
-            )
+            subject = f"{either(cell.dataset, 'the sample')} as {plan.adapter_of(cell).format}"
+            place = "the embedded MinIO" if connection.server else copy.location
+            amount = f"{copy.size_of(missing) / 1e6:,.1f} MB in {len(missing):,} objects"
+            if present := len(copy) - len(missing):
+                amount += f" ({present:,} are there already)"
+            extra = ROUTINE if connection.server else PROGRESS
+            logger.info(f"Uploading {subject} to {place}: {amount}", extra=extra)
             copy.upload(missing)
         outcome = {"status": "ok"}
     except CellError as error:
