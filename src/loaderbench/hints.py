@@ -58,5 +58,5 @@ def retry_hint() -> str:
 
 
 def _option(key: str, value: str = "") -> str:
-    option = f"--{key.replace('_', '-')}"
+    option = "PATH" if key == "path" else f"--{key.replace('_', '-')}"
     return option if value in ("", "true") else f"{option} {value}"

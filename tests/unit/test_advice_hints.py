@@ -136,12 +136,20 @@ def test_the_hints_about_a_gpu_can_be_followed(ask, monkeypatch):
         ("--storage s3://", "--storage: s3:// names no bucket."),
         ("--storage s3://bucket/a%b", "--storage: 'a%b' cannot be a prefix."),
         ("--kind imagefolder --labels a.csv", "--kind imagefolder takes no --labels. Leave it out."),
+        ("--images nowhere", "--images: pets/nowhere is no folder of images."),
         ("--kind coco", "with `images` and `annotations`"),
     ],
 )
 def test_a_refusal_names_the_option(ask, words, message):
     with pytest.raises(UserError, match=re.escape(message)):
         ask(*words.split())
+
+
+def test_an_unknown_column_is_refused_by_its_option(ask, tmp_path):
+    image = next((tmp_path / "pets").rglob("*.jpg"))
+    (tmp_path / "pets" / "labels.csv").write_text(f"file,label\n{image.parent.name}/{image.name},cat\n")
+    with pytest.raises(UserError, match="--label-column: unknown column 'lable'"):
+        ask("--label-column", "lable")
 
 
 def test_an_option_that_a_message_names_in_both_ways_is_named_once():

@@ -37,7 +37,7 @@ class Settings(BaseModel):
             return given
         for key, value in given.items():
             if any(isinstance(item, str) and URL_PASSWORD.search(item) for item in as_list(value)):
-                raise ValueError(f"`{key}` has a password in its URL. {_secrets_hint()}")
+                raise ValueError(f"{setting(str(key))} has a password in its URL. {_secrets_hint()}")
             if key in cls.model_fields:
                 continue
             if SECRET_KEY.search(str(key)):

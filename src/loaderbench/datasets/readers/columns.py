@@ -6,7 +6,7 @@ from collections.abc import Collection, Iterable, Sequence
 from loaderbench.datasets.listing import as_text
 from loaderbench.datasets.readers.masks import MASK_WORD
 from loaderbench.errors import UserError, did_you_mean
-from loaderbench.hints import setting_or_option
+from loaderbench.hints import about, setting_or_option
 
 IMAGE = re.compile(
     r"(image|img|file|photo|picture)?(file|path|name|id|url|filename|filepath)?s?|fname|idcode"
@@ -20,10 +20,8 @@ SPLITS = ("split", "set", "subset", "dataset", "partition", "usage")
 BOXES = re.compile("xmin|x1|xcenter|(b|bounding)?box(es|x|x1|xmin|left)?|objects")
 NEVER_LABELS = {"", "index", "unnamed0", "text", "caption", "captions", "prompt", "description", *SPLITS}
 INTEGER = re.compile(r"-?\d{1,18}")
-EXPONENT, NO_VALUE = (
-    re.compile(r"-?\d(\.\d+)?[eE]\+0\d"),
-    re.compile(r"NaN|#N/A|#(DIV/0|VALUE|REF|NUM)!|#NAME\?"),
-)
+EXPONENT = re.compile(r"-?\d(\.\d+)?[eE]\+0\d")
+NO_VALUE = re.compile(r"NaN|#N/A|#(DIV/0|VALUE|REF|NUM)!|#NAME\?")
 
 
 def label_hint() -> str:
@@ -63,8 +61,9 @@ def plain_label(label: str) -> str:
 
 def named_column(header: Sequence[str], name: str, key: str) -> int:
     """Return the column that the user named under a config key."""
-    if (column := header.index(name) if name in header else first_of(header, [plain(name)])) is None:
-        raise UserError(f"{key}: {did_you_mean('column', name, header)}")
+    column = header.index(name) if name in header else first_of(header, [plain(name)])
+    if column is None:
+        raise UserError(about(key) + did_you_mean("column", name, header))
     return column
 
 
