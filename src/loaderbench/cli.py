@@ -165,12 +165,8 @@ def _add_data_arguments(parser: argparse.ArgumentParser) -> None:
         metavar="PATH",
         help="a folder, zip, tar or Parquet file, on disk or at s3://; it is only read",
     )
-    add(
-        "--kind",
-        choices=KINDS,
-        metavar="KIND",
-        help=f"found from the files, unless you say: {', '.join(KINDS)}",
-    )
+    kinds = ", ".join(KINDS)
+    add("--kind", choices=KINDS, metavar="KIND", help=f"found from the files, unless you say: {kinds}")
     add("--split", help="by default the training split, else the only one")
     add("--images", metavar="FOLDER", help="the folder below PATH that holds the images, if that is in doubt")
     add("--labels", metavar="FILE", help="the table of labels, or YOLO's data.yaml, if there are several")

@@ -1,4 +1,4 @@
-"""Errors that a user can mend, and how they are shown."""
+"""Errors that a user can fix, and how they are shown."""
 
 import difflib
 import errno
@@ -74,7 +74,8 @@ def describe_os_error(error: OSError) -> str:
     # A file that could not be made says less than the folder that refused it.
     place = nearest_entry(Path(error.filename)) if isinstance(error.filename, str | Path) else None
     if error.errno in (errno.ENOSPC, errno.EDQUOT):
-        where = f" for {place}" if (place := place or _full_folder()) else ""
+        place = place or _full_folder()
+        where = f" for {place}" if place else ""
         return f"{error.strerror}{where}. Free some space (`{own_command()} clean` lists ours), {again}"
     if error.errno == errno.EFBIG:
         where = f" for {place}" if place else ""

@@ -30,7 +30,8 @@ def text_table(header: Sequence[str], rows: Iterable[Sequence[str]], *, numeric:
     table = Table(*columns, box=None, pad_edge=False)
     for row in rows:
         table.add_row(*(Text(logs.printable(cell)) for cell in row))  # as Text, a user's "[red]" is no markup
-    Console(file=(text := io.StringIO()), width=UNLIMITED_WIDTH, color_system=None).print(table)
+    text = io.StringIO()
+    Console(file=text, width=UNLIMITED_WIDTH, color_system=None).print(table)
     return "\n".join(line.rstrip() for line in text.getvalue().splitlines())
 
 

@@ -149,7 +149,7 @@ def test_an_unknown_column_is_refused_by_its_option(ask, tmp_path):
     image = next((tmp_path / "pets").rglob("*.jpg"))
     (tmp_path / "pets" / "labels.csv").write_text(f"file,label\n{image.parent.name}/{image.name},cat\n")
     with pytest.raises(UserError, match="--label-column: unknown column 'lable'"):
-        ask("--label-column", "lable")
+        _ = ask("--label-column", "lable").image_count
 
 
 def test_an_option_that_a_message_names_in_both_ways_is_named_once():

@@ -28,13 +28,12 @@ def advise(question: Question, started: float) -> str:
     """Measure the rounds, write advice.json, use_loader.py and the report, and return the text to print."""
     rounds = Rounds(question)
     sizing, results = rounds.sizing, rounds.results
-    warnings = list(filter(None, [sizing.small_sample_warning(question)]))
-    logger.info(
-        f"The sample has {sizing.samples:,} of your {question.image_count:,} images"
-        + ", and is read from a cold start since all of them exceed the memory" * (sizing.start == "cold")
-        + "".join(f".\n{warning}" for warning in warnings).rstrip(".")
-        + "."
-    )
+    line = f"The sample has {sizing.samples:,} of your {question.image_count:,} images"
+    if sizing.start == "cold":
+        line += ", and is read from a cold start since all of them exceed the memory"
+    logger.info(f"{line}.")
+    if warning := sizing.small_sample_warning(question):
+        logger.info(warning)
     gc.freeze()  # or each collection would walk through the listing, also in the ingest's forked processes
     search = Search(rounds, started)
     result, plan = search.run(), rounds.plan()
@@ -48,15 +47,13 @@ def advise(question: Question, started: float) -> str:
     chosen = next(
         planned
         for planned in plan.cells
-        if Setup.from_row(cell := planned.cell.model_dump()) == choice.setup
-        and (cell["dataset"], cell["storage"]) == (DATASET, question.grid["storage"])
+        if Setup.from_row(dict(planned.cell)) == choice.setup
+        and (planned.cell.dataset, planned.cell.storage) == (DATASET, question.grid["storage"])
     )
     script_run = try_script(export, plan, chosen, sizing.samples, max(120, question.budget_s / 4))
 
-    accelerator, prices = (
-        AcceleratorWait.of(choice, question.grid["ranks"]),
-        Prices(question, plan, sizing.samples),
-    )
+    accelerator = AcceleratorWait.of(choice, question.grid["ranks"])
+    prices = Prices(question, plan, sizing.samples)
     offered = offers.entries(result, prices, sizing)
     uploads = caveats.uploads_line(question, rounds.config_of("dataloader"))
     shown = wording.AdviceText(
@@ -69,7 +66,7 @@ def advise(question: Question, started: float) -> str:
             "Results": f"{results.report} and {advice_path.name}, beside the tables and each round's config",
         },
         own_code=lines_to_change(export, choice.setup.rows_in(result.rows)["device"].iloc[0]),
-        remarks=caveats.caveat_lines(question, result) + warnings + uploads,
+        remarks=caveats.caveat_lines(question, result) + ([warning] if warning else []) + uploads,
     )
     advice = _summary(question, result, accelerator) | {
         "offers": offered,

@@ -41,7 +41,8 @@ class Setup(NamedTuple):
         label = built_in(self.library).label
         if has_own_operators(self.library):
             return label
-        return f"{self.tuning} " * (self.library == BASELINE) + f"{label} with {self.decoder}"
+        name = f"{label} with {self.decoder}"
+        return f"{self.tuning} {name}" if self.library == BASELINE else name
 
     def __str__(self) -> str:
         return f"{self.name}, {describe_setting('workers', self.workers)}"
@@ -55,7 +56,7 @@ class Setup(NamedTuple):
 
     @property
     def price(self) -> int:
-        """Rank what it asks of the user: nothing, more and more code, a package, a library, a conversion."""
+        """Rank the effort of adopting it: none (0), code (1-3), a decoder, a library, a conversion (4-6)."""
         if self.library != BASELINE:
             return 5 if issubclass(built_in(self.library), LooseFiles) else 6
         if self.tuning == "stock":

@@ -140,15 +140,17 @@ def _setup_of(
         raise UserError(f"--library: {did_you_mean('library', library, built_in_names())}")
     settings, adapter = question.found.settings, built_in(library)
     conditions = ["local" if question.storage.kind == "local" else "remote", settings.task]
-    for condition in conditions + ["custom_transform"] * bool(settings.function):
+    if settings.function:
+        conditions.append("custom_transform")
+    for condition in conditions:
         if reason := adapter.unsupported.get(condition):
             raise UserError(f"{adapter.label} cannot load this: {reason}. Choose another --library.")
     rows = measured.measurements
     for candidate in candidates_of(rows[rows["dataset"] == DATASET]):
-        decoder = candidate.setup.decoder
-        is_wanted = (
-            decoder == changes["decoder"] if "decoder" in changes else decoder != PIXEL_CHANGING_DECODER
-        )
+        if "decoder" in changes:
+            is_wanted = candidate.setup.decoder == changes["decoder"]
+        else:
+            is_wanted = candidate.setup.decoder != PIXEL_CHANGING_DECODER
         if candidate.library == library and is_wanted:
             return candidate.setup, True
     return Setup(library, question.cores_per_rank, "tuned", changes.get("decoder", "pillow")), False

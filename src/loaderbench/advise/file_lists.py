@@ -157,7 +157,8 @@ class _Lister:
                     target = target | {"labels": [numbers[label] for label in target["labels"]]}
                 else:
                     target = numbers[target]
-                file.write(line := json.dumps([name, target]) + "\n")
+                line = json.dumps([name, target]) + "\n"
+                file.write(line)
                 content.update(line.encode() + version)
                 count += 1
         if count:
@@ -168,9 +169,8 @@ class _Lister:
     def _rows(self, listing: Listing) -> Iterator[tuple[str, Any, bytes]]:
         """Yield each image's name, its target and its version. Those past the deadline are not opened."""
         about, tree = self.about, self._found.layout.reader.tree
-        if listing.share < 1 or not all(
-            listing.is_at_hand(e.source) for e in listing.entries if listing.is_at_hand
-        ):
+        sources = (entry.source for entry in listing.entries)
+        if listing.share < 1 or (listing.is_at_hand and not all(map(listing.is_at_hand, sources))):
             raise OutOfTime
         entries: Iterable[Entry] = listing.blocks.read(listing.entries) if listing.blocks else listing.entries
         in_time = map(_without_crowds, _until(self._deadline, entries))
@@ -182,13 +182,10 @@ class _Lister:
                 continue
             self._ranges.add(outcome.file.values)
             about.are_plain_jpegs &= outcome.is_plain_jpeg
-            about.has_avif |= outcome.is_original and outcome.file.format == "AVIF"
+            about.has_avif |= outcome.is_avif
             about.training_bytes += len(outcome.sample.image)
-            yield (
-                self._copy(outcome) if about.are_copies else entry.source,
-                outcome.sample.target,
-                outcome.raw_hash,
-            )
+            name = self._copy(outcome) if about.are_copies else entry.source
+            yield name, outcome.sample.target, outcome.raw_hash
         if opened == len(listing.entries):
             return
         if about.are_copies or about.task == "detection":  # boxes are fitted to their image
@@ -202,10 +199,12 @@ class _Lister:
     def _copy(self, prepared: Prepared) -> str:
         """Name it by its content, so that a training that outlasts a new export never gets another image."""
         image = prepared.sample.image
-        is_png = not (prepared.is_original or prepared.is_plain_jpeg)
-        extension = "jpg" if prepared.is_plain_jpeg else "png" if is_png else prepared.file.format.lower()
+        extension = prepared.file.format.lower() if prepared.is_original else "png"
+        if prepared.is_plain_jpeg:
+            extension = "jpg"
         hashed = hashlib.sha256(image).hexdigest()
-        path = self._folder / "images" / (name := f"{hashed[:2]}/{hashed[2:32]}.{extension}")
+        name = f"{hashed[:2]}/{hashed[2:32]}.{extension}"
+        path = self._folder / "images" / name
         path.parent.mkdir(parents=True, exist_ok=True)
         path.write_bytes(image)
         return name

@@ -1,4 +1,4 @@
-"""Lead from the stock DataLoader to the choice in steps, each of which asks a little more of the user."""
+"""List the set-ups between the stock DataLoader and the choice, in order of effort."""
 
 from dataclasses import dataclass
 

@@ -17,8 +17,9 @@ USUAL_NAME = "advice"
 def entries(result: SearchResult, prices: Prices, sizing: Sizing) -> list[dict[str, Any]]:
     """Return an entry for each offer that was measured, the fastest first."""
     found, name = [], prices.question.config.name
+    name_option = [] if name == USUAL_NAME else ["--name", name]
     for offer, candidate in sorted(result.offers, key=lambda pair: -pair[1].speed.median):
-        options = ["--name", name] * (name != USUAL_NAME) + [f"--{offer.key.replace('_', '-')}", offer.value]
+        options = [*name_option, f"--{offer.key.replace('_', '-')}", offer.value]
         entry = {
             "name": name_of(offer.setup, offer.dataset, sizing),
             offer.key: offer.value,
@@ -47,8 +48,6 @@ def lines(offered: list[dict[str, Any]]) -> dict[str, str]:
 def _price(offer: Offer, prices: Prices) -> str:
     if offer.dataset != DATASET:
         return f"{prices.disk(offer.setup.library, offer.dataset)} of disk"
-    return (
-        f"the package {ADDONS[offer.setup.decoder]}"
-        if offer.key == "decoder"
-        else prices.of_step(offer.setup)
-    )
+    if offer.key == "decoder":
+        return f"the package {ADDONS[offer.setup.decoder]}"
+    return prices.of_step(offer.setup)

@@ -34,7 +34,7 @@ class Prices:
             return "code: decode only at the scale that is needed"
         if setup.tuning == "stock":
             return "code: a leaner transform"
-        in_flight = ", with many requests in flight" * (self.question.storage.kind != "local")
+        in_flight = "" if self.question.storage.kind == "local" else ", with many requests in flight"
         return f"code: keep the workers, send bytes and reuse memory{in_flight}"
 
     def conversion(self, library: str) -> str:
@@ -57,6 +57,6 @@ class Prices:
         """Extrapolate from the sample's copy, as a record of it notes its cost."""
         cells = (one for one in self.plan.cells if (one.cell.library, one.cell.dataset) == (library, dataset))
         paths = (self.plan.results.record(key) for planned in cells for key in planned.records)
-        facts = (dict(read_record(path)["data"]) for path in paths if path.exists())
-        sample_cost = next(value for one in facts if isinstance(value := one.get(cost), int | float))
+        values = (read_record(path)["data"].get(cost) for path in paths if path.exists())
+        sample_cost = next(value for value in values if isinstance(value, int | float))
         return sample_cost * self.question.image_count / self.sampled

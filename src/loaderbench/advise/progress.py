@@ -48,7 +48,7 @@ class RoundProgress:
 
 
 class Standings:
-    """Shows speeds over step 1. Each later job moves the steady speeds a little, but all by one factor."""
+    """Shows speeds over step 1. Each later job moves the speeds a little, but all by one factor."""
 
     def __init__(self, question: Question) -> None:
         self._question, self._shown = question, dict[Setup, str]()

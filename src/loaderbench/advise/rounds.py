@@ -1,4 +1,4 @@
-"""A round is an ordinary run of the workflow, whose config is kept with the results."""
+"""Measure the advice's rounds. Each is an ordinary run of the workflow, whose config is kept."""
 
 import contextlib
 import logging
@@ -56,7 +56,8 @@ class Rounds:
         self._experiments: dict[str, Any] = {}
         self._repetitions: dict[str, int] = {}  # of each round
         self.building_s = 0.0  # which the budget leaves out
-        if not (state := self._folder / "sizing.json").exists():
+        state = self._folder / "sizing.json"
+        if not state.exists():
             _refuse_other_results(self.results)
         seal_tried_script(self.results)
         kept = read_note(state, SizingNote)
@@ -77,7 +78,8 @@ class Rounds:
 
     def measure(self, name: str, grids: list[dict[str, Any]], deadline: float, repetitions: int = 1) -> bool:
         """Run a round, and tell whether it had jobs. At the deadline, it shrinks to what it has measured."""
-        if (path := self.config_of(name)).exists():
+        path = self.config_of(name)
+        if path.exists():
             earlier = yaml.safe_load(path.read_text("utf-8"))
             grids, repetitions = earlier["experiments"][name], earlier["repetitions"]
         elif not grids or time.monotonic() > deadline or self._was_finished:
@@ -139,7 +141,8 @@ class Rounds:
         self._experiments[name] = [self.question.grid | grid for grid in grids]
         self._repetitions[name] = repetitions
         text = yaml.safe_dump(self._config([name], repetitions), sort_keys=False, default_flow_style=None)
-        editable.write_sealed(path := self.config_of(name), text)
+        path = self.config_of(name)
+        editable.write_sealed(path, text)
         return path
 
     def _config(self, run: list[str], repetitions: int) -> dict[str, Any]:
@@ -192,7 +195,8 @@ def _build_environments(plan: Plan, cells: Iterable[Cell]) -> float:
     started = time.monotonic()
     for cell in dict.fromkeys(cells):
         with contextlib.suppress(CellError):
-            (environment := plan.adapters[cell.library].environment).ensure()
+            environment = plan.adapters[cell.library].environment
+            environment.ensure()
             addon_folders(plan.addons_of(cell), environment)
     return time.monotonic() - started
 

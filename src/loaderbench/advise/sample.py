@@ -61,7 +61,8 @@ class DataSample:
     def ingest(self, dataset: str) -> None:
         """Store the samples, unless they are there."""
         source = self.source(dataset)
-        if are_samples_whole(folder := layout.marker(layout.SAMPLES, source.key).parent):
+        folder = layout.marker(layout.SAMPLES, source.key).parent
+        if are_samples_whole(folder):
             return
         with claiming_folder():
             summary = ingest(self._settings[dataset], source, folder)

@@ -59,7 +59,8 @@ class Script:
         if reads_in_place(self.question, self.setup.library):
             return None
         if storage.kind == "local":
-            return Store(str(folder / "converted") if (folder := storage.folder()) else "")
+            folder = storage.folder()
+            return Store(str(folder / "converted") if folder else "")
         if storage.kind == "minio":
             return EXAMPLE_STORE
         from loaderbench.storage.bucket import DEFAULT_REGION, Bucket  # boto3 is slow to import
@@ -163,7 +164,8 @@ def reads_in_place(question: Question, library: str) -> bool:
     """Tell whether the library's script reads the listed files, and makes no copy of its own."""
     adapter, storage = built_in(library), question.storage
     is_local = storage.kind == "local"
-    if not issubclass(writer := adapter if is_local else adapter.remote_writer or adapter, LooseFiles):
+    writer = adapter if is_local else adapter.remote_writer or adapter
+    if not issubclass(writer, LooseFiles):
         return False
     if needs_copies(question.found):
         return is_local and not storage.path

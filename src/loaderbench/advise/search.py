@@ -88,10 +88,10 @@ class Search:
         question, sizing = self._question, self._sizing
         # All else is set against these, so they are never cut short.
         self._compare("dataloader", dataloader_setups(question, sizing), math.inf)
-        decoders = [] if self._is_fed() else decoder_setups(question, sizing)
+        decoders = [] if self._is_accelerator_busy() else decoder_setups(question, sizing)
         named = self._library_setups() if question.names_libraries else []
         self._compare("decoders", self._affordable([*named, *decoders])[len(named) :], self._cut_off())
-        needs_no_library = self._is_fed() and not question.names_libraries
+        needs_no_library = self._is_accelerator_busy() and not question.names_libraries
         libraries = [] if needs_no_library else self._library_setups()
         if affordable := self._affordable(libraries):
             self._compare("libraries", affordable, self._cut_off())
@@ -105,7 +105,8 @@ class Search:
         choice = choose(self._choosable())
         offers = self._offers(choice)
         self._measure_apart(choice, offers)
-        choice = choose(finalists := self._choosable())
+        finalists = self._choosable()
+        choice = choose(finalists)
         found = [(offer, self._found_in("offers", offer.setup, offer.dataset)) for offer in offers]
         cached = self._found_in("from_memory", choice.setup)
         tried = [*self._rounds.setups_of("decoders"), *self._rounds.setups_of("offers")]
@@ -129,7 +130,7 @@ class Search:
         left_s = self._end() - now - self._handing_over_s(choice) + self._sizing.opening_s
         return now + min(longest_s, max(left_s, SHORTEST_OPENING_S))
 
-    def _is_fed(self) -> bool:
+    def _is_accelerator_busy(self) -> bool:
         return any(candidate.keeps_accelerator_busy for candidate in self._candidates)
 
     def _compare(self, name: str, setups: list[Setup], deadline: float, repetitions: int = 1) -> None:
@@ -238,8 +239,9 @@ class Search:
         """Estimate the seconds of all that follows the finals."""
         if not self._candidates:
             return 0
-        offers = self._offers(choice := choose(self._candidates))
-        offers_s = ROUND_OVERHEAD_S * bool(offers) + sum(self._offer_s(offer, choice) for offer in offers)
+        choice = choose(self._candidates)
+        offers = self._offers(choice)
+        offers_s = ROUND_OVERHEAD_S + sum(self._offer_s(offer, choice) for offer in offers) if offers else 0
         from_memory_s = 0 if self._is_cached else ROUND_OVERHEAD_S + self._job_s(choice)
         return offers_s + from_memory_s + self._handing_over_s(choice)
 
@@ -251,7 +253,8 @@ class Search:
 
     def _offer_s(self, offer: Offer, choice: Candidate) -> float:
         """Estimate an offer's seconds. Making its copies takes about as long as a job."""
-        return self._job_s(choice) * (1 + (offer.dataset != DATASET)) + self._preparing_s(offer.setup)
+        jobs = 1 if offer.dataset == DATASET else 2
+        return jobs * self._job_s(choice) + self._preparing_s(offer.setup)
 
     def _preparing_s(self, setup: Setup) -> float:
         """Estimate the seconds by which a library's first job in a round is longer than the DataLoader's."""

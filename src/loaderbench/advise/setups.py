@@ -1,4 +1,4 @@
-"""Say what is worth measuring on the user's data, with the likeliest gains first."""
+"""List the set-ups that are worth measuring on the user's data, with the likeliest gains first."""
 
 from typing import NamedTuple
 

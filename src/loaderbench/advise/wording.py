@@ -83,7 +83,7 @@ def _describe_gain(result: SearchResult) -> str:
         return f"{gain} step 1, which gives {_describe_speed(baseline)}.{doubt}"
     rival = cheapest(good_enough(result.finalists))
     saving = 1 - rival.cpu_s_per_1k / choice.cpu_s_per_1k if choice.cpu_s_per_1k else 0
-    aside = f"\nIt would take {saving:.0%} less CPU as {rival.setup}." * (saving > NOTICEABLE_SHARE)
+    aside = f"\nIt would take {saving:.0%} less CPU as {rival.setup}." if saving > NOTICEABLE_SHARE else ""
     why = "none is needed" if choice.keeps_accelerator_busy else "none that can be told from noise"
     return f"{why}, so keep the PyTorch DataLoader.{aside}"
 
@@ -99,7 +99,7 @@ def code_lines(export: Export, script_run: ScriptRun) -> dict[str, str]:
 
 def _describe_speed(candidate: Candidate) -> str:
     speed, interval = candidate.speed, " to ".join(map(format_speed, candidate.speed.interval))
-    runs = f"{speed.repetitions} run{'s' * (speed.repetitions > 1)}"
+    runs = "1 run" if speed.repetitions == 1 else f"{speed.repetitions} runs"
     return f"{format_speed(speed.median)} samples/s ({interval}, from {runs})"
 
 
@@ -108,29 +108,16 @@ def _describe_wait(
 ) -> str:
     """Say whether the accelerator would wait for the chosen loader, and whether on storage or on decoding."""
     choice, wait = result.choice, accelerator.waiting_share
-    emulated = (
-        choice.consumer.upper()
-        if choice.consumer in ACCELERATORS
-        else f"step of {choice.consumer} ms a sample"
-    )
-    names = {"none": "an H100 a rank, training ResNet-50,", "model": "the model"}
-    demand = (
-        f"{names.get(choice.consumer, f'the emulated {emulated}')} needs {format_speed(accelerator.demand)}"
-    )
+    demand = f"{_name_of_consumer(choice.consumer)} needs {format_speed(accelerator.demand)}"
     if wait is None:
-        remedy = _what_would_do(question, choice, accelerator, sizing)
+        remedy = _how_to_get_a_verdict(question, choice, accelerator, sizing)
         return f"no verdict on whether it would wait: {demand} samples/s, {remedy}"
     if wait <= NOTICEABLE_SHARE:
         return f"{demand} samples/s and is fed: it would wait {wait:.0%} of the time."
-    cores = (
-        f", so about {accelerator.cores_needed:,} cores"
-        if (accelerator.cores_needed or 0) > usable_cores()
-        else ""
-    )
-    waits = (
-        f"you supply {format_speed(choice.speed.median)} samples/s, {demand}{cores}.\n"
-        f"It would wait {wait:.0%} of the time"
-    )
+    if (accelerator.cores_needed or 0) > usable_cores():
+        demand += f", so about {accelerator.cores_needed:,} cores"
+    supplied = format_speed(choice.speed.median)
+    waits = f"you supply {supplied} samples/s, {demand}.\nIt would wait {wait:.0%} of the time"
     if question.storage.kind == "local" and sizing.start == "warm":
         return f"{waits}, on decoding: the data fits in memory. Add cores, or store smaller images."
     if result.cached_speed is None:
@@ -142,7 +129,14 @@ def _describe_wait(
     )
 
 
-def _what_would_do(
+def _name_of_consumer(consumer: str) -> str:
+    if consumer in ACCELERATORS:
+        return f"the emulated {consumer.upper()}"
+    names = {"none": "an H100 a rank, training ResNet-50,", "model": "the model"}
+    return names.get(consumer, f"the emulated step of {consumer} ms a sample")
+
+
+def _how_to_get_a_verdict(
     question: Question, choice: Candidate, accelerator: AcceleratorWait, sizing: Sizing
 ) -> str:
     batches = math.ceil(choice.batches)
@@ -150,6 +144,6 @@ def _what_would_do(
     minutes = math.ceil(max(samples * sizing.budget_s_a_sample, 2 * question.budget_s) / 60)
     remedy = f"--minutes {minutes}" if samples <= question.image_count else "more images than your data has"
     return (
-        f"but an epoch of {batches} batch{'es' * (batches > 1)} is too short to tell.\n"
+        f"but an epoch of {batches} {'batch' if batches == 1 else 'batches'} is too short to tell.\n"
         f"About {accelerator.batches_needed:,} would do, with {remedy}, or a smaller --batch-size."
     )

@@ -56,14 +56,17 @@ def figures_of(experiment: str, cells: list[Cell]) -> list[Figure]:
     """
     if experiment != APPENDIX:
         main = Figure(PAPER_FIGURES.get(experiment, experiment), experiment)
-        is_mixed = len({cell.resume for cell in cells}) > 1
-        resuming = [Figure(f"{main.name}_resume", experiment, {"resume": True})] * is_mixed
-        has_both = len({cell.tuning for cell in cells}) > 1 and experiment not in PAPER_FIGURES
-        return [main, *resuming, *[Figure(f"{experiment}{COSTS}", experiment)] * has_both]
+        figures = [main]
+        if len({cell.resume for cell in cells}) > 1:
+            figures.append(Figure(f"{main.name}_resume", experiment, {"resume": True}))
+        if len({cell.tuning for cell in cells}) > 1 and experiment not in PAPER_FIGURES:
+            figures.append(Figure(f"{experiment}{COSTS}", experiment))
+        return figures
     figures, parts = [], dict.fromkeys((cell.dataset, cell.ranks, cell.filtered) for cell in cells)
     for dataset, ranks, filtered in parts:
         part = Figure(APPENDIX, APPENDIX, {"dataset": dataset, "ranks": ranks, "filtered": filtered})
-        mode = "_".join([f"{ranks}ranks"] * (ranks > 1) + ["filtered"] * filtered) or "default"
+        words = [f"{ranks}ranks" if ranks > 1 else "", "filtered" if filtered else ""]
+        mode = "_".join(filter(None, words)) or "default"
         shown = [cell for cell in cells if part.shows(cell)]
         varied = [
             axis for axis in ("batch_size", "workers") if len({getattr(cell, axis) for cell in shown}) > 1

@@ -16,13 +16,8 @@ from loaderbench.files import digest
 T = TypeVar("T")
 # These are about the file itself. Any other error is the disk's or the network's, and may pass.
 LASTING = {
-    errno.ENOENT,
-    errno.ENOTDIR,
-    errno.EISDIR,
-    errno.ELOOP,
-    errno.ENAMETOOLONG,
-    errno.EACCES,
-    errno.EPERM,
+    *(errno.ENOENT, errno.ENOTDIR, errno.EISDIR, errno.ELOOP, errno.ENAMETOOLONG),
+    *(errno.EACCES, errno.EPERM),
 }
 
 

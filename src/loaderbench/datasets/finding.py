@@ -25,7 +25,7 @@ from loaderbench.datasets.readers.yolo_project import NAME_LISTS
 from loaderbench.datasets.splits import match_split, split_folder, split_role
 from loaderbench.datasets.trees import Tree, extension_of
 from loaderbench.errors import UserError
-from loaderbench.hints import either, setting
+from loaderbench.hints import setting
 
 # The first that finds its files is set against the folders.
 LABELLED: tuple[type[Reader], ...] = (Cifar10, Coco, Voc, Yolo, LabelTable, Parquet, Shards)
@@ -33,7 +33,7 @@ OF_FOLDERS: tuple[type[Reader], ...] = (ImageFolder, Unlabelled)
 READERS: dict[str, type[Reader]] = {reader.kind: reader for reader in (*LABELLED, *OF_FOLDERS)}
 PACKED_KINDS = (Parquet.kind, Shards.kind)
 KINDS_LISTED_TO_A_LIMIT = (Voc.kind, Yolo.kind, Shards.kind)  # these read only the labels that it needs
-HINTS = ("limit", "seed", "images", "labels", "image_column", "label_column")
+READER_KEYS = ("limit", "seed", "images", "labels", "image_column", "label_column")  # of `ReaderInput`
 MOST_STRAY_IMAGES = 20  # such as a data card's figures beside its shards
 AGREEMENT = 0.9
 
@@ -53,7 +53,7 @@ class FoundLayout:
             example = "".join(f" {path} was skipped: {reason}." for path, reason in listing.skipped[:1])
             raise UserError(
                 f"there are no images to read in {tree.root}.{example} "
-                f"Correct {either('`path`', 'PATH')} or {setting('split')}."
+                f"Correct {setting('path')} or {setting('split')}."
             )
         if tree.share < 1:  # what seems to be missing may only be yet to come
             skipped = [one for one in listing.skipped if not isinstance(one, Missing)]
@@ -71,8 +71,10 @@ def single_file(settings: FileSettings) -> tuple[Tree, str | None]:
     if settings.is_remote:
         from loaderbench.datasets.bucket_tree import BucketTree  # boto3 is slow to import
 
-        return (bucket := BucketTree(settings)), bucket.only
-    if (root := settings.folder).is_file():
+        bucket = BucketTree(settings)
+        return bucket, bucket.only
+    root = settings.folder
+    if root.is_file():
         return DiskTree(root.parent, root.name), root.name
     if not root.exists() and not isinstance(settings, OfficialSettings):
         raise UserError(f"{root} does not exist. Paths are relative to the working folder.")
@@ -91,7 +93,7 @@ def tree_of(settings: FileSettings, budget: Budget) -> Tree:
 
 
 def reading_of(settings: FileSettings, tree: Tree, budget: Budget) -> ReaderInput:
-    return ReaderInput(tree, budget, **{key: getattr(settings, key, None) for key in HINTS})  # type: ignore[arg-type]
+    return ReaderInput(tree, budget, **{key: getattr(settings, key, None) for key in READER_KEYS})  # type: ignore[arg-type]
 
 
 def find_layout(settings: FileSettings, reading: ReaderInput) -> FoundLayout:

@@ -40,8 +40,8 @@ from loaderbench.system.limits import usable_cores
 
 logger = logging.getLogger(__name__)
 
-# Raise it when some files would give other samples. Older samples are then compared with their files once,
-# and only those that differ get a new key, which ends with CORRECTED and this number.
+# READING is the readers' version. Raise it when some files would give other samples. Older samples are then
+# compared with their files once, and those that differ get a new key that ends with CORRECTED and READING.
 READING, CORRECTED = 3, "c"
 # A line holds an image's offset, length, width and height, and its target. Boxes are only scanned.
 INDEX_LINES: dict[Task, msgspec.json.Decoder[Any]] = {
@@ -60,7 +60,7 @@ class SamplesSummary:
     skipped: list[tuple[str, str]] = field(default_factory=list)  # paths and reasons
     box_changes: dict[str, int] = field(default_factory=dict)  # by cause
     notes: list[str] = field(default_factory=list)
-    reading: int = 1
+    reading: int = 1  # the value of READING when the samples were made
     content: str = ""  # a hash of the classes, and of the images and targets as the files hold them
     are_plain_jpegs: bool = True  # said of the samples
     has_avif: bool = False
@@ -103,6 +103,7 @@ def are_samples_whole(folder: Path) -> bool:
 
 
 def kept_labels(names: list[str], classes: list[str]) -> frozenset[int]:
+    """Return the labels of the classes that a data set's `filter` names."""
     wanted = list(map(as_text, names))
     if wanted and not classes:
         raise UserError("filter: these images have no labels, so there are no classes to keep. Leave it out.")
@@ -113,18 +114,14 @@ def kept_labels(names: list[str], classes: list[str]) -> frozenset[int]:
 
 
 def ingest(settings: Dataset, source: Source, folder: Path) -> SamplesSummary:
+    """Write a data set's samples and their summary to a folder, which appears only once it is whole."""
     with atomic_path(folder) as unfinished:
         sign(unfinished)
         with forked_pool(usable_cores()) as pool:
             write = partial(write_samples, folder=unfinished)
             summary = read_samples(settings, source, write, unfinished, pool)
-        listed = source.listed if isinstance(source, ListedSource) else None
-        if source.provenance == "real" and not source.key.startswith(
-            locate(settings, listed).key.removesuffix(AS_JPEG)
-        ):
-            raise UserError(
-                "its files changed after the run was planned. Run again once they stay as they are."
-            )
+        if source.provenance == "real":
+            _check_files_unchanged(settings, source)
         if not summary.count:
             raise no_readable_images_error(summary.skipped[-1])
         remove(unfinished / "standin")
@@ -132,6 +129,13 @@ def ingest(settings: Dataset, source: Source, folder: Path) -> SamplesSummary:
         write_json(unfinished / SUMMARY, asdict(summary))
     logger.debug(f"Wrote {summary.count:,} samples to {folder}, in the order of seed {settings.seed}")
     return summary
+
+
+def _check_files_unchanged(settings: Dataset, source: Source) -> None:
+    listed = source.listed if isinstance(source, ListedSource) else None
+    key_now = locate(settings, listed).key.removesuffix(AS_JPEG)
+    if not source.key.startswith(key_now):  # the planner may have added an ending
+        raise UserError("its files changed after the run was planned. Run again once they stay as they are.")
 
 
 def read_samples(
@@ -150,7 +154,7 @@ def read_samples(
     )
     images_by_class, changes = Counter[int](), Counter(no_image=listing.lost_boxes)
     entries = listing.sample(settings.limit, settings.seed)
-    readable = _in_any_order(listing, entries, budget.spool)
+    readable = _with_random_access(listing, entries, budget.spool)
     ranges = set[ValueRange | None]()
     content = hashlib.sha256(json.dumps(listing.classes).encode())
     storing = Storing(settings.store_size, settings.store_format)
@@ -165,7 +169,7 @@ def read_samples(
             images_by_class.update(set(labels_of(outcome.sample.target)))
             summary.converted += not outcome.file.is_plain_jpeg
             summary.are_plain_jpegs &= outcome.is_plain_jpeg
-            summary.has_avif |= outcome.is_original and outcome.file.format == "AVIF"
+            summary.has_avif |= outcome.is_avif
             ranges.add(outcome.file.values)
             summary.count += 1
             content.update(outcome.raw_hash + json.dumps(outcome.sample.target).encode())
@@ -179,7 +183,7 @@ def read_samples(
 def _prepared(
     listing: Listing, entries: list[Entry], storing: Storing, pool: Executor | None
 ) -> Iterator[tuple[Entry, PreparedOrSkipped]]:
-    """Prepare the entries. Re-encoding a deep image needs the scale of all, which takes a pass of its own."""
+    """Prepare the entries. To re-encode one of over 8 bits, first find the value range of all the rest."""
     for done, (entry, outcome) in enumerate(prepare_all(listing, entries, storing, pool)):
         if (storing.size or storing.format) and isinstance(outcome, Prepared) and outcome.file.values:
             rest = entries[done:]
@@ -192,8 +196,8 @@ def _prepared(
     yield from prepare_all(listing, rest, storing._replace(white=white), pool)
 
 
-def _in_any_order(listing: Listing, entries: list[Entry], spool: Spool) -> Listing:
-    """Read each block once into the spool, where the samples' random order would read it for each image."""
+def _with_random_access(listing: Listing, entries: list[Entry], spool: Spool) -> Listing:
+    """Copy the images of Parquet's row groups to the spool, or a random order would reread each group."""
     if not listing.blocks:
         return listing
     extents = {source: spool.add([content or b""]) for source, _, content in listing.blocks.read(entries)}

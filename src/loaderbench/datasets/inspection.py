@@ -1,4 +1,4 @@
-"""Find out what a run would read from a path, and say how. Nothing stays on the disk."""
+"""Find out what a run would read from a path, and describe it. Nothing stays on the disk."""
 
 import math
 import statistics
@@ -91,11 +91,7 @@ def inspect(found: FoundDataset, *, opens_all: bool = False) -> dict[str, Any]:
     """Count a data set's images and classes. Images that there is no time to open count as listed."""
     listing, settings = found.listing, found.settings
     if settings.limit:  # the counts are then those of the sample, unless it was cut short too
-        share = (
-            1
-            if settings.limit <= len(listing.entries)
-            else max(listing.share, len(listing.entries) / settings.limit)
-        )
+        share = min(1, max(listing.share, len(listing.entries) / settings.limit))
         listing = replace(listing, entries=listing.sample(settings.limit, settings.seed), share=share)
     labels, changes = Counter[int](), Counter(no_image=listing.lost_boxes)
     for entry in listing.entries:
@@ -158,10 +154,10 @@ def _class_numbers(listing: Listing, labels: Counter[int]) -> dict[str, int]:
 
 def _count_as_listed(entry: Entry, labels: Counter[int], changes: Counter[str]) -> None:
     """Count an entry's labels as they would be if its image had the size that they say."""
-    if not isinstance(boxes := entry.target, Boxes):
-        labels[boxes] += 1
+    if not isinstance(entry.target, Boxes):
+        labels[entry.target] += 1
         return
-    kept, causes = boxes.as_listed()
+    kept, causes = entry.target.as_listed()
     for label in kept:
         labels[label] += 1
     for cause in causes:
@@ -182,7 +178,7 @@ def _sizes(opened: Sequence[tuple[int, int, int]], images: int) -> dict[str, Any
 
 def describe(findings: dict[str, Any]) -> str:
     classes, is_detection, sizes = findings["classes"], findings["task"] == "detection", findings["sizes"]
-    about = "about " * findings["estimated"]
+    about = "about " if findings["estimated"] else ""
     lines = [
         f"Kind:      {findings['kind']}",
         f"Layout:    {findings['layout']}",
@@ -193,7 +189,7 @@ def describe(findings: dict[str, Any]) -> str:
     if sizes:
         pixels = {name: "{} × {}".format(*sides) for name, sides in sizes["pixels"].items()}
         raw = {name: f"{count / 1e3:,.1f} kB" for name, count in sizes["bytes"].items()}
-        total = "about " * bool(findings["unopened"]) + format_bytes(sizes["total_bytes"])
+        total = ("about " if findings["unopened"] else "") + format_bytes(sizes["total_bytes"])
         span = "{median} in the median, from {smallest} to {largest}"
         lines += [f"Pixels:    {span.format(**pixels)}", f"Bytes:     {span.format(**raw)}; {total} in all"]
         lines += _describe_files(findings)
@@ -234,4 +230,6 @@ def _describe_files(findings: dict[str, Any]) -> list[str]:
 
 def first_lines(lines: list[str]) -> list[str]:
     shown = list(map(printable, lines[:LONGEST_LIST]))
-    return shown + [f"  and {len(lines) - LONGEST_LIST:,} more"] * (len(lines) > LONGEST_LIST)
+    if len(lines) > LONGEST_LIST:
+        shown.append(f"  and {len(lines) - LONGEST_LIST:,} more")
+    return shown

@@ -85,7 +85,8 @@ def examine(content: bytes) -> ImageFacts:
     pixels = 0
     try:
         picture = Image.open(io.BytesIO(content), formats=FORMATS)
-        if (pixels := picture.width * picture.height) > MAX_PIXELS or max(picture.size) > MAX_SIDE:
+        pixels = picture.width * picture.height
+        if pixels > MAX_PIXELS or max(picture.size) > MAX_SIDE:
             raise Image.DecompressionBombError
         return _examine_jpeg(picture) if picture.format in ("JPEG", "MPO") else _examine(picture, content)
     except Image.DecompressionBombError:
@@ -152,7 +153,8 @@ def reencode(content: bytes, file: ImageFacts, size: Sides, white: float | None,
     if as_jpeg:
         return encode_jpeg(picture, CONVERSION_QUALITY if size == file.size else SHRINKING_QUALITY)
     is_grey = Image.getmodebase(open_header(content).mode) == "L"
-    (picture.convert("L") if is_grey else picture).save(buffer := io.BytesIO(), "PNG")
+    buffer = io.BytesIO()
+    (picture.convert("L") if is_grey else picture).save(buffer, "PNG")
     return buffer.getvalue()
 
 

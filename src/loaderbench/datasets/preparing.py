@@ -37,6 +37,10 @@ class Prepared(NamedTuple):
     box_changes: list[str]  # the cause of each
     raw_hash: bytes  # of the file, since another Pillow might re-encode it differently
 
+    @property
+    def is_avif(self) -> bool:
+        return self.is_original and self.file.format == "AVIF"
+
 
 PreparedOrSkipped = Prepared | Skipped
 UNCHANGED = Storing()

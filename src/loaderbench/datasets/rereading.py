@@ -21,7 +21,7 @@ from loaderbench.pipeline.images import open_image
 from loaderbench.samples import StoredSamples
 
 # Another version of Pillow may encode a converted image a little differently.
-THUMBNAIL, MOST_LEVELS = (8, 8), 4
+THUMBNAIL, PIXEL_TOLERANCE = (8, 8), 4
 
 
 def content_of(settings: Dataset, source: Source) -> str:
@@ -93,7 +93,7 @@ def _are_targets_alike(old: Target, new: Target) -> bool:
 def _are_alike(old: Sample, new: Sample) -> bool:
     if not _are_targets_alike(old.target, new.target) or (old.width, old.height) != (new.width, new.height):
         return False
-    return old.image == new.image or bool(np.abs(_thumbnail(old) - _thumbnail(new)).max() <= MOST_LEVELS)
+    return old.image == new.image or bool(np.abs(_thumbnail(old) - _thumbnail(new)).max() <= PIXEL_TOLERANCE)
 
 
 def _thumbnail(sample: Sample) -> "np.typing.NDArray[np.int16]":

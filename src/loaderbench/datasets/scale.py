@@ -23,7 +23,7 @@ def range_of(values: Any) -> ValueRange:
 
 
 def white_of(ranges: Iterable[ValueRange | None]) -> float | None:
-    """Return the scale that suits all these images, as `pipeline.levels` takes it, if any needs one."""
+    """Return the scale that suits all these images, as `pipeline.pixel_values` takes it, if any needs one."""
     if not (deep := list(filter(None, ranges))):
         return None
     darkest, brightest = min(one.darkest for one in deep), max(one.brightest for one in deep)

@@ -9,7 +9,7 @@ from loaderbench.config.datasets import Archive, Dataset, FileSettings, Official
 from loaderbench.datasets import archives, cifar10, coco, noise
 from loaderbench.datasets.budget import Budget
 from loaderbench.datasets.disk_tree import DiskTree
-from loaderbench.datasets.finding import HINTS, READERS, FoundLayout, find_layout, reading_of, tree_of
+from loaderbench.datasets.finding import READER_KEYS, READERS, FoundLayout, find_layout, reading_of, tree_of
 from loaderbench.datasets.listing import Listing
 from loaderbench.datasets.readers.base import Reader, ReaderInput
 from loaderbench.datasets.readers.imagefolder import ImageFolder
@@ -67,8 +67,8 @@ def locate(settings: Dataset, listed: FoundLayout | None = None) -> Source:
 
     def key(*identity: object) -> str:
         more: list[object] = [settings.store_size] if settings.store_size else []
-        hints = settings.model_dump(include=set(HINTS) - {"limit", "seed"}, exclude_none=True)
-        more += [hints] if hints else []
+        given = settings.model_dump(include=set(READER_KEYS) - {"limit", "seed"}, exclude_none=True)
+        more += [given] if given else []
         hashed = digest(SAMPLES_VERSION, settings.limit, settings.seed, identity, *more)
         return f"{settings.kind}-{hashed}{AS_JPEG if settings.store_format else ''}"
 
@@ -105,7 +105,8 @@ def locate(settings: Dataset, listed: FoundLayout | None = None) -> Source:
     if reader.splits:
         choose_split(settings.split, reader.splits, tree.root)
     if settings.if_missing == "standin":
-        return Source(key(split := official_split(settings), "standin"), "standin", split)
+        split = official_split(settings)
+        return Source(key(split, "standin"), "standin", split)
     hint = either("Correct `path`, run the `download` target, or set `if_missing: standin`.", "Correct PATH.")
     raise UserError(f"there is no data at {tree.root}. {hint}")
 
@@ -139,7 +140,8 @@ def archives_of(settings: OfficialSettings) -> list[Archive]:
 
 
 def remember_download(settings: OfficialSettings) -> None:
-    split = present_split(settings, reader := reader_of(settings))
+    reader = reader_of(settings)
+    split = present_split(settings, reader)
     if split is None:
         raise UserError(f"the archives hold no split {settings.split!r}. Correct `archives` or `split`.")
     notes = {_fingerprint(reader.tree, reader.files(split)): _archives_digest(settings)}
@@ -163,15 +165,13 @@ def read_listing(settings: Dataset, source: Source, scratch: Path, budget: Budge
 def streamed_bytes(settings: FileSettings) -> int:
     """Return the size of the tars that must be read to their ends before anything is known of them."""
     reader = reader_of(settings)
-    if isinstance(tree := reader.tree, archives.ArchiveTree):
-        return tree.packed_bytes * tree.is_streamed
+    tree = reader.tree
+    if isinstance(tree, archives.ArchiveTree):
+        return tree.packed_bytes if tree.is_streamed else 0
     if settings.kind != "webdataset":
         return 0
-    names = [
-        name
-        for name in reader.files(reader.find_split(settings.split))
-        if name.endswith(archives.TAR_ENDINGS)
-    ]
+    files = reader.files(reader.find_split(settings.split))
+    names = [name for name in files if name.endswith(archives.TAR_ENDINGS)]
     is_streamed = names and archives.open_archive(tree, names[0], Budget()).is_streamed
     if not is_streamed:
         return 0

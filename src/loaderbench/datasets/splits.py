@@ -57,7 +57,7 @@ def choose_split(wanted: str | None, found: Collection[str], root: str) -> str:
     if (split := match_split(wanted, found)) is not None:
         return split
     if wanted is None:
-        listed = ", ".join(sorted(name or "''" for name in found)[:10]) + ", ..." * (len(found) > 10)
+        listed = ", ".join(sorted(name or "''" for name in found)[:10]) + (", ..." if len(found) > 10 else "")
         raise UserError(
             f"{root} is ambiguous: it has the splits {listed}. Choose one with {setting('split')}."
         )

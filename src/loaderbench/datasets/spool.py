@@ -34,7 +34,8 @@ class Spool:
         for chunk in chunks:
             rest = memoryview(chunk)
             while rest:
-                self.size += (written := os.write(self._descriptor, rest))
+                written = os.write(self._descriptor, rest)
+                self.size += written
                 rest = rest[written:]
         return Extent(start, self.size - start)
 

@@ -55,6 +55,10 @@ class Tree(ABC):
         """Return the sorted paths of all files that are not hidden."""
         return sorted(self._list())
 
+    def ending_with(self, *endings: str) -> list[str]:
+        """Return the paths that have one of these endings, in any case."""
+        return [name for name in self.names if name.lower().endswith(endings)]
+
     def members(self) -> Iterator[tuple[str, str]]:
         """Yield each file's path and the name to read it by. A tar yields its order, and replaced files."""
         return ((name, name) for name in self.names)

@@ -1,4 +1,4 @@
-"""Have a library write the user's files in its format. Run as a module, it does what standard input says."""
+"""Have a library write the user's files in its format. Run as a module, this is the writer's process."""
 
 import os
 import pickle

@@ -1,4 +1,4 @@
-"""Give a library's epochs, as its adapter opens them, the manners of a DataLoader."""
+"""Wrap a library's adapter so that a training loop can use it like a DataLoader."""
 
 import copy
 import itertools
@@ -71,12 +71,12 @@ class LibraryLoader:
 
     def __iter__(self) -> Iterator[Any]:
         self.epoch += 1  # an adapter's epoch 0 is the benchmark's warm-up
-        pairs = self._as_many_as_promised(self.epoch)
+        pairs = self._exactly_len_batches(self.epoch)
         if not self._transform.yields_bytes:
             return pairs
         return normalised(pairs, self._transform.normaliser, self._copy_ahead)
 
-    def _as_many_as_promised(self, epoch: int) -> Iterator[Any]:
+    def _exactly_len_batches(self, epoch: int) -> Iterator[Any]:
         """Yield `len(self)` batches however the shards divide, or the ranks would wait for each other."""
         promised = len(self)
         for count, (images, targets, _) in enumerate(self._topped_up(epoch), start=1):

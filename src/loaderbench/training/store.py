@@ -20,19 +20,19 @@ def stored(store: str, s3: S3Access | None, name: str, write: Callable[[Path], N
     """Return the copy's place, which is another one whenever the list of files has changed."""
     place = f"{store.rstrip('/')}/{name}-{ABOUT['id']}"
 
-    def write_aloud(folder: Path) -> None:
+    def announce_and_write(folder: Path) -> None:
         print(f"Writing {place}. Any older copy beside it can be deleted.", file=sys.stderr)
         folder.mkdir()
         write(folder)
 
     if s3:
-        _fill_bucket(place, s3, write_aloud)
+        _fill_bucket(place, s3, announce_and_write)
     elif not Path(place).exists():
         # The first to come writes it, so a node with a disk of its own waits for no other.
         with locked(Path(f"{place}.lock")):
             if not Path(place).exists():
                 with atomic_path(Path(place)) as folder:
-                    write_aloud(folder)
+                    announce_and_write(folder)
     return place if s3 else str(Path(place).absolute())
 
 
@@ -64,7 +64,8 @@ def _fill_bucket(url: str, s3: S3Access, write: Callable[[Path], None]) -> None:
     is_first_rank = all(os.getenv(name, "0") == "0" for name in ("RANK", "NODE_RANK", "LOCAL_RANK"))
     if is_first_rank and not is_finished():
         with tempfile.TemporaryDirectory() as temporary:
-            write(folder := Path(temporary, "copy"))
+            folder = Path(temporary, "copy")
+            write(folder)
             _in_threads(upload_own, files_in(folder))
         s3.client().put_object(Bucket=bucket, Key=f"{marks}.done", Body=b"")
     while not is_finished():

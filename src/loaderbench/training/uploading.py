@@ -26,9 +26,8 @@ def upload(s3: S3Access, file: Path, **place: str) -> None:
             content.seek((number - 1) * part_bytes)
             body = content.read(part_bytes)
         sent = client.upload_part(**place, PartNumber=number, Body=body, ChecksumAlgorithm="CRC32")
-        return {"PartNumber": number} | {
-            name: sent[name] for name in ("ETag", "ChecksumCRC32") if name in sent
-        }
+        checksums = {name: sent[name] for name in ("ETag", "ChecksumCRC32") if name in sent}
+        return {"PartNumber": number, **checksums}
 
     try:
         with ThreadPoolExecutor(PARTS_IN_FLIGHT) as pool:

@@ -11,11 +11,7 @@ from contextlib import contextmanager
 
 from loaderbench.datasets.budget import Budget
 from loaderbench.datasets.pictures import EXTENSIONS
-from loaderbench.datasets.trees import (
-    Tree,
-    extension_of,
-    is_visible,
-)
+from loaderbench.datasets.trees import Tree, extension_of, is_visible
 from loaderbench.errors import UserError
 
 # Images hardly shrink, and labels about tenfold.

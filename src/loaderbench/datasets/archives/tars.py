@@ -12,10 +12,7 @@ from loaderbench.datasets.archives.base import ArchiveTree
 from loaderbench.datasets.budget import Budget
 from loaderbench.datasets.pictures import EXTENSIONS
 from loaderbench.datasets.spool import CHUNK_BYTES, Extent
-from loaderbench.datasets.trees import (
-    Tree,
-    extension_of,
-)
+from loaderbench.datasets.trees import Tree, extension_of
 
 
 class _CheckedHeader(tarfile.TarInfo):
@@ -48,7 +45,8 @@ class Tar(ArchiveTree):
         links, expanded = {}, 0
         while member := tar.next():
             tar.members.clear()  # type: ignore[attr-defined]  # or it would keep every header
-            self._check_expansion(expanded := expanded + member.size, self.packed_bytes)
+            expanded += member.size
+            self._check_expansion(expanded, self.packed_bytes)
             if member.isdir() or not (path := self._path_of(member.name, member.size)):
                 continue
             if member.issym() or member.islnk():
@@ -113,7 +111,8 @@ class _Counted:
         self._stream, self._check, self.total = stream, check, 0
 
     def read(self, size: int) -> bytes:
-        self.total += len(content := self._stream.read(size))
+        content = self._stream.read(size)
+        self.total += len(content)
         self._check(self.total)
         return content
 

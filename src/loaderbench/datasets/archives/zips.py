@@ -11,10 +11,7 @@ from typing import IO
 from loaderbench.datasets.archives.base import DAMAGE, ArchiveTree
 from loaderbench.datasets.budget import Budget
 from loaderbench.datasets.spool import CHUNK_BYTES, Extent
-from loaderbench.datasets.trees import (
-    RangeFile,
-    Tree,
-)
+from loaderbench.datasets.trees import RangeFile, Tree
 from loaderbench.errors import UserError
 
 ZIP_FIELDS = ("header_offset", "compress_size", "file_size", "CRC", "compress_type", "flag_bits")

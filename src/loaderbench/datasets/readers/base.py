@@ -100,8 +100,14 @@ class Reader(ABC):
 
     def named(self, *extensions: str) -> list[str]:
         """Return the files with one of these extensions."""
-        endings = tuple(f".{extension}" for extension in extensions)
-        return [name for name in self.tree.names if name.lower().endswith(endings)]
+        return self.tree.ending_with(*(f".{extension}" for extension in extensions))
+
+    def start_of(self, name: str, limit: int = -1) -> bytes:
+        """Return a file's start, to tell its format by. It is empty if the file cannot be read."""
+        try:
+            return self.tree.read(name, limit).replace(b"\0", b"")  # UTF-16 has NULs between its letters
+        except OSError:
+            return b""
 
     def listing(
         self, classes: list[str], entries: list[Entry], skipped: list[Skipped], **more: Any

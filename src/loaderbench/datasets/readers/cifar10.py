@@ -30,14 +30,15 @@ class Cifar10(Reader):
         return [split for split in BATCHES if not self._present.isdisjoint(self._batch_files(split))]
 
     def files(self, split: str) -> list[str]:
-        for name in (names := self._batch_files(split)):
+        names = self._batch_files(split)
+        for name in names:
             if name not in self._present:
                 raise UserError(f"{self.tree.full_path(name)} is missing. {DOWNLOAD_HINT}")
         return names
 
     def read(self, split: str) -> Listing:
-        entries = []
-        for name in (files := self.files(split)):
+        entries, files = [], self.files(split)
+        for name in files:
             content = self.content_of(name)
             try:
                 pixels, labels = (_read_binary if name.endswith(".bin") else _read_pickle)(content)

@@ -1,6 +1,5 @@
 """Read detection data in COCO's format, from any tool's export or the official set."""
 
-from contextlib import suppress
 from functools import cached_property
 
 from loaderbench.datasets.coco import YEAR
@@ -13,10 +12,8 @@ from loaderbench.datasets.trees import folder_of
 from loaderbench.errors import UserError
 
 # The official files are too large to look into. Those of keypoints have boxes too, of people alone.
-WITH_BOXES, WITHOUT_BOXES = (
-    ("instances_", "person_keypoints_"),
-    ("captions_", "panoptic_", "stuff_", "image_info_"),
-)
+WITH_BOXES = ("instances_", "person_keypoints_")
+WITHOUT_BOXES = ("captions_", "panoptic_", "stuff_", "image_info_")
 MOST_FILES = 20  # among more, a JSON file with an image's stem is in another tool's format
 
 
@@ -80,7 +77,8 @@ class Coco(Reader):
         )
 
     def _json_files(self) -> list[str]:
-        if len(names := self.named("json")) > MOST_FILES:
+        names = self.named("json")
+        if len(names) > MOST_FILES:
             stems = set(map(stem_of, self.reading.image_names))
             names = [name for name in names if stem_of(name) not in stems]
         by_prefix: dict[str, list[str]] = {prefix: [] for prefix in WITH_BOXES}
@@ -93,12 +91,10 @@ class Coco(Reader):
         return next(filter(None, by_prefix.values()), [])
 
     def _is_coco(self, name: str) -> bool:
-        with suppress(OSError):
-            content = self.tree.read(name).replace(b"\0", b"")  # UTF-16 has zero bytes between its letters
-            if b'"caption"' in content and b'"category_id"' not in content:
-                return False
-            return b'"images"' in content and (b'"file_name"' in content or b'"coco_url"' in content)
-        return False
+        content = self.start_of(name)
+        if b'"caption"' in content and b'"category_id"' not in content:
+            return False
+        return b'"images"' in content and (b'"file_name"' in content or b'"coco_url"' in content)
 
     @cached_property
     def _folders(self) -> set[str]:

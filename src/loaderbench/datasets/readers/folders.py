@@ -14,19 +14,8 @@ NON_CLASS_FOLDERS = {"images", "imgs", "img", "jpegimages"}
 DATA_FOLDERS = NON_CLASS_FOLDERS | {"data", "dataset", "datasets", "input", "inputs"}
 PROJECT_FOLDERS = {
     *("docs", "doc", "assets", "figures", "figs", "plots", "screenshots", "static", "media", "resources"),
-    *(
-        "notebooks",
-        "src",
-        "tests",
-        "examples",
-        "demo",
-        "results",
-        "output",
-        "outputs",
-        "runs",
-        "logs",
-        "wandb",
-    ),
+    *("notebooks", "src", "tests", "examples", "demo"),
+    *("results", "output", "outputs", "runs", "logs", "wandb"),
 }
 MINOR_SHARE = 0.25  # a folder of such a name with more of the images may well be a class
 WHOLE = "."  # as a `split`, it says that the top folders are the classes
@@ -65,7 +54,10 @@ def is_split(folder: str) -> bool:
 def _outer_folder(children: Groups, loose: int, named: str, is_in_split: bool) -> str | None:
     """Return the folder that only wraps the data, as an archive's or a project's does, if there is one."""
     own = list(children) if named == WHOLE or named in children else _main_folders(children, is_in_split)
-    if len(own) != 1 or loose > len(children[child := own[0]]) or (split_role(child) and not is_in_split):
+    if len(own) != 1:
+        return None
+    [child] = own
+    if loose > len(children[child]) or (split_role(child) and not is_in_split):
         return None
     is_doubled = is_in_split and is_split(child) and len(children) == 1
     return child if is_doubled or child.lower() in DATA_FOLDERS or _holds_classes(children[child]) else None
@@ -108,15 +100,12 @@ def _splits(root: str, children: Groups, named: str, is_in_split: bool, needs_cl
         return list(children)
     if needs_classes and len(nested) == len(children) > 1:
         inner = Counter(name for child in nested for name in _group_by_folder(children[child]))
-        if shared := [
-            name for name, count in inner.items() if count > 1 and name not in {"", *NON_CLASS_FOLDERS}
-        ]:
-            if named:
-                return nested
-            cause = (
-                f"{summarised(nested)} could be splits or classes, since several hold a folder {shared[0]}/"
-            )
-            raise UserError(f"{root} is ambiguous: {cause}. {hint}")
+        shared = [name for name in inner if inner[name] > 1 and name not in {"", *NON_CLASS_FOLDERS}]
+        if shared and named:
+            return nested
+        if shared:
+            doubt = f"could be splits or classes, since several hold a folder {shared[0]}/"
+            raise UserError(f"{root} is ambiguous: {summarised(nested)} {doubt}. {hint}")
     return []
 
 

@@ -44,17 +44,16 @@ class ImageFolder(Reader):
     def read(self, split: str) -> Listing:
         prefix, names = f"{split}/" if split else "", self.files(split)
         folders = [name[len(prefix) :].rpartition("/")[0].partition("/")[0] for name in names]
-        loose = (counts := Counter(folders)).pop("", 0)
+        counts = Counter(folders)
+        loose = counts.pop("", 0)
         skipped = [Skipped(*one) for one in self.tree.unreadable.items() if one[0].startswith(prefix)]
         notes = self._left_out(prefix) + ([] if self._is_in_split else strays.unread_splits(self.tree))
-        notes += [f"Masks were left out: {summarised(list(self._masks))}."] * bool(self._masks)
+        if self._masks:
+            notes.append(f"Masks were left out: {summarised(list(self._masks))}.")
         if not (self.uses_folders and _are_classes(counts, loose, self._is_in_split)):
             if self.uses_folders:
-                notes += (
-                    _why_no_classes(counts, loose)
-                    + strays.unread_labels(self.tree)
-                    + strays.unopened(self.tree)
-                )
+                notes += _why_no_classes(counts, loose)
+                notes += strays.unread_labels(self.tree) + strays.unopened(self.tree)
             entries, layout = [Entry(name, 0) for name in names], "images without labels"
             return self.listing([], entries, skipped, layout=layout, notes=notes)
 
@@ -104,9 +103,8 @@ class ImageFolder(Reader):
         """Point out the images that lie neither in the split nor in another."""
         outside = {name.rpartition("/")[0] for name in self._images if not name.startswith(prefix)}
         folders = sorted(f"{one or '.'}/" for one in outside if not any(map(is_split, one.split("/"))))
-        return [f"The images in {summarised(folders)} lie outside {prefix}, and were left out."] * bool(
-            folders
-        )
+        note = f"The images in {summarised(folders)} lie outside {prefix}, and were left out."
+        return [note] if folders else []
 
 
 class Unlabelled(ImageFolder):
@@ -128,4 +126,4 @@ def _why_no_classes(counts: Counter[str], loose: int) -> list[str]:
     folders = summarised([f"{folder}/" for folder in sorted(counts)])
     if loose and counts:
         return [f"{loose:,} images are loose, so the {counts.total():,} in {folders} have no labels either."]
-    return [f"All images lie in {folders}, which was not taken for a single class."] * bool(counts)
+    return [f"All images lie in {folders}, which was not taken for a single class."] if counts else []

@@ -38,7 +38,8 @@ class ImageIndex:
         self._first: dict[str, str] = {}
         self._others: dict[str, list[str]] = defaultdict(list)
         for image in images:
-            if self._first.setdefault(key := _key(as_text(image.rpartition("/")[2])), image) is not image:
+            key = _key(as_text(image.rpartition("/")[2]))
+            if self._first.setdefault(key, image) is not image:
                 self._others[key].append(image)
 
     def __contains__(self, name: object) -> bool:
@@ -53,7 +54,8 @@ class ImageIndex:
         found: list[str | LookupError] = []
         doubts: dict[tuple[str, tuple[FolderAndExtension, ...]], dict[int, list[str]]] = defaultdict(dict)
         for parts in map(self._parts, names):
-            if len(fitting := self._fitting(parts, is_strict)) > 1:
+            fitting = self._fitting(parts, is_strict)
+            if len(fitting) > 1:
                 doubts["/".join(parts[:-1]), tuple(map(_place, fitting))][len(found)] = fitting
             found.append(fitting[0] if fitting else MISSING)
         holders = self._folders_with_all(names, is_strict) if doubts else {}
@@ -129,14 +131,14 @@ class ImageIndex:
         """Return the rows whose files are no copies of one another."""
 
         def differ(row: int, *, in_bytes: bool) -> bool:
+            tree, files = self._tree, ties[row]
             try:
-                if len(set(map(tree.size, files := ties[row]))) > 1:
+                if len(set(map(tree.size, files))) > 1:
                     return True
                 return in_bytes and all(map(tree.is_at_hand, files)) and len(set(map(tree.read, files))) > 1
             except OSError:
                 return True
 
-        tree = self._tree
         alike = [row for row in ties if not differ(row, in_bytes=False)]
         if not any(differ(row, in_bytes=True) for row in spread(alike, COPIES_COMPARED)):
             return sorted(ties.keys() - alike)

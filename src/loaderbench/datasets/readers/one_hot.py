@@ -33,7 +33,8 @@ def class_columns(table: Table) -> list[int]:
     are_single = [class_in(row, header, flags) not in REASONS for row in table.rows()]
     if sum(are_single) >= (LEAST_SHARE if label is None else 1) * len(are_single):
         return flags
-    if len(others := columns.could_be_labels(header, [table.image_column])) > 1 and {*others} <= {*flags}:
+    others = columns.could_be_labels(header, [table.image_column])
+    if len(others) > 1 and set(others) <= set(flags):
         names = ", ".join(header[column] for column in flags[:10])
         raise Undecided(
             f"only {sum(are_single):,} of {len(are_single):,} rows have a single 1 in the columns {names}, "
@@ -59,6 +60,7 @@ def _as_flag(cell: str) -> bool | None:
 def _flags_among(candidates: list[int], rows: Iterable[TableRow]) -> list[int]:
     filled, flags = Counter[int](), Counter[int]()
     for _, cells in rows:
-        filled.update(used := [column for column in candidates if cells[column]])
+        used = [column for column in candidates if cells[column]]
+        filled.update(used)
         flags.update(column for column in used if _as_flag(cells[column]) is not None)
     return [one for one in candidates if flags[one] >= LEAST_SHARE * max(1, filled[one])]

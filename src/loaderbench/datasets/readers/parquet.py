@@ -52,7 +52,8 @@ class RowGroups:
         return bisect.bisect_right(self.starts, row) - 1
 
     def name_of(self, row: int) -> str:
-        group = self.groups[place := self.place_of(row)]
+        place = self.place_of(row)
+        group = self.groups[place]
         return f"{group.name}, row {group.first_row + row - self.starts[place] + 1}"
 
 

@@ -27,7 +27,8 @@ def find_columns(file: Any, reading: ReaderInput) -> Columns:
         label = schema.names[columns.named_column(schema.names, reading.label_column, "label_column")]
     elif not (label := _label_column(schema, features)):
         others = ", ".join(name for name in schema.names if name != image)
-        notes += [f"No labels were taken from the columns {others}. {columns.label_hint()}."] * bool(others)
+        if others:
+            notes.append(f"No labels were taken from the columns {others}. {columns.label_hint()}.")
     if boxes := columns.box_column(schema.names):
         notes.append(f"The column {boxes!r} holds boxes, which are not read from Parquet.")
     return Columns(image, label, declared_classes(schema).get(label, []), notes)

@@ -43,7 +43,7 @@ class Shards(Reader):
         """Return each split's shards."""
         if self.is_one_shard:
             return {split: [ITSELF] for split in sorted(set(map(split_folder, self.reading.image_names)))}
-        names = [name for name in self.tree.names if name.lower().endswith(TAR_ENDINGS)]
+        names = self.tree.ending_with(*TAR_ENDINGS)
         return files_by_split([name for name in names if re.search(r"\d", name) or split_word(name)])
 
     @cached_property
@@ -106,7 +106,8 @@ class Shards(Reader):
         names = random.Random(self.reading.seed).sample(names, len(names))
         for name, shard in zip(names, listed_in_turn(self.tree, names, budget), strict=True):
             shards[name] = shard
-            rows += (own := list(self._samples(name, shard, shard.members())))
+            own = list(self._samples(name, shard, shard.members()))
+            rows += own
             if not any(label for _, label in own):
                 _refuse_plain_archive(shard)
             shard.forget_all_but([image for (_, image), _ in own])

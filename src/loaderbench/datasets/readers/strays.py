@@ -9,20 +9,8 @@ from loaderbench.datasets.trees import LFS_POINTER, Tree, extension_of
 from loaderbench.errors import UserError
 from loaderbench.hints import setting
 
-LABEL_EXTENSIONS = {
-    "csv",
-    "tsv",
-    "json",
-    "jsonl",
-    "ndjson",
-    "xml",
-    "txt",
-    "mat",
-    "xls",
-    "xlsx",
-    "ods",
-    "parquet",
-}
+SPREADSHEETS = ("xls", "xlsx", "ods")
+LABEL_EXTENSIONS = {"csv", "tsv", "json", "jsonl", "ndjson", "xml", "txt", "mat", "parquet", *SPREADSHEETS}
 NO_LABELS = ("readme", "license", "licence", "requirements", "sample_submission", "samplesubmission")
 OTHER_FORMATS = {
     "TFRecord files": ("tfrecord", "tfrecords", "tfrec"),
@@ -51,31 +39,30 @@ def unread_labels(tree: Tree) -> list[str]:
         f"No labels were taken from {summarised(names)}. Without a {setting('kind')}, they are read from "
         "CSV, TSV, JSONL, Parquet, COCO, Pascal VOC and YOLO files that name the split's images."
     )
-    return [note] * bool(names)
+    return [note] if names else []
 
 
 def unread_splits(tree: Tree) -> list[str]:
-    lists = (name for name in tree.names if name.lower().endswith((".txt", ".lst", ".json", ".mat")))
+    lists = tree.ending_with(".txt", ".lst", ".json", ".mat")
     names = [name for name in lists if SPLIT_LIST.fullmatch(name.rpartition("/")[2])]
-    return [f"All images were taken, whatever splits {summarised(names)} may list."] * bool(names)
+    return [f"All images were taken, whatever splits {summarised(names)} may list."] if names else []
 
 
 def unopened(tree: Tree) -> list[str]:
-    names = [name for name in tree.names if name.lower().endswith((".zip", *TAR_ENDINGS, *OTHER_ARCHIVES))]
-    return [f"Nothing was read from {summarised(names)}. To read an archive, give it as the path."] * bool(
-        names
-    )
+    names = tree.ending_with(".zip", *TAR_ENDINGS, *OTHER_ARCHIVES)
+    note = f"Nothing was read from {summarised(names)}. To read an archive, give it as the path."
+    return [note] if names else []
 
 
 def no_images_error(tree: Tree) -> UserError:
     start = f"there are no images in {tree.root}"
     for path, reason in tree.unreadable.items():
         return UserError(f"{start}. {path or '.'} was skipped: {reason}.")
-    if archives := [name for name in tree.names if name.lower().endswith((".zip", *TAR_ENDINGS))]:
+    if archives := tree.ending_with(".zip", *TAR_ENDINGS):
         return UserError(
             f"{start}, but it holds {summarised(archives)}. Give one archive as the path, or unpack all."
         )
-    if archives := [name for name in tree.names if name.lower().endswith(OTHER_ARCHIVES)]:
+    if archives := tree.ending_with(*OTHER_ARCHIVES):
         return UserError(f"{start}, and {summarised(archives)} is no zip or tar. Unpack it first.")
     extensions = Counter(extension_of(name.removesuffix(".gz")).partition("-")[0] for name in tree.names)
     for what, own in OTHER_FORMATS.items():

@@ -8,6 +8,7 @@ from loaderbench.datasets.listing import Entry, Listing, as_text
 from loaderbench.datasets.readers import columns, parquet_files, table_files
 from loaderbench.datasets.readers.base import Reader, ReaderInput, summarised
 from loaderbench.datasets.readers.matching import ImageIndex
+from loaderbench.datasets.readers.strays import SPREADSHEETS
 from loaderbench.datasets.readers.table_files import BadTable, Table, Undecided
 from loaderbench.datasets.readers.table_labels import Labels, label_columns, labels_by_split
 from loaderbench.datasets.splits import split_word
@@ -112,14 +113,14 @@ class LabelTable(Reader):
         folders = {folder_of(entry.source) for entry in entries}
         named = {image for tables in self._labels.values() for one in tables for image in one.rows.images}
         names = [one for one in self.reading.image_names if one not in named and folder_of(one) in folders]
-        return [f"Images without a label were left out: {summarised(names)}."] * bool(names)
+        return [f"Images without a label were left out: {summarised(names)}."] if names else []
 
     def _is_meant(self, name: str) -> bool:
         return self.reading.labels is not None or bool(OF_LABELS.search(name.rpartition("/")[2]))
 
     def _candidates(self) -> list[str]:
         if (wanted := self.reading.labels) is not None:
-            if extension_of(wanted) in ("xls", "xlsx", "ods"):
+            if extension_of(wanted) in SPREADSHEETS:
                 raise UserError(f"{about('labels')}{wanted} is a spreadsheet. Save it as CSV.")
             return self.reading.files_named(wanted)
         names = self.named("csv", "tsv", *JSON_EXTENSIONS, "txt") + parquet_files.label_tables(self)
@@ -133,7 +134,8 @@ class LabelTable(Reader):
     def _labels(self) -> dict[str, list[Labels]]:
         """Return what the tables say, by split."""
         found: dict[str, list[Labels]] = defaultdict(list)
-        if not (names := self._candidates()) or not self.reading.image_names:
+        names = self._candidates()
+        if not names or not self.reading.image_names:
             return {}
         index = ImageIndex(self.tree, self.reading.image_names)
         for name in names:
@@ -171,9 +173,8 @@ class LabelTable(Reader):
 
 
 def _refuse_labels_without_images(table: Table) -> None:
-    has_both = columns.first_of(table.header, columns.LABELS) is not None and any(
-        map(columns.is_image_column, table.header)
-    )
-    if has_both and (row := next(table.rows(), None)):
+    has_labels = columns.first_of(table.header, columns.LABELS) is not None
+    has_images = any(map(columns.is_image_column, table.header))
+    if has_labels and has_images and (row := next(table.rows(), None)):
         cause = f"no row names one of the images. Line {row.line}, for one, has {row.cells}"
         raise BadTable(cause, "Give the folder that holds both it and its images")

@@ -127,7 +127,9 @@ def _json_record(line: str, number: int) -> tuple[int, dict[str, Any]]:
 
 
 def _as_cell(value: object) -> str:
-    return "" if value is None else value.strip() if isinstance(value, str) else json.dumps(value)
+    if value is None:
+        return ""
+    return value.strip() if isinstance(value, str) else json.dumps(value)
 
 
 def _fit(text: str, delimiter: str, images: Container[str]) -> tuple[int, int]:

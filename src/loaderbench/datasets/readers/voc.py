@@ -1,20 +1,12 @@
 """Read Pascal VOC: an XML file of boxes for each image, as its kit, labelImg and other tools write them."""
 
 from collections import defaultdict
-from contextlib import suppress
 from functools import cached_property
 from xml.etree import ElementTree
 
 from loaderbench.datasets.boxes import Boxes, as_number, as_size
 from loaderbench.datasets.listing import Entry, Listing, Missing, Skipped, as_text
-from loaderbench.datasets.readers.base import (
-    Reader,
-    ReaderInput,
-    common_folder,
-    spread,
-    stem_of,
-    summarised,
-)
+from loaderbench.datasets.readers.base import Reader, ReaderInput, common_folder, spread, stem_of, summarised
 from loaderbench.datasets.readers.matching import MISSING, ImageIndex
 from loaderbench.datasets.splits import split_folder, split_role
 from loaderbench.datasets.trees import LFS_POINTER, folder_of
@@ -42,10 +34,8 @@ class Voc(Reader):
         known = set(map(_id, names)) if self._lists else set()
         for split, lists in self._lists.items():
             for path in lists:
-                kit, lines = (
-                    path[: path.lower().rindex(LISTS)],
-                    map(str.strip, self.text_of(path).splitlines()),
-                )
+                kit = path[: path.lower().rindex(LISTS)]
+                lines = map(str.strip, self.text_of(path).splitlines())
                 # An id may hold a space, or have a flag or another path after it.
                 ids = {_id(line) if _id(line) in known else _id(line.split()[0]) for line in lines if line}
                 found[split] += [name for name in names if name.startswith(kit) and _id(name) in ids]
@@ -99,17 +89,15 @@ class Voc(Reader):
             entries,
             skipped,
             layout="Pascal VOC: an XML file of boxes for each image",
-            labels=summarised(names) + f", as listed in {summarised(lists)}" * bool(lists),
+            labels=summarised(names) + (f", as listed in {summarised(lists)}" if lists else ""),
             notes=self._without_file(entries) if parsed == len(names) else [],
             lost_boxes=lost,
             share=parsed / len(names),
         )
 
     def _is_voc(self, name: str) -> bool:
-        with suppress(OSError):
-            start = self.tree.read(name, 4096).replace(b"\0", b"")
-            return b"<annotation>" in start or b"<annotation " in start or start.startswith(LFS_POINTER)
-        return False
+        start = self.start_of(name, 4096)
+        return b"<annotation>" in start or b"<annotation " in start or start.startswith(LFS_POINTER)
 
     @cached_property
     def _lists(self) -> dict[str, list[str]]:
@@ -132,9 +120,8 @@ class Voc(Reader):
             written = [
                 name.removeprefix(root).lstrip("/").replace("Annotations/", "JPEGImages/") for name in names
             ]
-            found = zip(
-                names, self._index.match([name[: -len(".xml")] for name in written], root, split), strict=True
-            )
+            images = self._index.match([name[: -len(".xml")] for name in written], root, split)
+            found = zip(names, images, strict=True)
             self._matched[split] = {name: image for name, image in found if isinstance(image, str)}
         return self._matched[split]
 
@@ -162,7 +149,7 @@ class Voc(Reader):
         names = [name for name in self.reading.image_names if name not in used and folder_of(name) in folders]
         stems = set(map(_id, self.named("xml"))) if names else set()
         names = [name for name in names if _id(name) not in stems]
-        return [f"Images without an XML file were left out: {summarised(names)}."] * bool(names)
+        return [f"Images without an XML file were left out: {summarised(names)}."] if names else []
 
 
 def _id(name: str) -> str:

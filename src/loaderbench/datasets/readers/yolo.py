@@ -1,7 +1,6 @@
 """Read YOLO: a text file of boxes for each image, as Ultralytics and Darknet lay them out."""
 
 import re
-from contextlib import suppress
 from functools import cached_property
 from itertools import islice
 
@@ -68,7 +67,7 @@ class Yolo(Reader):
             entries,
             skipped + self._missing.get(split, []),
             layout="YOLO: a text file of boxes for each image",
-            labels=summarised(label_files) + f", with the classes of {names_file}" * bool(names_file),
+            labels=summarised(label_files) + (f", with the classes of {names_file}" if names_file else ""),
             notes=notes,
             lost_boxes=lost,
             share=len(entries) / len(images),
@@ -87,20 +86,17 @@ class Yolo(Reader):
         found = {}
         for image in images:
             beside = fold(without_extension(image))
-            apart = (
-                IMAGES_FOLDER.sub(r"\1labels/", beside, count=1)
-                if "images/" in beside
-                else f"labels/{beside}"
-            )
+            if "images/" in beside:
+                apart = IMAGES_FOLDER.sub(r"\1labels/", beside, count=1)
+            else:
+                apart = f"labels/{beside}"
             if name := texts.get(apart) or texts.get(beside):
                 found[image] = name
         return found
 
     def _is_yolo(self, name: str) -> bool:
-        with suppress(OSError):
-            start = self.tree.read(name, 256).replace(b"\0", b"")
-            return bool(BOX_LINE.search(start)) or start.startswith(LFS_POINTER)
-        return False
+        start = self.start_of(name, 256)
+        return bool(BOX_LINE.search(start)) or start.startswith(LFS_POINTER)
 
     def _listed(self, places: list[str]) -> tuple[list[str], list[Skipped]]:
         """Return the images of a split's folders and lists, and those that the lists name in vain."""
@@ -110,9 +106,8 @@ class Yolo(Reader):
                 images.update(name for name in names if name.startswith(f"{place}/"))
                 continue
             lines = self._project.lines_of(place)
-            for line, image in zip(
-                lines, ImageIndex(self.tree, names).match(lines, folder_of(place)), strict=True
-            ):
+            found = ImageIndex(self.tree, names).match(lines, folder_of(place))
+            for line, image in zip(lines, found, strict=True):
                 if isinstance(image, str):
                     images.add(image)
                 else:

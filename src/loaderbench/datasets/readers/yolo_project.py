@@ -5,6 +5,7 @@ import re
 from functools import cached_property
 from typing import Any
 
+from loaderbench.config.base import as_list
 from loaderbench.config.yaml_files import parse_yaml
 from loaderbench.datasets.listing import as_text
 from loaderbench.datasets.readers.base import Reader, stem_of, summarised
@@ -41,16 +42,18 @@ class Project:
     def classes(self) -> tuple[str, list[str]]:
         """Return the file that names the classes, and their names."""
         file, settings = self.settings
-        if isinstance(names := settings.get("names"), dict):
-            if set(names) != set(numbers := list(map(str, range(len(names))))):
-                raise self._reader.unreadable(
-                    file, f"`names` must number the classes from 0 to {len(names) - 1}"
-                )
+        names = settings.get("names")
+        if isinstance(names, dict):
+            numbers = list(map(str, range(len(names))))
+            if set(names) != set(numbers):
+                cause = f"`names` must number the classes from 0 to {len(names) - 1}"
+                raise self._reader.unreadable(file, cause)
             names = [names[number] for number in numbers]
         if isinstance(names, list):
             return file, [as_text("null" if name is None else str(name)) for name in names]
-        files = self._chosen([name for name in self._tree.names if name.lower().endswith(NAME_LISTS)])
-        self._refuse_doubt(lists := {name: self.lines_of(name) for name in files[:MOST_FILES]})
+        files = self._chosen(self._tree.ending_with(*NAME_LISTS))
+        lists = {name: self.lines_of(name) for name in files[:MOST_FILES]}
+        self._refuse_doubt(lists)
         return (files[0], list(map(as_text, lists[files[0]]))) if files else ("", [])
 
     @cached_property
@@ -79,8 +82,8 @@ class Project:
     def _places(self, file: str, settings: dict[str, Any]) -> dict[str, list[str]]:
         found = {}
         for split in SPLITS:
-            written = places if isinstance(places := settings.get(split), list) else [places] * bool(places)
-            if paths := [path for place in written if (path := self._resolved(file, str(place)))]:
+            resolved = (self._resolved(file, str(place)) for place in as_list(settings.get(split) or []))
+            if paths := [path for path in resolved if path]:
                 found[split] = paths
         return found
 
