@@ -1,4 +1,4 @@
-"""Word what a loader may do, but what a reader of its speed should know."""
+"""Word the remarks on a cell: shortcuts that are allowed, but that a reader of its speed should know of."""
 
 from collections.abc import Iterable, Mapping
 from typing import Any
@@ -17,7 +17,8 @@ SHORTEST_NOTABLE_SETUP_S = 0.25
 def remarks_on(record: Record, statistics: dict[str, Any]) -> str:
     epoch_s = record["checks"]["epoch_samples"] / statistics["samples_per_s"]
     has_long_setup = statistics["setup_s"] > max(epoch_s / 2, SHORTEST_NOTABLE_SETUP_S)
-    return joined([FIXED_PARTS] * bool(record["checks"]["fixed_parts"]) + [LONG_SETUP] * has_long_setup)
+    holds = {FIXED_PARTS: record["checks"]["fixed_parts"], LONG_SETUP: has_long_setup}
+    return joined(remark for remark in holds if holds[remark])
 
 
 def unchecked_by_transform(rows: pd.DataFrame, datasets: Mapping[str, Dataset]) -> pd.Series:

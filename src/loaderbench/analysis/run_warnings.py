@@ -25,21 +25,23 @@ def run_warnings(measurements: pd.DataFrame, datasets: Mapping[str, Dataset], wh
         variation=by_cell.transform("std") / by_cell.transform("mean"),
         all_timed_s=rows["timed_s"] * rows["passes"].astype(float),
         processes=rows["workers"] * rows["ranks"],
-        hidden=unchecked_by_transform(rows, datasets),
+        unjudged=unchecked_by_transform(rows, datasets),
     )
     warnings = []
-    if len(machines := rows["machine"].dropna().unique()) > 1:
+    machines = rows["machine"].dropna().unique()
+    if len(machines) > 1:
         warnings.append(
             f"the records come from {len(machines)} kinds of machine ({'; '.join(machines)}), which are "
             f"kept apart. To compare all cells, measure them on one, under another {setting('name')}."
         )
 
     def warn(affected: Any, severity: Any, text: Callable[[Any], str], advice: str) -> None:
+        """Warn if any rows are affected, and describe the one of the highest severity."""
         chosen = rows[affected.fillna(False).astype(bool)]
         if len(chosen):
             row = chosen.loc[severity[chosen.index].astype(float).idxmax()]
             others = len(chosen.drop_duplicates(list(AXES))) - 1
-            more = f" and {others} more cell{'s' * (others > 1)}" if others else ""
+            more = {0: "", 1: " and 1 more cell"}.get(others, f" and {others} more cells")
             cells = where or f"({describe_cell(row.to_dict())}){more}"
             warnings.append(f"{text(row)} in {cells}. {advice}")
 
@@ -88,9 +90,9 @@ def run_warnings(measurements: pd.DataFrame, datasets: Mapping[str, Dataset], wh
         "Keep it on a disk, not on tmpfs.",
     )
     warn(
-        rows["hidden"].notna(),
+        rows["unjudged"].notna(),
         rows["repetition"],
-        lambda row: f"under your own transform the {row['hidden']} could not be checked",
+        lambda row: f"under your own transform the {row['unjudged']} could not be checked",
         "The ids, labels and order were.",
     )
     return warnings

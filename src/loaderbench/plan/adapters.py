@@ -50,7 +50,8 @@ class Adapter:
 
     def on(self, storage: Storage) -> "Adapter":
         """Return the adapter with the format that it reads from this storage."""
-        if storage.kind == "local" or not (writing := self.declared.remote_writing):
+        writing = self.declared.remote_writing
+        if storage.kind == "local" or not writing:
             return self
         return replace(self, declared=replace(self.declared, **writing), uses_remote_writer=True)
 
@@ -69,8 +70,9 @@ class Adapter:
 
     def imports_of(self, cell: Cell, storage: Storage) -> list[str]:
         """Name what a cell imports beyond its library, of which its environment may lack some."""
-        declared, is_remote = self.declared, storage.kind != "local"
-        return [cell.decoder, *declared.s3_modules * is_remote, *declared.resume_packages * cell.resume]
+        for_s3 = [] if storage.kind == "local" else self.declared.s3_modules
+        for_resuming = self.declared.resume_packages if cell.resume else []
+        return [cell.decoder, *for_s3, *for_resuming]
 
     @property
     def origins(self) -> list[str]:
@@ -98,8 +100,10 @@ class Adapter:
 def origins_of(kind: str, adapter: Adapter, dataset: Dataset) -> list[str]:
     """List the user's code that a `record`, a `copy`, or a `read` or `decode` ceiling starts from."""
     transform = [portable_path(dataset.function.file)] if dataset.function else []
-    if kind in ("record", "decode"):
-        return adapter.origins + transform if kind == "record" else transform
+    if kind == "record":
+        return adapter.origins + transform
+    if kind == "decode":
+        return transform
     declared = adapter.declared
     is_users_writer = not all(entry.startswith("loaderbench.") for entry in declared.writer_lineage)
     uses_users_library = adapter.environment.own_python and not declared.writes_alike_everywhere

@@ -83,8 +83,7 @@ def _markdown_table(header: list[str], *rows: list[str]) -> str:
 
 
 def _locked_version(name: str, distribution: str) -> str:
-    locks = "".join(
-        path.read_text() for suffix in ("txt", "toml") if (path := LOCKS / f"{name}.{suffix}").exists()
-    )
+    paths = LOCKS / f"{name}.txt", LOCKS / f"{name}.toml"
+    locks = "".join(path.read_text() for path in paths if path.exists())
     match = re.search(rf'(?:^|"){re.escape(distribution)}==([\w.+]+)', locks, re.MULTILINE)
     return match[1] if match else ""

@@ -38,8 +38,8 @@ class CellKeys:
     config: Config
     cell: Cell
     adapter: Adapter
-    samples: str  # their key
-    transform: object  # its identity
+    samples: str  # the key of the data set's samples
+    transform: object  # what `transform_identity` returned
     is_first_start: bool
 
     def copy(self) -> str:
@@ -47,24 +47,21 @@ class CellKeys:
 
     def records(self, version: Version) -> list[str]:
         """Return the key of each repetition's first attempt."""
-        cell, (method, adapter_version, packages) = self.cell, version
+        cell = self.cell
+        method, adapter_version, packages = version
         kept_classes = sorted(set(self.config.datasets[cell.dataset].filter)) if cell.filtered else None
-        settings = (
-            cell.model_dump(exclude_defaults=True),
-            self._work(packages),
-            kept_classes,
-            self._place,
-            self.config.device,
-        )
+        axes = cell.model_dump(exclude_defaults=True)
+        settings = axes, self._work(packages), kept_classes, self._place, self.config.device
         code = self.adapter.key_at(adapter_version, packages.environment), shared_code(METHOD, method)
         identity = digest(*settings, *code, *self._timing(method), *packages.shared)
         return self._repetitions(cell.library, identity)
 
     def ceilings(self, version: Version, copy: str) -> dict[str, list[str]]:
-        """Return the same for the `read` and the `decode` ceiling."""
+        """Return the key of each repetition's first attempt, for the `read` and the `decode` ceiling."""
         method, _, packages = version
-        code, copy = shared_code(METHOD, method), re.sub(f"{EDITED_COPY}[0-9a-f]+$", "", copy)
-        raw = ["without a yardstick"] * (method > 1 and not self.config.yardstick)
+        code = shared_code(METHOD, method)
+        copy = re.sub(f"{EDITED_COPY}[0-9a-f]+$", "", copy)
+        raw = ["without a yardstick"] if method > 1 and not self.config.yardstick else []
         read = copy, self.cell.storage, self._place, self.cell.start, code
         decode = self._work(packages), self.config.pins, code
         return {
@@ -82,14 +79,13 @@ class CellKeys:
         return [settings, self.is_first_start and self.adapter.declared.keeps_compiled_code]
 
     def _work(self, packages: Packages) -> object:
-        decoder = [self.cell.decoder, packages.first_decoder] * (self.cell.decoder != "pillow")
+        decoder = [] if self.cell.decoder == "pillow" else [self.cell.decoder, packages.first_decoder]
         return self.samples, self.transform, *decoder
 
     @property
     def _place(self) -> object:
-        return self.config.storage[self.cell.storage].model_dump(
-            exclude_defaults=True, exclude={"profile", "region"}
-        )
+        storage = self.config.storage[self.cell.storage]
+        return storage.model_dump(exclude_defaults=True, exclude={"profile", "region"})
 
     def _repetitions(self, subject: str, identity: str) -> list[str]:
         return [f"{self.cell.dataset}-{subject}-{identity}-r{n + 1}" for n in range(self.config.repetitions)]

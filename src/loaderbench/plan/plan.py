@@ -1,6 +1,7 @@
 """The plan: made once by the main process, saved with the results, and read by every job."""
 
 import os
+from collections.abc import Iterable
 from functools import cached_property
 from pathlib import Path
 from typing import Self
@@ -42,6 +43,9 @@ class PlannedCell(BaseModel):
         """Return its converted copy and any upload of that, each as a pattern of `layout` and a key."""
         uploads = [(UPLOAD, self.upload_key)] if self.upload_key else []
         return [(COPY, self.copy_key), *uploads]
+
+    def is_in(self, experiments: Iterable[str]) -> bool:
+        return not set(self.experiments).isdisjoint(experiments)
 
     def files(self, results: Results) -> list[Path]:
         """Return the paths of its records and ceilings, but not of its control."""
@@ -104,7 +108,8 @@ class Plan(BaseModel):
 
     def save(self) -> None:
         text = self.model_dump_json()
-        for path in [self.results.running_plan, *[self.results.plan] * bool(self.requested)]:
+        running, lasting = self.results.running_plan, self.results.plan
+        for path in [running, lasting] if self.requested else [running]:
             with atomic_path(path) as partial, partial.open("w", encoding="utf-8") as file:
                 file.write(text)
                 file.flush()
@@ -128,8 +133,9 @@ class Plan(BaseModel):
         """Map each ceiling's key to its kind and the cells that it bounds."""
         ceilings: dict[str, tuple[str, list[PlannedCell]]] = {}
         for cell in self.cells:
-            for kind, key in ((kind, key) for kind, keys in cell.ceilings.items() for key in keys):
-                ceilings.setdefault(key, (kind, []))[1].append(cell)
+            for kind, keys in cell.ceilings.items():
+                for key in keys:
+                    ceilings.setdefault(key, (kind, []))[1].append(cell)
         return ceilings
 
     @cached_property
@@ -150,7 +156,7 @@ class Plan(BaseModel):
         return self.adapters[cell.library].on(self.config.storage[cell.storage])
 
     def cells_in(self, *experiments: str) -> list[PlannedCell]:
-        return [cell for cell in self.cells if not set(cell.experiments).isdisjoint(experiments)]
+        return [cell for cell in self.cells if cell.is_in(experiments)]
 
     def cells_shown(self, figure: str) -> list[PlannedCell]:
         drawn = self.figures[figure]
@@ -160,7 +166,8 @@ class Plan(BaseModel):
         return [cell for cell in self.cells_in(*self.requested) if cell.copy_key == copy_key and cell.records]
 
     def pending_cells(self) -> list[PlannedCell]:
-        return list({self.by_record[key][0].cell: self.by_record[key][0] for key in self.pending}.values())
+        cells = (self.by_record[key][0] for key in self.pending)
+        return list({planned.cell: planned for planned in cells}.values())
 
     def pending_buckets(self) -> dict[str, S3Settings]:
         used = {planned.cell.storage for planned in self.pending_cells()}

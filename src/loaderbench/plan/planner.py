@@ -1,4 +1,4 @@
-"""Turns experiments into a plan. It alone decides what is measured again."""
+"""Turn experiments into a plan. The planner alone decides what is measured again."""
 
 import importlib.metadata
 import itertools
@@ -6,6 +6,7 @@ import logging
 from collections import defaultdict
 from collections.abc import Collection, Mapping
 from dataclasses import replace
+from functools import partial
 
 from pydantic import TypeAdapter
 
@@ -40,7 +41,8 @@ from loaderbench.plan.stored.results import DamagedResult, read_record
 logger = logging.getLogger(__name__)
 
 # In this variable, `advise` tells its rounds the sources that it has located, as JSON.
-SOURCES_VARIABLE, SOURCES = "LOADERBENCH_SOURCES", TypeAdapter(dict[str, Source])
+SOURCES_VARIABLE = "LOADERBENCH_SOURCES"
+SOURCES = TypeAdapter(dict[str, Source])
 
 
 class Planner:
@@ -90,8 +92,9 @@ class Planner:
                 planned.append(self._plan_cell(cell, names, is_requested=True))
             elif earlier := self._measured_earlier(cell, names):
                 planned.append(earlier)
-        planned = self._with_controls(planned, requested)
-        if notice := self._devices.notice(self._records.places(k for cell in planned for k in cell.records)):
+        self._add_controls(planned, requested)
+        records = [key for cell in planned for key in cell.records]
+        if notice := self._devices.notice(self._records.places(records)):
             logger.info(notice, extra=PROGRESS)
         return Plan(
             release=importlib.metadata.version("loaderbench"),
@@ -109,41 +112,35 @@ class Planner:
             expects_gpu=bool(self._devices.expects_gpu),
         )
 
-    def _with_controls(self, cells: list[PlannedCell], requested: list[str]) -> list[PlannedCell]:
+    def _add_controls(self, cells: list[PlannedCell], requested: list[str]) -> None:
         """Give a second record to the cells that are chosen as controls, and to those that have one."""
         if self._config.repetitions > 1:
-            return cells
+            return
         current = [planned for planned in cells if planned.records and not planned.outdated]
-        wanted = [planned.cell for planned in current if not set(planned.experiments).isdisjoint(requested)]
-        chosen, controls, measurable = choose_controls(wanted, self._config), {}, set(wanted)
+        wanted = {planned.cell for planned in current if planned.is_in(requested)}
+        chosen = choose_controls(wanted, self._config)
         for planned in current:
             cell = planned.cell
             origins = origins_of("record", self._adapters[cell.library], self._config.datasets[cell.dataset])
-            key = self._records.key(
-                second_repetition(planned.records[0]), origins, may_measure=cell in measurable, revise=True
-            )
+            second = second_repetition(planned.records[0])
+            key = self._records.key(second, origins, may_measure=cell in wanted, revise=True)
             if cell in chosen or self._results.record(key).exists():
-                controls[cell] = key
-        return [planned.model_copy(update={"control": controls.get(planned.cell)}) for planned in cells]
+                planned.control = key
 
     def _figures(self, requested: list[str], cells: list[PlannedCell]) -> dict[str, Figure]:
         """Return the requested figures, and those of earlier targets that need nothing measured."""
         at_hand = {
             planned.cell
             for planned in cells
-            if not set(planned.experiments).isdisjoint(requested)
-            or all(path.exists() for path in planned.files(self._results))
+            if planned.is_in(requested) or all(path.exists() for path in planned.files(self._results))
         }
-        return {
-            name: figure
-            for name, figure in self._experiments.figures.items()
-            if figure.experiment in requested
-            or (
-                self._results.figure(name, "png").exists()
-                and (shown := self._experiments.cells[figure.experiment])
-                and at_hand.issuperset(shown)
-            )
-        }
+        figures = {}
+        for name, figure in self._experiments.figures.items():
+            shown = self._experiments.cells[figure.experiment]
+            was_drawn = self._results.figure(name, "png").exists()
+            if figure.experiment in requested or (was_drawn and shown and at_hand.issuperset(shown)):
+                figures[name] = figure
+        return figures
 
     def _measured_earlier(self, cell: Cell, experiments: list[str]) -> PlannedCell | None:
         """Plan another target's cell if it has records. Its data need not be there for this target."""
@@ -170,29 +167,24 @@ class Planner:
         reasons = [reason for name, reason in adapter.declared.unsupported.items() if name in conditions]
         if dataset.function and cell.decoder != "pillow":
             reasons.append("your own transform decides how an image is decoded")
-        keys = CellKeys(
-            config,
-            cell,
-            adapter,
-            source.key,
-            self._transforms[cell.dataset],
-            is_first_start(cell, experiments),
-        )
+        transform = self._transforms[cell.dataset]
+        keys = CellKeys(config, cell, adapter, source.key, transform, is_first_start(cell, experiments))
         versions = self._versions(keys)
         earlier = None if reasons else self._outdated_version(keys, versions, is_requested)
-        version, outdated = earlier or versions[0], earlier is not None
-        may_measure = is_requested and not outdated
+        version = earlier or versions[0]
+        outdated = earlier is not None
 
         def attempt_keys(attempts: Attempts, rule: str, kind: str, repetitions: list[str]) -> list[str]:
-            origins = origins_of(kind, adapter, dataset)
-            force, revise = rule in self._forced, rule == "measure" or config.refresh
-            return [
-                attempts.key(
-                    key, origins, may_measure=may_measure, retry=config.retry, force=force, revise=revise
-                )
-                for key in repetitions
-                if not reasons
-            ]
+            """Return the attempt that counts at each repetition. An unsupported cell has none."""
+            choose = partial(
+                attempts.key,
+                origins=origins_of(kind, adapter, dataset),
+                may_measure=is_requested and not outdated,
+                retry=config.retry,
+                force=rule in self._forced,
+                revise=rule == "measure" or config.refresh,
+            )
+            return [] if reasons else list(map(choose, repetitions))
 
         records = attempt_keys(self._records, "measure", "record", keys.records(version))
         copy_key = self._copy_read_by(records) if outdated else self._copy_key(keys)
@@ -246,7 +238,8 @@ class Planner:
         if version == versions[0] and not any(map(self._records.is_revised, records)):
             return None
         exist = [self._results.record(key).exists() for key in records]
-        return version if (all(exist) if is_requested else any(exist)) else None
+        is_enough = all(exist) if is_requested else any(exist)
+        return version if is_enough else None
 
     def _copy_read_by(self, records: list[str]) -> str:
         """Return the key of the copy that these records were measured on."""
@@ -287,6 +280,7 @@ class Planner:
 def with_final_key(name: str, settings: Dataset, source: Source, readings: Readings, twins: Twins) -> Source:
     """Return a located source with the key that follows from what was ingested before."""
     source = readings.corrected(name, settings, source)
-    if (twin := twins.told_apart(name, settings, source)).key != source.key:
+    twin = twins.told_apart(name, settings, source)
+    if twin.key != source.key:
         source = readings.corrected(name, settings, twin)
     return replace(source, store_format=settings.store_format or "")

@@ -51,11 +51,8 @@ def _kinds(heading: str, union: Any) -> str:
     readers = [model for model in models if issubclass(model, FileSettings)]
     for model in models:
         if model in readers[:1]:
-            parts += [
-                "### Data in files",
-                str(FileSettings.__doc__),
-                _table(rows := _shared_rows(readers, shared)),
-            ]
+            rows = _shared_rows(readers, shared)
+            parts += ["### Data in files", str(FileSettings.__doc__), _table(rows)]
             shared += rows
         [kind] = typing.get_args(model.model_fields["kind"].annotation)
         particular = [row for row in _rows(model) if row not in shared]
@@ -86,9 +83,11 @@ def _rows(model: type[BaseModel]) -> list[str]:
             default = "from `config.yaml`" if model is Config else "needed"
         else:
             default = f"`{_as_yaml(field.default)}`"
-        is_choice = typing.get_origin(field.annotation) is typing.Literal
-        choices = ", ".join(f"`{choice}`" for choice in typing.get_args(field.annotation))
-        rows.append(f"| `{name}` | {default} | {f'One of {choices}. ' * is_choice}{field.description} |")
+        meaning = field.description
+        if typing.get_origin(field.annotation) is typing.Literal:
+            choices = ", ".join(f"`{choice}`" for choice in typing.get_args(field.annotation))
+            meaning = f"One of {choices}. {meaning}"
+        rows.append(f"| `{name}` | {default} | {meaning} |")
     return rows
 
 

@@ -26,9 +26,7 @@ def repeating_config(plan: Plan) -> str:
     drawn = dict.fromkeys(figure.experiment for figure in plan.figures.values())
     grids = {name: map(narrowed, settings["experiments"][name]) for name in drawn}
     settings["experiments"] = {name: [grid for grid in grids[name] if all(grid.values())] for name in drawn}
-    kept = {
-        key: value
-        for key, value in settings.items()
-        if value != {} and key not in ("run", "retry", "refresh")
-    }
+    for key in ("run", "retry", "refresh"):
+        settings.pop(key, None)
+    kept = {key: value for key, value in settings.items() if value != {}}
     return str(yaml.safe_dump(kept, sort_keys=False, default_flow_style=None, allow_unicode=True, width=100))

@@ -12,7 +12,7 @@ from matplotlib.ticker import LogLocator, MaxNLocator, NullFormatter
 from loaderbench.analysis.tables.summary import cell_estimates, format_speed
 from loaderbench.analysis.tables.versions import outdated_mark
 from loaderbench.report import ceilings, panels
-from loaderbench.report.style import FAULT, INK, THOUSANDS, VALUE_TITLES, Style, pale
+from loaderbench.report.style import INK, THOUSANDS, VALUE_TITLES, Style, pale
 
 PALEST = 0.62
 ROW_INCHES, PANEL_INCHES, GAP_ROWS = 0.165, 4.4, 0.55
@@ -55,7 +55,7 @@ def bar_values(sources: list[pd.DataFrame], chart: BarChart, style: Style) -> li
         part = part.assign(not_ok=part.groupby(by_bar, dropna=False)["not_ok"].transform("sum"))
         best = _best_first(part, chart).drop_duplicates(by_bar).sort_index()
         if chart.compare:
-            is_first = best[chart.setting] == panels.levels_of(best, chart.setting, style)[0]
+            is_first = best[chart.setting] == panels.axis_values(best, chart.setting, style)[0]
             baseline = best["library"].map(best[is_first].set_index("library")["median"])
             best = best.assign(**{CHANGE: (100 * (best["median"] / baseline - 1)).mask(is_first)})
         parts.append(best)
@@ -66,26 +66,27 @@ def draw_bars(rows: pd.DataFrame, chart: BarChart, style: Style) -> panels.Drawi
     cells = cell_estimates(rows, chart.value)
     sources = panels.split_into_panels(cells, {chart.groups, chart.bars, *chart.best_over})
     parts = bar_values(sources, chart, style)
-    plotted, lines = pd.concat(parts), [list(_rows(part, chart, style)) for part in parts]
-    depth = max(row.y for panel in lines for row in panel) + 1
+    plotted = pd.concat(parts)
+    slots_by_panel = [list(_slots(part, chart, style)) for part in parts]
+    depth = max(slot.y for slots in slots_by_panel for slot in slots) + 1
     # Titles come from all cells, since the best settings differ from bar to bar.
-    figure, layout = panels.lay_out(
-        sources, style, chart.title, width=PANEL_INCHES, height=0.9 + ROW_INCHES * depth
-    )
-    series = panels.levels_of(plotted, chart.bars, style)
+    height = 0.9 + ROW_INCHES * depth
+    figure, layout = panels.lay_out(sources, style, chart.title, width=PANEL_INCHES, height=height)
+    series = panels.axis_values(plotted, chart.bars, style)
     paleness = {value: PALEST * place / max(1, len(series) - 1) for place, value in enumerate(series)}
-    is_speed, shares_scale = chart.value not in TIMES, plotted["dataset"].nunique() == 1
-    levels = pd.concat(
-        ceilings.visible_levels(bars, is_log=chart.log) for bars in ([plotted] if shares_scale else parts)
-    )
-    levels = levels.where(levels.notna() & is_speed)
-    for panel, part, own in zip(layout, parts, lines, strict=True):
-        for row in (row for row in own if row.bar is not None):
-            bar = part.loc[row.bar].to_dict()
-            fill = style.fill(bar["library"], 0 if chart.bars == "library" else paleness[bar[chart.bars]])
-            _draw_bar(panel.axes, row.y, bar, fill, levels.loc[row.bar], _remark(bar, chart, style))
-        _name_rows(panel.axes, own, depth)
-        _scale(panel.axes, plotted if shares_scale else part, levels, chart)
+    is_speed = chart.value not in TIMES
+    shares_scale = plotted["dataset"].nunique() == 1
+    by_scale = [plotted] if shares_scale else parts
+    bounds = pd.concat(ceilings.visible(bars, is_log=chart.log) for bars in by_scale)
+    bounds = bounds.where(bounds.notna() & is_speed)  # a time has no ceiling
+    for panel, part, slots in zip(layout, parts, slots_by_panel, strict=True):
+        for slot in slots:
+            if slot.bar is not None:
+                bar = part.loc[slot.bar].to_dict()
+                fill = style.fill(bar["library"], 0 if chart.bars == "library" else paleness[bar[chart.bars]])
+                _draw_bar(panel.axes, slot.y, bar, fill, bounds.loc[slot.bar], _remark(bar, chart, style))
+        _name_slots(panel.axes, slots, depth)
+        _scale(panel.axes, plotted if shares_scale else part, bounds, chart)
 
     greys = {style.name(chart.bars, value): pale("#555555", paleness[value]) for value in series}
     handles: list[Any] = [Patch(label=label, facecolor=grey, edgecolor=INK) for label, grey in greys.items()]
@@ -101,8 +102,8 @@ def draw_bars(rows: pd.DataFrame, chart: BarChart, style: Style) -> panels.Drawi
     if (plotted["not_ok"].gt(0) & plotted["median"].notna()).any():
         notes.append("† leaves out runs that were not ok; see measurements.csv.")
     if is_speed:
-        handles += ceilings.legend(levels)
-        notes += ceilings.note(plotted, levels)
+        handles += ceilings.legend(bounds)
+        notes += ceilings.note(plotted, bounds)
     return panels.Drawing(figure, handles, plotted.assign(value=chart.value), " ".join(notes))
 
 
@@ -110,17 +111,19 @@ def _best_first(bars: pd.DataFrame, chart: BarChart) -> pd.DataFrame:
     return bars.sort_values("median", ascending=chart.value in TIMES, kind="stable")
 
 
-def _rows(part: pd.DataFrame, chart: BarChart, style: Style) -> Iterator[Slot]:
+def _slots(part: pd.DataFrame, chart: BarChart, style: Style) -> Iterator[Slot]:
     """Lay out a panel from the top, with the libraries sorted within each setting, or by their best."""
-    y, ranked = 0.0, _best_first(part, chart)
+    y = 0.0
+    ranked = _best_first(part, chart)
     if chart.bars == "library":
-        for level in panels.levels_of(part, chart.groups, style):
+        for level in panels.axis_values(part, chart.groups, style):
             yield Slot(y, None, style.name(chart.groups, level), is_heading=True)
             for index, library in ranked.loc[ranked[chart.groups].isin([level]), "library"].items():
-                yield Slot(y := y + 1, index, style.name("library", library))
+                y += 1
+                yield Slot(y, index, style.name("library", library))
             y += 1 + GAP_ROWS
         return
-    series = panels.levels_of(part, chart.bars, style)
+    series = panels.axis_values(part, chart.bars, style)
     if chart.bars == "epoch":  # a later one may only show a cache
         ranked = ranked.sort_values("epoch", kind="stable")
     for library in ranked["library"].unique():
@@ -129,62 +132,53 @@ def _rows(part: pd.DataFrame, chart: BarChart, style: Style) -> Iterator[Slot]:
         for index in sorted(bars.index, key=lambda index: series.index(part.loc[index, chart.bars])):
             yield Slot(y, index)
             y += 1
-        y += GAP_ROWS * (len(series) > 1)
+        y += GAP_ROWS if len(series) > 1 else 0
 
 
 def _remark(bar: BarRow, chart: BarChart, style: Style) -> str:
     """Return what a reader could not guess of a bar from its setting's name."""
     if chart.is_cached(bar):
         return ", cached"
-    return ", all cores" * style.uses_all_cores(bar["library"], bar["workers"])
+    return ", all cores" if style.uses_all_cores(bar["library"], bar["workers"]) else ""
 
 
 def _draw_bar(
-    axes: Axes, y: float, bar: BarRow, fill: dict[str, Any], levels: pd.Series, remark: str
+    axes: Axes, y: float, bar: BarRow, fill: dict[str, Any], bounds: pd.Series, remark: str
 ) -> None:
+    mark = outdated_mark(bar["outdated"])
     if pd.isna(bar["median"]):
-        text = ("too few batches" if bar["status"] == "ok" else bar["status"]) + outdated_mark(
-            bar["outdated"]
-        )
-        axes.text(
-            0.01, y, f"× {text}", color=FAULT, fontsize=7.5, va="center", transform=axes.get_yaxis_transform()
-        )
+        cause = "too few batches" if bar["status"] == "ok" else bar["status"]
+        panels.mark_missing_bar(axes, y, cause + mark, fontsize=7.5)
         return
     axes.barh(y, bar["median"], 0.88, **fill)
-    ceilings.mark(axes, y - 0.5, y + 0.5, levels)
+    ceilings.mark(axes, y - 0.5, y + 0.5, bounds)
     axes.hlines(y, bar["ci_low"], bar["ci_high"], color=INK, linewidth=1)
-    label = format_speed(bar["median"]) + " †" * bool(bar["not_ok"]) + outdated_mark(bar["outdated"]) + remark
+    label = format_speed(bar["median"]) + (" †" if bar["not_ok"] else "") + mark + remark
     if pd.notna(bar.get(CHANGE)):
         label += f"  ({round(bar[CHANGE]):+,}%)".replace("-", "−")
     backing = {"facecolor": "white", "linewidth": 0, "pad": 0.8}  # or a ceiling strikes it out
-    axes.annotate(
-        label,
-        (bar["ci_high"], y),
-        (3, 0),
-        textcoords="offset points",
-        va="center",
-        fontsize=7.5,
-        bbox=backing,
-    )
+    end = bar["ci_high"], y
+    axes.annotate(label, end, (3, 0), textcoords="offset points", va="center", fontsize=7.5, bbox=backing)
 
 
-def _name_rows(axes: Axes, rows: list[Slot], depth: float) -> None:
-    named = [row for row in rows if row.label and not row.is_heading]
-    axes.set_yticks([row.y for row in named], [row.label for row in named], fontsize=8.5)
-    for row in (row for row in rows if row.is_heading):
-        place = axes.get_yaxis_transform()
-        axes.text(0.005, row.y, row.label, fontweight="bold", fontsize=8.5, va="center", transform=place)
+def _name_slots(axes: Axes, slots: list[Slot], depth: float) -> None:
+    named = [slot for slot in slots if slot.label and not slot.is_heading]
+    axes.set_yticks([slot.y for slot in named], [slot.label for slot in named], fontsize=8.5)
+    place = axes.get_yaxis_transform()
+    for slot in slots:
+        if slot.is_heading:
+            axes.text(0.005, slot.y, slot.label, weight="bold", fontsize=8.5, va="center", transform=place)
     axes.set_ylim(depth - 0.3, -0.7)
     axes.tick_params(axis="y", length=0)
 
 
-def _scale(axes: Axes, bars: pd.DataFrame, levels: pd.DataFrame, chart: BarChart) -> None:
+def _scale(axes: Axes, bars: pd.DataFrame, bounds: pd.DataFrame, chart: BarChart) -> None:
     axes.grid(axis="x")
-    axes.set_xlabel(VALUE_TITLES[chart.value] + ", log scale" * chart.log)
+    axes.set_xlabel(VALUE_TITLES[chart.value] + (", log scale" if chart.log else ""))
     if bars["ci_high"].isna().all():
         axes.set_xticks([])
         return
-    ceiling = levels.loc[bars.index].fillna(0).to_numpy().max()
+    ceiling = bounds.loc[bars.index].fillna(0).to_numpy().max()
     if chart.log:
         axes.set_xscale("log")
         axes.set_xlim(bars["ci_low"].min() / 3, max(bars["ci_high"].max() * 3, ceiling * 1.3))

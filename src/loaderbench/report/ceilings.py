@@ -12,23 +12,23 @@ LINES: dict[str, dict[str, Any]] = {
     "read_ceiling": {"color": "#1F5FBF", "linestyle": (0, (1, 1)), "linewidth": 1},
 }
 HIGHEST_SHOWN = 3  # times the longest bar; a scale that reached further would flatten them all
+PASSED_NOTE = "A library can pass a ceiling with faster operators or a cache of its own, or by noise."
 
 
-def visible_levels(bars: pd.DataFrame, *, is_log: bool) -> pd.DataFrame:
+def visible(bars: pd.DataFrame, *, is_log: bool) -> pd.DataFrame:
     """Return each bar's ceilings, without those that lie too far beyond all bars."""
     ceilings = bars[list(LINES)].astype(float)
-    highest = max(HIGHEST_SHOWN * bars["ci_high"].max(), ceilings["decode_ceiling"].fillna(0).max() * is_log)
+    longest_bar, decoding = bars["ci_high"].max(), ceilings["decode_ceiling"]
+    highest = max(HIGHEST_SHOWN * longest_bar, decoding.fillna(0).max() if is_log else 0)
     # Above the decoding ceiling, reading holds back only a library that passes that one too.
-    is_irrelevant = ceilings["read_ceiling"] > 1.2 * ceilings["decode_ceiling"].clip(
-        lower=bars["ci_high"].max()
-    )
+    is_irrelevant = ceilings["read_ceiling"] > 1.2 * decoding.clip(lower=longest_bar)
     ceilings["read_ceiling"] = ceilings["read_ceiling"].mask(is_irrelevant)
     return ceilings.where(ceilings <= highest)
 
 
 def mark(axes: Axes, top: float, bottom: float, ceilings: pd.Series) -> None:
-    for column, level in ceilings.dropna().items():
-        axes.plot([level] * 2, [top, bottom], zorder=2.5, scaley=False, **LINES[column])
+    for column, speed in ceilings.dropna().items():
+        axes.plot([speed] * 2, [top, bottom], zorder=2.5, scaley=False, **LINES[column])
 
 
 def legend(shown: pd.DataFrame) -> list[Line2D]:
@@ -37,11 +37,10 @@ def legend(shown: pd.DataFrame) -> list[Line2D]:
 
 
 def note(bars: pd.DataFrame, shown: pd.DataFrame) -> list[str]:
-    hidden = bars[list(LINES)].astype(float).where(shown.isna().to_numpy()).min().dropna()
-    parts = [f"{NAMES[column]}, {level:,.0f} or more" for column, level in hidden.items()]
-    sentences = [f"Ceilings too high to show: {'; '.join(parts)}."] * bool(parts)
-    if (bars["median"] > bars[list(LINES)].astype(float).min(axis=1)).any():
-        sentences.append(
-            "A library can pass a ceiling with faster operators or a cache of its own, or by noise."
-        )
+    ceilings = bars[list(LINES)].astype(float)
+    hidden = ceilings.where(shown.isna().to_numpy()).min().dropna()
+    parts = [f"{NAMES[column]}, {speed:,.0f} or more" for column, speed in hidden.items()]
+    sentences = [f"Ceilings too high to show: {'; '.join(parts)}."] if parts else []
+    if (bars["median"] > ceilings.min(axis=1)).any():
+        sentences.append(PASSED_NOTE)
     return sentences

@@ -18,7 +18,7 @@ def draw_costs(rows: pd.DataFrame, title: str, speed: str, column: str, style: S
     cells = summary(rows, speed).drop(columns=["best", "standing", "speed"])
     parts = panels.split_into_panels(cells, {"library", "tuning"})
     figure, layout = panels.lay_out(parts, style, title, width=7.5, height=4.6)
-    for axes, part in ((panel.axes, panel.rows) for panel in layout):
+    for axes, part in layout:
         _draw_panel(axes, part, style)
         axes.set(xlabel="CPU time (s for 1,000 samples), log scale", ylabel=VALUE_TITLES[column])
     marks = {"stock": "white", "tuned": "#777777"}
@@ -39,13 +39,12 @@ def _draw_panel(axes: Axes, cells: pd.DataFrame, style: Style) -> None:
         fills = [colour if tuning == "tuned" else "white" for tuning in own["tuning"]]
         axes.scatter(own[COST], own["median"], 34, fills, edgecolors=colour, linewidths=1.4, zorder=3)
     faulty = cells[~cells["status"].isin(["ok", "unsupported"])]
-    missing = [
+    text = "\n".join(
         f"× {style.name('library', one.library)}, {one.tuning}: {one.status}" for one in faulty.itertuples()
-    ]
-    panels.write_in_panel(
-        axes, 0.99, 0.99, "\n".join(missing), color=FAULT, fontsize=7.5, ha="right", va="top"
     )
-    if len(measured := measured[measured[COST] > 0]):
+    panels.write_in_panel(axes, 0.99, 0.99, text, color=FAULT, fontsize=7.5, ha="right", va="top")
+    measured = measured[measured[COST] > 0]  # a log scale has no 0
+    if len(measured):
         low, high = measured[COST].min() / 1.05, measured[COST].max() * 1.1
         axes.set_xscale("log")
         axes.set_xlim(low * (low / high) ** (NAMES_SHARE / (1 - NAMES_SHARE)), high)

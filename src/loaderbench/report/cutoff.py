@@ -23,12 +23,9 @@ def draw_cutoff(rows: pd.DataFrame, style: Style) -> panels.Drawing:
     parts = panels.split_into_panels(rows, {"library"})
     figure, layout = panels.lay_out(parts, style, "Do ten batches predict an epoch?", width=4.2)
     plotted = []
-    for panel in layout:
-        axes = panel.axes
-        points = cell_estimates(panel.rows, "paper_samples_per_s")
-        times = cell_estimates(panel.rows, "epoch_s")[["median", "low", "high", *INTERVAL]].add_prefix(
-            "epoch_s_"
-        )
+    for axes, part in layout:
+        points = cell_estimates(part, "paper_samples_per_s")
+        times = cell_estimates(part, "epoch_s")[["median", "low", "high", *INTERVAL]].add_prefix("epoch_s_")
         points = pd.concat([points, times], axis=1).assign(value="paper_samples_per_s")
         shown = points.dropna(subset=["median", "epoch_s_median"])
         for point in shown.itertuples():
@@ -38,7 +35,7 @@ def draw_cutoff(rows: pd.DataFrame, style: Style) -> panels.Drawing:
             if point.outdated:
                 panels.mark_outdated_point(axes, point.epoch_s_median, point.median)
         if len(shown) >= FEWEST_FOR_A_FIT:
-            samples = (panel.rows["samples"] / panel.rows["epochs"])[panel.rows["checked"] == "full"].median()
+            samples = (part["samples"] / part["epochs"])[part["checked"] == "full"].median()
             points["pearson_r"] = _draw_lines(axes, shown["epoch_s_median"], shown["median"], float(samples))
         missing = [
             f"× {style.name('library', point.library)}: "
@@ -53,7 +50,7 @@ def draw_cutoff(rows: pd.DataFrame, style: Style) -> panels.Drawing:
         axes.yaxis.set_major_formatter(THOUSANDS)
         axes.grid()
         plotted.append(points)
-    legend = style.legend(panels.levels_of(rows, "library", style))
+    legend = style.legend(panels.axis_values(rows, "library", style))
     legend += [Line2D([], [], label="linear fit", **FIT), Line2D([], [], label="true speed", **TRUE_SPEED)]
     note = "Points are medians, with their 95% intervals. Above the dotted line the estimate is too high."
     return panels.Drawing(figure, legend, pd.concat(plotted), note)

@@ -22,19 +22,12 @@ from loaderbench.report.slowdown import draw_slowdown, swept_quantity
 from loaderbench.report.style import RC, TUNED, Style
 from loaderbench.report.timeline import draw_timeline
 
+# Of the axes that vary, a chart shows the first of these.
 PREFERRED_X = (
-    "workers",
-    "batch_size",
-    "storage",
-    "ranks",
-    "consumer",
-    "filtered",
-    "start",
-    "epochs",
-    "decoder",
-    "tuning",
+    *("workers", "batch_size", "storage", "ranks", "consumer"),
+    *("filtered", "start", "epochs", "decoder", "tuning"),
 )
-PAIRED = ("ranks", "filtered", "tuning")  # their two levels stand together for each library
+PAIRED = ("ranks", "filtered", "tuning")  # their two values stand together for each library
 CACHED_SHARE = 0.1  # an epoch that fetches less of the first one's bytes came from a cache
 
 
@@ -54,26 +47,27 @@ def draw(plan: Plan, name: str, rows: pd.DataFrame, epochs: pd.DataFrame) -> Non
 
 
 def _plot(plan: Plan, figure: figures.Figure, rows: pd.DataFrame, epochs: pd.DataFrame) -> Drawing:
+    style = Style(plan)
     if figure.name == f"{figure.experiment}{figures.COSTS}":
         title, speed = f"{figure.experiment}: speed against CPU cost", plan.config.speed
-        return draw_costs(rows, title, speed, SPEED_COLUMNS[speed], Style(plan))
+        return draw_costs(rows, title, speed, SPEED_COLUMNS[speed], style)
     if rows["resume"].all():
         axis = next((axis for axis in PREFERRED_X if rows[axis].nunique() > 1), "dataset")
         chart = BarChart(f"{figure.experiment}: time to resume an epoch", "library", axis, "resume_s")
-        return draw_bars(rows, chart, Style(plan))
+        return draw_bars(rows, chart, style)
     if figure.experiment == "fig2":
-        return draw_timeline(rows, Style(plan))
+        return draw_timeline(rows, style)
     if figure.experiment == "fig3":
-        return draw_cutoff(rows, Style(plan))
+        return draw_cutoff(rows, style)
     is_users_experiment = figure.name == figure.experiment
     if is_users_experiment and (quantity := swept_quantity(rows, plan.config)):
-        return draw_slowdown(rows, quantity, plan.config, Style(plan))
+        return draw_slowdown(rows, quantity, plan.config, style)
     is_cold = (rows["start"] == "cold") & (rows["epochs"] > 1)
     if is_users_experiment and is_cold.all() and rows["storage"].nunique() > 1:
         chart = BarChart(f"{figure.name}: each epoch from a cold start", "library", "epoch", "samples_per_s")
         chart = replace(chart, is_cached=_cache_test(rows, epochs))
-        return draw_bars(raw_tables.expand_epochs(rows, epochs), chart, Style(plan))
-    return draw_bars(rows, choose_chart(figure, rows, SPEED_COLUMNS[plan.config.speed]), Style(plan))
+        return draw_bars(raw_tables.expand_epochs(rows, epochs), chart, style)
+    return draw_bars(rows, choose_chart(figure, rows, SPEED_COLUMNS[plan.config.speed]), style)
 
 
 def choose_chart(figure: figures.Figure, rows: pd.DataFrame, speed: str) -> BarChart:
@@ -104,25 +98,20 @@ def choose_chart(figure: figures.Figure, rows: pd.DataFrame, speed: str) -> BarC
         return against(figure.against, f"Speed by {figure.against.replace('_', ' ')}")
     varying = [axis for axis in PREFERRED_X if rows[axis].nunique() > 1]
     axis = (varying or ["dataset"])[0]
-    subject = f" and {'filter' if axis == 'filtered' else axis.replace('_', ' ')}" if varying else ""
+    noun = "filter" if axis == "filtered" else axis.replace("_", " ")
+    subject = f" and {noun}" if varying else ""
     title = f"{figure.experiment}: speed by library{subject}"
-    is_paired = axis in PAIRED and rows[axis].nunique() == 2
-    return (
-        BarChart(title, "library", axis, speed, compare=True)
-        if is_paired
-        else BarChart(title, axis, "library", speed)
-    )
+    if axis in PAIRED and rows[axis].nunique() == 2:
+        return BarChart(title, "library", axis, speed, compare=True)
+    return BarChart(title, axis, "library", speed)
 
 
 def _cache_test(rows: pd.DataFrame, epochs: pd.DataFrame) -> Callable[[BarRow], bool]:
     """Return a test of whether a later epoch came from a cache: the library's own, or else the page cache."""
     fetched = epochs.reindex(columns=["record", "epoch", "bytes_fetched"])
     fetched = fetched.merge(rows[["record", "library", "storage"]])
-    medians = (
-        fetched.astype({"bytes_fetched": float})
-        .groupby(["library", "storage", "epoch"])["bytes_fetched"]
-        .median()
-    )
+    by_bar = fetched.astype({"bytes_fetched": float}).groupby(["library", "storage", "epoch"])
+    medians = by_bar["bytes_fetched"].median()
 
     def is_cached(bar: BarRow) -> bool:
         first, own = (medians.get((bar["library"], bar["storage"], epoch)) for epoch in (1, bar["epoch"]))

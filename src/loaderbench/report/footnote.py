@@ -32,13 +32,14 @@ def conditions(rows: pd.DataFrame, plan: Plan) -> list[str]:
     sentences = [
         f"Device: {_devices(rows)}",
         f"Consumer: {_consumers(rows, plan)}",
-        f"{repetitions} repetition{'s' * (repetitions > 1)}",
+        f"{repetitions} repetitions" if repetitions > 1 else "1 repetition",
     ]
     if rows["sliced"].eq(True).any():
         sentences.append("Where the CPU sets a sustained speed, it is steadied against a fixed decoding loop")
     sentences += _shared_devices(rows) + _worker_meanings(rows, plan)
     for name in rows["storage"].unique():
-        if isinstance(storage := plan.config.storage[name], MinioSettings):
+        storage = plan.config.storage[name]
+        if isinstance(storage, MinioSettings):
             sentences.append(f"{name}: MinIO on this machine behind an emulated link ({storage.describe()})")
         elif isinstance(storage, S3Settings):
             rtt_ms = rows.loc[rows["storage"] == name, "measured_rtt_ms"].dropna()
@@ -88,7 +89,8 @@ def _shared_devices(rows: pd.DataFrame) -> list[str]:
     if shared.empty:
         return []
     gpus = int(shared["gpus"].max())
-    return [f"Ranks share {f'{gpus} GPU' + 's' * (gpus > 1) if gpus else 'the CPU'}, a proxy for a GPU each"]
+    device = {0: "the CPU", 1: "1 GPU"}.get(gpus, f"{gpus} GPUs")
+    return [f"Ranks share {device}, a proxy for a GPU each"]
 
 
 def _worker_meanings(rows: pd.DataFrame, plan: Plan) -> list[str]:

@@ -3,8 +3,7 @@
 import math
 import textwrap
 from collections.abc import Collection
-from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 import pandas as pd
 from matplotlib.axes import Axes
@@ -12,20 +11,18 @@ from matplotlib.figure import Figure
 
 from loaderbench.analysis.tables.versions import effective_methods, is_superseded, main_method
 from loaderbench.config.cells import AXES, USUAL_SETTINGS
-from loaderbench.report.style import Style
+from loaderbench.report.style import FAULT, Style
 
 PANEL_HEIGHT, NARROWEST_FIGURE, WIDEST_FIGURE = 3.0, 7.5, 9  # in inches; a README shows about so many
 FOOTNOTE_CHARACTERS_PER_INCH = 19
 
 
-@dataclass(frozen=True)
-class Panel:
+class Panel(NamedTuple):
     axes: Axes
     rows: pd.DataFrame
 
 
-@dataclass(frozen=True)
-class Drawing:
+class Drawing(NamedTuple):
     figure: Figure
     legend: list[Any]
     plotted: pd.DataFrame
@@ -51,7 +48,8 @@ def lay_out(
     figure = Figure(figsize=size, layout="constrained")
     figure.suptitle(title, fontweight="bold", fontsize=11)
     panels: list[Panel] = []
-    everything, has_several_methods = pd.concat(parts), len(set(map(main_method, parts))) > 1
+    everything = pd.concat(parts)
+    has_several_methods = len(set(map(main_method, parts))) > 1
     for number, part in enumerate(parts, 1):
         axes = figure.add_subplot(lines, columns, number)
         axes.set_title(_panel_title(part, everything, style, has_several_methods), wrap=True)
@@ -73,7 +71,7 @@ def _panel_title(part: pd.DataFrame, everything: pd.DataFrame, style: Style, sho
     return " · ".join(words) + machine
 
 
-def levels_of(rows: pd.DataFrame, axis: str, style: Style) -> list[Any]:
+def axis_values(rows: pd.DataFrame, axis: str, style: Style) -> list[Any]:
     """Return an axis's values, with numbers rising and names in the config's order."""
     values = rows[axis].drop_duplicates()
     if axis == "library":
@@ -83,6 +81,10 @@ def levels_of(rows: pd.DataFrame, axis: str, style: Style) -> list[Any]:
 
 def write_in_panel(axes: Axes, x: float, y: float, text: str, **font: Any) -> None:
     axes.text(x, y, text, transform=axes.transAxes, **font)
+
+
+def mark_missing_bar(axes: Axes, y: float, text: str, **font: Any) -> None:
+    axes.text(0.01, y, f"× {text}", color=FAULT, va="center", transform=axes.get_yaxis_transform(), **font)
 
 
 def mark_outdated_point(axes: Axes, x: float, y: float) -> None:

@@ -30,9 +30,10 @@ def swept_quantity(rows: pd.DataFrame, config: Config) -> str | None:
     others = [type(storage) for storage in storages if not isinstance(storage, MinioSettings)]
     if len(links) < FEWEST_LINKS or others != [LocalSettings] or (rows["checked"] == "partial").any():
         return None
-    levels = {name: {getattr(link, name) for link in links} for name in QUANTITIES}
-    varied = [name for name, values in levels.items() if len(values) > 1]
-    return varied[0] if len(varied) == 1 and len(levels[varied[0]] - {None}) == len(links) else None
+    values = {name: {getattr(link, name) for link in links} for name in QUANTITIES}
+    varied = [name for name in QUANTITIES if len(values[name]) > 1]
+    is_sweep = len(varied) == 1 and len(values[varied[0]] - {None}) == len(links)
+    return varied[0] if is_sweep else None
 
 
 def draw_slowdown(rows: pd.DataFrame, quantity: str, config: Config, style: Style) -> panels.Drawing:
@@ -40,36 +41,31 @@ def draw_slowdown(rows: pd.DataFrame, quantity: str, config: Config, style: Styl
     parts = panels.split_into_panels(rows, {"library", "storage"})
     figure, layout = panels.lay_out(parts, style, f"Slowdown by {name}", width=6)
     plotted = []
-    for panel in layout:
-        cells = cell_estimates(panel.rows, "total_s").assign(value="total_s")
+    for axes, part in layout:
+        cells = cell_estimates(part, "total_s").assign(value="total_s")
         cells[quantity] = [getattr(config.storage[storage], quantity, None) for storage in cells["storage"]]
         local_s = cells["library"].map(cells[cells[quantity].isna()].set_index("library")["median"])
         for column, statistic in (("slowdown", "median"), ("slowdown_low", "low"), ("slowdown_high", "high")):
             cells[column] = cells[statistic] / local_s
         cells[["slowdown_ci_low", "slowdown_ci_high"]] = _intervals(cells, quantity)
-        _draw_panel(panel.axes, cells, quantity, style)
-        panel.axes.set(xlabel=f"{name.capitalize()} ({unit})", ylabel="Time over the local disk's")
+        _draw_panel(axes, cells, quantity, style)
+        axes.set(xlabel=f"{name.capitalize()} ({unit})", ylabel="Time over the local disk's")
         plotted.append(cells)
-    legend = style.legend(panels.levels_of(rows, "library", style))
+    legend = style.legend(panels.axis_values(rows, "library", style))
     note = "Set-up and timed pass: medians over that library's own local median, with 95% intervals."
     return panels.Drawing(figure, legend, pd.concat(plotted), note)
 
 
 def _intervals(cells: pd.DataFrame, quantity: str) -> list[tuple[float, float]]:
     """Return the interval of each cell's time over its library's local time."""
-    rows = cells.to_dict("records")
-    local = {
-        row["library"]: Estimate.from_row(row)
-        for row in rows
-        if pd.isna(row[quantity]) and row["repetitions"]
-    }
-    ratios = [
-        Estimate.from_row(row).over(local[row["library"]])
-        if row["repetitions"] and row["library"] in local
-        else None
-        for row in rows
-    ]
-    return [(ratio.low, ratio.high) if ratio else (math.nan, math.nan) for ratio in ratios]
+    measured = cells[cells["repetitions"] > 0].to_dict("index")
+    local = {row["library"]: Estimate.from_row(row) for row in measured.values() if pd.isna(row[quantity])}
+    intervals = dict.fromkeys(cells.index, (math.nan, math.nan))
+    for index, row in measured.items():
+        if row["library"] in local:
+            ratio = Estimate.from_row(row).over(local[row["library"]])
+            intervals[index] = ratio.low, ratio.high
+    return list(intervals.values())
 
 
 def _missing_points(cells: pd.DataFrame, quantity: str) -> Iterator[tuple[str, str]]:
@@ -86,15 +82,14 @@ def _missing_points(cells: pd.DataFrame, quantity: str) -> Iterator[tuple[str, s
 def _draw_panel(axes: Axes, cells: pd.DataFrame, quantity: str, style: Style) -> None:
     for library, group in cells.dropna(subset=["slowdown"]).groupby("library", sort=False):
         points: Any = group.dropna(subset=[quantity]).sort_values(quantity)
-        axes.plot(points[quantity], points["slowdown"], color=style.colour(library), linewidth=1.6)
-        axes.vlines(
-            points[quantity], points["slowdown_ci_low"], points["slowdown_ci_high"], INK, linewidth=0.8
-        )
-        axes.scatter(points[quantity], points["slowdown"], 40, zorder=3, **style.fill(library))
+        x = points[quantity]
+        axes.plot(x, points["slowdown"], color=style.colour(library), linewidth=1.6)
+        axes.vlines(x, points["slowdown_ci_low"], points["slowdown_ci_high"], INK, linewidth=0.8)
+        axes.scatter(x, points["slowdown"], 40, zorder=3, **style.fill(library))
         # Every point of a line rests on the local cell too.
         is_local_outdated = group.loc[group[quantity].isna(), "outdated"].any()
-        for x, y in points.loc[points["outdated"] | is_local_outdated, [quantity, "slowdown"]].to_numpy():
-            panels.mark_outdated_point(axes, x, y)
+        for point in points.loc[points["outdated"] | is_local_outdated, [quantity, "slowdown"]].to_numpy():
+            panels.mark_outdated_point(axes, *point)
     missing = [f"× {style.name('library', name)}: {why}" for name, why in _missing_points(cells, quantity)]
     panels.write_in_panel(axes, 0.5, 0.98, "\n".join(missing), color=FAULT, fontsize=7, ha="center", va="top")
     axes.axhline(1, color="#999999", linewidth=0.8, linestyle=":")

@@ -69,7 +69,7 @@ class Style:
         if axis == "dataset":
             is_named_after_kind = self._plan.config.datasets[value].kind == value
             title = DATASET_TITLES.get(value, value) if is_named_after_kind else value
-            notes = ["stand-in"] * (self._plan.sources[value].provenance == "standin")
+            notes = ["stand-in"] if self._plan.sources[value].provenance == "standin" else []
             if self._plan.sources[value].store_format == "jpeg":
                 notes.append("re-encoded as JPEG")
             if side := self._plan.config.datasets[value].store_size:
@@ -92,10 +92,11 @@ class Style:
     def _storage(self, name: str) -> str:
         """Name an emulated link by what it emulates, since a name such as `s3` would claim too much."""
         storages = self._plan.config.storage
-        if not isinstance(storage := storages[name], MinioSettings):
+        storage = storages[name]
+        if not isinstance(storage, MinioSettings):
             return "local disk" if name == "local" and storage.kind == "local" else name
         links = [_link(other) for other in storages.values() if isinstance(other, MinioSettings)]
-        return _link(storage) + f" ({name})" * (links.count(_link(storage)) > 1)
+        return f"{_link(storage)} ({name})" if links.count(_link(storage)) > 1 else _link(storage)
 
     def tick(self, axis: str, value: Any) -> str:
         return str(value) if axis in ("batch_size", "workers", "ranks", "epochs") else self.name(axis, value)
@@ -108,5 +109,5 @@ def _link(storage: MinioSettings) -> str:
 
 
 def pale(colour: str, paleness: float) -> str:
-    red, green, blue = (level * (1 - paleness) + paleness for level in to_rgb(colour))
+    red, green, blue = (channel * (1 - paleness) + paleness for channel in to_rgb(colour))
     return to_hex((red, green, blue))

@@ -11,7 +11,7 @@ from loaderbench.analysis.tables.summary import status_of
 from loaderbench.analysis.tables.versions import VERSIONS, outdated_mark
 from loaderbench.config.cells import AXES
 from loaderbench.report import panels
-from loaderbench.report.style import FAULT, INK, Style, pale
+from loaderbench.report.style import INK, Style, pale
 
 SETUP, FIRST, LATER = "set-up", "wait for the first batch", "one batch's step and the wait for the next"
 SETUP_COLOUR, FIRST_PALENESS = "#222222", 0.7
@@ -21,9 +21,9 @@ def draw_timeline(rows: pd.DataFrame, style: Style) -> panels.Drawing:
     parts = panels.split_into_panels(rows, {"library"})
     figure, layout = panels.lay_out(parts, style, "The first 11 batches of a run", width=7.5)
     plotted = []
-    for panel in layout:
-        axes, libraries = panel.axes, panels.levels_of(panel.rows, "library", style)
-        runs_of = {library: panel.rows[panel.rows["library"] == library] for library in libraries}
+    for axes, part in layout:
+        libraries = panels.axis_values(part, "library", style)
+        runs_of = {library: part[part["library"] == library] for library in libraries}
         timelines = {library: _median_timeline(runs) for library, runs in runs_of.items()}
         order = sorted(libraries, key=lambda one: timelines[one][-1]["end_s"] if timelines[one] else math.inf)
         for library, runs in runs_of.items():
@@ -32,8 +32,7 @@ def draw_timeline(rows: pd.DataFrame, style: Style) -> panels.Drawing:
             cell["status"] = status_of(runs["status"].tolist())
             mark = outdated_mark(cell["outdated"])
             if cell["status"] != "ok":
-                text, transform = f"× {cell['status']}{mark}", axes.get_yaxis_transform()
-                axes.text(0.01, y, text, color=FAULT, va="center", transform=transform)
+                panels.mark_missing_bar(axes, y, cell["status"] + mark)
                 plotted.append(cell)
                 continue
             for segment in segments:
@@ -41,7 +40,8 @@ def draw_timeline(rows: pd.DataFrame, style: Style) -> panels.Drawing:
                 fill |= {"facecolor": SETUP_COLOUR} if segment["segment"] == SETUP else {}
                 axes.barh(y, segment["end_s"] - segment["start_s"], 0.6, segment["start_s"], **fill)
             end = segments[-1]["end_s"]
-            label = f"{end:.2f} s{mark}" + ", all cores" * style.uses_all_cores(library, cell["workers"])
+            remark = ", all cores" if style.uses_all_cores(library, cell["workers"]) else ""
+            label = f"{end:.2f} s{mark}{remark}"
             axes.annotate(label, (end, y), (3, 0), textcoords="offset points", va="center", fontsize=7)
             plotted += [cell | segment for segment in segments]
         axes.set_yticks(range(len(libraries)), [style.name("library", library) for library in order])

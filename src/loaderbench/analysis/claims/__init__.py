@@ -35,7 +35,8 @@ def judge(rows: pd.DataFrame, config: Config) -> pd.DataFrame:
     machines = rows["machine"].value_counts(dropna=False).index
     rows = rows[rows["machine"].isin(machines[:1])]
     exclusions = [f"Only the records from {machines[0]} count."] if len(machines) > 1 else []
-    if (methods := effective_methods(rows)).nunique() > 1:
+    methods = effective_methods(rows)
+    if methods.nunique() > 1:
         exclusions.append(f"Only the cells of method {main_method(rows)} count.")
         rows = rows[methods == main_method(rows)]
     measured = paper_cells(rows[~is_superseded(rows)], config)
@@ -43,8 +44,8 @@ def judge(rows: pd.DataFrame, config: Config) -> pd.DataFrame:
     for claim in CLAIMS:
         sustained = _judge(claim, Cells(measured, SPEED_COLUMNS["sustained"]))
         paper = _judge(claim, Cells(measured, SPEED_COLUMNS["paper"]))
-        other = f"By the paper's estimator: {paper.measured or 'too few batches'}."
-        notes = sustained.notes + [other] * (paper.measured != sustained.measured)
+        if paper.measured != sustained.measured:
+            sustained.notes.append(f"By the paper's estimator: {paper.measured or 'too few batches'}.")
         table.append(
             {
                 "claim": claim.number,
@@ -52,7 +53,7 @@ def judge(rows: pd.DataFrame, config: Config) -> pd.DataFrame:
                 "verdict": sustained.verdict,
                 "paper_verdict": paper.verdict,
                 "measured": sustained.measured,
-                "note": " ".join(notes + exclusions),
+                "note": " ".join(sustained.notes + exclusions),
                 "settled": sustained.is_settled,
                 "basis": sustained.basis,
                 "paper": REPORTED[claim.number].result,
@@ -63,7 +64,8 @@ def judge(rows: pd.DataFrame, config: Config) -> pd.DataFrame:
 
 
 def _judge(claim: Claim, cells: Cells) -> Judgement:
-    if claim.needs_gpu and not (cells := cells.where(device="cuda")):
+    cells = cells.where(device="cuda") if claim.needs_gpu else cells
+    if claim.needs_gpu and not cells:
         return Judgement("not testable", "", ["It rests on a GPU's step time, and no cell ran on a GPU."])
     try:
         result = claim.rule(cells)
@@ -72,18 +74,14 @@ def _judge(claim: Claim, cells: Cells) -> Judgement:
 
     verdict, is_settled, doubt = _verdict(result)
     proxies, differences = _departures(cells.used, claim)
-    notes = [doubt, result.note, f"Proxy: {'; '.join(proxies)}." * bool(proxies)]
-    notes.append(f"Unlike the paper: {'; '.join(differences)}." * bool(differences))
+    notes = [note for note in (doubt, result.note) if note]
+    if proxies:
+        notes.append(f"Proxy: {'; '.join(proxies)}.")
+    if differences:
+        notes.append(f"Unlike the paper: {'; '.join(differences)}.")
     if any(cell.settings["outdated"] for cell in cells.used):
         notes.append("It rests on outdated cells.")
-    return Judgement(
-        verdict,
-        result.measured,
-        list(filter(None, notes)),
-        is_settled,
-        PROXY if proxies else DIRECT,
-        result.ours,
-    )
+    return Judgement(verdict, result.measured, notes, is_settled, PROXY if proxies else DIRECT, result.ours)
 
 
 def _verdict(result: ClaimResult) -> tuple[str, bool, str]:
@@ -95,13 +93,10 @@ def _verdict(result: ClaimResult) -> tuple[str, bool, str]:
             return "inconclusive", False, f"Too noisy: it is {name} in only {holds[1:].mean():.0%} of draws."
     if not result.is_complete:
         return "inconclusive", False, "Neither rule holds, and these cells cannot settle it."
-    if (agreement := (~result.confirmed & ~result.contradicted)[1:].mean()) >= LEAST_AGREEMENT:
+    share = (~result.confirmed & ~result.contradicted)[1:].mean()
+    if share >= LEAST_AGREEMENT:
         return "inconclusive", True, "Its value lies between the two rules' thresholds."
-    return (
-        "inconclusive",
-        False,
-        f"Too noisy: it lies between the thresholds in only {agreement:.0%} of draws.",
-    )
+    return "inconclusive", False, f"Too noisy: it lies between the thresholds in only {share:.0%} of draws."
 
 
 def _departures(used: set[MeasuredCell], claim: Claim) -> tuple[list[str], list[str]]:
@@ -118,5 +113,6 @@ def _departures(used: set[MeasuredCell], claim: Claim) -> tuple[list[str], list[
     proxies = [name for name, count in counts.items() if count >= PROXY_SHARE * len(cells)]
     differences = [name for name, count in counts.items() if count and name not in proxies]
     if not claim.needs_gpu and any((cell["device"], cell["consumer"]) != ("cuda", "model") for cell in cells):
-        (proxies if REPORTED[claim.number].includes_step else differences).append("no model on a GPU")
+        departures = proxies if REPORTED[claim.number].includes_step else differences
+        departures.append("no model on a GPU")
     return proxies, differences

@@ -1,7 +1,7 @@
 """Select the cells that a claim is judged on, and read their numbers.
 
-Each number here is a vector: first the median of a cell's repetitions, then draws from the uncertainty of
-that median. So one evaluation of a rule also says how sure it is.
+Each number here is a vector of `Values`: first the median of a cell's repetitions, then Monte Carlo draws
+from that median's uncertainty. The share of the draws for which a rule holds says how sure its verdict is.
 """
 
 from collections import Counter, defaultdict
@@ -67,12 +67,10 @@ class MeasuredCell:
 
 def paper_cells(rows: pd.DataFrame, config: Config) -> list[MeasuredCell]:
     """Return the stock cells of the paper's libraries, on one data set of each kind, renamed to that kind."""
+    at_full_size = [name for name in rows["dataset"].unique() if not config.datasets[name].store_size]
     kinds = {}
     for kind in DATASETS:
-        datasets = {name: config.datasets[name] for name in rows["dataset"].unique()}
-        names = [
-            name for name, dataset in datasets.items() if dataset.kind == kind and not dataset.store_size
-        ]
+        names = [name for name in at_full_size if config.datasets[name].kind == kind]
         if names:
             kinds[kind if kind in names else names[0]] = kind
     cells = []
@@ -150,7 +148,8 @@ class Cells:
 
     def values(self, column: str) -> Values:
         """Return the column's values, with a row for each cell that has any."""
-        if not (cells := [cell for cell in self.members if cell.has(column)]):
+        cells = [cell for cell in self.members if cell.has(column)]
+        if not cells:
             raise MissingCells
         self.used.update(cells)
         return np.array([cell.values(column) for cell in cells])

@@ -3,17 +3,8 @@
 import numpy as np
 
 from loaderbench.analysis.claims.cells import Cells, Values
-from loaderbench.analysis.claims.rules import (
-    ClaimResult,
-    between,
-    claim,
-    counted,
-    listed,
-    share,
-    stack,
-    tally,
-    with_intervals,
-)
+from loaderbench.analysis.claims.rules import ClaimResult, between, claim, share, stack
+from loaderbench.analysis.claims.wording import counted, listed, tally, with_intervals
 from loaderbench.datasets import coco
 
 

@@ -4,25 +4,9 @@ from typing import Any
 
 import numpy as np
 
-from loaderbench.analysis.claims.cells import (
-    DRAWS,
-    FEWEST_LIBRARIES,
-    LIBRARIES,
-    Cells,
-    MissingCells,
-    Values,
-)
-from loaderbench.analysis.claims.rules import (
-    ClaimResult,
-    claim,
-    correlation,
-    counted,
-    listed,
-    share,
-    stack,
-    tally,
-    with_interval,
-)
+from loaderbench.analysis.claims.cells import DRAWS, FEWEST_LIBRARIES, LIBRARIES, Cells, MissingCells, Values
+from loaderbench.analysis.claims.rules import ClaimResult, claim, correlation, share, stack
+from loaderbench.analysis.claims.wording import counted, listed, tally, with_interval
 from loaderbench.config.cells import describe_setting
 
 FEWEST_FOR_PEARSON = 6
@@ -59,8 +43,9 @@ def _runs_of_random(cells: Cells) -> list[Cells]:
 @claim(23, "The first batch is much slower than later ones", needs="three libraries on RANDOM")
 def first_batch_is_slow(cells: Cells) -> ClaimResult:
     for group in _runs_of_random(cells):
-        if len(group := group.filter(lambda cell: cell.has("first_step_ratio"))) >= FEWEST_LIBRARIES:
-            is_slow = group.values("first_step_ratio") >= 3
+        timed = group.filter(lambda cell: cell.has("first_step_ratio"))
+        if len(timed) >= FEWEST_LIBRARIES:
+            is_slow = timed.values("first_step_ratio") >= 3
             measured = f"the first step takes at least 3 times a later one for {tally(is_slow)} libraries"
             note = f"With {describe_setting('workers', group.members[0].settings['workers'])}."
             return ClaimResult(
@@ -115,7 +100,8 @@ def features_match_the_table(cells: Cells) -> ClaimResult:
             if deciding := next(filter(None, outcomes), None):
                 cells.used.update(deciding)
                 tried += 1
-                if (works := deciding.members[0].settings["status"] == "ok") != promised:
+                works = deciding.members[0].settings["status"] == "ok"
+                if works != promised:
                     differences.append(f"{library} {mode}: {'works' if works else 'does not work'}")
     if not tried:
         raise MissingCells

@@ -3,18 +3,8 @@
 import numpy as np
 
 from loaderbench.analysis.claims.cells import FEWEST_LIBRARIES, Cells, Values
-from loaderbench.analysis.claims.rules import (
-    ClaimResult,
-    between,
-    claim,
-    correlation,
-    counted,
-    listed,
-    share,
-    stack,
-    with_interval,
-    with_intervals,
-)
+from loaderbench.analysis.claims.rules import ClaimResult, between, claim, correlation, share, stack
+from loaderbench.analysis.claims.wording import counted, listed, with_interval, with_intervals
 
 BOTH_DATASETS = "the model on CIFAR-10 and on COCO"
 BOTH_CONSUMERS = "on RANDOM at batch 64 and 0 workers, with the consumers `model` and `none`"

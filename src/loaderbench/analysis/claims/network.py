@@ -5,15 +5,8 @@ from itertools import permutations
 import numpy as np
 
 from loaderbench.analysis.claims.cells import Cells, LinkFacts, MissingCells, Values
-from loaderbench.analysis.claims.rules import (
-    ClaimResult,
-    between,
-    claim,
-    listed,
-    stack,
-    with_interval,
-    with_intervals,
-)
+from loaderbench.analysis.claims.rules import ClaimResult, between, claim, stack
+from loaderbench.analysis.claims.wording import listed, with_interval, with_intervals
 
 S3_RTT_MS, WIFI_RTT_MS, RTT_TOLERANCE = 17.3, 59.2, 0.25
 RUNS = "two cold epochs of RANDOM, locally and at round trips"

@@ -12,6 +12,8 @@ from loaderbench.analysis.claims.cells import Cells, Values
 
 @dataclass(frozen=True)
 class ClaimResult:
+    """What a claim's rule found. Each of the first two says whether it holds, for each entry of `Values`."""
+
     confirmed: Values
     contradicted: Values
     measured: str
@@ -45,30 +47,6 @@ def between(values: Values, low: float, high: float) -> Values:
 
 def share(holds: Values) -> Values:
     return holds.mean(axis=0)
-
-
-def tally(holds: Values) -> str:
-    return f"{holds[:, 0].sum()} of {len(holds)}"
-
-
-def listed(values: Mapping[str, Values], style: str = ".2f") -> str:
-    return ", ".join(f"{name} {value[0]:{style}}" for name, value in values.items())
-
-
-def with_interval(values: Values, style: str = ".2f", unit: str = "") -> str:
-    """Return a number, and the interval that holds 95% of its draws."""
-    if not len(draws := values[1:][np.isfinite(values[1:])]) or not np.isfinite(values[0]):
-        return "no value"
-    low, high = np.quantile(draws, [0.025, 0.975], method="nearest")
-    return f"{values[0]:{style}}{unit} ({min(low, values[0]):{style}} to {max(high, values[0]):{style}})"
-
-
-def with_intervals(values: Mapping[str, Values], style: str = ".2f") -> str:
-    return ", ".join(f"{name} {with_interval(value, style)}" for name, value in values.items())
-
-
-def counted(holds: Values) -> str:
-    return with_interval(holds.sum(axis=0), "d", f" of {len(holds)}")
 
 
 def correlation(first: Values, second: Values) -> Values:

@@ -3,18 +3,8 @@
 from itertools import chain
 
 from loaderbench.analysis.claims.cells import Cells, Values
-from loaderbench.analysis.claims.rules import (
-    ClaimResult,
-    between,
-    claim,
-    counted,
-    listed,
-    share,
-    stack,
-    tally,
-    with_interval,
-    with_intervals,
-)
+from loaderbench.analysis.claims.rules import ClaimResult, between, claim, share, stack
+from loaderbench.analysis.claims.wording import counted, listed, tally, with_interval, with_intervals
 
 GAIN = 1.05
 
@@ -98,28 +88,22 @@ def second_gpu_gives_40_percent(cells: Cells) -> ClaimResult:
     )
 
 
+def _second_rank_of(cells: Cells, library: str) -> tuple[Values, str, str]:
+    ratio = _second_rank(cells.paper_grid(dataset="random", filtered=False, library=library))
+    return ratio, f"2 ranks over 1: {ratio[0]:.2f}", with_interval(ratio, unit=" times")
+
+
 @claim(9, "Torchdata is slower on two GPUs", needs="Torchdata on RANDOM with one rank and with two")
 def torchdata_loses_on_two_gpus(cells: Cells) -> ClaimResult:
-    ratio = _second_rank(cells.paper_grid(dataset="random", filtered=False, library="torchdata"))
-    return ClaimResult(
-        ratio < 0.95,
-        ratio > GAIN,
-        f"2 ranks over 1: {ratio[0]:.2f}",
-        ours=with_interval(ratio, unit=" times"),
-    )
+    ratio, measured, ours = _second_rank_of(cells, "torchdata")
+    return ClaimResult(ratio < 0.95, ratio > GAIN, measured, ours=ours)
 
 
 @claim(10, "FFCV scales better than linearly", needs="FFCV on RANDOM with one rank and with two")
 def ffcv_more_than_doubles(cells: Cells) -> ClaimResult:
-    ratio = _second_rank(cells.paper_grid(dataset="random", filtered=False, library="ffcv"))
+    ratio, measured, ours = _second_rank_of(cells, "ffcv")
     note = "The paper's authors suspected noise themselves." if ratio[0] <= 2 else ""
-    return ClaimResult(
-        ratio > 2,
-        ratio <= 2,
-        f"2 ranks over 1: {ratio[0]:.2f}",
-        note,
-        ours=with_interval(ratio, unit=" times"),
-    )
+    return ClaimResult(ratio > 2, ratio <= 2, measured, note, ours=ours)
 
 
 @claim(

@@ -1,10 +1,13 @@
-"""Word the verdicts so that a result by proxy never reads as a judgement of the paper."""
+"""Word the claims' numbers and verdicts. A result by proxy must never read as a judgement of the paper."""
 
 from collections import Counter
 from collections.abc import Mapping
 from typing import Any, NamedTuple
 
+import numpy as np
 import pandas as pd
+
+from loaderbench.analysis.claims.cells import Values
 
 DIRECT, PROXY = "direct", "proxy"
 
@@ -25,6 +28,31 @@ OUTCOMES = {
     "untested": Wording("not tested", "was not tested", "were not tested"),
 }
 BY_PROXY = "A result by proxy rests on a stand-in for the paper's set-up, and does not refute the paper."
+
+
+def tally(holds: Values) -> str:
+    return f"{holds[:, 0].sum()} of {len(holds)}"
+
+
+def listed(values: Mapping[str, Values], style: str = ".2f") -> str:
+    return ", ".join(f"{name} {value[0]:{style}}" for name, value in values.items())
+
+
+def with_interval(values: Values, style: str = ".2f", unit: str = "") -> str:
+    """Return a number, and the interval that holds 95% of its draws."""
+    draws = values[1:][np.isfinite(values[1:])]
+    if not len(draws) or not np.isfinite(values[0]):
+        return "no value"
+    low, high = np.quantile(draws, [0.025, 0.975], method="nearest")
+    return f"{values[0]:{style}}{unit} ({min(low, values[0]):{style}} to {max(high, values[0]):{style}})"
+
+
+def with_intervals(values: Mapping[str, Values], style: str = ".2f") -> str:
+    return ", ".join(f"{name} {with_interval(value, style)}" for name, value in values.items())
+
+
+def counted(holds: Values) -> str:
+    return with_interval(holds.sum(axis=0), "d", f" of {len(holds)}")
 
 
 def outcome_of(claim: Mapping[Any, Any]) -> str:

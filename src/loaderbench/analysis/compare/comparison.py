@@ -38,16 +38,7 @@ class Comparison:
         self.rows = [_rows_of_main_machine(folder.measurements) for folder in self.folders]
         self._is_corrected = _share_a_yardstick(*self.rows)
         both = pd.concat(self.rows, ignore_index=True)
-        columns = [*AXES, "status", *Estimate._fields, *INTERVAL, *VERSIONS]
-        sides = [
-            cell_estimates(
-                rows.assign(**{CORRECTED_SPEED: corrected_speeds(rows, both)}),
-                CORRECTED_SPEED if self._is_corrected else "samples_per_s",
-            )[columns].assign(
-                yardstick=cell_estimates(rows.assign(felt=effective_yardsticks(rows, both)), "felt")["centre"]
-            )
-            for rows in self.rows
-        ]
+        sides = [self._estimates(rows, both) for rows in self.rows]
         shared = _one_pair_per_cell(sides[0].merge(sides[1], on=list(AXES), suffixes=SUFFIXES))
         self._unshared = [len(side.drop_duplicates(list(AXES))) - len(shared) for side in sides]
         shared = shared[(shared["status_a"] == "ok") | (shared["status_b"] == "ok")]
@@ -60,13 +51,10 @@ class Comparison:
         if self.incomparable == len(shared):
             raise UserError(f"nothing can be compared: there is no verdict on {self.explain_methods()}")
         # This is how much faster the machine was in B, where the speeds are corrected for that.
-        shared = shared.assign(
-            drift=(shared["yardstick_b"] / shared["yardstick_a"]).fillna(1) if self._is_corrected else 1
-        )
-        judged = [cell | _judge(cell) for cell in shared.to_dict("records")]
-        self.cells = pd.DataFrame(judged).reindex(
-            columns=[*shared, *RATIO, "verdict", "repetitions_to_decide"]
-        )
+        drift = (shared["yardstick_b"] / shared["yardstick_a"]).fillna(1)
+        shared = shared.assign(drift=drift if self._is_corrected else 1)
+        judged = pd.DataFrame([cell | _judge(cell) for cell in shared.to_dict("records")])
+        self.cells = judged.reindex(columns=[*shared, *RATIO, "verdict", "repetitions_to_decide"])
         # These data sets were re-encoded in one folder alone, so their speeds differ for that reason too.
         self.unlike_data = [
             name
@@ -74,6 +62,14 @@ class Comparison:
             if {folder.plan.sources[name].store_format for folder in self.folders} == {"jpeg", ""}
         ]
         self._varying = [axis for axis in AXES if axis == "library" or both[axis].nunique(dropna=False) > 1]
+
+    def _estimates(self, rows: pd.DataFrame, both: pd.DataFrame) -> pd.DataFrame:
+        """Return one folder's cells, with their speeds and the yardstick's speed while they ran."""
+        rows = rows.assign(**{CORRECTED_SPEED: corrected_speeds(rows, both)})
+        cells = cell_estimates(rows, CORRECTED_SPEED if self._is_corrected else "samples_per_s")
+        yardsticks = cell_estimates(rows.assign(effective=effective_yardsticks(rows, both)), "effective")
+        columns = [*AXES, "status", *Estimate._fields, *INTERVAL, *VERSIONS]
+        return cells[columns].assign(yardstick=yardsticks["centre"])
 
     def as_table(self) -> pd.DataFrame:
         """Return the cells for `--csv`."""
@@ -87,20 +83,24 @@ class Comparison:
 
     def as_text(self) -> str:
         a, b = self.folders
-        notes = [
-            f"Cells left out, since only {folder.path} has them: {count}."
-            for count, folder in zip(self._unshared, self.folders, strict=True)
-            if count
-        ]
-        notes += [
-            f"{folder.path} has records of several machines. Only those of {rows['machine'].iloc[0]} count."
-            for rows, folder in zip(self.rows, self.folders, strict=True)
-            if len(rows) < len(folder.measurements)
-        ]
-        if len(needed := self.cells["repetitions_to_decide"].dropna()):
-            reachable = needed[needed < MOST_REPETITIONS]
+        parts = [self._cell_table(), self._library_table(), self._setup_differences()]
+        parts.append("\n".join(self._notes()))
+        return "\n\n".join([f"A: {a.path}\nB: {b.path}", *filter(None, parts)])
+
+    def _notes(self) -> list[str]:
+        notes = []
+        for count, folder in zip(self._unshared, self.folders, strict=True):
+            if count:
+                notes.append(f"Cells left out, since only {folder.path} has them: {count}.")
+        for rows, folder in zip(self.rows, self.folders, strict=True):
+            if len(rows) < len(folder.measurements):
+                kept = rows["machine"].iloc[0]
+                notes.append(f"{folder.path} has records of several machines. Only those of {kept} count.")
+        needed = self.cells["repetitions_to_decide"].dropna()
+        reachable = needed[needed < MOST_REPETITIONS]
+        if len(needed):
             remedy = f" About {reachable.max():.0f} repetitions would decide {len(reachable)}."
-            notes.append(f"Undecided cells: {len(needed)}.{remedy * bool(len(reachable))}")
+            notes.append(f"Undecided cells: {len(needed)}.{remedy if len(reachable) else ''}")
         if self._is_corrected:
             notes.append("Sliced speeds are steadied, at the median yardstick of both runs.")
         elif any(rows["yardstick_per_s"].notna().any() for rows in self.rows):
@@ -110,19 +110,15 @@ class Comparison:
         if (self.cells["outdated_a"] | self.cells["outdated_b"]).any():
             notes.append(f"{OUTDATED_NOTE}.")
         notes += [f"A and B did not load the same images of {name}." for name in self.unlike_data]
-        notes += [
-            f"In {side}, {reencoding}."
-            for side, folder in zip("AB", self.folders, strict=True)
-            for name in self.cells["dataset"].unique()
-            if (reencoding := reencoding_of(folder.plan, name))
-        ]
+        for side, folder in zip("AB", self.folders, strict=True):
+            reencodings = (reencoding_of(folder.plan, name) for name in self.cells["dataset"].unique())
+            notes += [f"In {side}, {reencoding}." for reencoding in reencodings if reencoding]
         shown = pd.concat(self.rows).merge(self.cells[list(AXES)])
         if standins := shown.loc[shown["provenance"] == "standin", "dataset"].unique().tolist():
             notes.append(f"Stand-in data took the place of {' and '.join(standins)}.")
         if emulated := sorted(self._emulated_parts()):
             notes.append(f"Emulated: the {' and the '.join(emulated)}.")
-        parts = [self._cell_table(), self._library_table(), self._setup_differences(), "\n".join(notes)]
-        return "\n\n".join([f"A: {a.path}\nB: {b.path}", *filter(None, parts)])
+        return notes
 
     def _emulated_parts(self) -> set[str]:
         return {
@@ -180,15 +176,10 @@ def _one_pair_per_cell(pairs: pd.DataFrame) -> pd.DataFrame:
 
 
 def _share_a_yardstick(a: pd.DataFrame, b: pd.DataFrame) -> bool:
-    """Tell whether both were sliced on one kind of machine. Between two it would hide their difference."""
-    first, second = (
-        set(
-            rows.dropna(subset=[CORRECTED_SPEED, "yardstick_per_s"])[["machine", *SAME_YARDSTICK]].itertuples(
-                index=False
-            )
-        )
-        for rows in (a, b)
-    )
+    """Tell whether one yardstick ran in both. On two kinds of machine it would hide their difference."""
+    columns = ["machine", *SAME_YARDSTICK]
+    sliced = (rows.dropna(subset=[CORRECTED_SPEED, "yardstick_per_s"]) for rows in (a, b))
+    first, second = (set(rows[columns].itertuples(index=False)) for rows in sliced)
     return len(first) == 1 and first == second
 
 

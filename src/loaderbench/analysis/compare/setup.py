@@ -27,7 +27,8 @@ def describe_setup(plan: Plan, rows: pd.DataFrame) -> dict[str, str]:
         provenance = _distinct(group["provenance"])
         facts[f"Data set {name}"] = _joined(dataset.kind, provenance, counts, _key_values(settings))
     for name, group in rows.groupby("storage", sort=False):
-        if isinstance(storage := plan.config.storage[name], MinioSettings):
+        storage = plan.config.storage[name]
+        if isinstance(storage, MinioSettings):
             place = f"MinIO behind an emulated link, {storage.describe()}"
         elif isinstance(storage, S3Settings):
             place = f"a bucket at {storage.endpoint_url or 'AWS'}"
@@ -45,7 +46,8 @@ def describe_setup(plan: Plan, rows: pd.DataFrame) -> dict[str, str]:
 
 def reencoding_of(plan: Plan, dataset: str) -> str:
     """Say in a sentence that a data set's images were re-encoded, or may have been. It is empty otherwise."""
-    if not (store_format := plan.sources[dataset].store_format):
+    store_format = plan.sources[dataset].store_format
+    if not store_format:
         return ""
     if store_format == "unknown":
         return f"{dataset} was ingested by an earlier release, which re-encoded any but plain RGB JPEGs"

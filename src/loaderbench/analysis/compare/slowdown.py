@@ -1,6 +1,6 @@
-"""Decide `compare --fail-slower`. It passes only on evidence, and never for want of it."""
+"""Decide `compare --fail-slower`. It passes only if the intervals rule a slowdown out."""
 
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import pandas as pd
 
@@ -9,7 +9,6 @@ from loaderbench.analysis.statistics.estimates import MOST_REPETITIONS, Ratio
 from loaderbench.analysis.tables.folder import ResultsFolder
 from loaderbench.analysis.tables.summary import group_rows
 from loaderbench.config.cells import AXES, describe_cell
-from loaderbench.records import UNFINISHED
 
 PASSED, FAILED, UNDECIDED = 0, 1, 2
 NOTABLE_DRIFT = 0.1
@@ -22,11 +21,11 @@ class Ruling(NamedTuple):
 
 def rule_on(comparison: Comparison, percent: float) -> Ruling:
     """Say whether B may be slower than A by more than `percent` in any cell."""
-    limit, failures, doubts = 1 - percent / 100, _crashes(comparison), _missing(comparison.folders[1])
+    limit = 1 - percent / 100
+    failures, doubts = _crashes(comparison), _missing(comparison.folders[1])
     for cell in comparison.cells.to_dict("records"):
-        if cell["dataset"] in comparison.unlike_data:
-            continue
-        if not (ratio := ratio_of(cell)) or _passes(ratio, limit):
+        ratio = ratio_of(cell)
+        if cell["dataset"] in comparison.unlike_data or not ratio or _passes(ratio, limit):
             continue
         if _fails(ratio, limit):
             failures.append(f"{comparison.describe(cell)} is {1 - ratio.value:.0%} slower")
@@ -42,9 +41,8 @@ def rule_on(comparison: Comparison, percent: float) -> Ruling:
     if failures:
         return Ruling(FAILED, "\n  ".join(["Failed:", *failures]))
     if doubts:
-        return Ruling(
-            UNDECIDED, "\n  ".join([f"Undecided: a slowdown of {percent:g}% is not ruled out.", *doubts])
-        )
+        heading = f"Undecided: a slowdown of {percent:g}% is not ruled out."
+        return Ruling(UNDECIDED, "\n  ".join([heading, *doubts]))
     return Ruling(PASSED, f"Passed: the intervals rule out that any cell is over {percent:g}% slower.")
 
 
@@ -59,30 +57,30 @@ def _fails(ratio: Ratio, limit: float) -> bool:
 def _crashes(comparison: Comparison) -> list[str]:
     """Describe each cell with a repetition in B that crashed or was wrong, unless it never worked in A."""
     a, b = (folder.measurements for folder in comparison.folders)
-    both, texts = pd.concat([a.assign(side="a"), b.assign(side="b")], ignore_index=True), []
+    both = pd.concat([a.assign(side="a"), b.assign(side="b")], ignore_index=True)
+    texts = []
     for rows in group_rows(both[[*AXES, "status", "side"]], list(AXES)):
         before, after = ([row["status"] for row in rows if row["side"] == side] for side in "ab")
         worked = "ok" in before and "invalid" not in before
-        faults = [
-            status for status in after if status != "ok" and (worked or status in (*UNFINISHED, "invalid"))
-        ]
-        if faults and (worked or not before or ("ok" in after and "invalid" not in after)):
-            count = f" in {len(faults)} of {len(after)} repetitions" * (len(faults) < len(after))
-            texts.append(f"{comparison.describe(rows[0])}{' was ok, and' * worked} is {faults[0]}{count}")
+        works_at_times = "ok" in after and "invalid" not in after
+        # To be unsupported is a fault only for a cell that worked.
+        faults = [status for status in after if status != "ok" and (worked or status != "unsupported")]
+        if faults and (worked or not before or works_at_times):
+            change = "was ok, and is" if worked else "is"
+            count = f" in {len(faults)} of {len(after)} repetitions" if len(faults) < len(after) else ""
+            texts.append(f"{comparison.describe(rows[0])} {change} {faults[0]}{count}")
     return texts
 
 
 def _missing(folder: ResultsFolder) -> list[str]:
     """Describe each cell of which the folder's plan wants more repetitions than the folder holds."""
     plan, present = folder.plan, set(folder.measurements["record"])
-    counts: list[tuple[Any, int]] = [
-        (planned.cell, len(set(planned.records) - present)) for planned in plan.cells_in(*plan.requested)
-    ]
-    return [
-        f"{describe_cell(dict(cell))} lacks {count} of its repetitions in B. Finish that run."
-        for cell, count in counts
-        if count
-    ]
+    texts = []
+    for planned in plan.cells_in(*plan.requested):
+        if count := len(set(planned.records) - present):
+            cell = describe_cell(dict(planned.cell))
+            texts.append(f"{cell} lacks {count} of its repetitions in B. Finish that run.")
+    return texts
 
 
 def _remedy(ratio: Ratio, limit: float, drift: float) -> str:

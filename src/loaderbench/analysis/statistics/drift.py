@@ -1,4 +1,4 @@
-"""Take the machine's drift out of speeds, by putting them all at one speed of the yardstick."""
+"""Correct speeds for the machine's drift, which the yardstick, a fixed decoding loop, measures."""
 
 import statistics
 from collections.abc import Callable
@@ -18,14 +18,14 @@ CORRECTION_ERROR = 0.25
 
 
 def corrected_speeds(rows: pd.DataFrame, reference: pd.DataFrame | None = None) -> pd.Series:
-    """Return each row's speed at the reference rows' median yardstick, or failing that at the rows' own."""
-    felt = partial(effective_yardsticks, reference=reference)
-    usual = _usual(felt, statistics.median, rows, reference)
-    return rows["samples_per_s"].astype(float) * (usual / felt(rows)).fillna(1)
+    """Scale each speed to the yardstick's median speed: in the reference rows, or else in these."""
+    effective = partial(effective_yardsticks, reference=reference)
+    usual = _usual(effective, statistics.median, rows, reference)
+    return rows["samples_per_s"].astype(float) * (usual / effective(rows)).fillna(1)
 
 
 def effective_yardsticks(rows: pd.DataFrame, reference: pd.DataFrame | None = None) -> pd.Series:
-    """Return the yardstick's speed as each row's loader felt it. Older rows have it on all cores only."""
+    """Return each row's `effective_yardstick`. Without a speed on one core, it is that on all cores."""
 
     def ratios(table: pd.DataFrame) -> pd.Series:
         return table["yardstick_per_s"].astype(float) / table["yardstick_alone_per_s"].astype(float)
@@ -33,8 +33,8 @@ def effective_yardsticks(rows: pd.DataFrame, reference: pd.DataFrame | None = No
     # Sharing a core only ever lowers the ratio, so of two rows the higher is the usual one.
     usual_ratios = _usual(ratios, statistics.median_high, rows, reference)
     arguments = rows[[*YARDSTICK_INPUTS, "cores"]].astype(float).assign(usual_ratio=usual_ratios)
-    felt = list(starmap(effective_yardstick, arguments.itertuples(index=False)))
-    return pd.Series(felt, rows.index, float).fillna(rows["yardstick_per_s"].astype(float))
+    effective = list(starmap(effective_yardstick, arguments.itertuples(index=False)))
+    return pd.Series(effective, rows.index, float).fillna(rows["yardstick_per_s"].astype(float))
 
 
 def _usual(

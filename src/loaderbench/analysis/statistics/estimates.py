@@ -30,8 +30,9 @@ class Estimate(NamedTuple):
     def of(cls, values: Iterable[float], deviations: Iterable[float] = (0,)) -> Self:
         """Estimate from the repetitions. They count as varying by no less than their modelled deviations."""
         ordered = sorted(values)
-        count, modelled = len(ordered), statistics.fmean(deviation**2 for deviation in deviations)
-        median, varies = statistics.median(ordered), 0 < ordered[0] < ordered[-1]
+        count, median = len(ordered), statistics.median(ordered)
+        modelled = statistics.fmean(deviation**2 for deviation in deviations)
+        varies = 0 < ordered[0] < ordered[-1]
         centre = statistics.geometric_mean(ordered) if varies else median
         seen = statistics.variance(map(math.log, ordered)) if varies else 0
         error = math.sqrt(max(seen, modelled) / count)
@@ -70,8 +71,9 @@ class Ratio:
     """Holds one speed over another, with its interval. More repetitions do not lessen a `lasting_error`."""
 
     def __init__(self, top: Estimate, bottom: Estimate, lasting_error: float = 0) -> None:
-        self._sides, self.value = (top, bottom), top.median / bottom.median
-        self._lasting_error, error = lasting_error, math.hypot(top.error, bottom.error, lasting_error)
+        self._sides, self._lasting_error = (top, bottom), lasting_error
+        self.value = top.median / bottom.median
+        error = math.hypot(top.error, bottom.error, lasting_error)
         doubt = sum(side.error**4 / side.freedom for side in self._sides)  # as in Welch's test
         freedom = error**4 / doubt if doubt else math.inf
         self.low, self.high = _interval(self.value, top.centre / bottom.centre, error, freedom)

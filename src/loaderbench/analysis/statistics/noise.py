@@ -16,18 +16,20 @@ from loaderbench.analysis.statistics.drift import CORRECTED_SPEED
 from loaderbench.config.cells import AXES
 
 
-class Kind(NamedTuple):
+class Noise(NamedTuple):
+    """The standard deviations of the log speed of one kind of job: between jobs, and between passes."""
+
     usual_between: float
     least_between: float
     usual_within: float
 
 
 KINDS = {
-    "sliced": Kind(0.03, 0.03, 0.035),
-    "whole": Kind(0.08, 0.03, 0.08),
-    "method 1": Kind(0.11, 0.03, 0),
-    "cold or remote": Kind(0.12, 0.06, 0),
-    "disturbed": Kind(0.15, 0.06, 0),
+    "sliced": Noise(0.03, 0.03, 0.035),
+    "whole": Noise(0.08, 0.03, 0.08),
+    "method 1": Noise(0.11, 0.03, 0),
+    "cold or remote": Noise(0.12, 0.06, 0),
+    "disturbed": Noise(0.15, 0.06, 0),
 }
 # What is usual weighs as much as this many repeated jobs, and repeated passes.
 USUAL_JOBS, USUAL_PASSES = 2, 4
@@ -39,7 +41,7 @@ COUNTS = ("epoch_samples", "dataset_samples", "bytes_fetched", "setup_bytes_fetc
 
 
 def modelled_deviations(rows: pd.DataFrame) -> pd.Series:
-    """Return the deviation of the steady speed for each row that has one."""
+    """Return the deviation of the corrected speed for each row that has one."""
     columns = [*AXES, "machine", "method", "adapter_version", CORRECTED_SPEED, "passes", "pass_deviation"]
     columns += ["sliced", "disturbed", "emulated", "file_system"]
     cells: dict[Any, dict[Any, dict[str, Any]]] = defaultdict(dict)
@@ -47,8 +49,8 @@ def modelled_deviations(rows: pd.DataFrame) -> pd.Series:
         cell = tuple(str(row[name]) for name in (*AXES, "adapter_version"))
         cells[(row["machine"], row["method"], _kind_of(row)), cell][index] = row
 
-    within: dict[Any, float] = {}
-    excesses = defaultdict(list)
+    within: dict[Any, float] = {}  # for each job, the variance that its passes explain
+    excesses = defaultdict(list)  # for each machine, method and kind, what repeated jobs vary by beyond that
     pass_variances: dict[Any, list[float]] = defaultdict(list)
     for (group, _), jobs in cells.items():
         kind = KINDS[group[-1]]
@@ -64,10 +66,10 @@ def modelled_deviations(rows: pd.DataFrame) -> pd.Series:
     def between(group: Any) -> float:
         kind = KINDS[group[-1]]
         usual = kind.usual_between**2
-        # Without repeated jobs, only the passes can show that this machine is more restless than most.
-        restless = statistics.median(pass_variances[group] or [0])
-        if not excesses[group] and restless > kind.usual_within**2 > 0:
-            usual = min(restless, MOST_TIMES_USUAL**2 * usual)
+        # Without repeated jobs, only the passes can show that this machine is noisier than most.
+        of_passes = statistics.median(pass_variances[group] or [0])
+        if not excesses[group] and of_passes > kind.usual_within**2 > 0:
+            usual = min(of_passes, MOST_TIMES_USUAL**2 * usual)
         return max(kind.least_between**2, _weighted_mean([(usual, USUAL_JOBS), *excesses[group]]))
 
     variances = {group: between(group) for group in {group for group, _ in cells}}
@@ -83,8 +85,9 @@ def deviation_of(row: Mapping[str, Any], column: str) -> float:
     """Return the modelled deviation of any of a row's measured columns."""
     if column in COUNTS:
         return 0
-    is_raw = row["sliced"] and column != CORRECTED_SPEED  # the machine's drift is still in it
-    return float(max(row["deviation"], LEAST_BY_COLUMN.get(column, is_raw * KINDS["whole"].usual_between)))
+    has_drift = row["sliced"] and column != CORRECTED_SPEED
+    least = KINDS["whole"].usual_between if has_drift else 0
+    return float(max(row["deviation"], LEAST_BY_COLUMN.get(column, least)))
 
 
 def _kind_of(row: Mapping[str, Any]) -> str:
@@ -92,7 +95,9 @@ def _kind_of(row: Mapping[str, Any]) -> str:
         return "disturbed"
     if row["start"] == "cold" or "link" in str(row["emulated"]) or pd.isna(row["file_system"]):
         return "cold or remote"
-    return "sliced" if row["sliced"] else "whole" if row["method"] > 1 else "method 1"
+    if row["sliced"]:
+        return "sliced"
+    return "whole" if row["method"] > 1 else "method 1"
 
 
 def _weighted_mean(pairs: list[tuple[float, float]]) -> float:

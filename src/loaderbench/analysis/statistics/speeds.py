@@ -14,9 +14,8 @@ COUNTS = ("samples", "bytes_fetched", "requests", "setup_bytes_fetched")
 
 
 def statistics_of(record: Record) -> dict[str, Any]:
-    """Return the figures of the record's mean pass."""
-    made = record["passes"]
-    counted = [timed for timed in made if timed["counted"]]
+    """Return a record's speed, times and costs, as means over the passes that count."""
+    counted = [timed for timed in record["passes"] if timed["counted"]]
     has_cpu = any(timed["costs"]["cpu_s"] for timed in counted)  # a short pass may take under one clock tick
     each = [
         _statistics_of_pass(record, timed, has_cpu=has_cpu) | _traffic_of(record, timed) for timed in counted
@@ -24,33 +23,31 @@ def statistics_of(record: Record) -> dict[str, Any]:
     mean: dict[str, Any] = {name: _mean([one[name] for one in each]) for name in each[0]}
     busy = BusyShare.of(1 - mean["wait_share"], mean["first_wait_share"], mean.pop("batches"))
     mean["utilisation"] = mean["utilisation"] if busy.is_known else None
-    is_sliced = counted[0]["yardstick_per_s"] is not None
-    yardstick, turns = _yardstick_of(record, counted)
-    steadied = [math.log(one["samples_per_s"] / turn) for one, turn in zip(each, turns, strict=True)]
-    return (
-        mean
-        | {name: round(mean[name]) for name in COUNTS if name in mean}
-        | {
-            "samples_per_s": mean["samples"] / mean["timed_s"],
-            "yardstick_per_s": None,
-            **yardstick,
-            "busy_cores": _busy_cores(counted),
-            "passes": len(counted),
-            "pass_deviation": stdev(steadied) if len(counted) > 1 else None,
-            "sliced": is_sliced,
-            "disturbed": any(timed["disturbance"] for timed in counted),
-            "disturbed_passes": sum(bool(timed["disturbance"]) for timed in made),
-        }
-    )
+    yardstick, speeds = _yardstick_of(record, counted)
+    corrected = [math.log(one["samples_per_s"] / speed) for one, speed in zip(each, speeds, strict=True)]
+    mean |= {name: round(mean[name]) for name in COUNTS if name in mean}
+    return mean | {
+        "samples_per_s": mean["samples"] / mean["timed_s"],
+        "yardstick_per_s": None,
+        **yardstick,
+        "busy_cores": _busy_cores(counted),
+        "passes": len(counted),
+        "pass_deviation": stdev(corrected) if len(counted) > 1 else None,
+        "sliced": counted[0]["yardstick_per_s"] is not None,
+        "disturbed": any(timed["disturbance"] for timed in counted),
+        "disturbed_passes": sum(bool(timed["disturbance"]) for timed in record["passes"]),
+    }
 
 
 def _yardstick_of(record: Record, passes: list[TimedPass]) -> tuple[dict[str, float], list[float]]:
-    """Return the columns of the yardstick's mean speeds, and its speed as the loader felt it in each pass."""
+    """Return the columns of the yardstick's mean speeds, and its effective speed in each pass."""
     seconds = [seconds_of(timed["ranks"]) for timed in passes]
-    if not (together := [speed for timed in passes if (speed := timed["yardstick_per_s"])]):
+    together = list(filter(None, (timed["yardstick_per_s"] for timed in passes)))
+    alone = list(filter(None, (timed["yardstick_alone_per_s"] for timed in passes)))
+    if not together:
         return {}, [1] * len(passes)
     means = {"yardstick_per_s": fmean(together, seconds)}
-    if not (alone := [speed for timed in passes if (speed := timed["yardstick_alone_per_s"])]):
+    if not alone:
         return means, together
     means["yardstick_alone_per_s"] = fmean(alone, seconds)
     job = _busy_cores(passes), record["machine"]["cores"], fmean(together) / fmean(alone)
@@ -60,10 +57,10 @@ def _yardstick_of(record: Record, passes: list[TimedPass]) -> tuple[dict[str, fl
 def effective_yardstick(
     together: float, alone: float, busy_cores: float, cores: float, usual_ratio: float
 ) -> float:
-    """Return the yardstick's speed as a loader on so many cores felt it, on the scale of `together`.
+    """Return the speed of the yardstick that applies to a loader which keeps so many cores busy.
 
-    Two cores that share a physical one slow the loader only while it uses both. `usual_ratio` is what
-    `together` over `alone` usually is on that machine.
+    The yardstick runs on all cores `together`, and on one `alone`. Two cores that share a physical one slow
+    a loader only while it uses both. `usual_ratio` is the usual `together / alone` on that machine.
     """
     crowded_share = min(max(busy_cores - 1, 0) / max(cores - 1, 1), 1)
     return crowded_share * together + (1 - crowded_share) * usual_ratio * alone
@@ -75,7 +72,8 @@ def _busy_cores(passes: list[TimedPass]) -> float:
 
 
 def _mean(values: list[Any]) -> float | None:
-    return fmean(present) if (present := [value for value in values if value is not None]) else None
+    present = [value for value in values if value is not None]
+    return fmean(present) if present else None
 
 
 def _statistics_of_pass(record: Record, one: TimedPass, *, has_cpu: bool) -> dict[str, Any]:
@@ -109,9 +107,8 @@ def _statistics_of_pass(record: Record, one: TimedPass, *, has_cpu: bool) -> dic
 
 def first_waits_s(timed: Pass) -> float:
     """Return how long a rank waited for the first batch of each epoch, together."""
-    steps = zip(
-        pairwise([0, *timed["epoch"]]), [timed["start"], *timed["ended"]], timed["arrived"], strict=False
-    )
+    epochs, free_since = [0, *timed["epoch"]], [timed["start"], *timed["ended"]]
+    steps = zip(pairwise(epochs), free_since, timed["arrived"], strict=False)
     return sum(arrived - ended for (earlier, later), ended, arrived in steps if earlier != later)
 
 
@@ -124,7 +121,8 @@ def utilisation(timed: Pass) -> float:
 
 
 def _traffic_of(record: Record, timed: TimedPass) -> dict[str, Any]:
-    if not ((traffic := record.get("traffic")) and (epochs := timed["traffic"])):
+    traffic, epochs = record.get("traffic"), timed["traffic"]
+    if not (traffic and epochs):
         return {}
     fetched = sum(epoch["bytes_fetched"] for epoch in epochs)
     share = fetched / len(epochs) / record["data"]["stored_bytes"]
@@ -138,23 +136,19 @@ def _traffic_of(record: Record, timed: TimedPass) -> dict[str, Any]:
 
 def by_pass(record: Record) -> list[dict[str, Any]]:
     """Return a row for each timed pass, with those that do not count."""
-    return [
-        {
-            "pass": number,
-            **{name: value for name, value in timed.items() if name not in ("ranks", "costs", "traffic")},
-            "samples": (samples := sum(sum(rank["size"]) for rank in timed["ranks"])),
-            "timed_s": (seconds := seconds_of(timed["ranks"])),
-            "samples_per_s": samples / seconds,
-            "busy_cores": _busy_cores([timed]),
-            "sliced": timed["yardstick_per_s"] is not None,
-            "disturbed": bool(timed["disturbance"]),
-        }
-        for number, timed in enumerate(record["passes"], 1)
-    ]
+    rows = []
+    for number, timed in enumerate(record["passes"], 1):
+        samples = sum(sum(rank["size"]) for rank in timed["ranks"])
+        seconds = seconds_of(timed["ranks"])
+        row = {name: value for name, value in timed.items() if name not in ("ranks", "costs", "traffic")}
+        row.update(samples=samples, timed_s=seconds, samples_per_s=samples / seconds)
+        row.update(sliced=timed["yardstick_per_s"] is not None, disturbed=bool(timed["disturbance"]))
+        rows.append(row | {"pass": number, "busy_cores": _busy_cores([timed])})
+    return rows
 
 
 def by_epoch(record: Record) -> list[dict[str, Any]]:
-    """Return a row for each epoch of the mean pass."""
+    """Return a row for each epoch, with its means over the passes that count."""
     passes = [_epochs_of(timed) for timed in record["passes"] if timed["counted"]]
     rows = []
     for alike in zip_longest(*passes):  # a time limit may end some passes an epoch sooner

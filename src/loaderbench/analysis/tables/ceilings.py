@@ -12,6 +12,7 @@ from loaderbench.analysis.tables.machines import name_machines
 from loaderbench.plan.plan import Plan, PlannedCell
 from loaderbench.plan.stored.results import read_ceiling
 
+CeilingRows = dict[str, dict[str, Any]]  # a row for each repetition, by its key
 COLUMNS = [
     *("ceiling", "dataset", "format", "storage", "start", "samples_per_s", "low", "high", "repetitions"),
     *("status", "reason", "provenance", "emulated", "machine", "method", "disturbed", "decoder"),
@@ -19,23 +20,23 @@ COLUMNS = [
 ]
 
 
-def measured_ceilings(plan: Plan) -> dict[str, dict[str, Any]]:
+def measured_ceilings(plan: Plan) -> CeilingRows:
     """Return a row for each measured repetition of the plan's ceilings, by its key."""
     paths = {key: plan.results.ceiling(key) for key in sorted(plan.by_ceiling)}
     stored = {key: read_ceiling(path) for key, path in paths.items() if path.exists()}
     return {key: {**ceiling, **ceiling["machine"]} for key, ceiling in stored.items()}
 
 
-def correct_for_drift(ceilings: dict[str, dict[str, Any]], measurements: pd.DataFrame) -> None:
-    """Put the ceilings' speeds at the yardstick of the measurements' steady speeds."""
+def correct_for_drift(ceilings: CeilingRows, measurements: pd.DataFrame) -> None:
+    """Correct the ceilings' speeds for drift, to the same speed of the machine as the measurements."""
     columns = ["samples_per_s", *YARDSTICK_INPUTS, *SAME_YARDSTICK]
     speeds = corrected_speeds(pd.DataFrame(list(ceilings.values())).reindex(columns=columns), measurements)
     for ceiling, speed in zip(ceilings.values(), speeds, strict=True):
         ceiling["samples_per_s"] = speed
 
 
-def ceiling_columns(host: str, planned: PlannedCell, ceilings: dict[str, dict[str, Any]]) -> dict[str, float]:
-    """Return a cell's ceilings on one kind of host."""
+def ceiling_columns(host: str | None, planned: PlannedCell, ceilings: CeilingRows) -> dict[str, float]:
+    """Return a cell's ceilings on one kind of host. A cell that never ran has no host, and so none."""
     columns = {}
     for kind, keys in planned.ceilings.items():
         on_host = [ceilings[key] for key in keys if key in ceilings and ceilings[key]["host"] == host]

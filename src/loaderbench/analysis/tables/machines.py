@@ -13,10 +13,12 @@ def name_machines(rows: list[dict[str, Any]]) -> None:
     nominal_memory: dict[int, int] = {}
     smallest = 0
     for total in sorted({row["memory_bytes"] for row in recorded}):
-        nominal_memory[total] = smallest = smallest if total <= MEMORY_TOLERANCE * smallest else total
+        if total > MEMORY_TOLERANCE * smallest:
+            smallest = total
+        nominal_memory[total] = smallest
 
     def host(row: dict[str, Any]) -> str:
-        cores = f"{row['cores']} core{'s' * (row['cores'] > 1)}"
+        cores = f"{row['cores']} cores" if row["cores"] > 1 else f"{row['cores']} core"
         return f"{cores} of {row['cpu']}, {nominal_memory[row['memory_bytes']] / 2**30:.3g} GiB"
 
     # Only a library's process names the GPU, so a cell that crashed takes that of its host's others.

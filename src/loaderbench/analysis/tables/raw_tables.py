@@ -1,7 +1,7 @@
 """Build measurements.csv, passes.csv, epochs.csv and formats.csv."""
 
-from collections.abc import Callable, Iterator
-from functools import partial
+from collections.abc import Callable
+from pathlib import Path
 from typing import Any, TypeVar
 
 import pandas as pd
@@ -47,49 +47,40 @@ COUNTS = [
     *("dataset_samples", "epoch_samples", "repeated", "dropped", "idle_workers", "cores", "gpus"),
     *("passes", "disturbed_passes", "failed_attempts", "store_size"),
 ]
-NUMBERS = [
-    "max_seconds",
-    "samples_per_s",
-    CORRECTED_SPEED,
-    *YARDSTICK_INPUTS,
-    "pass_deviation",
-    "deviation",
-    "resume_s",
-]
+TIMES = ["max_seconds", "resume_s"]
+SPEEDS = ["samples_per_s", CORRECTED_SPEED, *YARDSTICK_INPUTS, "pass_deviation", "deviation"]
 PASS_COLUMNS = [
     *(*AXES, "repetition", "pass", "started_at", "ended_at", "samples", "timed_s", "samples_per_s"),
     *("yardstick_per_s", CORRECTED_SPEED, "sliced", "disturbed", "disturbance", "counted", "other_cores"),
     *("emulated", "machine", "record", "yardstick_alone_per_s", "busy_cores"),
 ]
-
-
-def records_of(plan: Plan, planned: PlannedCell) -> Iterator[tuple[str, Record]]:
-    for key in planned.records:
-        if plan.results.record(key).exists():
-            yield key, read_record(plan.results.record(key))
+EPOCH_COLUMNS = [
+    *(*AXES, "repetition", "epoch", "samples", "seconds", "samples_per_s", "bytes_fetched", "requests"),
+    *("emulated", "machine", "record"),
+]
 
 
 def measurements(plan: Plan, cells: list[PlannedCell] | None = None) -> pd.DataFrame:
-    """Return a row for each repetition of these cells, or of all. Each row depends on the whole plan's."""
+    """Return a row for each repetition of these cells, or of all. Drift and noise are judged from all."""
     rows = [row for planned in plan.cells for row in _rows_of(plan, planned)]
     # A cell that never ran could not resolve `auto`; it takes the device of those that did.
     device = next((row["device"] for row in rows if "device" in row), plan.config.device)
     for row in rows:
-        row["consumer"] = resolve_consumer(row["consumer"], row.setdefault("device", device))
+        row.setdefault("device", device)
+        row["consumer"] = resolve_consumer(row["consumer"], row["device"])
         row["emulated"] = " and ".join(emulated_parts(plan, row["storage"], row["consumer"]))
     ceilings = measured_ceilings(plan)
     name_machines([*rows, *ceilings.values()])
 
     frame = with_every_column(pd.DataFrame(rows))
-    frame[CORRECTED_SPEED] = corrected_speeds(frame, frame.loc[[not row["is_control"] for row in rows]])
+    # A control only shows how much jobs vary. It has no part in any speed, and gets no row.
+    counts = [not row["is_control"] for row in rows]
+    frame[CORRECTED_SPEED] = corrected_speeds(frame, frame.loc[counts])
     frame["deviation"] = modelled_deviations(frame)
-    frame = frame.loc[[not row["is_control"] for row in rows]]
+    frame = frame.loc[counts]
     correct_for_drift(ceilings, frame)
-    levels = [
-        ceiling_columns(rows[i]["host"], rows[i]["planned"], ceilings) if "record" in rows[i] else {}
-        for i in frame.index
-    ]
-    frame[CEILINGS] = pd.DataFrame(levels, frame.index, CEILINGS, float)
+    bounds = [ceiling_columns(rows[i].get("host"), rows[i]["planned"], ceilings) for i in frame.index]
+    frame[CEILINGS] = pd.DataFrame(bounds, frame.index, CEILINGS, float)
     frame["share_of_ceiling"] = frame[CORRECTED_SPEED] / frame[CEILINGS].min(axis=1, skipna=False)
     # Where `auto` became a consumer that is also named, its rows are further repetitions of that cell.
     frame.loc[frame.duplicated([*AXES, *VERSIONS, "repetition"]), "repetition"] += plan.config.repetitions
@@ -114,13 +105,14 @@ def _rows_of(plan: Plan, planned: PlannedCell) -> list[dict[str, Any]]:
     if planned.unsupported:
         refusal = {"status": "unsupported", "reason": planned.unsupported}
         return [from_plan | refusal | {"repetition": n + 1} for n in range(plan.config.repetitions)]
-    return [
-        from_plan
-        | _derive(partial(_row, key), plan, key)
-        | {"is_control": key == planned.control, "failed_attempts": _failed_attempts(plan, key)}
-        for key in (*planned.records, planned.control)
-        if key and plan.results.record(key).exists()
-    ]
+    rows = []
+    for key in filter(None, [*planned.records, planned.control]):
+        if plan.results.record(key).exists():
+            row = from_plan | _derive(_row, plan, key)
+            row.update(record=key, is_control=key == planned.control)
+            row.update(failed_attempts=_failed_attempts(plan, key))
+            rows.append(row)
+    return rows
 
 
 def _failed_attempts(plan: Plan, key: str) -> int:
@@ -129,28 +121,29 @@ def _failed_attempts(plan: Plan, key: str) -> int:
 
 
 def _derive(statistics: Callable[[Record], T], plan: Plan, key: str) -> T:
-    with deriving_from(path := plan.results.record(key)):
+    path = plan.results.record(key)
+    with deriving_from(path):
         return statistics(read_record(path))
 
 
 def emulated_parts(plan: Plan, storage: str, consumer: str) -> list[str]:
     is_link = plan.config.storage[storage].kind == "minio"
-    return ["link"] * is_link + ["accelerator"] * is_emulated_consumer(consumer)
+    parts = {"link": is_link, "accelerator": is_emulated_consumer(consumer)}
+    return [part for part, is_emulated in parts.items() if is_emulated]
 
 
 def with_every_column(rows: pd.DataFrame) -> pd.DataFrame:
     """Give measurements all their columns, in order and with their types."""
-    types: dict[str, Any] = dict.fromkeys(COUNTS, "Int64") | dict.fromkeys(NUMBERS, float)
+    types: dict[str, Any] = dict.fromkeys(COUNTS, "Int64") | dict.fromkeys(TIMES + SPEEDS, float)
     types |= {"method": int, "adapter_version": int, "disturbed": object, "sliced": object}
     return rows.reindex(columns=COLUMNS).astype(types)
 
 
-def _row(key: str, record: Record) -> dict[str, Any]:
+def _row(record: Record) -> dict[str, Any]:
     """Return a record's columns, leaving out those that its job did not get far enough to find."""
     machine, storage, packages = record["machine"], record["storage"], dict(record.get("versions", {}))
-    row: dict[str, Any] = {"record": key, "repetition": record["repetition"]}
-    row.update(status=record["status"], reason=record["reason"])
-    row.update(started_at=record["started_at"], ended_at=record["ended_at"])
+    row: dict[str, Any] = {"status": record["status"], "reason": record["reason"]}
+    row.update(repetition=record["repetition"], started_at=record["started_at"], ended_at=record["ended_at"])
     row.update(cpu=machine["cpu"], cores=machine["cores"], memory_bytes=machine["memory_bytes"])
     row.update(system=machine["system"], file_system=storage.get("file_system"))
     row.update(measured_rtt_ms=storage.get("measured_rtt_ms"), dataset_samples=record["data"].get("count"))
@@ -168,36 +161,35 @@ def _row(key: str, record: Record) -> dict[str, Any]:
     # The speed of a loader that delivered the wrong samples is no speed.
     if record["status"] != "ok":
         return row
-    costs, row["resume_s"] = record["costs"], resumed and resumed["first_batch_s"]
+    costs = record["costs"]
+    row.update(resume_s=resumed["first_batch_s"] if resumed else None)
     row.update(peak_pss_bytes=costs["peak_pss_bytes"], peak_shm_bytes=costs["peak_shm_bytes"])
     row.update(opening_s=" ".join(f"{when:.6f}" for when in opening_times(record["timings"][0])))
     row.update(statistics_of(record), yardstick=record["yardstick"])
     row.update(reused_code=record["run"]["reused_code"], remarks=remarks_on(record, row))
-    # Without the compiler's time, its start is not the one that a user would see.
-    return row | dict.fromkeys(("first_step_ratio", "opening_s") if row["reused_code"] else ())
+    if row["reused_code"]:  # without the compiler's time, its start is not the one that a user would see
+        row.update(first_step_ratio=None, opening_s=None)
+    return row
 
 
 def passes(plan: Plan, rows: pd.DataFrame) -> pd.DataFrame:
     """Return a row for each timed pass of each `ok` row of the measurements."""
-    measured = rows.loc[
-        rows["status"] == "ok", [*AXES, "repetition", "emulated", "machine", "record", *SAME_YARDSTICK]
-    ]
-    parts = [
-        row | timed for row in measured.to_dict("records") for timed in _derive(by_pass, plan, row["record"])
-    ]
-    frame = pd.DataFrame(parts).reindex(columns=[*PASS_COLUMNS, *SAME_YARDSTICK])
-    return frame.assign(**{CORRECTED_SPEED: corrected_speeds(frame, rows)})[PASS_COLUMNS]
+    frame = _split_rows(by_pass, plan, rows).reindex(columns=[*PASS_COLUMNS, *SAME_YARDSTICK])
+    frame[CORRECTED_SPEED] = corrected_speeds(frame, rows)
+    return frame[PASS_COLUMNS]
 
 
 def epochs(plan: Plan, rows: pd.DataFrame) -> pd.DataFrame:
     """Return a row for each epoch of each `ok` row of the measurements."""
-    measured = rows.loc[rows["status"] == "ok", [*AXES, "repetition", "emulated", "machine", "record"]]
-    parts = [
-        row | epoch for row in measured.to_dict("records") for epoch in _derive(by_epoch, plan, row["record"])
-    ]
-    columns = [*AXES, "repetition", "epoch", "samples", "seconds", "samples_per_s", "bytes_fetched"]
-    frame = pd.DataFrame(parts).reindex(columns=[*columns, "requests", "emulated", "machine", "record"])
+    frame = _split_rows(by_epoch, plan, rows).reindex(columns=EPOCH_COLUMNS)
     return frame.astype({"bytes_fetched": "Int64", "requests": "Int64"})
+
+
+def _split_rows(split: Callable[[Record], list[Any]], plan: Plan, rows: pd.DataFrame) -> pd.DataFrame:
+    """Return a row for each part of each `ok` record, with the columns that say whose part it is."""
+    shared = [*AXES, "repetition", "emulated", "machine", "record", *SAME_YARDSTICK]
+    measured = rows.loc[rows["status"] == "ok", shared].to_dict("records")
+    return pd.DataFrame([row | part for row in measured for part in _derive(split, plan, row["record"])])
 
 
 def expand_epochs(rows: pd.DataFrame, epochs: pd.DataFrame) -> pd.DataFrame:
@@ -212,10 +204,10 @@ def formats(plan: Plan) -> pd.DataFrame:
     copies: dict[tuple[str, str], dict[str, Any]] = {}
     for planned in plan.cells:
         dataset = planned.cell.dataset
-        for _, record in records_of(plan, planned):
+        for path in filter(Path.exists, map(plan.results.record, planned.records)):
             row = copies.setdefault((dataset, planned.copy_key), {"dataset": dataset, "libraries": {}})
             row["libraries"][planned.cell.library] = None
-            row |= record["data"] | row
+            row |= read_record(path)["data"] | row  # the first record's values stay
     rows = [row | {"libraries": " ".join(row["libraries"])} for row in copies.values()]
     columns = ["dataset", "format", "convert_s", "stored_bytes", "files", "provenance", "libraries"]
     return pd.DataFrame(rows).reindex(columns=columns).astype({"stored_bytes": "Int64", "files": "Int64"})

@@ -45,25 +45,23 @@ def estimate_of(rows: list[dict[str, Any]], column: str) -> Estimate | None:
 
 def cell_estimates(rows: pd.DataFrame, column: str) -> pd.DataFrame:
     """Return a row for each cell, machine and version, with the estimate of `column`."""
-    keys = [*HARDWARE, *["epoch"] * ("epoch" in rows), *VERSIONS]
+    keys = [*HARDWARE, "epoch", *VERSIONS] if "epoch" in rows else [*HARDWARE, *VERSIONS]
     columns = [*AXES, *SPREAD, "status", "not_ok", "provenance", "emulated", *CEILINGS, *keys]
-    cells, needed = [], rows.columns.intersection([*columns, column, "deviation", "sliced", *NOTES])
+    needed = rows.columns.intersection([*columns, column, "deviation", "sliced", *NOTES])
+    cells = []
     for group in group_rows(rows[needed], [*AXES, *keys]):
         statuses = [row["status"] for row in group]
-        estimate = estimate_of(group, column) if (status := status_of(statuses)) == "ok" else None
-        figures = estimate.as_columns() if estimate else {"repetitions": 0}
-        notes = {
-            "failed_attempts": sum(row.get("failed_attempts") or 0 for row in group),
-            "remarks": remarks.joined(row.get("remarks") for row in group),
-        }
-        cells.append(
-            group[0] | figures | notes | {"status": status, "not_ok": len(group) - statuses.count("ok")}
-        )
+        cell = group[0] | {"status": status_of(statuses), "not_ok": len(group) - statuses.count("ok")}
+        estimate = estimate_of(group, column) if cell["status"] == "ok" else None
+        cell |= estimate.as_columns() if estimate else {"repetitions": 0}
+        cell["failed_attempts"] = sum(row["failed_attempts"] or 0 for row in group)
+        cell["remarks"] = remarks.joined(row["remarks"] for row in group)
+        cells.append(cell)
     return pd.DataFrame(cells).reindex(columns=[*columns, *INTERVAL, *FOR_VERDICTS, *NOTES])
 
 
 def for_csv(cells: pd.DataFrame) -> pd.DataFrame:
-    """Drop what only the rule needs, and put the interval last. Scripts may count on the others' places."""
+    """Drop what only verdicts need, and put the interval last. Scripts may count on the columns' places."""
     last = [name for ends in ((*INTERVAL, "standing"), NOTES) for name in cells if name.endswith(ends)]
     return cells.drop(columns=[*FOR_VERDICTS, *last], errors="ignore").assign(**cells[last])
 
@@ -96,7 +94,8 @@ def standings(rivals: list[Estimate]) -> list[str]:
 
 def summary(rows: pd.DataFrame, speed: str) -> pd.DataFrame:
     """Return each cell's speed and costs, and how it stands among the libraries at its settings."""
-    cells, standing = cell_estimates(rows, SPEED_COLUMNS[speed]), dict[int, str]()
+    cells = cell_estimates(rows, SPEED_COLUMNS[speed])
+    standing: dict[int, str] = {}
     for group in _rivals(cells):
         found = standings(list(map(Estimate.from_row, group)))
         standing |= {cell["index"]: word for cell, word in zip(group, found, strict=True)}
@@ -121,6 +120,7 @@ def comparisons(cells: pd.DataFrame) -> pd.DataFrame:
 
 
 def _rivals(cells: pd.DataFrame) -> list[list[dict[str, Any]]]:
+    """Group the measured cells that differ in their library alone."""
     return group_rows(cells.dropna(subset="median").reset_index(), EQUAL_CONDITIONS)
 
 
@@ -129,19 +129,24 @@ def speed_table(cells: pd.DataFrame) -> str:
     varying = [axis for axis in (*SETTINGS, "machine") if cells[axis].nunique(dropna=False) > 1]
     varying = varying or ["dataset"]
     cells = cells.assign(method=versions.effective_methods(cells), superseded=versions.is_superseded(cells))
-    has_several_methods, libraries = cells["method"].nunique() > 1, cells["library"].unique().tolist()
+    has_several_methods = cells["method"].nunique() > 1
+    libraries = cells["library"].unique().tolist()
     if all(pd.api.types.is_numeric_dtype(cells[axis]) for axis in varying):
         cells = cells.sort_values(varying, kind="stable")
     table: dict[str, dict[str, str]] = defaultdict(lambda: dict.fromkeys(libraries, ""))
     for cell in cells.sort_values("method", kind="stable").to_dict("records"):
         setting = ", ".join(describe_setting(axis, cell[axis]) for axis in varying)
-        setting += f", method {cell['method']}" * has_several_methods
-        setting += f", adapter version {cell['adapter_version']}" * cell["superseded"]
-        table[setting][cell["library"]] = speed_or_status(cell) + remarks.MARK * bool(cell["remarks"])
+        if has_several_methods:
+            setting += f", method {cell['method']}"
+        if cell["superseded"]:
+            setting += f", adapter version {cell['adapter_version']}"
+        table[setting][cell["library"]] = speed_or_status(cell) + (remarks.MARK if cell["remarks"] else "")
     lines = [[setting, *speeds.values()] for setting, speeds in table.items()]
     text = text_table(["", *libraries], lines, numeric=range(1, len(libraries) + 1))
     notes = [f"{remarks.MARK} {line}" for line in remarks.by_remark(cells["library"], cells["remarks"])]
-    return "\n".join([text, *notes, *[versions.OUTDATED_NOTE] * bool(cells["outdated"].any())])
+    if cells["outdated"].any():
+        notes.append(versions.OUTDATED_NOTE)
+    return "\n".join([text, *notes])
 
 
 def speed_or_status(cell: dict[str, Any], suffix: str = "") -> str:

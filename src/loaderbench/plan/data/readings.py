@@ -1,4 +1,4 @@
-"""Remember what takes long to learn about a data set: an archive's kind, and what a release did to it."""
+"""Remember what takes long to learn: an archive's kind, and whether an earlier release misread the data."""
 
 import logging
 from collections.abc import Callable, Container
@@ -54,14 +54,15 @@ class Readings:
         was_reencoded = bool(summary and summary.was_reencoded)
         if settings.store_format:
             may_compare = was_reencoded and not source.needs_download
-            return self._adopted(name, settings, source, key, may_compare=may_compare)
+            return self._with_earlier_jpegs(name, settings, source, key, may_compare=may_compare)
         corrected = f"{key}{ingest.CORRECTED}{ingest.READING}"
         was_compared = f"{key} by 2" in notes
 
         def answer() -> str:
             if _folder_of(corrected).exists():
                 return corrected
-            if not (cause := _fault_of(name, settings, replace(source, key=key), was_compared=was_compared)):
+            cause = _fault_of(name, settings, replace(source, key=key), was_compared=was_compared)
+            if not cause:
                 return key
             logger.info(f"An earlier release {cause} {name}, so it is ingested anew.", extra=PROGRESS)
             if was_reencoded:
@@ -75,7 +76,7 @@ class Readings:
         possible = (corrected,) if was_reencoded else (key, corrected)
         return replace(source, key=self._remembered(f"{key} by {ingest.READING}", answer, possible))
 
-    def _adopted(
+    def _with_earlier_jpegs(
         self, name: str, settings: Dataset, source: Source, earlier_key: str, *, may_compare: bool
     ) -> Source:
         """Keep the JPEGs that an earlier release made unasked, and their results, if today's are alike."""
@@ -95,7 +96,9 @@ class Readings:
         return read_note(NOTES, dict[str, str]) or {}  # they can all be learnt again
 
     def _remembered(self, question: str, answer: Callable[[], str], possible: Container[str]) -> str:
-        if (notes := self._notes()).get(question, "") not in possible:
+        """Return the noted answer to a question. If there is none that is possible, find and note it."""
+        notes = self._notes()
+        if notes.get(question, "") not in possible:
             notes[question] = answer()
             if self._may_write:
                 write_json(NOTES, notes)
@@ -128,7 +131,7 @@ def _fault_of(name: str, settings: Dataset, source: Source, *, was_compared: boo
         return reencoded
     if summary.reading == ingest.READING or source.needs_download:
         return None
-    if not ingest.are_samples_whole(folder):  # a job will mend them
+    if not ingest.are_samples_whole(folder):  # they will be ingested again
         return None
     logger.info(f"Comparing the samples of {name} with its files, once.", extra=PROGRESS)
     # Of plain JPEGs, the readings since the second differ only in what they list.

@@ -1,8 +1,9 @@
 """Tell apart data sets whose files are equal in their names, sizes and times, and differ in their content.
 
-Hashing all files for each plan would take too long, so such twins get the same key at first. A note for each
-key holds a hash of its content, and the witnesses of the files that are known to have it. Files with a new
-witness are read once. They keep the key if they are a copy of the same data, and get their own otherwise.
+Hashing all files for each plan would take too long, so such twins get the same key at first. What differs is
+their `witness`, a cheap sign of which files they are. A note for each key holds a hash of its content, and
+the witnesses that are known to have it. Files with a new witness are read once. They keep the key if they are
+a copy of the same data, and get their own otherwise.
 """
 
 import logging
@@ -32,7 +33,8 @@ class ContentNote(TypedDict):
 
 def note_content(key: str, witness: str, content: str) -> None:
     """Remember that the files with this witness give the samples of this key."""
-    earlier = read_note(path := NOTES / f"{key}.json", ContentNote)
+    path = NOTES / f"{key}.json"
+    earlier = read_note(path, ContentNote)
     witnesses = {witness, *(earlier["witnesses"] if earlier else ())}
     write_json(path, ContentNote(content=content, witnesses=sorted(witnesses)))
 

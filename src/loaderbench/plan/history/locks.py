@@ -45,7 +45,8 @@ class Packages:
 class LockHistory:
     def __init__(self) -> None:
         self._states = recorded_states()
-        if (present := present_locks()) != self._states[-1]:
+        present = present_locks()
+        if present != self._states[-1]:
             self._states.append(present)
         self._first = {name: lock for state in reversed(self._states) for name, lock in state.items()}
         self.packages = cache(self._packages)  # thousands of cells ask the same few questions
@@ -55,16 +56,17 @@ class LockHistory:
     ) -> list[Packages]:
         """Return a cell's packages in each state of the locks, the present one first."""
         found: list[Packages] = []
-        decoder_lock, servers = _addon(decoder), [MINIO] * uses_minio
+        changes = 0
+        decoder_lock = _addon(decoder)
+        servers = [MINIO] if uses_minio else []
         first_decoder = self._first[decoder_lock].digest if decoder_lock in self._first else None
         for state in (self._first | state for state in self._states):
             lock = state[environment.lock]
             key = environment.key_with_lock(lock.digest)
             used = [_addon(name) for name in imported if name not in lock.holds]
             shared = self._changed(state, *used, *servers)
-            changes = 0
-            if found:
-                changes = found[0].changes + ((key, shared) != (found[0].environment, found[0].shared))
+            if found and (key, shared) != (found[0].environment, found[0].shared):
+                changes += 1
             of_reading = self._changed(state, *servers)
             of_decoding = self._changed(state, BASE_LOCK, decoder_lock)
             found.insert(0, Packages(changes, key, shared, first_decoder, of_reading, of_decoding))

@@ -9,7 +9,7 @@ from loaderbench.records import Ceiling, Record, Stored
 
 
 def is_revised(path: Path, stored: Stored) -> bool:
-    """Tell whether a fault that was mended since may have touched the record or ceiling at `path`."""
+    """Tell whether a fault that has since been fixed may have touched the record or ceiling at `path`."""
     later = range(stored["revision"] + 1, version_of(REVISION) + 1)
     if stored["status"] != "ok" or not later:
         return False

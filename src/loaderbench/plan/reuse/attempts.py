@@ -1,4 +1,4 @@
-"""Which attempt at a repetition counts. A record is never replaced, so measuring again makes a new one."""
+"""Choose the attempt at a repetition that counts. Measuring again adds a record, and replaces none."""
 
 import re
 from collections import defaultdict
@@ -78,7 +78,8 @@ class Attempts:
         is_due = revise and may_measure and self.is_revised(self.key(repetition, origins, may_measure=True))
         if is_due or (force and may_measure):
             return following
-        if not (changed := self._changed_since(latest, origins, may_measure)):
+        changed = self._changed_since(latest, origins, may_measure)
+        if not changed:
             return following if retry and may_measure and not self._read(latest).is_finished else latest
         # Someone who undoes an edit gets the results from before it.
         for key in earlier:
@@ -96,12 +97,15 @@ class Attempts:
         """Return what is known to have changed since an attempt."""
         then, _, place, _ = self._read(key)
         changed = self._changes.in_code(then, origins) + self._changes.in_variables(then) if then else []
-        return changed + [DEVICE] * (may_measure and self._devices.is_lacking(place))
+        if may_measure and self._devices.is_lacking(place):
+            changed.append(DEVICE)
+        return changed
 
     def _read(self, key: str) -> Attempt:
         """Read an attempt once, since many cells ask for the same ceiling."""
         if key not in self._known:
-            stored = read_stored(path := self._folder / f"{key}.json")
+            path = self._folder / f"{key}.json"
+            stored = read_stored(path)
             dependencies = self._changes.stored.of(path, stored.get("dependencies"))
             is_finished = stored["status"] not in UNFINISHED
             self._known[key] = Attempt(

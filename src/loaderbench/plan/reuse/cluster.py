@@ -19,10 +19,8 @@ class Cluster:
     def gives_gpus(self) -> bool | None:
         """Tell whether a timed job gets a GPU, or return None if only running one would show that."""
         extra = self.resources.get("slurm_extra", "")
-        is_asked = "gpu" in self.resources.get("gres", "") or re.search(
-            r"--gpus|--gres[= ]\S*gpu|(^| )-G", extra
-        )
-        if is_asked or self.resources.get("gpu", "0") != "0":
+        has_flag = re.search(r"--gpus|--gres[= ]\S*gpu|(^| )-G", extra)
+        if has_flag or "gpu" in self.resources.get("gres", "") or self.resources.get("gpu", "0") != "0":
             return True
         answers = {"gpu" in gres for gres in self._generic_resources()} if self.uses_slurm else set()
         if answers == {False}:

@@ -39,7 +39,7 @@ class Devices:
 
     @cached_property
     def expects_gpu(self) -> bool | None:
-        """This is None on a cluster that does not tell."""
+        """Tell whether this run's jobs get a GPU. The answer is None on a cluster that does not say."""
         if self._wanted != "auto":
             return self._wanted == "cuda"
         return self._cluster.gives_gpus() if self._cluster else visible_gpus() > 0
@@ -55,7 +55,7 @@ class Devices:
         return not place.gpu_expected and place.hardware not in self._hardware_with_gpus
 
     def notice(self, places: Iterable[MeasuredOn]) -> str:
-        """Say so if these records are kept although this run might have another device."""
+        """Return a notice if records are kept that were measured on another device than this run's."""
         devices = {place.device for place in places} if self._wanted == "auto" else set()
         if "cuda" in devices and self.expects_gpu is False:
             return (
@@ -74,7 +74,8 @@ class Devices:
         known = set() if self._cluster else {_hardware(describe_machine())}
         for path in self._records.glob("*.json"):
             with suppress(UserError):  # a damaged record is reported only if the plan needs it
-                if (place := measured_on(read_stored(path))).device == "cuda":
+                place = measured_on(read_stored(path))
+                if place.device == "cuda":
                     known.add(place.hardware)
         return known
 

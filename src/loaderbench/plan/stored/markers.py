@@ -15,7 +15,8 @@ class Marker(Conversion):
 
 def read_marker(pattern: str, key: str) -> Marker | None:
     """Return a copy's or an upload's marker, or None if it is missing or damaged."""
-    if not (outcome := read_note(layout.marker(pattern, key), Marker)):
+    outcome = read_note(layout.marker(pattern, key), Marker)
+    if not outcome:
         return None
     if outcome["status"] != "ok":
         return outcome if "reason" in outcome else None

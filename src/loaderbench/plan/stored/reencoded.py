@@ -27,7 +27,8 @@ def keep_reencoded_results(plan: Plan) -> None:
         for name, source in earlier.sources.items()
         if source.store_format and not earlier.config.datasets[name].store_format and source.key not in keys
     ]
-    if not replaced or (kept := results.folder / FOLDER).exists():
+    kept = results.folder / FOLDER
+    if not replaced or kept.exists():
         return
     files = [path for planned in earlier.cells for path in planned.files(results)]
     files += [results.record(planned.control) for planned in earlier.cells if planned.control]
@@ -35,7 +36,8 @@ def keep_reencoded_results(plan: Plan) -> None:
         unfinished.mkdir()
         (unfinished / results.plan.name).write_text(earlier.model_dump_json(), encoding="utf-8")
         for path in filter(Path.exists, [*files, *results.tables, results.config]):
-            (copy := unfinished / path.relative_to(results.folder)).parent.mkdir(exist_ok=True)
+            copy = unfinished / path.relative_to(results.folder)
+            copy.parent.mkdir(exist_ok=True)
             shutil.copyfile(path, copy)
     logger.info(
         f"The results on an earlier release's samples of {', '.join(replaced)} stay in {kept}, "

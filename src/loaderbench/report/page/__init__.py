@@ -37,18 +37,19 @@ HERE = Path(__file__).parent
 
 
 def write_report(plan: Plan, figures: list[str]) -> None:
-    results, style, config = plan.results, Style(plan), repeating_config(plan)
+    results, style = plan.results, Style(plan)
+    config = repeating_config(plan)
     rows = read_measurements(results.folder / "measurements.csv")
     cells = summary(rows, plan.config.speed)
     claims = read_csv(results.folder / "claims.csv")
     pictures = [_picture(plan, name) for name in figures]
-    script, days = (HERE / "page.js").read_text("utf-8"), rows["started_at"].dropna().astype(str).str[:10]
+    script = (HERE / "page.js").read_text("utf-8")
+    days = rows["started_at"].dropna().astype(str).str[:10]
     wanted = {key for planned in plan.cells_in(*plan.requested) for key in planned.records}
     advice = read_advice(results.advice[0])
     found, judged = findings(rows, cells, style), worded(claims)
-    is_paper = (
-        not advice and is_of_the_paper(claims) and any(one["experiment"] in PAPER_FIGURES for one in pictures)
-    )
+    has_paper_figures = any(one["experiment"] in PAPER_FIGURES for one in pictures)
+    is_paper = not advice and is_of_the_paper(claims) and has_paper_figures
     beside_claims = topics(judged, [one for one in pictures if not one["is_appendix"]] if is_paper else [])
     others = [one for one in pictures if all(one is not topic.picture for topic in beside_claims)]
     if shown := advice.get("shown"):
@@ -114,11 +115,10 @@ def _substitutes(plan: Plan, rows: pd.DataFrame, style: Style) -> list[tuple[str
     storages = {name: plan.config.storage[name] for name in rows["storage"].unique()}
     links = {name: storage.describe() for name, storage in storages.items() if storage.kind == "minio"}
     accelerators = filter(is_emulated_consumer, rows["consumer"].unique())
+    reencodings = [reencoding_of(plan, name) for name in rows["dataset"].unique()]
     kinds = {
         "Stand-in data": [f"generated images took the place of the real {name}" for name in standins],
-        "Re-encoded data": list(
-            filter(None, (reencoding_of(plan, name) for name in rows["dataset"].unique()))
-        ),
+        "Re-encoded data": [sentence for sentence in reencodings if sentence],
         "Emulated network": [f"{name} is a local MinIO ({link})" for name, link in links.items()],
         "Emulated accelerator": [f"the {style.name('consumer', name)} only sleeps" for name in accelerators],
     }
@@ -130,7 +130,8 @@ def _picture(plan: Plan, name: str) -> dict[str, Any]:
     with Image.open(plan.results.figure(name, "png")) as drawn:
         # A chart has few colours, and a palette takes a third of the bytes.
         picture = drawn.convert("RGB").quantize(method=Image.Quantize.MAXCOVERAGE, dither=Image.Dither.NONE)
-    picture.save(encoded := io.BytesIO(), "png")
+    encoded = io.BytesIO()
+    picture.save(encoded, "png")
     return {
         "name": name,
         "experiment": experiment,
@@ -145,16 +146,10 @@ def _picture(plan: Plan, name: str) -> dict[str, Any]:
 def _faults(rows: pd.DataFrame, style: Style) -> list[dict[str, Any]]:
     """Group the cells that have a repetition that is not `ok` by cause, with real faults first."""
     faulty = rows[rows["status"] != "ok"].drop_duplicates([*AXES, *VERSIONS, "status"])
-    faults = [
-        {
-            "library": style.name("library", library),
-            "status": status,
-            "reason": reason,
-            "cells": [
-                describe_cell(cell) + " (outdated)" * cell["outdated"]
-                for cell in cells.drop(columns="library").to_dict("records")
-            ],
-        }
-        for (library, status, reason), cells in faulty.groupby(["library", "status", "reason"], sort=False)
-    ]
+    faults = []
+    for (library, status, reason), group in faulty.groupby(["library", "status", "reason"], sort=False):
+        members = group.drop(columns="library").to_dict("records")
+        cells = [describe_cell(cell) + (" (outdated)" if cell["outdated"] else "") for cell in members]
+        name = style.name("library", library)
+        faults.append({"library": name, "status": status, "reason": reason, "cells": cells})
     return sorted(faults, key=lambda fault: fault["status"] == "unsupported")

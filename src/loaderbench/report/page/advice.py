@@ -4,7 +4,6 @@ from pathlib import Path
 from typing import Any, NotRequired, TypedDict
 
 from loaderbench.errors import UserError
-from loaderbench.files import read_json
 from loaderbench.notes import read_note
 
 
@@ -35,4 +34,4 @@ def read_advice(path: Path) -> dict[str, Any]:
     advice = read_note(path, Advice)
     if not advice or ("shown" in advice and "Choice" not in advice["shown"]["lines"]):
         raise UserError(f"{path} is damaged. Repeat its `loaderbench advise` command, or delete the file.")
-    return dict(read_json(path))
+    return dict(advice)

@@ -23,12 +23,13 @@ def worded(claims: pd.DataFrame) -> list[Claim]:
 
 def topics(claims: list[Claim], pictures: list[dict[str, Any]]) -> list[Topic]:
     """Group the tested claims by their figures. Those without one come last."""
-    left, found = [claim for claim in claims if claim["outcome"] != "untested"], []
+    left = [claim for claim in claims if claim["outcome"] != "untested"]
+    found = []
     for picture in pictures:
         if own := [claim for claim in left if REPORTED[claim["claim"]].experiment == picture["experiment"]]:
             found.append(Topic(own, picture))
             left = [claim for claim in left if claim not in own]
-    return found + [Topic(left, None)] * bool(left)
+    return [*found, Topic(left, None)] if left else found
 
 
 def answer(claims: pd.DataFrame, *, has_gpu: bool) -> Takeaway:
@@ -36,6 +37,6 @@ def answer(claims: pd.DataFrame, *, has_gpu: bool) -> Takeaway:
     headline = f"Of the paper's {len(claims)} claims, {listed(direct or ['none is decided directly'])}."
     headline += f" By proxy, {listed(by_proxy)}." if by_proxy else ""
     others = tallied(claims, "between", "open", "untested")
-    sentences = [f"Of the rest, {listed(others)}." if others else "", BY_PROXY * bool(by_proxy)]
+    sentences = [f"Of the rest, {listed(others)}." if others else "", BY_PROXY if by_proxy else ""]
     sentences.append("" if has_gpu else "The paper trained on GPUs, and this run used none.")
     return Takeaway(headline, " ".join(filter(None, sentences)))

@@ -2,10 +2,9 @@
 
 from collections import Counter
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
 from functools import partial
 from itertools import combinations
-from typing import Any
+from typing import Any, NamedTuple
 
 import pandas as pd
 
@@ -24,13 +23,12 @@ from loaderbench.report.style import TUNED, Style
 
 Cell = dict[str, Any]
 
-MOST_LEADERS, MOST_LEVELS, MOST_BARS = 4, 2, 12
-# Each axis's other levels are set against its lowest or first.
+MOST_LEADERS, MOST_VALUES, MOST_BARS = 4, 2, 12
+# Each axis's other values are set against its lowest or first.
 EFFECTS = ("workers", "storage", "ranks", "filtered", "tuning")
 
 
-@dataclass(frozen=True)
-class Takeaway:
+class Takeaway(NamedTuple):
     headline: str
     detail: str = ""
 
@@ -38,20 +36,19 @@ class Takeaway:
 def findings(rows: pd.DataFrame, cells: pd.DataFrame, style: Style) -> list[Takeaway]:
     """Return the findings, from the measurements in `rows` and their summary in `cells`. The first leads."""
     measured, method = cells.dropna(subset="median"), main_method(cells)
-    show_machine, show_method = measured[["machine", "method"]].nunique() > 1
+    varying = [column for column in ("machine", "method") if measured[column].nunique() > 1]
     contests = _contests(measured)
-    leaders = [_leader(best, style, show_machine=show_machine, show_method=show_method) for best in contests]
-    resumes = [
-        _resume(soonest, style, show_machine=show_machine, show_method=show_method)
-        for soonest in _resume_contests(rows)
-    ]
-    speeds = [*leaders[:1], *(_cause(best, style) for best in contests[:1] if _has_gap(best)), *leaders[1:]]
+    speeds = [_leader(best, style, varying) for best in contests]
+    if contests and _has_gap(contests[0]):
+        speeds.insert(1, _cause(contests[0], style))
+    resumes = [_resume(soonest, style, varying) for soonest in _resume_contests(rows)]
     found = [
         *(resumes + speeds if _is_about_resuming(rows) else speeds + resumes),
         *_effects(measured[(measured["method"] == method) & ~is_superseded(measured)], style),
         *_estimator_bias(rows[rows["method"] == method], style),
     ]
-    if (faulty := cells[~cells["status"].isin(["ok", "unsupported"])]).size:
+    faulty = cells[~cells["status"].isin(["ok", "unsupported"])]
+    if len(faulty):
         libraries = listed(style.name("library", name) for name in faulty["library"].unique())
         headline = f"{len(faulty):,} of {len(cells):,} cells gave no speed."
         found.append(Takeaway(headline, f"Among those of {libraries}: {_counted(faulty['status'])}."))
@@ -60,30 +57,31 @@ def findings(rows: pd.DataFrame, cells: pd.DataFrame, style: Style) -> list[Take
 
 def leading_chart(cells: pd.DataFrame, style: Style) -> Chart | None:
     """Return the first finding's libraries, or for a single library its best cells."""
-    if not (contests := _contests(measured := cells.dropna(subset="median"))):
+    measured = cells.dropna(subset="median")
+    if measured.empty:
         return None
-    [first, *_] = best = contests[0]
+    best = _contests(measured)[0]
+    first = best[0]
     if len(best) > 1:
-        bars = (bar_of(_name(cell, style), style.colour(cell["library"]), cell) for cell in best)
+        bars = [bar_of(_name(cell, style), style.colour(cell["library"]), cell) for cell in best]
         settings = [axis for axis in TUNED if len({cell[axis] for cell in best}) == 1]
-        words = [*(style.name(axis, first[axis]) for axis in (*settings, "consumer", *_unusual(first)))]
+        words = [style.name(axis, first[axis]) for axis in (*settings, "consumer", *_unusual(first))]
         if best_of := [axis.replace("_", " ") for axis in TUNED if axis not in settings]:
             words.append(f"each with its best {' and '.join(best_of)}")
         return sorted_chart(f"Samples/s {_where(first, style)}, with 95% intervals: {', '.join(words)}", bars)
     same = measured[(measured[["dataset", "method"]] == [first["dataset"], first["method"]]).all(axis=1)]
     varying = [axis for axis in AXES if same[axis].nunique(dropna=False) > 1] or ["library"]
-    bars = (
-        bar_of(
-            ", ".join(style.name(axis, cell[axis]) for axis in varying), style.colour(cell["library"]), cell
-        )
-        for cell in same.nlargest(MOST_BARS, "median").to_dict("records")
-    )
+    bars = []
+    for cell in same.nlargest(MOST_BARS, "median").to_dict("records"):
+        label = ", ".join(style.name(axis, cell[axis]) for axis in varying)
+        bars.append(bar_of(label, style.colour(cell["library"]), cell))
     return sorted_chart(f"Samples/s on {style.name('dataset', first['dataset'])}, with 95% intervals", bars)
 
 
 def resume_chart(rows: pd.DataFrame, style: Style) -> Chart | None:
     """Return the times to resume, if they are the first finding."""
-    if not (_is_about_resuming(rows) and (contests := _resume_contests(rows))):
+    contests = _resume_contests(rows) if _is_about_resuming(rows) else []
+    if not contests:
         return None
     soonest = contests[0]
     bars = [bar_of(_versioned_name(cell, style), style.colour(cell["library"]), cell) for cell in soonest]
@@ -99,12 +97,12 @@ def _resume_contests(rows: pd.DataFrame) -> list[list[Cell]]:
     return _contests(cells.dropna(subset="median"), least_first=True)
 
 
-def _resume(soonest: list[Cell], style: Style, *, show_machine: bool, show_method: bool) -> Takeaway:
+def _resume(soonest: list[Cell], style: Style, varying: list[str]) -> Takeaway:
     """Say which libraries resume exactly and how soon, given the best cell of each, soonest first."""
     ends = soonest[0], soonest[-1]
     first, last = (_versioned_name(cell, style) for cell in ends)
-    where = _where(ends[0], style) + f", by method {ends[0]['method']}" * show_method
-    where += f", on {ends[0]['machine']}" * show_machine
+    where = _where(ends[0], style, show_method="method" in varying)
+    where += f", on {ends[0]['machine']}" if "machine" in varying else ""
     least, most = (f"{cell['median']:,.2f}" for cell in ends)
     meaning = "That is the time to set up, restore the state and deliver a batch"
     if len(soonest) == 1:
@@ -128,32 +126,34 @@ def _contests(cells: pd.DataFrame, *, least_first: bool = False) -> list[list[Ce
 
 
 def _interest(cells: pd.DataFrame) -> tuple[int, int, bool, int]:
+    """Rank a group of cells by how well it would lead the report."""
     is_real = cells["provenance"].iloc[0] == "real"
-    return cells["library"].nunique(), _count_usual_settings(cells), is_real, len(cells)
+    usual_settings = sum(cells[axis].iloc[0] == value for axis, value in USUAL_SETTINGS.items())
+    return cells["library"].nunique(), usual_settings, is_real, len(cells)
 
 
 def _versioned_name(cell: Cell, style: Style) -> str:
-    return style.name("library", cell["library"]) + " (outdated)" * bool(cell["outdated"])
+    return style.name("library", cell["library"]) + (" (outdated)" if cell["outdated"] else "")
 
 
 def _name(cell: Cell, style: Style) -> str:
-    return _versioned_name(cell, style) + " (cached)" * bool(cell["bytes_fetched"] == 0)
+    return _versioned_name(cell, style) + (" (cached)" if cell["bytes_fetched"] == 0 else "")
 
 
 def _unusual(cell: Cell) -> list[str]:
-    return [
-        axis
-        for axis, value in USUAL_SETTINGS.items()
-        if axis not in ("storage", "tuning") and cell[axis] != value
-    ]
+    """List the axes on which a cell is unusual, apart from those that `_where` names."""
+    axes = [axis for axis in USUAL_SETTINGS if axis not in ("storage", "tuning")]
+    return [axis for axis in axes if cell[axis] != USUAL_SETTINGS[axis]]
 
 
-def _where(cell: Cell, style: Style) -> str:
-    storage = style.name("storage", cell["storage"])
-    source = f" over an {storage}" if style.is_emulated(cell["storage"]) else f" from {storage}"
-    tuned = f", {cell['tuning']}" * (cell["tuning"] == "tuned" or style.has_tuned_cells)
-    source *= cell["storage"] != USUAL_SETTINGS["storage"]
-    return f"on {style.name('dataset', cell['dataset'])}{source}{tuned}"
+def _where(cell: Cell, style: Style, *, show_method: bool = False) -> str:
+    words = f"on {style.name('dataset', cell['dataset'])}"
+    if cell["storage"] != USUAL_SETTINGS["storage"]:
+        preposition = "over an" if style.is_emulated(cell["storage"]) else "from"
+        words += f" {preposition} {style.name('storage', cell['storage'])}"
+    if cell["tuning"] == "tuned" or style.has_tuned_cells:
+        words += f", {cell['tuning']}"
+    return f"{words}, by method {cell['method']}" if show_method else words
 
 
 def _has_gap(best: list[Cell]) -> bool:
@@ -175,21 +175,16 @@ def _cause(best: list[Cell], style: Style) -> Takeaway:
     )
 
 
-def _count_usual_settings(cells: pd.DataFrame) -> int:
-    return sum(cells[axis].iloc[0] == value for axis, value in USUAL_SETTINGS.items())
-
-
-def _leader(best: list[Cell], style: Style, *, show_machine: bool, show_method: bool) -> Takeaway:
+def _leader(best: list[Cell], style: Style, varying: list[str]) -> Takeaway:
     """Say which library leads, given the best cell of each, fastest first."""
     first, last = best[0], best[-1]
-
     name = partial(_name, style=style)
-    where = _where(first, style) + f", by method {first['method']}" * show_method
+    where = _where(first, style, show_method="method" in varying)
     settings = [style.name(axis, first[axis]) for axis in (*TUNED, "consumer", *_unusual(first))]
     if style.uses_all_cores(first["library"], first["workers"]):
         settings[TUNED.index("workers")] = "all cores"
     speed = f"{format_speed(first['median'])} samples/s ({', '.join(settings)})"
-    speed += f" on {first['machine']}" * show_machine
+    speed += f" on {first['machine']}" if "machine" in varying else ""
     if len(best) == 1:
         return Takeaway(f"{name(first)} reached {speed} {where}.")
 
@@ -205,7 +200,7 @@ def _leader(best: list[Cell], style: Style, *, show_machine: bool, show_method: 
     if len(leaders) == 1:
         return Takeaway(f"{names} is the fastest of {len(best)} {where}.", f"{detail}.")
     if "undecided" not in standing:
-        ahead = f", and the fastest of {len(best)}" * bool(runner_up)
+        ahead = f", and the fastest of {len(best)}" if runner_up else ""
         return Takeaway(f"{names} are equivalent{ahead} {where}.", f"{detail}.")
     ratios = (one.over(other) for one, other in combinations(map(Estimate.from_row, leaders), 2))
     needed = max(ratio.repetitions_to_decide() or 0 for ratio in ratios)
@@ -216,22 +211,26 @@ def _leader(best: list[Cell], style: Style, *, show_machine: bool, show_method: 
 def _effects(cells: pd.DataFrame, style: Style) -> Iterator[Takeaway]:
     """Say how each axis changes the speed, from pairs of cells that differ on it alone."""
     for axis in EFFECTS:
-        levels = cells[axis].drop_duplicates().tolist()
+        values = cells[axis].drop_duplicates().tolist()
         if axis == "workers":  # 0 means something else to each library
-            levels = [choose(filter(None, levels), default=0) for choose in (min, max)]
-        base, *others = (levels if axis == "storage" else sorted(levels)) or [None]
+            values = [choose(filter(None, values), default=0) for choose in (min, max)]
+        if axis != "storage":
+            values.sort()
+        others = [value for value in values if value != values[0]]
         same = [other for other in (*AXES, *HARDWARE) if other != axis]
-        for level in [other for other in others if other != base][-MOST_LEVELS:]:
-            pairs = cells[cells[axis] == base].merge(cells[cells[axis] == level], on=same)
-            if len(ratios := (pairs["median_y"] / pairs["median_x"]).groupby(pairs["library"]).median()):
-                change = f"Going from {style.name(axis, base)} to {style.name(axis, level)}"
+        for value in others[-MOST_VALUES:]:
+            pairs = cells[cells[axis] == values[0]].merge(cells[cells[axis] == value], on=same)
+            ratios = (pairs["median_y"] / pairs["median_x"]).groupby(pairs["library"]).median()
+            if len(ratios):
+                change = f"Going from {style.name(axis, values[0])} to {style.name(axis, value)}"
                 headline = f"{change} multiplies the speed by {_format_ratio(ratios.median())}."
                 yield Takeaway(headline, _describe_range(ratios, style))
 
 
 def _estimator_bias(rows: pd.DataFrame, style: Style) -> Iterator[Takeaway]:
     cells = cell_estimates(rows.assign(ratio=rows["paper_samples_per_s"] / rows["samples_per_s"]), "ratio")
-    if len(ratios := cells.dropna(subset="median").groupby("library")["median"].median()):
+    ratios = cells.dropna(subset="median").groupby("library")["median"].median()
+    if len(ratios):
         ratio = _format_ratio(ratios.median())
         headline = f"The paper's estimate from ten batches is {ratio} times the sustained speed."
         yield Takeaway(headline, _describe_range(ratios, style))
@@ -248,7 +247,9 @@ def _describe_range(ratios: pd.Series, style: Style) -> str:
 
 
 def _format_ratio(ratio: float) -> str:
-    return f"{ratio:,.0f}" if ratio >= 10 else f"{ratio:.2f}" if ratio >= 0.1 else f"{ratio:.2g}"
+    if ratio >= 10:
+        return f"{ratio:,.0f}"
+    return f"{ratio:.2f}" if ratio >= 0.1 else f"{ratio:.2g}"
 
 
 def _counted(names: Iterable[str]) -> str:

@@ -1,11 +1,11 @@
 """Turn summary.csv into groups of rows that can be compared, which a reader can filter and sort."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 import pandas as pd
 
+from loaderbench.analysis.remarks import joined
 from loaderbench.analysis.tables.summary import format_speed, group_rows
 from loaderbench.analysis.tables.versions import effective_methods
 from loaderbench.config.cells import AXES
@@ -30,15 +30,13 @@ MEASURES = (
 )
 
 
-@dataclass(frozen=True)
-class Axis:
+class Axis(NamedTuple):
     name: str
     title: str
     levels: list[str]
 
 
-@dataclass(frozen=True)
-class BoardRow:
+class BoardRow(NamedTuple):
     library: str
     values: dict[str, float]  # of the measures that it has
     interval: str
@@ -49,8 +47,7 @@ class BoardRow:
     bar_percent: float  # of its group's fastest
 
 
-@dataclass(frozen=True)
-class Group:
+class Group(NamedTuple):
     """Holds the libraries at one set of settings, fastest first. No others are ranked against them."""
 
     title: str
@@ -58,8 +55,7 @@ class Group:
     rows: list[BoardRow]
 
 
-@dataclass(frozen=True)
-class Leaderboard:
+class Leaderboard(NamedTuple):
     axes: list[Axis]
     measures: list[Measure]
     groups: list[Group]
@@ -73,21 +69,14 @@ def leaderboard(cells: pd.DataFrame, style: Style) -> Leaderboard:
     # A cell that never ran has no machine, and stays with those that did.
     machines = cells["machine"].ffill().bfill() if cells["machine"].count() else cells["machine"]
     cells = cells.assign(method=effective_methods(cells), machine=machines)
-    names = [
-        *AXES,
-        *(
-            name
-            for name in ("machine", "device", "method")
-            if cells.loc[cells["median"].notna(), name].nunique() > 1
-        ),
-    ]
+    measured = cells[cells["median"].notna()]
+    names = [*AXES, *(name for name in ("machine", "device", "method") if measured[name].nunique() > 1)]
     axes = []
     for name in names:
         values = cells[name].drop_duplicates()
         ordered = values.sort_values() if pd.api.types.is_numeric_dtype(values) else values
-        axes.append(
-            Axis(name, TITLES.get(name, name.capitalize()), [_level(name, one, style) for one in ordered])
-        )
+        title = TITLES.get(name, name.capitalize())
+        axes.append(Axis(name, title, [_level(name, value, style) for value in ordered]))
     settings = [name for name in names if name != "library"]
     varying = [axis.name for axis in axes if axis.name != "library" and len(axis.levels) > 1]
     groups = [_group(members, varying, style) for members in group_rows(cells, settings)]
@@ -97,25 +86,25 @@ def leaderboard(cells: pd.DataFrame, style: Style) -> Leaderboard:
 
 def _group(cells: list[dict[str, Any]], varying: list[str], style: Style) -> Group:
     cells = sorted(cells, key=lambda cell: -cell["median"] if cell["repetitions"] else 0)
-    first, rows = cells[0], []
-    for cell in cells:
-        remarks = ["0 workers are all cores"] * style.uses_all_cores(cell["library"], cell["workers"])
-        rows.append(
-            BoardRow(
-                style.name("library", cell["library"]),
-                {one.column: cell[one.column] for one in MEASURES if pd.notna(cell[one.column])},
-                f"{format_speed(cell['ci_low'])} to {format_speed(cell['ci_high'])}"
-                if cell["repetitions"]
-                else "",
-                _standing(cell),
-                cell["outdated"],
-                "; ".join(filter(None, [*remarks, cell["remarks"]])),
-                style.colour(cell["library"]),
-                100 * cell["median"] / first["median"] if cell["repetitions"] else 0,
-            )
-        )
+    first = cells[0]
+    rows = [_row(cell, first["median"], style) for cell in cells]
     words = [style.name(name, first[name]) if name in AXES else f"{name} {first[name]}" for name in varying]
     return Group(" · ".join(words), {name: _level(name, first[name], style) for name in varying}, rows)
+
+
+def _row(cell: dict[str, Any], fastest: float, style: Style) -> BoardRow:
+    has_speed = cell["repetitions"] > 0
+    all_cores = "0 workers are all cores" if style.uses_all_cores(cell["library"], cell["workers"]) else ""
+    return BoardRow(
+        library=style.name("library", cell["library"]),
+        values={one.column: cell[one.column] for one in MEASURES if pd.notna(cell[one.column])},
+        interval=f"{format_speed(cell['ci_low'])} to {format_speed(cell['ci_high'])}" if has_speed else "",
+        standing=_standing(cell),
+        is_outdated=cell["outdated"],
+        remarks=joined([all_cores, cell["remarks"]]),
+        colour=style.colour(cell["library"]),
+        bar_percent=100 * cell["median"] / fastest if has_speed else 0,
+    )
 
 
 def _level(axis: str, value: Any, style: Style) -> str:
