@@ -85,7 +85,8 @@ class RayData(Library):
         import ray
         from torch.distributed import all_gather_object
 
-        if (local_rank := request.rank % request.local_ranks) == 0:
+        local_rank = request.rank % request.local_ranks
+        if local_rank == 0:
             address, dataset = _start_ray(request), _dataset(request)
         if request.local_ranks == 1:
             share = dataset.iterator()
@@ -200,7 +201,8 @@ def _filesystem(s3: S3Access) -> Any:
 
 
 def _shuffle_and_decode(block: dict[str, Any], request: Request) -> Iterator[dict[str, Any]]:
-    order = random.Random().sample(range(count := len(block["id"])), count)
+    count = len(block["id"])
+    order = random.Random().sample(range(count), count)
     for start in range(0, count, request.batch_size):
         rows = order[start : start + request.batch_size]
         yield _decode({name: column[rows] for name, column in block.items()}, request)

@@ -67,9 +67,10 @@ class WebDataset(Library):
         wds.gopen_schemes["s3"] = lambda url, *_, **__: open_stream(url, request.s3)
         names = json.loads(read_bytes(f"{request.location}/{SHARD_LIST}", request.s3))
         urls = [f"{request.location}/{name}" for name in names]
+        shuffle = ShardShuffle(request.seed)
         dataset = wds.DataPipeline(
             wds.SimpleShardList(urls),
-            shuffle := ShardShuffle(request.seed),
+            shuffle,
             wds.split_by_node,
             wds.split_by_worker,
             wds.tarfile_to_samples(),

@@ -1,8 +1,7 @@
 """Where the workflow keeps things, relative to the working folder."""
 
-from dataclasses import dataclass
+from functools import cache
 from pathlib import Path
-from typing import Self
 
 SAMPLES = "data/samples/{key}/samples.json"
 COPY = "data/copies/{key}/copy.json"
@@ -24,62 +23,30 @@ def files_of(copy_key: str) -> Path:
     return marker(COPY, copy_key).with_name("files")
 
 
-@dataclass(frozen=True)
 class Results:
     """The paths in one results folder."""
 
-    folder: Path
+    def __init__(self, folder: Path) -> None:
+        self.folder = folder
+        self.plan = folder / "plan.json"  # says what the folder holds; only a run of an experiment writes it
+        self.running_plan = folder / ".running.json"  # every run writes it, for its jobs
+        self.report = folder / "report.html"
+        self.config = folder / "repeat.yaml"
+        self.records = folder / "records"
+        self.ceilings = folder / "ceilings"
+        self.figures = folder / "figures"
+        self.stamps = folder / ".stamps"
+        self.events = folder / "logs" / "events.jsonl"  # the progress and the errors of every run
+        self.advice = folder / "advice.json", folder / "use_loader.py"
 
-    @classmethod
-    def named(cls, name: str) -> Self:
-        return cls(Path("results", name))
-
-    @property
-    def plan(self) -> Path:
-        """This plan says what the folder holds. Only a run with an experiment as its target writes it."""
-        return self.folder / "plan.json"
-
-    @property
-    def running_plan(self) -> Path:
-        """Jobs read this plan, which every run writes."""
-        return self.folder / ".running.json"
-
-    @property
-    def report(self) -> Path:
-        return self.folder / "report.html"
-
-    @property
-    def config(self) -> Path:
-        return self.folder / "repeat.yaml"
-
-    @property
-    def records(self) -> Path:
-        return self.folder / "records"
-
-    @property
-    def ceilings(self) -> Path:
-        return self.folder / "ceilings"
-
-    @property
-    def figures(self) -> Path:
-        return self.folder / "figures"
-
-    @property
-    def stamps(self) -> Path:
-        return self.folder / ".stamps"
-
-    @property
-    def events(self) -> Path:
-        """This file holds the progress and the errors of every run, as lines of JSON."""
-        return self.folder / "logs" / "events.jsonl"
+    @staticmethod
+    @cache  # a plan asks for it once for each record
+    def named(name: str) -> "Results":
+        return Results(Path("results", name))
 
     @property
     def tables(self) -> list[Path]:
         return [self.folder / name for name in TABLES]
-
-    @property
-    def advice(self) -> tuple[Path, Path]:
-        return self.folder / "advice.json", self.folder / "use_loader.py"
 
     def record(self, key: str) -> Path:
         return self.records / f"{key}.json"

@@ -71,7 +71,7 @@ class Plan(BaseModel):
     changed: list[str]  # the user's files and variables that made records stale
     edited: list[str]  # the parts of loaderbench whose source has changed without a new version
     expects_gpu: bool  # whether the timed jobs are known to get one
-    _moved_to: Path | None = None
+    _moved_to: Results | None = None
 
     @classmethod
     def load(cls, path: Path) -> Self:
@@ -103,7 +103,7 @@ class Plan(BaseModel):
             advice = f"Did you mean {' or '.join(near)}?" if near else "Name a folder such as results/quick."
             raise UserError(f"{folder} is no results folder, since it has no {path.name}. {advice}")
         plan = cls.load(path)
-        plan._moved_to = folder
+        plan._moved_to = Results(folder)
         return plan
 
     def save(self) -> None:
@@ -117,7 +117,7 @@ class Plan(BaseModel):
 
     @property
     def results(self) -> Results:
-        return Results(self._moved_to) if self._moved_to else Results.named(self.config.name)
+        return self._moved_to or Results.named(self.config.name)
 
     @cached_property
     def by_record(self) -> dict[str, tuple[PlannedCell, int]]:

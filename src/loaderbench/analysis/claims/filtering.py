@@ -30,7 +30,8 @@ def _streaming_ratios(cells: Cells, dataset: str) -> tuple[Values, str, str]:
         library: _filter_ratio(cells.paper_grid(ranks=1, dataset=dataset, library=library))
         for library in ("torchdata", "webdataset")
     }
-    return stack(ratios), f"filtered over unfiltered: {listed(ratios)}", with_intervals(ratios)
+    measured = f"filtered over unfiltered: {listed(ratios)}"
+    return stack(ratios), measured, f"times the speed: {with_intervals(ratios)}"
 
 
 @claim(
@@ -38,9 +39,7 @@ def _streaming_ratios(cells: Cells, dataset: str) -> tuple[Values, str, str]:
 )
 def filtering_costs_streams(cells: Cells) -> ClaimResult:
     ratios, measured, ours = _streaming_ratios(cells, "random")
-    return ClaimResult(
-        (ratios < 0.75).all(axis=0), (ratios >= 0.95).any(axis=0), measured, ours=f"times the speed: {ours}"
-    )
+    return ClaimResult((ratios < 0.75).all(axis=0), (ratios >= 0.95).any(axis=0), measured, ours=ours)
 
 
 @claim(
@@ -51,20 +50,10 @@ def filtering_costs_streams(cells: Cells) -> ClaimResult:
 def filtering_is_free_on_coco(cells: Cells) -> ClaimResult:
     ratios, measured, ours = _streaming_ratios(cells, "coco")
     note = "The paper's code never gave WebDataset its COCO filter."
-    return ClaimResult(
-        (ratios >= 0.95).all(axis=0),
-        (ratios < 0.9).all(axis=0),
-        measured,
-        note,
-        ours=f"times the speed: {ours}",
-    )
+    return ClaimResult((ratios >= 0.95).all(axis=0), (ratios < 0.9).all(axis=0), measured, note, ours=ours)
 
 
-@claim(
-    17,
-    "PyTorch's filter has a large up-front cost, prohibitive on COCO",
-    needs="PyTorch with a filter",
-)
+@claim(17, "PyTorch's filter has a large up-front cost, prohibitive on COCO", needs="PyTorch with a filter")
 def pytorch_filter_is_slow_to_build(cells: Cells) -> ClaimResult:
     filtered = cells.paper_grid(ranks=1, library="pytorch", filtered=True)
 

@@ -8,6 +8,7 @@ from loaderbench.analysis.claims.wording import counted, listed, with_interval, 
 
 BOTH_DATASETS = "the model on CIFAR-10 and on COCO"
 BOTH_CONSUMERS = "on RANDOM at batch 64 and 0 workers, with the consumers `model` and `none`"
+THREE_LIBRARIES = f"three libraries {BOTH_CONSUMERS}"
 
 
 @claim(2, "The model dominates COCO's time, unlike classification", needs=BOTH_DATASETS, needs_gpu=True)
@@ -49,12 +50,7 @@ def _speeds_without_and_with(cells: Cells, fewest: int = FEWEST_LIBRARIES) -> di
     return chosen.per_group(both, "library", fewest=fewest)
 
 
-@claim(
-    11,
-    "Without the model most libraries are slightly faster",
-    needs=f"three libraries {BOTH_CONSUMERS}",
-    needs_gpu=True,
-)
+@claim(11, "Without the model most libraries are slightly faster", needs=THREE_LIBRARIES, needs_gpu=True)
 def slightly_faster_without_model(cells: Cells) -> ClaimResult:
     speeds = _speeds_without_and_with(cells)
     by_library = {name: without / with_model for name, (without, with_model) in speeds.items()}
@@ -79,12 +75,7 @@ def ffcv_halves_without_model(cells: Cells) -> ClaimResult:
     )
 
 
-@claim(
-    13,
-    "The ranking hardly changes without the model",
-    needs=f"three libraries {BOTH_CONSUMERS}",
-    needs_gpu=True,
-)
+@claim(13, "The ranking hardly changes without the model", needs=THREE_LIBRARIES, needs_gpu=True)
 def ranking_holds_without_model(cells: Cells) -> ClaimResult:
     speeds = stack(_speeds_without_and_with(cells))
     # Equal speeds share their mean rank.

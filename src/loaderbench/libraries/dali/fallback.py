@@ -36,5 +36,6 @@ def _is_read(file: Any) -> bool:
 
 
 def _as_ppm(white: float | None, file: Any) -> Any:
-    open_image(file.tobytes(), white).save(ppm := io.BytesIO(), "PPM")
+    ppm = io.BytesIO()
+    open_image(file.tobytes(), white).save(ppm, "PPM")
     return np.frombuffer(ppm.getbuffer(), np.uint8)

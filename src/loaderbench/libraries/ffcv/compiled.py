@@ -28,7 +28,8 @@ class _KeptCode(NullCache):
         self._folder, self._identity = folder, _identity(function)
 
     def load_overload(self, sig: Any, target_context: Any) -> Any:
-        if not (path := self._path(sig)).exists():
+        path = self._path(sig)
+        if not path.exists():
             return None
         target_context.refresh()
         return CompileResult._rebuild(target_context, *pickle.loads(path.read_bytes()))

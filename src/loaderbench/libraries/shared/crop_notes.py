@@ -1,4 +1,4 @@
-"""Note each crop that the shared transform draws, so that the checks can repeat it without a search."""
+"""Note each crop that the shared transform chooses, so that the checks can repeat it without a search."""
 
 import os
 import struct
