@@ -17,7 +17,8 @@ def describe_exception(error: BaseException) -> str:
     if cause.endswith(":"):  # only a heading
         unindented = dict.fromkeys(line for line in lines if line[:1].strip())
         cause = " ".join(unindented)[-3 * MAX_CAUSE_LENGTH // 4 :]
-    if not cause.startswith(name := type(error).__name__):
+    name = type(error).__name__
+    if not cause.startswith(name):
         cause = f"{name}: {cause}".removesuffix(": ")
     return cause[:MAX_CAUSE_LENGTH]
 

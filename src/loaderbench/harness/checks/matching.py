@@ -113,7 +113,8 @@ class _Comparison:
         zoom = self.values.shape[2] / (crop[2] - crop[0] if crop else self._picture.width)
         kept = _detail_kept(np.where(zeros, shown[0], self.values), shown, max(1, round(zoom)))
         is_blurred = None if kept is None else kept < LEAST_DETAIL_KEPT
-        if error > TOLERANCE and (fault := self._fault(error, references, is_blurred=bool(is_blurred))):
+        fault = self._fault(error, references, is_blurred=bool(is_blurred)) if error > TOLERANCE else None
+        if fault:
             return Match(fault)
         found = Match(
             flips={flipped for flipped in by_flip if by_flip[flipped] <= TOLERANCE + FLIP_MARGIN * error},

@@ -98,9 +98,9 @@ class RunningJob:
     def __init__(self, server: LibraryServer, request: JobRequest) -> None:
         self.pid, self.scratch = server.pid, server.scratch  # the job's processes are all below this pid
         self._server, self._request = server, request
-        with _socket(server.scratch) as (client, address):
-            with contextlib.suppress(ConnectionRefusedError):  # `poll` will say how it died
-                client.connect(address)
+        self._connection: Connection | None = None  # without one, `poll` will say how the server died
+        with _socket(server.scratch) as (client, address), contextlib.suppress(ConnectionRefusedError):
+            client.connect(address)
             self._connection = Connection(client.detach())
 
     def poll(self) -> int | None:
@@ -108,7 +108,7 @@ class RunningJob:
         server = self._server
         with contextlib.suppress(EOFError, ConnectionError):
             is_alive = proctree.is_alive(server.pid)
-            if self._connection.poll():
+            if self._connection and self._connection.poll():
                 answer: str | int = self._connection.recv()
                 if isinstance(answer, int):
                     return answer
