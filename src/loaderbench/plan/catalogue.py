@@ -41,10 +41,8 @@ def as_text() -> str:
 
 def as_markdown() -> str:
     entries = catalogue()
-    uses = [
-        [entry[key] for key in ("name", "workers_mean", "shuffles", "filters", "resumes")]
-        for entry in entries
-    ]
+    keys = ("name", "workers_mean", "shuffles", "filters", "resumes")
+    uses = [[entry[key] for key in keys] for entry in entries]
     modes = [
         [entry["name"], f"[{entry['stock']}]({entry['guide']})", entry["tuned"], entry["last_release"]]
         for entry in entries

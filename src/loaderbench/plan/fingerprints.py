@@ -84,11 +84,12 @@ def _defaults_left_out_of_keys() -> list[object]:
 def edited_parts() -> list[str]:
     """Return the parts whose source has changed while their version has not."""
     accepted = read_json(ACCEPTED)
-    return [
-        part
-        for part, now in current_fingerprints().items()
-        if (then := accepted.get(part, now)) != now and then.split()[0] == now.split()[0]
-    ]
+    edited = []
+    for part, now in current_fingerprints().items():
+        then = accepted.get(part, now)
+        if then != now and then.split()[0] == now.split()[0]:  # the first word is the version
+            edited.append(part)
+    return edited
 
 
 @cache
@@ -107,11 +108,8 @@ def _syntax(node: object) -> object:
 
 
 def _is_docstring(node: object) -> bool:
-    return (
-        isinstance(node, ast.Expr)
-        and isinstance(node.value, ast.Constant)
-        and isinstance(node.value.value, str)
-    )
+    constant = node.value if isinstance(node, ast.Expr) else None
+    return isinstance(constant, ast.Constant) and isinstance(constant.value, str)
 
 
 def main() -> None:

@@ -171,9 +171,8 @@ class Plan(BaseModel):
 
     def pending_buckets(self) -> dict[str, S3Settings]:
         used = {planned.cell.storage for planned in self.pending_cells()}
-        return {
-            name: place for name, place in self.config.storage.items() if name in used and place.kind == "s3"
-        }
+        buckets = {name: place for name, place in self.config.storage.items() if place.kind == "s3"}
+        return {name: bucket for name, bucket in buckets.items() if name in used}
 
     def samples_folder(self, dataset: str) -> Path:
         return marker(SAMPLES, self.sources[dataset].key).parent

@@ -135,9 +135,8 @@ class Comparison:
             ratio = [f"{cell['ratio']:.2f}", f"{cell['ratio_low']:.2f} to {cell['ratio_high']:.2f}"]
             shown = ["", ""] if pd.isna(cell["ratio"]) else ratio
             lines.append([self.describe(cell), *speeds, *shown, cell["verdict"] or "no verdict"])
-        return text_table(
-            ["Sustained samples/s", "A", "B", "B/A", "95% interval", ""], lines, numeric=range(1, 5)
-        )
+        header = ["Sustained samples/s", "A", "B", "B/A", "95% interval", ""]
+        return text_table(header, lines, numeric=range(1, 5))
 
     def _library_table(self) -> str:
         lines = []

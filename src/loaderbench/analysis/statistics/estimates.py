@@ -60,11 +60,9 @@ class Estimate(NamedTuple):
         """Return this estimate as it would be with so many repetitions like these."""
         if count <= self.repetitions:
             return self
-        shrinking = math.sqrt(self.repetitions / count)
+        error = self.error * math.sqrt(self.repetitions / count)
         freedom = self.freedom * (count - 1) / max(1, self.repetitions - 1)
-        return self._replace(
-            repetitions=count, centre=self.median, error=self.error * shrinking, freedom=freedom
-        )
+        return self._replace(repetitions=count, centre=self.median, error=error, freedom=freedom)
 
 
 class Ratio:

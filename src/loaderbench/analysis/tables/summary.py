@@ -36,11 +36,9 @@ def status_of(repetitions: list[str]) -> str:
 
 def estimate_of(rows: list[dict[str, Any]], column: str) -> Estimate | None:
     """Estimate a column from those of a cell's repetitions that have it."""
-    if not (measured := [row for row in rows if pd.notna(row[column])]):
-        return None
-    return Estimate.of(
-        (float(row[column]) for row in measured), (deviation_of(row, column) for row in measured)
-    )
+    measured = [row for row in rows if pd.notna(row[column])]
+    values = [float(row[column]) for row in measured]
+    return Estimate.of(values, [deviation_of(row, column) for row in measured]) if values else None
 
 
 def cell_estimates(rows: pd.DataFrame, column: str) -> pd.DataFrame:
@@ -78,9 +76,8 @@ def group_rows(rows: pd.DataFrame, keys: list[str]) -> list[list[dict[str, Any]]
 def standings(rivals: list[Estimate]) -> list[str]:
     """Say how each stands: `slower` than some other, or else `fastest`, `equivalent` or `undecided`."""
     places = range(len(rivals))
-    verdicts = {
-        (one, other): rivals[one].over(rivals[other]).verdict for one, other in permutations(places, 2)
-    }
+    pairs = permutations(places, 2)
+    verdicts = {(one, other): rivals[one].over(rivals[other]).verdict for one, other in pairs}
     best = [one for one in places if all(verdicts.get((one, other)) != "slower" for other in places)]
 
     def standing(one: int) -> str:

@@ -47,7 +47,8 @@ def check_storage_outside_data(storage: Storage, datasets: Iterable[Dataset]) ->
 
 def transform_identity(settings: Dataset) -> object:
     """Return what stands for the transform in keys. The user's function is not run: the host has no torch."""
-    if not (function := settings.function):
+    function = settings.function
+    if not function:
         return [(type(step).__name__, asdict(step)) for step in settings.steps()]
     file = user_path(function.file)
     try:

@@ -120,7 +120,8 @@ def _earlier_key(key: str, notes: dict[str, str]) -> str:
 def _fault_of(name: str, settings: Dataset, source: Source, *, was_compared: bool) -> str | None:
     """Say what an earlier release did wrong to the samples of this key, if anything."""
     folder, reencoded = _folder_of(source.key), "made JPEGs of the images of"
-    if not (summary := ingest.find_summary(folder)):
+    summary = ingest.find_summary(folder)
+    if not summary:
         if not _has_earlier_results(source.key):
             return None
         if source.needs_download:  # there is nothing to look at yet, and COCO has grey JPEGs
