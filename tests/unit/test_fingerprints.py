@@ -28,6 +28,7 @@ NEED_NONE = {
     "plan": "it names the results, and test_released_keys.py holds the names",
     "analysis": "it derives the tables anew from the records",
     "records.py": "it has a format version",
+    "hints.py": "it only words messages",
     "libraries/__init__.py": "it finds what is covered",
     "jobs/rules/stored_data.py": "it refuses damaged data before anything is timed",
     **dict.fromkeys(["jobs/preflight", "jobs/run_lock.py", "files.py"], "it guards the run and its files"),
