@@ -34,7 +34,8 @@ NEED_NONE = {
     **dict.fromkeys(["jobs/preflight", "jobs/run_lock.py", "files.py"], "it guards the run and its files"),
     **dict.fromkeys(["notes.py", "signatures.py"], "it reads or writes what lies beside the data"),
     **dict.fromkeys(
-        ["jobs/output/progress.py", "errors.py", "logs.py", "terminal.py"], "it only makes messages"
+        ["jobs/output/progress.py", "errors.py", "hints.py", "logs.py", "terminal.py"],
+        "it only makes messages",
     ),
 }
 

@@ -10,12 +10,12 @@ PLAIN_DECODERS = ("torchvision", "pillow")
 
 
 @dataclass(frozen=True)
-class LadderStep:
+class MeasuredStep:
     candidate: Candidate
     gain: Ratio | None  # over the first step
 
 
-def ladder(question: Question, candidates: list[Candidate], choice: Candidate) -> list[LadderStep]:
+def ladder(question: Question, candidates: list[Candidate], choice: Candidate) -> list[MeasuredStep]:
     """Return the steps up to the choice. Of the decoders, it shows the one that the choice builds on."""
     at_full = [
         one for one in candidates if one.library == BASELINE and one.workers == question.cores_per_rank
@@ -28,7 +28,7 @@ def ladder(question: Question, candidates: list[Candidate], choice: Candidate) -
         rungs = [baseline, *(one for one in rungs if one.setup.price > baseline.setup.price)]
     rungs = [*(one for one in rungs if one.setup.price < choice.setup.price), choice]
     first = rungs[0].speed
-    return [LadderStep(one, one.speed.over(first) if place else None) for place, one in enumerate(rungs)]
+    return [MeasuredStep(one, one.speed.over(first) if place else None) for place, one in enumerate(rungs)]
 
 
 def _leads_to(rung: Candidate, choice: Candidate, rungs: list[Candidate]) -> bool:

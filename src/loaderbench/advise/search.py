@@ -17,7 +17,7 @@ from loaderbench.advise.choice import (
     contenders,
     faults_in,
 )
-from loaderbench.advise.ladder import LadderStep, ladder
+from loaderbench.advise.ladder import MeasuredStep, ladder
 from loaderbench.advise.progress import Standings
 from loaderbench.advise.question import BASELINE, DATASET
 from loaderbench.advise.rounds import Rounds
@@ -47,7 +47,7 @@ class SearchResult:
     finalists: list[Candidate]
     choice: Candidate
     baseline: Candidate | None = None
-    ladder: tuple[LadderStep, ...] = ()
+    ladder: tuple[MeasuredStep, ...] = ()
     offers: tuple[tuple[Offer, Candidate], ...] = ()
     cached_speed: float | None = None  # of the choice from memory, if the finals were cold or remote
     needed_no_library: bool = False

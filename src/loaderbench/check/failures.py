@@ -5,7 +5,7 @@ import re
 from loaderbench.check.guard.protection import Protection
 from loaderbench.check.rules.samples import shared_memory
 from loaderbench.check.settings import CheckSettings
-from loaderbench.check.supervisor import Run
+from loaderbench.check.supervisor import ObservedRun
 from loaderbench.check.watchdog import BUSY_PATIENCE
 
 NO_LOADER = (
@@ -23,11 +23,11 @@ SHORT_EPOCH_ERRORS = re.compile(
 UNSEEN_FILE = re.compile("Permission denied|readonly database|os error 13|No such file")
 
 
-def _was_cut(run: Run) -> bool:
+def _was_cut(run: ObservedRun) -> bool:
     return any(one.was_cut for one in run.seen.passes)
 
 
-def failed_by_the_cut(run: Run) -> bool:
+def failed_by_the_cut(run: ObservedRun) -> bool:
     """Tell whether the script's error is one that a short epoch causes, or names a whole epoch's size."""
     if run.ending != "failed" or not _was_cut(run):
         return False
@@ -38,7 +38,7 @@ def failed_by_the_cut(run: Run) -> bool:
     return bool(SHORT_EPOCH_ERRORS.search(error) or sizes & set(re.findall(r"\b\d+\b", last_line)))
 
 
-def _hint(run: Run, settings: CheckSettings) -> str:
+def _hint(run: ObservedRun, settings: CheckSettings) -> str:
     error = run.first_error or run.output
     if "No module named 'torch'" in error:
         return "That Python has no torch. Activate your training environment, or name it with --python."
@@ -56,13 +56,13 @@ def _hint(run: Run, settings: CheckSettings) -> str:
     return ""
 
 
-def _last_output(run: Run) -> str:
+def _last_output(run: ObservedRun) -> str:
     if not run.output:
         return "It printed nothing. What it sends to a log file is discarded, so let it print."
     return f"Its last output:\n\n{run.output}"
 
 
-def describe_failure(run: Run, settings: CheckSettings, has_loaders: bool) -> str | None:
+def describe_failure(run: ObservedRun, settings: CheckSettings, has_loaders: bool) -> str | None:
     subject = "The function" if settings.is_factory else "The script"
     if "torch" in run.seen.obstacles:
         return run.seen.obstacles["torch"]

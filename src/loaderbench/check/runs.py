@@ -19,7 +19,7 @@ from loaderbench.check.hook.factory import Factory
 from loaderbench.check.observations import Observations
 from loaderbench.check.report import KINDS, Report, Unchecked
 from loaderbench.check.settings import CheckSettings
-from loaderbench.check.supervisor import Run, Target
+from loaderbench.check.supervisor import ObservedRun, Target
 from loaderbench.errors import UserError, did_you_mean
 
 logger = logging.getLogger(__name__)
@@ -111,9 +111,9 @@ def check(target: Target, ranks: int, settings: CheckSettings) -> Report:
     snapshots = [Snapshot(settings.writable)]
     if settings.protection == Protection.NONE or (settings.allowed and risk):
         snapshots.append(Snapshot([str(Path.cwd())], MOST_WATCHED_ENTRIES))
-    runs: list[Run] = []
+    runs: list[ObservedRun] = []
 
-    def run(ranks: int, settings: CheckSettings) -> Run:
+    def run(ranks: int, settings: CheckSettings) -> ObservedRun:
         runs.append(supervisor.run(target, ranks, settings))
         return runs[-1]
 
@@ -124,7 +124,9 @@ def check(target: Target, ranks: int, settings: CheckSettings) -> Report:
     return report
 
 
-def _run_and_judge(run: Callable[[int, CheckSettings], Run], ranks: int, settings: CheckSettings) -> Report:
+def _run_and_judge(
+    run: Callable[[int, CheckSettings], ObservedRun], ranks: int, settings: CheckSettings
+) -> Report:
     first = run(ranks, settings)
     if not settings.is_factory and failed_by_the_cut(first):
         logger.info("The script's error may come from its short epochs, so it runs again with whole ones.")

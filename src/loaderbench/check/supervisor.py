@@ -35,7 +35,7 @@ _FORK = multiprocessing.get_context("fork")
 
 
 @dataclass(frozen=True)
-class Run:
+class ObservedRun:
     seen: Observations
     ending: Ending
     detail: str  # the exit status, or the stacks
@@ -46,7 +46,7 @@ class Run:
     allowed: list[str]
 
 
-def run(target: Target, ranks: int, settings: CheckSettings) -> Run:
+def run(target: Target, ranks: int, settings: CheckSettings) -> ObservedRun:
     with scratch_folder(Path(tempfile.gettempdir()).resolve()) as scratch:
         settings = replace(settings, scratch=str(scratch), memory_scratch=str(memory_folder_of(scratch)))
         _fill_scratch(settings)
@@ -66,7 +66,7 @@ def run(target: Target, ranks: int, settings: CheckSettings) -> Run:
             ending, detail, guard_share = ours.recv()
             if ending == "finished" and read_events(scratch, "crash"):
                 ending, detail = "failed", "an error, though its command ended with status 0"
-            return Run(
+            return ObservedRun(
                 seen=read_observations(scratch),
                 ending=ending,
                 detail=detail,
