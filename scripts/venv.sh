@@ -56,7 +56,7 @@ make_venv() {
 }
 
 set_up() {
-    local mend="Mend the cause above, and run the same command again." python
+    local mend="Fix the cause above, and run the same command again." python
     [[ $OSTYPE == linux* ]] || refuse "it needs Linux or WSL2, and this is $OSTYPE."
     [[ -w $root && (! -e $venv || -w $venv) ]] ||
         refuse "$root is read-only, and the set-up makes .venv there. Use a clone that you can write to."

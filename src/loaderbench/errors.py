@@ -88,13 +88,13 @@ def describe_os_error(error: OSError) -> str:
         if not os.access(place, os.W_OK):
             return f"{place} is read-only. Make it writable or use another folder, {again}"
     if place and os.path.islink(place) and not os.access(place, os.F_OK):  # noqa: PTH114  # Path's can raise
-        return f"{place} is a link to nothing. Mend or remove it, {again}"
+        return f"{place} is a link to nothing. Fix or remove it, {again}"
     if place and error.errno in (errno.ENOTDIR, errno.EEXIST) and not place.is_dir():
         return f"{place} is a file, where a folder is needed. Move it away, {again}"
     if place and error.errno == errno.EISDIR:
         folder = error.filename2 or place
         return f"{folder} is a folder, where a file is needed. Move it away or name another, {again}"
-    return f"{error}. Mend that, {again}"
+    return f"{error}. Fix that, {again}"
 
 
 def nearest_entry(path: Path) -> Path:

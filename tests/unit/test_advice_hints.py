@@ -165,6 +165,6 @@ def test_the_remarks_pass_on_warnings_and_faults_with_the_advices_options(ask):
     [choice] = candidates_of(rows)
     outcome = SearchResult(rows, [choice], choice, ladder=(SimpleNamespace(candidate=choice),))
     remarks = "\n".join(caveats.caveat_lines(ask("--libraries", "webdataset"), outcome))
-    assert "MemoryError. Lower --batch-size\nOnce you have mended a cause, run it under another" in remarks
+    assert "MemoryError. Lower --batch-size\nOnce you have fixed a cause, run it under another" in remarks
     assert "the interval is wide, in the choice's jobs." in remarks
     assert "To measure again, run it under another --name." in remarks

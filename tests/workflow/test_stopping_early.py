@@ -42,7 +42,7 @@ def test_data_without_a_sound_image_stops_the_cells_of_other_data_too(folder):
     output = folder.configure(**TWO_DATASETS, datasets=datasets).run(succeeds=False)
     assert "000000000000.jpg, for one: it is damaged" in "".join(output.splitlines()[-8:])
     assert re.search(
-        r"1 job failed:\n  Ingest coco\n    Log: results/test/logs/ingest/.*\nMend the cause", output
+        r"1 job failed:\n  Ingest coco\n    Log: results/test/logs/ingest/.*\nFix the cause", output
     )
     assert "Error" not in output
     assert folder.records() == {}

@@ -38,7 +38,7 @@ MAX_FINALISTS = 4
 FINALS = {"finals": 3, "decider": 7}  # each one's most repetitions
 LONGEST_PASS = 2.5  # over the plain DataLoader's
 TIME_COLUMNS = ("started_at", "ended_at")
-AFTER_A_FIX = "Once you have mended a cause, run it under another --name: these results keep what failed."
+AFTER_A_FIX = "Once you have fixed a cause, run it under another --name: these results keep what failed."
 
 
 @dataclass(frozen=True)

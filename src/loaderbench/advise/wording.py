@@ -15,7 +15,7 @@ from loaderbench.advise.sizing import Sizing
 from loaderbench.analysis.tables.summary import format_speed
 from loaderbench.config.cells import describe_setting
 from loaderbench.system.limits import usable_cores
-from loaderbench.terminal import text_table
+from loaderbench.terminal import format_count, text_table
 from loaderbench.worker.task import ACCELERATORS
 
 NOTICEABLE_SHARE = 0.1
@@ -99,7 +99,7 @@ def code_lines(export: Export, script_run: ScriptRun) -> dict[str, str]:
 
 def _describe_speed(candidate: Candidate) -> str:
     speed, interval = candidate.speed, " to ".join(map(format_speed, candidate.speed.interval))
-    runs = "1 run" if speed.repetitions == 1 else f"{speed.repetitions} runs"
+    runs = format_count(speed.repetitions, "run")
     return f"{format_speed(speed.median)} samples/s ({interval}, from {runs})"
 
 

@@ -66,14 +66,13 @@ class Normaliser:
 def reused_array(shape: tuple[int, ...], dtype: str = "float32") -> Any:
     """Return an uninitialised array. Its memory is reused only once nothing refers to it any more."""
     size = math.prod(shape) * np.dtype(dtype).itemsize
-    spare = _spare[size]
     try:
-        memory = spare.pop()
+        memory = _spare[size].pop()
     except IndexError:
         memory = np.empty(size, np.uint8)
     # Through a memoryview, so that NumPy makes views refer to this array and not to the memory itself.
     array = np.frombuffer(memory.data, dtype)
-    weakref.finalize(array, spare.append, memory).atexit = False
+    weakref.finalize(array, _spare[size].append, memory).atexit = False
     return array.reshape(shape)
 
 

@@ -1,11 +1,10 @@
 """Read image files where they lie."""
 
-import io
 from typing import Any
 
 
 def read_file(path: str) -> bytes:
-    with io.FileIO(path) as file:  # a Path and a buffer would cost as much as reading a small file does
+    with open(path, "rb", buffering=0) as file:  # a Path and a buffer would double a small file's cost
         return file.readall()
 
 

@@ -10,6 +10,7 @@ from loaderbench.analysis.tables.versions import OUTDATED_NOTE, effective_method
 from loaderbench.api import Library
 from loaderbench.config.storage import MinioSettings, S3Settings
 from loaderbench.plan.plan import Plan
+from loaderbench.terminal import format_count
 from loaderbench.worker.task import ACCELERATORS
 
 MODELS = {"classification": "ResNet-18", "detection": "Faster R-CNN"}
@@ -32,10 +33,10 @@ def conditions(rows: pd.DataFrame, plan: Plan) -> list[str]:
     sentences = [
         f"Device: {_devices(rows)}",
         f"Consumer: {_consumers(rows, plan)}",
-        f"{repetitions} repetitions" if repetitions > 1 else "1 repetition",
+        format_count(repetitions, "repetition"),
     ]
     if rows["sliced"].eq(True).any():
-        sentences.append("Where the CPU sets a sustained speed, it is steadied against a fixed decoding loop")
+        sentences.append("Where the CPU sets a sustained speed, a fixed decoding loop corrects it for drift")
     sentences += _shared_devices(rows) + _worker_meanings(rows, plan)
     for name in rows["storage"].unique():
         storage = plan.config.storage[name]

@@ -102,7 +102,7 @@ class Comparison:
             remedy = f" About {reachable.max():.0f} repetitions would decide {len(reachable)}."
             notes.append(f"Undecided cells: {len(needed)}.{remedy if len(reachable) else ''}")
         if self._is_corrected:
-            notes.append("Sliced speeds are steadied, at the median yardstick of both runs.")
+            notes.append("Sliced speeds are corrected for drift, at the median yardstick of both runs.")
         elif any(rows["yardstick_per_s"].notna().any() for rows in self.rows):
             notes.append("The speeds are raw, since the runs share no yardstick on one kind of machine.")
         if self.incomparable:

@@ -3,6 +3,8 @@
 from collections import Counter
 from typing import Any
 
+from loaderbench.terminal import format_count
+
 # Like nodes report slightly different totals, as their firmware and kernels reserve more or less.
 MEMORY_TOLERANCE = 1.1
 
@@ -18,7 +20,7 @@ def name_machines(rows: list[dict[str, Any]]) -> None:
         nominal_memory[total] = smallest
 
     def host(row: dict[str, Any]) -> str:
-        cores = f"{row['cores']} cores" if row["cores"] > 1 else f"{row['cores']} core"
+        cores = format_count(row["cores"], "core")
         return f"{cores} of {row['cpu']}, {nominal_memory[row['memory_bytes']] / 2**30:.3g} GiB"
 
     # Only a library's process names the GPU, so a cell that crashed takes that of its host's others.

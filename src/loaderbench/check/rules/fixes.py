@@ -4,7 +4,7 @@ from loaderbench.check.observations import Trait
 from loaderbench.check.report import short_place
 from loaderbench.check.rules.usage import Epoch, Usage, have_different_splits
 
-DELIBERATE = "Nothing to mend, if you meant that."
+DELIBERATE = "Nothing to fix, if you meant that."
 SPLIT_ALIKE = (
     "{} differs from rank to rank. Seed it alike on all, as with "
     "`generator=torch.Generator().manual_seed(0)`."

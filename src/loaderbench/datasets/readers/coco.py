@@ -50,7 +50,7 @@ class Coco(Reader):
         except coco_json.DAMAGE as error:
             cause = f"the key {error} is missing" if isinstance(error, KeyError) else error
             path = self.tree.full_path(name)
-            raise UserError(f"{path} is damaged: {cause}. Mend it, or export it again.") from None
+            raise UserError(f"{path} is damaged: {cause}. Fix it, or export it again.") from None
         if parsed.are_urls:  # LVIS takes each split's images from several of COCO's folders
             images = self.reading.image_names
         sizes = [boxes.size for boxes in parsed.targets]

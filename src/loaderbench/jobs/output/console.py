@@ -15,7 +15,7 @@ from loaderbench.jobs.planning import given_options
 from loaderbench.jobs.preflight.machine import DiskNeed
 from loaderbench.plan.plan import Plan
 from loaderbench.records import UNFINISHED
-from loaderbench.terminal import format_bytes, format_duration
+from loaderbench.terminal import format_bytes, format_count, format_duration
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -117,7 +117,7 @@ def closing(plan: Plan, files: Sequence[Path], assignments: Sequence[str]) -> st
     if measurements["status"].isin(UNFINISHED).any():
         lines.append(RETRY_HINT)
     if retried := measurements["failed_attempts"].sum():
-        attempts = f"{retried:,} earlier attempt{'s' * int(retried > 1)}"
+        attempts = format_count(retried, "earlier attempt")
         lines.append(f"Retried:  {attempts} did not finish; see `failed_attempts`")
     lines += _outdated_lines(plan)
     lines += _pair_lines(summary.comparisons(cells))
@@ -152,7 +152,7 @@ def _outdated_lines(plan: Plan) -> list[str]:
     if not (outdated := sum(planned.outdated for planned in plan.cells)):
         return []
     return [
-        f"Outdated: {outdated:,} cell{'s' * (outdated > 1)} that an earlier version measured. "
+        f"Outdated: {format_count(outdated, 'cell')} that an earlier version measured. "
         "To measure again, add --config refresh=true"
     ]
 

@@ -3,6 +3,7 @@
 from loaderbench.config.cells import Cell, describe_cell
 from loaderbench.config.figures import APPENDIX, FIGURE_TITLES
 from loaderbench.plan.plan import Plan, PlannedCell
+from loaderbench.terminal import format_count
 
 
 def describe_experiment(name: str, cells: list[Cell]) -> str:
@@ -11,7 +12,7 @@ def describe_experiment(name: str, cells: list[Cell]) -> str:
         return "This experiment has no cells under this config."
     subject = FIGURE_TITLES.get(name, "The paper's appendix" if name == APPENDIX else "Your experiment")
     datasets = ", ".join(dict.fromkeys(cell.dataset for cell in cells))
-    return f"{subject}. Measures and draws {len(cells):,} cell{'s' * (len(cells) > 1)} of {datasets}."
+    return f"{subject}. Measures and draws {format_count(len(cells), 'cell')} of {datasets}."
 
 
 def describe_job(plan: Plan, rule: str, *keys: str) -> str:

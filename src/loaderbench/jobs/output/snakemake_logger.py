@@ -16,7 +16,7 @@ from snakemake_interface_logger_plugins.registry import LoggerPluginRegistry
 
 from loaderbench.errors import describe_os_error
 from loaderbench.jobs.output.display import Display
-from loaderbench.terminal import time_left
+from loaderbench.terminal import format_count, time_left
 
 logger = logging.getLogger(__name__)
 
@@ -146,10 +146,10 @@ def _os_error_in(message: str) -> OSError | None:
 def _failed_jobs(failures: list[str]) -> str:
     if not failures:
         return "the run stopped early. Its log in .snakemake/log/ says why. The same command carries on."
-    count = f"{len(failures):,} job{'s' * (len(failures) > 1)}"
+    count = format_count(len(failures), "job")
     listed = "".join(f"\n  {line}" for line in failures[:LONGEST_LIST])
     if len(failures) > LONGEST_LIST:
         listed += "\n  ..."
     return (
-        f"{count} failed:{listed}\nMend the cause, and run the same command again, which keeps what is done."
+        f"{count} failed:{listed}\nFix the cause, and run the same command again, which keeps what is done."
     )

@@ -15,7 +15,7 @@ SCALE_ONCE = (
     "Scale the pixels once. `ToTensor`, and Albumentations' `Normalize`, already divide by 255, and a mean "
     "for torchvision's `Normalize` lies between 0 and 1."
 )
-MEND_NAN = "Mend or drop those samples. If a transform makes them, look for a division by a spread of 0."
+FIX_NAN = "Fix or drop those samples. If a transform makes them, look for a division by a spread of 0."
 
 
 def check(case: Case) -> Iterator[Result]:
@@ -38,7 +38,7 @@ def _not_finite(case: Case) -> Iterator[Finding]:
     if steps and all(steps):
         yield Finding(KIND, "note", evidence, "The loss stayed finite, so the script may handle them.")
     else:
-        yield Finding(KIND, "fault", evidence + " The loss was then not finite." * spoils_loss, MEND_NAN)
+        yield Finding(KIND, "fault", evidence + " The loss was then not finite." * spoils_loss, FIX_NAN)
 
 
 def _scaled_twice(case: Case) -> Iterator[Finding]:

@@ -8,7 +8,7 @@ from loaderbench.check.rules.case import Case
 from loaderbench.check.rules.usage import Result
 
 FAULT_SHARE, FEWEST_FOR_A_FAULT = 0.05, 3
-FIX = "Mend the cause, or take those samples out of the list beforehand. Then let the error through."
+FIX = "Fix the cause, or take those samples out of the list beforehand. Then let the error through."
 
 
 def check(case: Case) -> Iterator[Result]:
