@@ -120,7 +120,7 @@ $defs:
         - {minimum: 1, type: integer}
         - {type: 'null'}
         default: null
-        description: Take a seeded sample that keeps the classes' shares. Above the count, all.
+        description: Take at most so many images, keeping the classes' shares.
       path:
         anyOf:
         - minLength: 1
@@ -150,7 +150,7 @@ $defs:
         - {maximum: 4096, minimum: 16, type: integer}
         - {type: 'null'}
         default: 224
-        description: Resize each image to this many pixels square when loading.
+        description: The side of a loaded image, in pixels.
       split:
         anyOf:
         - type: [string, number]
@@ -162,13 +162,13 @@ $defs:
         - {const: jpeg, type: string}
         - {type: 'null'}
         default: null
-        description: '`jpeg` re-encodes all but plain RGB JPEGs, once, at ingest. It changes the pixels.'
+        description: '`jpeg` re-encodes all but plain RGB JPEGs. It changes the pixels.'
       store_size:
         anyOf:
         - {maximum: 4096, minimum: 16, type: integer}
         - {type: 'null'}
         default: null
-        description: Shrink each image's shorter side to this, once, at ingest. It changes the pixels.
+        description: Store copies whose shorter side is shrunk to this. It changes the pixels.
       transform:
         anyOf:
         - type: [string, number]
@@ -217,7 +217,7 @@ $defs:
           type: string
         - {type: 'null'}
         default: fail
-        description: What to do if there is no data at `path`. Real data always wins.
+        description: What to do if there is no data at `path`.
       images:
         anyOf:
         - type: [string, number]
@@ -233,7 +233,7 @@ $defs:
         - {minimum: 1, type: integer}
         - {type: 'null'}
         default: null
-        description: Take a seeded sample that keeps the classes' shares. Above the count, all.
+        description: Take at most so many images, keeping the classes' shares.
       path:
         anyOf:
         - minLength: 1
@@ -263,7 +263,7 @@ $defs:
         - {maximum: 4096, minimum: 16, type: integer}
         - {type: 'null'}
         default: null
-        description: Resize each image to this many pixels square when loading.
+        description: The side of a loaded image, in pixels.
       split:
         anyOf:
         - type: [string, number]
@@ -275,13 +275,13 @@ $defs:
         - {const: jpeg, type: string}
         - {type: 'null'}
         default: null
-        description: '`jpeg` re-encodes all but plain RGB JPEGs, once, at ingest. It changes the pixels.'
+        description: '`jpeg` re-encodes all but plain RGB JPEGs. It changes the pixels.'
       store_size:
         anyOf:
         - {maximum: 4096, minimum: 16, type: integer}
         - {type: 'null'}
         default: null
-        description: Shrink each image's shorter side to this, once, at ingest. It changes the pixels.
+        description: Store copies whose shorter side is shrunk to this. It changes the pixels.
       transform:
         anyOf:
         - type: [string, number]
@@ -330,7 +330,7 @@ $defs:
           type: string
         - {type: 'null'}
         default: fail
-        description: What to do if there is no data at `path`. Real data always wins.
+        description: What to do if there is no data at `path`.
       images:
         anyOf:
         - type: [string, number]
@@ -346,7 +346,7 @@ $defs:
         - {minimum: 1, type: integer}
         - {type: 'null'}
         default: null
-        description: Take a seeded sample that keeps the classes' shares. Above the count, all.
+        description: Take at most so many images, keeping the classes' shares.
       path:
         anyOf:
         - minLength: 1
@@ -376,7 +376,7 @@ $defs:
         - {maximum: 4096, minimum: 16, type: integer}
         - {type: 'null'}
         default: 64
-        description: Resize each image to this many pixels square when loading.
+        description: The side of a loaded image, in pixels.
       split:
         anyOf:
         - type: [string, number]
@@ -388,13 +388,13 @@ $defs:
         - {const: jpeg, type: string}
         - {type: 'null'}
         default: null
-        description: '`jpeg` re-encodes all but plain RGB JPEGs, once, at ingest. It changes the pixels.'
+        description: '`jpeg` re-encodes all but plain RGB JPEGs. It changes the pixels.'
       store_size:
         anyOf:
         - {maximum: 4096, minimum: 16, type: integer}
         - {type: 'null'}
         default: null
-        description: Shrink each image's shorter side to this, once, at ingest. It changes the pixels.
+        description: Store copies whose shorter side is shrunk to this. It changes the pixels.
       transform:
         anyOf:
         - type: [string, number]
@@ -456,7 +456,7 @@ $defs:
         - {minimum: 1, type: integer}
         - {type: 'null'}
         default: [1]
-        description: Of the timed pass.
+        description: Epochs in each timed pass.
       filtered:
         anyOf:
         - items: {type: boolean}
@@ -599,7 +599,7 @@ $defs:
         - {minimum: 1, type: integer}
         - {type: 'null'}
         default: null
-        description: Take a seeded sample that keeps the classes' shares. Above the count, all.
+        description: Take at most so many images, keeping the classes' shares.
       path:
         anyOf:
         - minLength: 1
@@ -629,7 +629,7 @@ $defs:
         - {maximum: 4096, minimum: 16, type: integer}
         - {type: 'null'}
         default: 224
-        description: Resize each image to this many pixels square when loading.
+        description: The side of a loaded image, in pixels.
       split:
         anyOf:
         - type: [string, number]
@@ -641,13 +641,13 @@ $defs:
         - {const: jpeg, type: string}
         - {type: 'null'}
         default: null
-        description: '`jpeg` re-encodes all but plain RGB JPEGs, once, at ingest. It changes the pixels.'
+        description: '`jpeg` re-encodes all but plain RGB JPEGs. It changes the pixels.'
       store_size:
         anyOf:
         - {maximum: 4096, minimum: 16, type: integer}
         - {type: 'null'}
         default: null
-        description: Shrink each image's shorter side to this, once, at ingest. It changes the pixels.
+        description: Store copies whose shorter side is shrunk to this. It changes the pixels.
       transform:
         anyOf:
         - type: [string, number]
@@ -764,7 +764,7 @@ $defs:
         - {minimum: 1, type: integer}
         - {type: 'null'}
         default: null
-        description: Take a seeded sample that keeps the classes' shares. Above the count, all.
+        description: Take at most so many images, keeping the classes' shares.
       path:
         anyOf:
         - minLength: 1
@@ -794,7 +794,7 @@ $defs:
         - {maximum: 4096, minimum: 16, type: integer}
         - {type: 'null'}
         default: 224
-        description: Resize each image to this many pixels square when loading.
+        description: The side of a loaded image, in pixels.
       split:
         anyOf:
         - type: [string, number]
@@ -806,13 +806,13 @@ $defs:
         - {const: jpeg, type: string}
         - {type: 'null'}
         default: null
-        description: '`jpeg` re-encodes all but plain RGB JPEGs, once, at ingest. It changes the pixels.'
+        description: '`jpeg` re-encodes all but plain RGB JPEGs. It changes the pixels.'
       store_size:
         anyOf:
         - {maximum: 4096, minimum: 16, type: integer}
         - {type: 'null'}
         default: null
-        description: Shrink each image's shorter side to this, once, at ingest. It changes the pixels.
+        description: Store copies whose shorter side is shrunk to this. It changes the pixels.
       transform:
         anyOf:
         - type: [string, number]
@@ -849,7 +849,7 @@ $defs:
         - {minimum: 1, type: integer}
         - {type: 'null'}
         default: null
-        description: Take a seeded sample that keeps the classes' shares. Above the count, all.
+        description: Take at most so many images, keeping the classes' shares.
       seed:
         anyOf:
         - {minimum: 0, type: integer}
@@ -861,19 +861,19 @@ $defs:
         - {maximum: 4096, minimum: 16, type: integer}
         - {type: 'null'}
         default: null
-        description: Resize each image to this many pixels square when loading.
+        description: The side of a loaded image, in pixels.
       store_format:
         anyOf:
         - {const: jpeg, type: string}
         - {type: 'null'}
         default: null
-        description: '`jpeg` re-encodes all but plain RGB JPEGs, once, at ingest. It changes the pixels.'
+        description: '`jpeg` re-encodes all but plain RGB JPEGs. It changes the pixels.'
       store_size:
         anyOf:
         - {maximum: 4096, minimum: 16, type: integer}
         - {type: 'null'}
         default: null
-        description: Shrink each image's shorter side to this, once, at ingest. It changes the pixels.
+        description: Store copies whose shorter side is shrunk to this. It changes the pixels.
       transform:
         anyOf:
         - type: [string, number]
@@ -980,7 +980,7 @@ $defs:
         - {minimum: 1, type: integer}
         - {type: 'null'}
         default: null
-        description: Take a seeded sample that keeps the classes' shares. Above the count, all.
+        description: Take at most so many images, keeping the classes' shares.
       path:
         anyOf:
         - minLength: 1
@@ -1010,7 +1010,7 @@ $defs:
         - {maximum: 4096, minimum: 16, type: integer}
         - {type: 'null'}
         default: 224
-        description: Resize each image to this many pixels square when loading.
+        description: The side of a loaded image, in pixels.
       split:
         anyOf:
         - type: [string, number]
@@ -1022,13 +1022,13 @@ $defs:
         - {const: jpeg, type: string}
         - {type: 'null'}
         default: null
-        description: '`jpeg` re-encodes all but plain RGB JPEGs, once, at ingest. It changes the pixels.'
+        description: '`jpeg` re-encodes all but plain RGB JPEGs. It changes the pixels.'
       store_size:
         anyOf:
         - {maximum: 4096, minimum: 16, type: integer}
         - {type: 'null'}
         default: null
-        description: Shrink each image's shorter side to this, once, at ingest. It changes the pixels.
+        description: Store copies whose shorter side is shrunk to this. It changes the pixels.
       transform:
         anyOf:
         - type: [string, number]
@@ -1039,7 +1039,7 @@ $defs:
     type: object
   TableSettings:
     additionalProperties: false
-    description: The labels are in a CSV, TSV or JSONL file.
+    description: The labels are in a CSV, TSV, JSONL or Parquet file.
     properties:
       anonymous:
         anyOf:
@@ -1101,7 +1101,7 @@ $defs:
         - {minimum: 1, type: integer}
         - {type: 'null'}
         default: null
-        description: Take a seeded sample that keeps the classes' shares. Above the count, all.
+        description: Take at most so many images, keeping the classes' shares.
       path:
         anyOf:
         - minLength: 1
@@ -1131,7 +1131,7 @@ $defs:
         - {maximum: 4096, minimum: 16, type: integer}
         - {type: 'null'}
         default: 224
-        description: Resize each image to this many pixels square when loading.
+        description: The side of a loaded image, in pixels.
       split:
         anyOf:
         - type: [string, number]
@@ -1143,13 +1143,13 @@ $defs:
         - {const: jpeg, type: string}
         - {type: 'null'}
         default: null
-        description: '`jpeg` re-encodes all but plain RGB JPEGs, once, at ingest. It changes the pixels.'
+        description: '`jpeg` re-encodes all but plain RGB JPEGs. It changes the pixels.'
       store_size:
         anyOf:
         - {maximum: 4096, minimum: 16, type: integer}
         - {type: 'null'}
         default: null
-        description: Shrink each image's shorter side to this, once, at ingest. It changes the pixels.
+        description: Store copies whose shorter side is shrunk to this. It changes the pixels.
       transform:
         anyOf:
         - type: [string, number]
@@ -1204,7 +1204,7 @@ $defs:
         - {minimum: 1, type: integer}
         - {type: 'null'}
         default: null
-        description: Take a seeded sample that keeps the classes' shares. Above the count, all.
+        description: Take at most so many images, keeping the classes' shares.
       path:
         anyOf:
         - minLength: 1
@@ -1234,7 +1234,7 @@ $defs:
         - {maximum: 4096, minimum: 16, type: integer}
         - {type: 'null'}
         default: 224
-        description: Resize each image to this many pixels square when loading.
+        description: The side of a loaded image, in pixels.
       split:
         anyOf:
         - type: [string, number]
@@ -1246,13 +1246,13 @@ $defs:
         - {const: jpeg, type: string}
         - {type: 'null'}
         default: null
-        description: '`jpeg` re-encodes all but plain RGB JPEGs, once, at ingest. It changes the pixels.'
+        description: '`jpeg` re-encodes all but plain RGB JPEGs. It changes the pixels.'
       store_size:
         anyOf:
         - {maximum: 4096, minimum: 16, type: integer}
         - {type: 'null'}
         default: null
-        description: Shrink each image's shorter side to this, once, at ingest. It changes the pixels.
+        description: Store copies whose shorter side is shrunk to this. It changes the pixels.
       transform:
         anyOf:
         - type: [string, number]
@@ -1307,7 +1307,7 @@ $defs:
         - {minimum: 1, type: integer}
         - {type: 'null'}
         default: null
-        description: Take a seeded sample that keeps the classes' shares. Above the count, all.
+        description: Take at most so many images, keeping the classes' shares.
       path:
         anyOf:
         - minLength: 1
@@ -1337,7 +1337,7 @@ $defs:
         - {maximum: 4096, minimum: 16, type: integer}
         - {type: 'null'}
         default: 64
-        description: Resize each image to this many pixels square when loading.
+        description: The side of a loaded image, in pixels.
       split:
         anyOf:
         - type: [string, number]
@@ -1349,13 +1349,13 @@ $defs:
         - {const: jpeg, type: string}
         - {type: 'null'}
         default: null
-        description: '`jpeg` re-encodes all but plain RGB JPEGs, once, at ingest. It changes the pixels.'
+        description: '`jpeg` re-encodes all but plain RGB JPEGs. It changes the pixels.'
       store_size:
         anyOf:
         - {maximum: 4096, minimum: 16, type: integer}
         - {type: 'null'}
         default: null
-        description: Shrink each image's shorter side to this, once, at ingest. It changes the pixels.
+        description: Store copies whose shorter side is shrunk to this. It changes the pixels.
       transform:
         anyOf:
         - type: [string, number]
@@ -1416,7 +1416,7 @@ $defs:
         - {minimum: 1, type: integer}
         - {type: 'null'}
         default: null
-        description: Take a seeded sample that keeps the classes' shares. Above the count, all.
+        description: Take at most so many images, keeping the classes' shares.
       path:
         anyOf:
         - minLength: 1
@@ -1446,7 +1446,7 @@ $defs:
         - {maximum: 4096, minimum: 16, type: integer}
         - {type: 'null'}
         default: 64
-        description: Resize each image to this many pixels square when loading.
+        description: The side of a loaded image, in pixels.
       split:
         anyOf:
         - type: [string, number]
@@ -1458,13 +1458,13 @@ $defs:
         - {const: jpeg, type: string}
         - {type: 'null'}
         default: null
-        description: '`jpeg` re-encodes all but plain RGB JPEGs, once, at ingest. It changes the pixels.'
+        description: '`jpeg` re-encodes all but plain RGB JPEGs. It changes the pixels.'
       store_size:
         anyOf:
         - {maximum: 4096, minimum: 16, type: integer}
         - {type: 'null'}
         default: null
-        description: Shrink each image's shorter side to this, once, at ingest. It changes the pixels.
+        description: Store copies whose shorter side is shrunk to this. It changes the pixels.
       transform:
         anyOf:
         - type: [string, number]
@@ -1584,7 +1584,7 @@ properties:
     - {maximum: 1000, minimum: 1, type: integer}
     - {type: 'null'}
     default: 1
-    description: Fresh processes for each cell.
+    description: How many jobs measure each cell.
   retry:
     anyOf:
     - {type: boolean}
@@ -1631,12 +1631,12 @@ properties:
     - {minimum: 0, type: number}
     - {type: 'null'}
     default: 15
-    description: How long a job waits for other load to end, to make a disturbed pass again.
+    description: How long to wait for other load to end before repeating a pass.
   yardstick:
     anyOf:
     - {type: boolean}
     - {type: 'null'}
     default: true
-    description: Steady the speeds that the CPU sets, against a fixed loop.
+    description: Correct speeds for the machine's drift.
 title: Config
 type: object

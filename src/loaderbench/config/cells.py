@@ -69,7 +69,7 @@ class Grid(Settings):
         ["warm"],
         description="`warm` fills the page cache and makes a warm-up pass; `cold` empties the caches.",
     )
-    epochs: OneOrMore[Count] = Field([1], description="Of the timed pass.")
+    epochs: OneOrMore[Count] = Field([1], description="Epochs in each timed pass.")
     max_seconds: OneOrMore[Annotated[float, Field(gt=0)] | None] = Field(
         [None], description="May end the timed pass early."
     )

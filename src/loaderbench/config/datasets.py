@@ -17,7 +17,7 @@ NAMED_TRANSFORMS = ("paper", "imagenet")
 FUNCTION_PATTERN = re.compile(r"(.+\.py):(\w+)")
 IMAGENET_NORMALIZE, IMAGENET_SIZE = Normalize((0.485, 0.456, 0.406), (0.229, 0.224, 0.225)), 224
 DETECTION_SIZE = 64  # the paper's
-SIZE_MEANING = "Resize each image to this many pixels square when loading."
+SIZE_MEANING = "The side of a loaded image, in pixels."
 LABELS_MEANING = "The file of labels below `path`, if that is in doubt."
 
 
@@ -33,16 +33,15 @@ class DatasetSettings(Settings):
 
     kind: str
     limit: int | None = Field(
-        None, ge=1, description="Take a seeded sample that keeps the classes' shares. Above the count, all."
+        None, ge=1, description="Take at most so many images, keeping the classes' shares."
     )
     filter: ListOf[str] = Field([], description="The classes that a `filtered` cell keeps, by name.")
     size: Size | None = Field(None, description=SIZE_MEANING)
     store_size: Size | None = Field(
-        None, description="Shrink each image's shorter side to this, once, at ingest. It changes the pixels."
+        None, description="Store copies whose shorter side is shrunk to this. It changes the pixels."
     )
     store_format: Literal["jpeg"] | None = Field(
-        None,
-        description="`jpeg` re-encodes all but plain RGB JPEGs, once, at ingest. It changes the pixels.",
+        None, description="`jpeg` re-encodes all but plain RGB JPEGs. It changes the pixels."
     )
     seed: int = Field(0, ge=0, description="Decides the sample, the stored order and any generated pixels.")
     transform: str | None = Field(
@@ -91,7 +90,7 @@ class RandomSettings(DatasetSettings):
 
 
 class FileSettings(DatasetSettings):
-    """All other kinds read files, and have these keys too."""
+    """Holds what the kinds that read files share."""
 
     path: str = Field(
         min_length=1,
@@ -152,7 +151,7 @@ class ColumnSettings(OwnSettings):
 
 
 class TableSettings(ColumnSettings):
-    """The labels are in a CSV, TSV or JSONL file."""
+    """The labels are in a CSV, TSV, JSONL or Parquet file."""
 
     kind: Literal["table"]
     labels: str | None = Field(None, description=LABELS_MEANING)
@@ -201,7 +200,7 @@ class YoloSettings(BoxSettings):
 
 class OfficialSettings(FileSettings):
     if_missing: Literal["standin", "download", "fail"] = Field(
-        "fail", description="What to do if there is no data at `path`. Real data always wins."
+        "fail", description="What to do if there is no data at `path`."
     )
     archives: OneOrMore[Archive] | None = Field(
         None, description="What to download in place of the official archives, say from a mirror."

@@ -37,14 +37,14 @@ class AdapterSettings(Settings):
 class Config(Settings):
     name: Name = Field(description="Results go to `results/<name>/`.")
     libraries: OneOrMore[str] = Field(description="Built-in libraries, and names from `adapters`.")
-    repetitions: int = Field(1, ge=1, le=1000, description="Fresh processes for each cell.")
+    repetitions: int = Field(1, ge=1, le=1000, description="How many jobs measure each cell.")
     passes: int = Field(3, ge=1, le=1000, description="The fewest timed passes in a warm job.")
     min_timed_s: float = Field(
         2, ge=0, description="A warm job makes more passes until it has timed this long."
     )
-    yardstick: bool = Field(True, description="Steady the speeds that the CPU sets, against a fixed loop.")
+    yardstick: bool = Field(True, description="Correct speeds for the machine's drift.")
     wait_for_quiet_s: float = Field(
-        15, ge=0, description="How long a job waits for other load to end, to make a disturbed pass again."
+        15, ge=0, description="How long to wait for other load to end before repeating a pass."
     )
     device: Literal["auto", "cpu", "cuda"] = Field("auto", description="`auto` takes a GPU if there is one.")
     speed: Literal["sustained", "paper"] = Field(

@@ -4,6 +4,7 @@ import dataclasses
 import re
 from typing import Any
 
+from loaderbench.api import Library
 from loaderbench.harness.install.environments import LOCKS
 from loaderbench.libraries import built_in, built_in_names
 from loaderbench.terminal import text_table
@@ -41,12 +42,13 @@ def as_text() -> str:
 
 def as_markdown() -> str:
     entries = catalogue()
-    keys = ("name", "workers_mean", "shuffles", "filters", "resumes")
-    uses = [[entry[key] for key in keys] for entry in entries]
-    modes = [
-        [entry["name"], f"[{entry['stock']}]({entry['guide']})", entry["tuned"], entry["last_release"]]
+    keys = ("name", "version", "format", "last_release")
+    releases = [[*(entry[key] for key in keys), "yes" if entry["maintained"] else "no"] for entry in entries]
+    uses = [
+        [entry["name"], _workers(entry), entry["shuffles"], entry["filters"], entry["resumes"] or "no"]
         for entry in entries
     ]
+    modes = [[entry["name"], f"[{entry['stock']}]({entry['guide']})", entry["tuned"]] for entry in entries]
     refusals = [
         [name, f"`{condition}`", reason]
         for name in built_in_names()
@@ -54,16 +56,18 @@ def as_markdown() -> str:
     ]
     departures = [[entry["name"], *pair] for entry in entries for pair in entry["departures"].items()]
     sections = {
-        "What each can do": _ability_rows(),
+        "Versions and formats": [["Name", "Version", "Format", "Last release", "Maintained"], *releases],
         "What each cannot do, and why": [["Name", "Condition", "Reason"], *refusals],
-        "Each in both modes": [
-            ["Name", "Stock, and the page it follows", "Tuned, besides", "Last release"],
-            *modes,
-        ],
+        "Each in both modes": [["Name", "Stock, and the page it follows", "Tuned also has"], *modes],
         "How each is used": [["Name", "`workers` are", "Shuffles", "Filters", "Resumes"], *uses],
         "Where we depart from a library's defaults": [["Name", "Setting", "Because"], *departures],
     }
     return "".join(f"\n## {heading}\n\n{_markdown_table(*rows)}\n" for heading, rows in sections.items())
+
+
+def _workers(entry: dict[str, Any]) -> str:
+    """Say what a library's workers are. The page explains the usual meaning once, above the table."""
+    return "processes" if entry["workers_mean"] == Library.workers_mean else str(entry["workers_mean"])
 
 
 def _ability_rows() -> list[list[str]]:

@@ -1,17 +1,16 @@
 """The config's JSON schema and the generated parts of the docs. Run this module to rewrite them."""
 
 import dataclasses
-import inspect
 import json
 import typing
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 import yaml
 from pydantic import BaseModel
 
 from loaderbench.config.cells import Grid
-from loaderbench.config.datasets import Archive, Dataset, FileSettings
+from loaderbench.config.datasets import Archive, Dataset
 from loaderbench.config.json_schema import json_schema
 from loaderbench.config.schema import AdapterSettings, Config
 from loaderbench.config.storage import Storage
@@ -21,6 +20,17 @@ from loaderbench.plan import catalogue
 
 MARKER = "<!-- The rest is written by `python -m loaderbench.plan.reference`. -->\n"
 SCHEMA_FILE = PROJECT / "workflow" / "schemas" / "config.schema.yaml"
+DATASET_KINDS = (
+    "`kind` is one of the [layouts](../docs/data.md#layouts), or `auto`, which detects the layout and is the "
+    "default.\n`kind: random` generates RANDOM: uniform noise of 250 × 250 pixels, in classes `0` to `19`."
+)
+STORAGE_KINDS = "[Storage](../docs/storage.md) explains each `kind`, with examples."
+
+
+class Row(NamedTuple):
+    key: str
+    default: str
+    meaning: str
 
 
 def schema_text() -> str:
@@ -33,9 +43,9 @@ def reference() -> str:
     sections = [
         _section("## Keys", Config),
         _section("## `experiments`", Grid),
-        _kinds("## `datasets`", Dataset),
+        _kinds("## `datasets`", DATASET_KINDS, Dataset),
         _section("### An entry of `archives`", Archive),
-        _kinds("## `storage`", Storage),
+        _kinds("## `storage`", STORAGE_KINDS, Storage),
         _section("## `adapters`", AdapterSettings),
         "### Options of the built-in libraries\n\n| `base` | Options and their defaults |\n|---|---|\n"
         + "\n".join(f"| `{name}` | {_options(name)} |" for name in built_in_names()),
@@ -43,51 +53,60 @@ def reference() -> str:
     return "\n" + "\n\n".join(sections) + "\n"
 
 
-def _kinds(heading: str, union: Any) -> str:
-    """Describe each kind of a union. The keys that all kinds share, or all that read files, stand once."""
+def _kinds(heading: str, introduction: str, union: Any) -> str:
+    """Describe a union's keys in one table, which names the kinds that have each."""
     models = typing.get_args(typing.get_args(union)[0])
-    shared = _shared_rows(models, [])
-    parts = [heading, *([_table(shared)] if shared else [])]
-    readers = [model for model in models if issubclass(model, FileSettings)]
+    all_kinds = []
+    kinds_by_row: dict[Row, list[str]] = {}
     for model in models:
-        if model in readers[:1]:
-            rows = _shared_rows(readers, shared)
-            parts += ["### Data in files", str(FileSettings.__doc__), _table(rows)]
-            shared += rows
         [kind] = typing.get_args(model.model_fields["kind"].annotation)
-        particular = [row for row in _rows(model) if row not in shared]
-        parts += [f"### `kind: {kind}`", inspect.cleandoc(model.__doc__), _table(particular)]
-    return "\n\n".join(parts)
+        all_kinds.append(kind)
+        for row in _rows(model):
+            kinds_by_row.setdefault(row, []).append(kind)
 
-
-def _shared_rows(models: Sequence[type[BaseModel]], known: list[str]) -> list[str]:
-    return [
-        row for row in _rows(models[0]) if row not in known and all(row in _rows(model) for model in models)
+    keys = [row.key for row in kinds_by_row]
+    rows = [
+        (row.key, _name_kinds(kinds_by_row[row], all_kinds), row.default, row.meaning)
+        for row in sorted(kinds_by_row, key=lambda row: keys.index(row.key))
     ]
+    return "\n\n".join([heading, introduction, _table(("Key", "`kind`", "Default", "Meaning"), rows)])
+
+
+def _name_kinds(kinds: list[str], all_kinds: list[str]) -> str:
+    others = [kind for kind in all_kinds if kind not in kinds]
+    if not others:
+        return "All"
+    if len(others) == 1:
+        return f"Not `{others[0]}`"
+    return ", ".join(f"`{kind}`" for kind in kinds)
 
 
 def _section(heading: str, model: type[BaseModel]) -> str:
-    return "\n\n".join(filter(None, [heading, model.__doc__, _table(_rows(model))]))
+    table = _table(("Key", "Default", "Meaning"), _rows(model))
+    return "\n\n".join(filter(None, [heading, model.__doc__, table]))
 
 
-def _table(rows: list[str]) -> str:
-    return "\n".join(["| Key | Default | Meaning |", "|---|---|---|", *rows])
+def _table(header: Sequence[str], rows: Sequence[Sequence[str]]) -> str:
+    lines = [f"| {' | '.join(row)} |" for row in (header, *rows)]
+    return "\n".join([lines[0], "|---" * len(header) + "|", *lines[1:]])
 
 
-def _rows(model: type[BaseModel]) -> list[str]:
+def _rows(model: type[BaseModel]) -> list[Row]:
     rows = []
     for name, field in model.model_fields.items():
-        if name == "kind":
+        is_choice = typing.get_origin(field.annotation) is typing.Literal
+        choices = typing.get_args(field.annotation) if is_choice else ()
+        if len(choices) == 1:  # nothing to choose, as with `kind`
             continue
         if field.is_required() or (model is Config and field.default == {} and name != "adapters"):
             default = "from `config.yaml`" if model is Config else "needed"
         else:
             default = f"`{_as_yaml(field.default)}`"
-        meaning = field.description
-        if typing.get_origin(field.annotation) is typing.Literal:
-            choices = ", ".join(f"`{choice}`" for choice in typing.get_args(field.annotation))
-            meaning = f"One of {choices}. {meaning}"
-        rows.append(f"| `{name}` | {default} | {meaning} |")
+        meaning = str(field.description)
+        if choices:
+            listed = ", ".join(f"`{choice}`" for choice in choices)
+            meaning = f"One of {listed}. {meaning}"
+        rows.append(Row(f"`{name}`", default, meaning))
     return rows
 
 
