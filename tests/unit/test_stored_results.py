@@ -79,6 +79,15 @@ def test_a_plan_that_only_describes_its_workers_in_words_still_tells_what_0_mean
     ]
 
 
+def test_a_version_1_record_of_a_loader_that_delivered_nothing_keeps_its_row(tmp_path):
+    folder = copy_of_version1(tmp_path)
+    path = next((folder / "records").glob("010-repeats-*"))
+    record = json.loads(path.read_text())
+    record["timings"][0]["timed"].update(epoch=[], size=[], requested=[], arrived=[], ended=[])
+    path.write_text(json.dumps(record))
+    assert ResultsFolder(folder).measurements.set_index("record").loc[path.stem, "status"] == "invalid"
+
+
 def test_losing_some_records_loses_no_row(tmp_path):
     folder = copy_of_version1(tmp_path)
     next((folder / "records").iterdir()).unlink()

@@ -91,7 +91,7 @@ class Hub(Library):
                 dataset.create_tensor("boxes", htype="bbox")
             for sample in samples:
                 if samples.are_plain_jpegs:
-                    image = hub.core.sample.DataSample(buffer=sample.image, compression="jpeg")
+                    image = hub.core.sample.Sample(buffer=sample.image, compression="jpeg")
                 else:
                     image = np.frombuffer(sample.image, np.uint8)
                 target = sample.target if samples.task == "detection" else {"labels": sample.target}

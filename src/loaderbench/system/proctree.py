@@ -27,7 +27,7 @@ def _stat(pid: int | str) -> list[bytes]:
 def _stats_since(root: int) -> dict[int, list[bytes]]:
     """Return the fields of at least those processes that are no older than `root`.
 
-    CpuReading all would take each turn of the loader 5 ms on an empty machine, and far more on a desktop.
+    Reading all would take each turn of the loader 5 ms on an empty machine, and far more on a desktop.
     """
     stats, own = {}, _stat(root)
     since = int(own[_STARTED]) if own else 0

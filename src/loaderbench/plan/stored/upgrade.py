@@ -86,7 +86,7 @@ def upgrade_record(record: Json) -> Json:
 def _only_pass(record: Json) -> TimedPass:
     """Return the one pass that version 1 timed. It was never sliced, and has no dates of its own."""
     ranks = [rank["timed"] for rank in record["timings"]]
-    traffic = record.get("traffic")
+    traffic, seconds = record.get("traffic"), seconds_of(ranks)
     return TimedPass(
         started_at="",
         ended_at="",
@@ -95,7 +95,7 @@ def _only_pass(record: Json) -> TimedPass:
         disturbance="",
         yardstick_per_s=None,
         yardstick_alone_per_s=None,
-        other_cores=record["costs"]["other_cpu_s"] / seconds_of(ranks),
+        other_cores=record["costs"]["other_cpu_s"] / seconds if seconds else 0,  # no batch came
         costs=record["costs"],
         traffic=traffic["epochs"] if traffic else None,
     )
