@@ -7,7 +7,7 @@ from functools import cache
 from itertools import product
 from pathlib import Path
 
-from .proctree import read_kilobyte_fields
+from .proctree import read_kilobyte_fields, read_or_empty
 
 PROC = Path("/proc")
 # For each version of cgroups: the limit, the use, and the parts of the use that the kernel can give back.
@@ -61,9 +61,9 @@ def unescape_mount(field: str) -> Path:
 @cache
 def _cgroups(controller: str, proc: Path) -> list[Path]:
     """Return this process's cgroups and those above them, since the limit of each one holds."""
-    memberships = [line.split(":", 2) for line in _read_text(proc / "self" / "cgroup").splitlines()]
+    memberships = [line.split(":", 2) for line in read_or_empty(proc / "self" / "cgroup").splitlines()]
     groups = []
-    for line in _read_text(proc / "self" / "mountinfo").splitlines():
+    for line in read_or_empty(proc / "self" / "mountinfo").splitlines():
         mount_fields, _, source = (part.split(" ") for part in line.partition(" - "))
         if source[0] == "cgroup2" or (source[0] == "cgroup" and controller in source[-1].split(",")):
             wanted = "" if source[0] == "cgroup2" else controller
@@ -76,12 +76,5 @@ def _cgroups(controller: str, proc: Path) -> list[Path]:
     return groups
 
 
-def _read_text(path: Path) -> str:
-    try:
-        return path.read_text(errors="replace")
-    except OSError:
-        return ""
-
-
 def _read_words(*paths: Path) -> list[str]:
-    return [word for path in paths for word in _read_text(path).split()]
+    return [word for path in paths for word in read_or_empty(path).split()]

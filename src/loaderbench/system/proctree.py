@@ -92,10 +92,7 @@ def is_runnable(thread: str) -> bool:
 
 def sleeps_on_a_timer(pid: int) -> bool:
     """Tell whether a process's main thread is in a call such as `time.sleep`."""
-    try:
-        return b"nanosleep" in Path(f"/proc/{pid}/wchan").read_bytes()
-    except OSError:
-        return False
+    return "nanosleep" in read_or_empty(Path(f"/proc/{pid}/wchan"))
 
 
 def is_stopped(pid: int) -> bool:
@@ -174,8 +171,12 @@ def machine_cpu_seconds() -> float:
 
 def read_kilobyte_fields(path: Path, *names: str) -> int:
     """Return the sum of the named `name: N kB` lines in bytes, or 0 if the process is gone."""
-    try:
-        lines = path.read_text().splitlines()
-    except OSError:
-        return 0
+    lines = read_or_empty(path).splitlines()
     return sum(1024 * int(line.split()[1]) for line in lines if line.partition(":")[0] in names)
+
+
+def read_or_empty(path: Path) -> str:
+    try:
+        return path.read_text(errors="replace")
+    except OSError:
+        return ""
