@@ -171,5 +171,5 @@ def test_each_rank_gets_its_share_in_each_epoch(library, task, place, launch, da
         # Where ranks get whole shards, evening them out costs up to a batch.
         has_shards = "shard_mb" in built_in(library).write_options or library == "litdata"
         assert max(missing, repeated) <= BATCH_SIZE * (has_shards and len(ranks) > 1)
-    if library == "torchdata_nodes":  # its threads hold batches, and freeing one during the exit aborts
+    if library in ("ffcv", "torchdata_nodes"):  # their threads hold batches, and one freed in the exit aborts
         assert output.count("Threads at exit: 1\n") == len(ranks), output

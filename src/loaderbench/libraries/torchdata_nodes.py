@@ -1,9 +1,5 @@
 """Load loose files with Torchdata's nodes, which replaced its DataPipes."""
 
-import atexit
-import gc
-import threading
-import time
 from dataclasses import dataclass
 from functools import partial
 from typing import Any
@@ -15,14 +11,6 @@ from .shared.loose_files import ImageFiles, LooseFiles, image_files
 
 def load_batch(files: ImageFiles, indexes: list[int]) -> Batch:
     return collate_for(files.request)(files.items_at(indexes))
-
-
-def wait_for_threads(earlier: set[threading.Thread]) -> None:
-    """Give the nodes' threads a second to end. One that frees a batch while Python exits aborts it."""
-    gc.collect()  # which stops those of an abandoned epoch
-    deadline = time.monotonic() + 1
-    while set(threading.enumerate()) - earlier and time.monotonic() < deadline:
-        time.sleep(0.01)
 
 
 class TorchdataNodes(LooseFiles):
@@ -55,7 +43,6 @@ class TorchdataNodes(LooseFiles):
         from torchdata import nodes
 
         files = image_files(request)
-        atexit.register(wait_for_threads, set(threading.enumerate()))
 
         def epoch(number: int) -> Any:
             node = nodes.SamplerWrapper(rank_order(len(files), request, number))

@@ -1,9 +1,13 @@
 """Wrap a library's adapter so that a training loop can use it like a DataLoader."""
 
+import atexit
 import copy
+import gc
 import itertools
 import math
 import random
+import threading
+import time
 from collections.abc import Iterator
 from functools import partial
 from typing import Any
@@ -132,6 +136,8 @@ class LibraryLoader:
         self._is_under_way = False
 
     def _open(self, seed: int) -> Epochs:
+        if self._library.worker_kind == "threads":
+            atexit.register(_wait_for_threads, set(threading.enumerate()))
         device = own_device()
         with torch.cuda.device(-1 if device == "cpu" else device):  # NCCL talks through the current one
             nodes, cache_dir = nodes_and_cache()
@@ -143,6 +149,14 @@ class LibraryLoader:
                 self._transform.rng = random.Random(f"{seed} {rank}")
             with variables_set(**launcher_variables(request)):
                 return self._library.open(request)
+
+
+def _wait_for_threads(earlier: set[threading.Thread]) -> None:
+    """Give a library's threads a second to end. One that frees a batch while Python exits aborts it."""
+    gc.collect()  # which stops those of an abandoned epoch
+    deadline = time.monotonic() + 1
+    while set(threading.enumerate()) - earlier and time.monotonic() < deadline:
+        time.sleep(0.01)
 
 
 def _joined(parts: tuple[Any, ...]) -> Any:
