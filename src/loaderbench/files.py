@@ -41,11 +41,16 @@ def remove(path: Path) -> None:
         path.unlink(missing_ok=True)
 
 
-def write_json(path: Path, content: Any) -> None:
-    with atomic_path(path) as partial, partial.open("w", encoding="utf-8") as file:
-        json.dump(content, file)
+def write_text(path: Path, text: str, errors: str = "strict") -> None:
+    """Replace a file with this text in UTF-8. Not even a power cut can leave it empty or cut off."""
+    with atomic_path(path) as partial, partial.open("w", encoding="utf-8", errors=errors) as file:
+        file.write(text)
         file.flush()
         os.fsync(file.fileno())
+
+
+def write_json(path: Path, content: Any) -> None:
+    write_text(path, json.dumps(content))
 
 
 def read_json(path: Path) -> Any:

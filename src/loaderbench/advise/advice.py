@@ -16,7 +16,7 @@ from loaderbench.advise.question import DATASET, Question
 from loaderbench.advise.rounds import Rounds
 from loaderbench.advise.script_run import try_script
 from loaderbench.advise.search import Search, SearchResult
-from loaderbench.files import atomic_path
+from loaderbench.files import write_text
 from loaderbench.hints import naming_options
 from loaderbench.libraries import built_in
 
@@ -76,8 +76,7 @@ def advise(question: Question, started: float) -> str:
         "script_samples_per_s": script_run.samples_per_s,
         "shown": asdict(shown),
     }
-    with atomic_path(advice_path) as partial:
-        partial.write_text(json.dumps(advice, indent=2) + "\n")
+    write_text(advice_path, json.dumps(advice, indent=2) + "\n")
     rounds.publish()
     return shown.as_text()
 

@@ -9,15 +9,15 @@ from loaderbench.advise import editable
 from loaderbench.advise.choice import PIXEL_CHANGING_DECODER, Setup, candidates_of
 from loaderbench.advise.file_lists import About, read_about, write_lists
 from loaderbench.advise.modules import MANIFEST, check_is_ours, imports_of, write_modules
-from loaderbench.advise.question import DATASET, Question
+from loaderbench.advise.question import DATASET, Question, built_in_named
 from loaderbench.advise.script import Script
 from loaderbench.analysis.tables.folder import ResultsFolder
 from loaderbench.config.datasets import FileSettings
 from loaderbench.datasets.inspection import find, first_lines
-from loaderbench.errors import UserError, did_you_mean
+from loaderbench.errors import UserError
 from loaderbench.files import check_writable, user_path, write_json
 from loaderbench.hints import naming_options
-from loaderbench.libraries import built_in, built_in_names, match_library_name
+from loaderbench.libraries import built_in
 from loaderbench.notes import read_note
 from loaderbench.plan.layout import Results
 
@@ -135,9 +135,7 @@ def _setup_of(
     """Return the advised set-up, or else the fastest that was measured with the library and the decoder."""
     if changes.keys().isdisjoint({"library", "decoder"}):
         return advised, True
-    library = match_library_name(changes.get("library", advised.library), built_in_names())
-    if library not in built_in_names():
-        raise UserError(f"--library: {did_you_mean('library', library, built_in_names())}")
+    library = built_in_named(changes.get("library", advised.library), "--library")
     settings, adapter = question.found.settings, built_in(library)
     conditions = ["local" if question.storage.kind == "local" else "remote", settings.task]
     if settings.function:

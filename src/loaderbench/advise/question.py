@@ -78,9 +78,7 @@ def ask(
     """Return the checked question. `data` is an entry of the config's `datasets`, and may lack its `kind`."""
     if not 0 < minutes < 1e6:
         raise UserError(f"--minutes must be above 0, not {minutes:g}.")
-    names = [match_library_name(given, built_in_names()) for given in libraries or ()]
-    for library in set(names) - set(built_in_names()):
-        raise UserError(f"--libraries: {did_you_mean('library', library, built_in_names())}")
+    names = [built_in_named(given, "--libraries") for given in libraries or ()]
     names = names or [library for library in built_in_names() if built_in(library).maintained]
 
     found = find(data, listing_s=LISTING_SHARE * 60 * minutes, spool=Spool(Path()))
@@ -116,6 +114,14 @@ def ask(
         check_storage_outside_data(config.storage[str(grid["storage"])], [found.settings])
     grid["consumer"] = config.experiments["advice"][0].consumer[0]
     return Question(found, shared, grid, config, 60 * minutes, bool(libraries))
+
+
+def built_in_named(given: str, option: str) -> str:
+    """Return the name of the built-in library that an option means, in whatever spelling."""
+    library = match_library_name(given, built_in_names())
+    if library not in built_in_names():
+        raise UserError(f"{option}: {did_you_mean('library', library, built_in_names())}")
+    return library
 
 
 def _storage_entry(given: str, found: FoundDataset) -> dict[str, Any] | None:

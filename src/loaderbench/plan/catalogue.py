@@ -2,6 +2,7 @@
 
 import dataclasses
 import re
+from collections.abc import Sequence
 from typing import Any
 
 from loaderbench.api import Library
@@ -62,7 +63,11 @@ def as_markdown() -> str:
         "How each is used": [["Name", "`workers` are", "Shuffles", "Filters", "Resumes"], *uses],
         "Where we depart from a library's defaults": [["Name", "Setting", "Because"], *departures],
     }
-    return "".join(f"\n## {heading}\n\n{_markdown_table(*rows)}\n" for heading, rows in sections.items())
+    text = ""
+    for heading, (header, *rows) in sections.items():
+        table = markdown_table(header, [[f"`{name}`", *rest] for name, *rest in rows])
+        text += f"\n## {heading}\n\n{table}\n"
+    return text
 
 
 def _workers(entry: dict[str, Any]) -> str:
@@ -79,9 +84,9 @@ def _ability_rows() -> list[list[str]]:
     return rows
 
 
-def _markdown_table(header: list[str], *rows: list[str]) -> str:
-    lines = [" | ".join(header), *(" | ".join([f"`{name}`", *rest]) for name, *rest in rows)]
-    return "\n".join([f"| {lines[0]} |", "|---" * len(header) + "|", *(f"| {line} |" for line in lines[1:])])
+def markdown_table(header: Sequence[str], rows: Sequence[Sequence[str]]) -> str:
+    lines = [f"| {' | '.join(row)} |" for row in (header, *rows)]
+    return "\n".join([lines[0], "|---" * len(header) + "|", *lines[1:]])
 
 
 def _locked_version(name: str, distribution: str) -> str:

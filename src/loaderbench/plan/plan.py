@@ -1,6 +1,5 @@
 """The plan: made once by the main process, saved with the results, and read by every job."""
 
-import os
 from collections.abc import Iterable
 from functools import cached_property
 from pathlib import Path
@@ -15,7 +14,7 @@ from loaderbench.config.storage import S3Settings
 from loaderbench.datasets.ingest import find_summary
 from loaderbench.datasets.sources import Source
 from loaderbench.errors import UserError
-from loaderbench.files import atomic_path, read_json
+from loaderbench.files import read_json, write_text
 from loaderbench.plan.adapters import Adapter
 from loaderbench.plan.layout import COPY, SAMPLES, UPLOAD, Results, marker
 from loaderbench.plan.stored.upgrade import upgrade_plan
@@ -108,12 +107,9 @@ class Plan(BaseModel):
 
     def save(self) -> None:
         text = self.model_dump_json()
-        running, lasting = self.results.running_plan, self.results.plan
-        for path in [running, lasting] if self.requested else [running]:
-            with atomic_path(path) as partial, partial.open("w", encoding="utf-8") as file:
-                file.write(text)
-                file.flush()
-                os.fsync(file.fileno())  # or a power cut could leave it empty
+        write_text(self.results.running_plan, text)
+        if self.requested:
+            write_text(self.results.plan, text)
 
     @property
     def results(self) -> Results:

@@ -3,7 +3,6 @@
 import dataclasses
 import json
 import typing
-from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 import yaml
@@ -16,7 +15,7 @@ from loaderbench.config.schema import AdapterSettings, Config
 from loaderbench.config.storage import Storage
 from loaderbench.files import PROJECT
 from loaderbench.libraries import built_in, built_in_names
-from loaderbench.plan import catalogue
+from loaderbench.plan.catalogue import as_markdown, markdown_table
 
 MARKER = "<!-- The rest is written by `python -m loaderbench.plan.reference`. -->\n"
 SCHEMA_FILE = PROJECT / "workflow" / "schemas" / "config.schema.yaml"
@@ -69,7 +68,7 @@ def _kinds(heading: str, introduction: str, union: Any) -> str:
         (row.key, _name_kinds(kinds_by_row[row], all_kinds), row.default, row.meaning)
         for row in sorted(kinds_by_row, key=lambda row: keys.index(row.key))
     ]
-    return "\n\n".join([heading, introduction, _table(("Key", "`kind`", "Default", "Meaning"), rows)])
+    return "\n\n".join([heading, introduction, markdown_table(("Key", "`kind`", "Default", "Meaning"), rows)])
 
 
 def _name_kinds(kinds: list[str], all_kinds: list[str]) -> str:
@@ -82,13 +81,8 @@ def _name_kinds(kinds: list[str], all_kinds: list[str]) -> str:
 
 
 def _section(heading: str, model: type[BaseModel]) -> str:
-    table = _table(("Key", "Default", "Meaning"), _rows(model))
+    table = markdown_table(("Key", "Default", "Meaning"), _rows(model))
     return "\n\n".join(filter(None, [heading, model.__doc__, table]))
-
-
-def _table(header: Sequence[str], rows: Sequence[Sequence[str]]) -> str:
-    lines = [f"| {' | '.join(row)} |" for row in (header, *rows)]
-    return "\n".join([lines[0], "|---" * len(header) + "|", *lines[1:]])
 
 
 def _rows(model: type[BaseModel]) -> list[Row]:
@@ -121,7 +115,7 @@ def _as_yaml(value: Any) -> str:
 
 PAGES = {
     PROJECT / "config" / "README.md": reference,
-    PROJECT / "docs" / "libraries.md": catalogue.as_markdown,
+    PROJECT / "docs" / "libraries.md": as_markdown,
 }
 
 if __name__ == "__main__":

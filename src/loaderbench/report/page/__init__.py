@@ -22,7 +22,7 @@ from loaderbench.analysis.tables.summary import summary
 from loaderbench.analysis.tables.versions import VERSIONS, effective_methods, main_method
 from loaderbench.config.cells import AXES, describe_cell, is_emulated_consumer
 from loaderbench.config.figures import APPENDIX, FIGURE_TITLES, PAPER_FIGURES
-from loaderbench.files import atomic_path
+from loaderbench.files import write_text
 from loaderbench.plan.plan import Plan
 from loaderbench.plan.repeating import repeating_config
 from loaderbench.report.footnote import conditions
@@ -98,9 +98,8 @@ def write_report(plan: Plan, figures: list[str]) -> None:
         script=Markup(script),
         script_hash=base64.b64encode(hashlib.sha256(script.encode()).digest()).decode(),
     )
-    for path, text in ((results.config, config), (results.report, page)):
-        with atomic_path(path) as partial:
-            partial.write_text(text, "utf-8", errors="backslashreplace")
+    write_text(results.config, config, errors="backslashreplace")
+    write_text(results.report, page, errors="backslashreplace")
 
 
 def _ladder_chart(advice: dict[str, Any], style: Style) -> Chart | None:
