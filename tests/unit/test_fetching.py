@@ -89,9 +89,13 @@ def test_a_zip_member_may_have_two_dots_in_its_name(server, tmp_path):
     assert DiskTree(tmp_path).names == ["a..jpg", "test_batch.bin"]
 
 
-def test_a_tar_member_cannot_leave_the_folder(server, tmp_path):
+@pytest.mark.parametrize("link", ["", "../../escaped"])
+def test_a_tar_member_cannot_leave_the_folder(server, tmp_path, link):
+    member = tarfile.TarInfo("inside" if link else "../escaped")
+    member.type, member.linkname = tarfile.SYMTYPE if link else tarfile.REGTYPE, link
     with tarfile.open(fileobj=(packed := io.BytesIO()), mode="w") as archive:
-        archive.addfile(tarfile.TarInfo("../escaped"))
+        archive.addfile(member)
+        archive.addfile(tarfile.TarInfo("inside/file"))
     with pytest.raises(UserError, match="could not unpack"):
         download(settings_for(tmp_path, server.offer_bytes("a.tar", packed.getvalue())))
     assert not list(tmp_path.rglob("escaped"))

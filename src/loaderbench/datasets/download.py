@@ -2,6 +2,7 @@
 
 import http.client
 import logging
+import os
 import shutil
 import tarfile
 import urllib.error
@@ -92,7 +93,7 @@ def _unpack(archive: Path, folder: Path) -> None:
     logger.debug(f"Unpacking {archive} into {folder}")
     try:
         if tarfile.is_tarfile(archive):
-            shutil.unpack_archive(archive, folder, "tar", filter="data")
+            _unpack_tar(archive, folder)
         else:
             with zipfile.ZipFile(archive) as content:  # shutil would leave out a file named a..jpg
                 members = content.infolist()
@@ -100,9 +101,23 @@ def _unpack(archive: Path, folder: Path) -> None:
                     for member in members:
                         content.extract(member, folder)
                         advance(member.file_size)
-    except (OSError, tarfile.TarError, zipfile.BadZipFile) as error:
+    except (OSError, KeyError, tarfile.TarError, zipfile.BadZipFile) as error:
         hint = "Check the disk's space, and `archives`."
         raise UserError(f"could not unpack {archive}: {error}. {hint}") from None
+
+
+def _unpack_tar(archive: Path, folder: Path) -> None:
+    """Write only plain files, and only below the folder. Debian 12's Python lacks tarfile's own filter."""
+    with tarfile.open(archive) as tar:
+        for member in tar:
+            path = (folder / member.name).resolve()
+            if not path.is_relative_to(folder.resolve()):
+                raise tarfile.TarError(f"{member.name!r} leads out of the archive")
+            if content := tar.extractfile(member):
+                path.parent.mkdir(parents=True, exist_ok=True)
+                with path.open("wb") as file:
+                    shutil.copyfileobj(content, file)
+                os.utime(path, (member.mtime, member.mtime))  # the times are in the samples' key
 
 
 def _merge_into(source: Path, target: Path) -> None:
