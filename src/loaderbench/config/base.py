@@ -1,6 +1,7 @@
 """Define what the config's typed models share, and explain their errors."""
 
 import re
+from functools import cache
 from typing import Annotated, Any, TypeVar
 from urllib.parse import urlsplit
 
@@ -86,10 +87,13 @@ OneOrMore = Annotated[list[T], Field(min_length=1), BeforeValidator(as_list)]
 def validate(model: Any, given: Any, heading: str = "") -> Any:
     """Return `given` as the model's type, or raise an error that names each bad key."""
     try:
-        return TypeAdapter(model).validate_python(given)
+        return _validator_of(model).validate_python(given)
     except ValidationError as error:
         lines = [heading, *map(_explain, error.errors())]
         raise UserError("\n  ".join(filter(None, lines))) from None
+
+
+_validator_of = cache(TypeAdapter)  # building one takes longer than validating a config
 
 
 def _explain(error: ErrorDetails) -> str:

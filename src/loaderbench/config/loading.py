@@ -1,6 +1,7 @@
 """Read the user's config files, and merge them over the default config."""
 
 from collections.abc import Iterable, Mapping
+from functools import cache
 from pathlib import Path
 from typing import Any
 
@@ -12,13 +13,14 @@ from loaderbench.hints import either
 
 DEFAULT_FILE = PROJECT / "config" / "config.yaml"
 QUICK_FILE = DEFAULT_FILE.with_name("quick.yaml")
+_read_once = cache(read_yaml)
 
 
 def load_config(
     files: Iterable[Path] = (), overrides: Iterable[Mapping[str, Any]] = ()
 ) -> tuple[Config, list[str]]:
     """Return the validated config, and the names of the experiments that the user defined."""
-    merged = read_yaml(DEFAULT_FILE)
+    merged = _read_once(DEFAULT_FILE)
     defined: list[str] = []
     for layer in [*map(read_yaml, files), *overrides]:
         merged = merge(merged, layer)
