@@ -16,6 +16,7 @@ from loaderbench.files import PACKAGE
 from loaderbench.harness.install.environments import Environment
 
 SCRIPTS = Path(__file__).parent / "check" / "scripts"
+QUICK_START = {"PYTHONPATH": str(SCRIPTS.with_name("quick_start"))}
 PACKAGES = (
     *("datasets==5.0.0", "torchdata==0.11.0", "pyarrow==25.0.1", "albumentations==2.0.8", "timm==1.0.32"),
     *("lightning==2.6.6", "transformers==5.24.1", "accelerate==1.16.0", "tokenizers==0.23.3"),
@@ -49,7 +50,8 @@ def run_check(folder, *arguments, python=None, kernel="new", wrapper=(), **varia
     command = [*wrapper, *Folder.COMMAND, "check", "--python", python or python_of(), *arguments]
     if KERNELS[kernel]:
         command = [sys.executable, SCRIPTS.parent / "older_kernel.py", KERNELS[kernel], *command]
-    done = subprocess.run(command, cwd=folder, env=os.environ | variables, capture_output=True, text=True)
+    variables = os.environ | QUICK_START | variables
+    done = subprocess.run(command, cwd=folder, env=variables, capture_output=True, text=True)
     assert "Traceback" not in done.stderr, done.stderr
     return done
 

@@ -1,12 +1,15 @@
 """What all tests share: a sealed environment, the order of the files, and the rule for unit tests."""
 
+import gc
 import os
 import re
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import pytest
 from hypothesis import settings
 
+gc.set_threshold(100_000)  # or collecting among pandas' objects takes a tenth of the unit tests' time
 # No test may use the developer's own account.
 for name in [name for name in os.environ if name.startswith("AWS_")]:
     del os.environ[name]
@@ -31,6 +34,8 @@ ORDER = [
     "workflow/test_cluster.py",
     "workflow/test_faults.py",
     "workflow/test_output.py",
+    "workflow/test_unwritable.py",
+    "workflow/test_default_run.py",
     "workflow/test_shortcuts.py",
     "workflow/test_misbehaving.py",
     "workflow/test_smoke.py",
@@ -80,6 +85,14 @@ def cache_of_unit_tests(request, tmp_path_factory):
         for module in (addons, conda_forge, environments):
             patch.setattr(module, "run_installer", refuse)
         yield cache
+
+
+@pytest.fixture(autouse=True)
+def unit_tests_ingest_in_threads(request, cache_of_unit_tests, monkeypatch):
+    """Spare unit tests the forking of pytest, which outlasts their ingests. The workflow's tests do fork."""
+    if cache_of_unit_tests and not request.node.get_closest_marker("forks"):
+        threads = lambda workers, *_: ThreadPoolExecutor(workers)  # noqa: E731
+        monkeypatch.setattr("loaderbench.datasets.pools.ProcessPoolExecutor", threads)
 
 
 @pytest.fixture(autouse=True)

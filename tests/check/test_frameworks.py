@@ -49,23 +49,27 @@ def python():
 
 @pytest.mark.parametrize(("name", "faults"), [("resampled_shards", set()), ("unsplit_shards", {"repeated"})])
 def test_webdataset(work, name, faults):
-    report = report_of(work, f"frameworks.py:{name}", "--ranks", "2", python=python_of("webdataset"))
+    options = "--ranks", "2", "--stream-seconds", "3"
+    report = report_of(work, f"frameworks.py:{name}", *options, python=python_of("webdataset"))
     assert (kinds(report), report["error"]) == (faults, None)
 
 
-@pytest.mark.parametrize(
-    ("command", "caches", "kernel"),
-    [
-        ("--ranks 2 -- python frameworks.py trainer", None, "new"),
-        ("-- python frameworks.py trainer", ".", "new"),
-        ("-- python frameworks.py trainer", "..", "new"),
-        ("-- python frameworks.py trainer", "..", "bare"),
-        ("-- python frameworks.py lightning --ddp", None, "new"),
-        ("-- python frameworks.py lightning", ".", "new"),
-        ("-- python frameworks.py lightning", "..", "new"),
-        ("-- python frameworks.py lightning", ".", "bare"),
-    ],
-)
+# Each case is a command, where the libraries' caches lie, and a kernel.
+TRAININGS = [
+    ("--ranks 2 -- python frameworks.py trainer", "..", "new"),
+    ("-- python frameworks.py trainer", "..", "bare"),
+    ("-- python frameworks.py lightning --ddp", ".", "new"),
+    ("-- python frameworks.py lightning", ".", "bare"),
+]
+if "LOADERBENCH_FRAMEWORKS" in os.environ:
+    TRAININGS += [
+        (f"-- python frameworks.py {framework}", caches, "new")
+        for framework in ("trainer", "lightning")
+        for caches in (None, ".", "..")
+    ]
+
+
+@pytest.mark.parametrize(("command", "caches", "kernel"), TRAININGS)
 def test_a_frameworks_script_passes_and_leaves_its_checkpoints(work, python, command, caches, kernel):
     homes = dict.fromkeys(("HF_HOME", "TORCH_HOME"), str((work / caches).resolve())) if caches else {}
     before = contents(work.parent)

@@ -170,9 +170,8 @@ def test_queues_that_would_not_fit_into_shared_memory_are_found(scripts):
     write_files(scripts, {"large.py": LARGE_BATCHES})
     small = ["unshare", "--user", "--map-root-user", "--mount", "sh", "-c"]
     small += ['mount -t tmpfs -o size=64m tmpfs /dev/shm && exec "$@"', "sh"]
-    reports = [
-        report_of(scripts, "--epochs", "1", f"large.py:{name}", wrapper=small) for name in ("deep", "usual")
-    ]
+    options = "--epochs", "1", "--timeout", "3"  # if the memory does fill up, the loader hangs
+    reports = [report_of(scripts, *options, f"large.py:{name}", wrapper=small) for name in ("deep", "usual")]
     assert list(map(kinds, reports)) == [{"shared_memory"}, set()]
     assert "41 batches of 2.0 MiB" in reports[0]["findings"][0]["evidence"]
 

@@ -121,9 +121,8 @@ def run(tmp_path_factory):
         },
     )
     build_environments(LIBRARIES)
-    folder.output = folder.run(
-        wrapper=loopback_only.wrapper(folder.path / "tries") if loopback_only.is_possible() else ()
-    )
+    wrapper = loopback_only.wrapper(folder.path / "tries") if loopback_only.is_possible() else ()
+    folder.output = folder.run("summarise", wrapper=wrapper)
     return folder
 
 

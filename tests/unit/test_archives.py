@@ -28,6 +28,8 @@ from loaderbench.datasets.inspection import find, inspect_path
 from loaderbench.datasets.sources import locate
 from loaderbench.errors import UserError
 
+pytestmark = pytest.mark.forks  # tars are listed in other processes
+
 JPEG = pets(1)[0].file()
 FILES = {"cat/1.jpg": JPEG, "dog/1.jpg": JPEG}
 
