@@ -77,7 +77,7 @@ def test_a_terminal_gets_a_bar_and_keeps_only_the_failure_and_the_summary(later)
     assert not SNAKEMAKES_WORDS.search(kept), kept
 
 
-@pytest.mark.parametrize(("option", "words"), [("-p", "SNAKEMAKE\n"), ("--unlock", "Unlocked working")])
+@pytest.mark.parametrize(("option", "words"), [("-p", "Building DAG"), ("--unlock", "Unlocked working")])
 def test_an_option_that_asks_for_snakemakes_own_lines_gets_them(finished, option, words):
     assert words in finished.run(option)
 

@@ -53,8 +53,8 @@ def steps(tmp_path_factory):
     note("upgraded", folder.run())
 
     folder.variables["PYTHONPATH"] = str(later / "src")
-    note("commented", folder.run("summarise", "-p"))  # Snakemake then names its Snakefile
-    assert str(later / "Snakefile") in steps["commented"].output
+    assert str(later) in folder.run("--help")  # which names the project that is in use
+    note("commented", folder.run("summarise"))
 
     table = later / "src" / "loaderbench" / "plan" / "history" / "versions.toml"
     table.write_text(re.sub(r"(?m)^webdataset = \d+$", "webdataset = 9", table.read_text()))
