@@ -15,7 +15,7 @@ SECOND_ARCHIVE = Path(__file__).with_name("version2_working_folder.tar.xz")
 
 def released_folder(path, archive=ARCHIVE):
     """Unpack the folder, and return it ready to run with its config."""
-    shutil.unpack_archive(archive, path, filter="data")
+    shutil.unpack_archive(archive, path)
     folder = Folder(path)
     folder.config_file, folder.results = path / "config.yaml", path / "results" / "stored"
     return folder

@@ -160,7 +160,7 @@ def test_unsigned_packages_are_ours_only_in_a_cache_of_our_name(tmp_path, monkey
 
 @pytest.mark.parametrize("archive", [ARCHIVE, SECOND_ARCHIVE])
 def test_all_that_an_earlier_release_made_is_removed(cache, tmp_path, monkeypatch, archive):
-    shutil.unpack_archive(archive, tmp_path / "released", filter="data")
+    shutil.unpack_archive(archive, tmp_path / "released")
     monkeypatch.chdir(tmp_path / "released")
     unsigned = {
         "envs/hub-111111111111": "pyvenv.cfg",

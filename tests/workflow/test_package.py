@@ -4,28 +4,18 @@ import os
 import shutil
 import subprocess
 import sys
-import sysconfig
-from pathlib import Path
 
 import pytest
 from support import Folder
 
 from loaderbench.files import PROJECT
-from loaderbench.harness.install import cache
+from loaderbench.harness.install import cache, conda_forge
 from loaderbench.jobs.launch import workflow_command, workflow_variables
 
 
 def uv(*arguments):
     """Run uv with the cache that the environments use."""
     cache.run_installer(sys.executable, "-m", "uv", *arguments)
-
-
-def borrow_bytecode(venv):
-    """Copy this environment's bytecode, which is slow to make. Python ignores whatever does not fit."""
-    ours, [theirs] = Path(sysconfig.get_path("purelib")), venv.glob("lib/*/site-packages")
-    for compiled in ours.rglob("__pycache__"):
-        if (copy := theirs / compiled.relative_to(ours)).parent.exists():
-            shutil.copytree(compiled, copy, dirs_exist_ok=True)
 
 
 def draw_a_figure(venv, work):
@@ -48,9 +38,10 @@ def installed(tmp_path_factory):
     parent = tmp_path_factory.mktemp("installed")
     venv, work = parent / "my venv", parent / "my work"
     uv("build", "--out-dir", parent, PROJECT)  # through a source archive, which must hold it all too
-    uv("venv", "--python", sys.executable, venv)
+    # The other tests run on 3.11, and Snakemake reads its rules otherwise from 3.12 on.
+    conda_forge.install(["python 3.13.*"], parent / "python", with_dependencies=True)
+    uv("venv", "--python", parent / "python" / "bin" / "python", venv)
     uv("pip", "install", "--python", venv, *parent.glob("*.whl"))
-    borrow_bytecode(venv)
     work.mkdir()
     return venv, work
 

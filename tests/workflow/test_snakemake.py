@@ -64,9 +64,10 @@ def test_the_linter_asks_only_for_conda(tmp_path):
 
 
 def test_each_target_has_a_description(folder):
-    described = dict(re.findall(r"(?m)^(\w+)(?: \((.*)\))?$", folder.run("--list-target-rules")))
+    output = folder.run("--list-target-rules")
+    described = dict(re.findall(r"(?m)^(\w+) +\(?(.+?)\)?$", output))
+    assert described.keys() >= set(re.findall(r"(?m)^\w+$", output))
     assert described.keys() >= {"all", "download", "envs", "appendix", *(f"fig{n}" for n in range(2, 11))}
-    assert all(described.values())
     assert described["fig7"] == "Figure 7: ranks. Measures and draws 14 cells of random."
 
 

@@ -5,7 +5,7 @@ import sys
 try:
     from loaderbench.jobs.graph import ANY_KEY, Graph
     from loaderbench.jobs.order import Priorities
-    from loaderbench.jobs.output.descriptions import describe_experiment, describe_job
+    from loaderbench.jobs.output.descriptions import describe_job
     from loaderbench.jobs.run import WHOLE_MACHINE, run_of
     from loaderbench.plan import layout
 except ModuleNotFoundError as error:

@@ -24,10 +24,10 @@ onerror:
     this_run.on_error()
 
 
-for experiment, cells in this_run.experiments.cells.items():
+# Since Python 3.12 a rule's docstring cannot be an f-string, so jobs/run.py describes these.
+for experiment in this_run.experiments.cells:
 
     rule:
-        f"""{describe_experiment(experiment, cells)}"""
         name:
             experiment
         input:

@@ -21,6 +21,7 @@ from loaderbench.harness.launch import servers
 from loaderbench.harness.timing.disturbance import BUSY_NOTE
 from loaderbench.jobs import planning, snakemake_internals
 from loaderbench.jobs.output import console
+from loaderbench.jobs.output.descriptions import describe_experiments
 from loaderbench.jobs.output.estimate import estimate_seconds
 from loaderbench.jobs.preflight import folders, inputs, machine
 from loaderbench.jobs.run_lock import claim_folder, is_run_over
@@ -86,6 +87,8 @@ class Run:
         self._on_sigterm = signal.getsignal(signal.SIGTERM)
         if not command.is_in_job:
             logs.log_events_to(self.results.events)
+        if "--list-target-rules" in planning.given_options():  # this comes below Snakemake's list
+            atexit.register(logger.info, describe_experiments(self.experiments.cells))
 
     @cached_property
     def plan(self) -> Plan:

@@ -3,10 +3,15 @@
 from loaderbench.config.cells import Cell, describe_cell
 from loaderbench.config.figures import APPENDIX, FIGURE_TITLES
 from loaderbench.plan.plan import Plan, PlannedCell
-from loaderbench.terminal import format_count
+from loaderbench.terminal import format_count, text_table
 
 
-def describe_experiment(name: str, cells: list[Cell]) -> str:
+def describe_experiments(experiments: dict[str, list[Cell]]) -> str:
+    rows = [(name, _describe_experiment(name, cells)) for name, cells in experiments.items()]
+    return "\n" + text_table(["Experiment", "What it does"], rows)
+
+
+def _describe_experiment(name: str, cells: list[Cell]) -> str:
     """Say what an experiment's target draws."""
     if not cells:
         return "This experiment has no cells under this config."
