@@ -9,7 +9,7 @@ import os
 from collections.abc import Iterable
 from pathlib import Path
 
-from loaderbench.files import atomic_path, digest
+from loaderbench.files import digest, write_text
 
 # Users' paths need not be valid UTF-8.
 ENCODING = "utf-8", "surrogateescape"
@@ -23,8 +23,7 @@ def place_for(usual: Path) -> Path:
 
 
 def write_sealed(path: Path, text: str) -> None:
-    with atomic_path(path) as partial:
-        partial.write_bytes(f"{_seal(path, text)}\n{text}".encode(*ENCODING))
+    write_text(path, f"{_seal(path, text)}\n{text}", errors="surrogateescape")
 
 
 def remove_unedited(paths: Iterable[Path]) -> None:

@@ -14,7 +14,7 @@ from loaderbench.check.report import Report
 from loaderbench.check.runs import check, factory_command
 from loaderbench.check.settings import CheckSettings
 from loaderbench.errors import UserError
-from loaderbench.files import atomic_path, check_writable, user_path
+from loaderbench.files import check_writable, user_path, write_text
 
 logger = logging.getLogger(__name__)
 
@@ -90,8 +90,7 @@ def run_command(arguments: argparse.Namespace, command: list[str]) -> Report:
     )
     report = check(command, arguments.ranks, settings)
     if page:
-        with atomic_path(page) as partial:
-            partial.write_text(page_of(report, shlex.join(given)), "utf-8", "backslashreplace")
+        write_text(page, page_of(report, shlex.join(given)), errors="backslashreplace")
         logger.info(f"Wrote {page}")
     return report
 

@@ -121,6 +121,8 @@ class LibraryLoader:
 
     def _batches(self, epoch: int) -> Iterator[Batch]:
         if self._epochs is None:
+            if self._library.worker_kind == "threads":
+                atexit.register(_wait_for_threads, set(threading.enumerate()))
             self._epochs = self._open(self._seed)
         elif self._is_under_way and self._library.continues_abandoned_epochs:
             self._epochs = self._open(self._seed + epoch)
@@ -136,8 +138,6 @@ class LibraryLoader:
         self._is_under_way = False
 
     def _open(self, seed: int) -> Epochs:
-        if self._library.worker_kind == "threads":
-            atexit.register(_wait_for_threads, set(threading.enumerate()))
         device = own_device()
         with torch.cuda.device(-1 if device == "cpu" else device):  # NCCL talks through the current one
             nodes, cache_dir = nodes_and_cache()
