@@ -56,16 +56,16 @@ def test_webdataset(work, name, faults):
 
 # Each case is a command, where the libraries' caches lie, and a kernel.
 TRAININGS = [
-    ("--ranks 2 -- python frameworks.py trainer", "..", "new"),
+    ("--ranks 2 -- python frameworks.py trainer", None, "new"),
     ("-- python frameworks.py trainer", "..", "bare"),
-    ("-- python frameworks.py lightning --ddp", ".", "new"),
+    ("-- python frameworks.py lightning --ddp", None, "new"),
     ("-- python frameworks.py lightning", ".", "bare"),
 ]
 if "LOADERBENCH_FRAMEWORKS" in os.environ:
     TRAININGS += [
         (f"-- python frameworks.py {framework}", caches, "new")
         for framework in ("trainer", "lightning")
-        for caches in (None, ".", "..")
+        for caches in (".", "..")
     ]
 
 

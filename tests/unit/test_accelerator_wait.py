@@ -60,7 +60,7 @@ def advised(batches, workers, load_s, consumer, ready=0):
 @pytest.mark.parametrize(("workers", "ready"), [(0, 0), (1, 0), (2, 0), (2, 2), (8, 0)])
 def test_the_waiting_share_is_right_or_withheld(consumer, workers, ready):
     given = 0
-    for batches, supplied in itertools.product((1, 3, 9, 30, 100), (0.02, 0.5, 0.95, 3)):
+    for batches, supplied in itertools.product((1, 2, 3, 5, 9, 30, 100), (0.02, 0.5, 0.95, 3)):
         load_s = max(1, workers) * STEP_S / supplied
         expected = 1 - (min(1, supplied) if workers else STEP_S / (STEP_S + load_s))
         choice, wait = advised(batches, workers, load_s, consumer, ready)
