@@ -22,11 +22,11 @@ from setting import plan_of, write_class_folders
 from loaderbench.advise.choice import Setup
 from loaderbench.advise.export import LISTS
 from loaderbench.advise.search import worker_counts
-from loaderbench.cli import DECODERS
 from loaderbench.files import read_json
 from loaderbench.jobs.launch import workflow_command
 from loaderbench.libraries import built_in, built_in_names
 from loaderbench.system.limits import usable_cores
+from loaderbench.workload import CLASSIFICATION
 
 RANDOM_IMAGES, REPETITIONS, LEADERS = 20_000, 3, 5
 MINUTES = float(os.environ.get("MINUTES", 10))
@@ -121,7 +121,7 @@ def write_links(photos: Path, folder: Path) -> None:
 
 def build_environments() -> None:
     """Build them beforehand, since the budget leaves that out."""
-    grid = {"dataset": "random", "workers": 1, "decoder": list(DECODERS)}
+    grid = {"dataset": "random", "workers": 1, "decoder": list(CLASSIFICATION.decoders)}
     run("envs", {"libraries": LIBRARIES, "experiments": {"any": grid}})
 
 

@@ -11,7 +11,7 @@ import torch
 from loaderbench.api import Cutout, Flip, Normalize, Request
 from loaderbench.libraries.pytorch import PyTorch
 from loaderbench.worker.task import WARMUP_BATCHES
-from loaderbench.worker.transforms import TimedTransform
+from loaderbench.workloads.images.timed.transforms import TimedTransform
 
 location, count, batch_size, workers = sys.argv[1], *map(int, sys.argv[2:])
 torch.set_num_threads(1)

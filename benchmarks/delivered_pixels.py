@@ -19,7 +19,7 @@ def main(name: str, decoder: str, folder: str, output: str) -> None:
     (library := built_in(name)()).load()
     import numpy as np
 
-    from loaderbench.worker.transforms import TimedTransform
+    from loaderbench.workloads.images.timed.transforms import TimedTransform
 
     samples, delivered = StoredSamples(Path(folder), "classification"), {}
     with tempfile.TemporaryDirectory() as copy:

@@ -15,12 +15,12 @@ from result import Result, report
 from setting import plan_of
 
 from loaderbench.advise.choice import Setup, has_own_operators
-from loaderbench.cli import DECODERS
 from loaderbench.files import PACKAGE
 from loaderbench.harness.install.addons import addon_folders
 from loaderbench.harness.install.environments import Environment
 from loaderbench.jobs.rules import prepare
 from loaderbench.libraries import built_in_names
+from loaderbench.workload import CLASSIFICATION
 
 DELIVER = Path(__file__).resolve().with_name("delivered_pixels.py")
 PHOTOS = [str(Path(path).resolve()) for path in os.environ.get("PHOTOS", "").split(os.pathsep) if path]
@@ -38,7 +38,11 @@ def levels_of(setup: Setup, samples: Path) -> Any:
 def pixels() -> Iterator[Result]:
     if not PHOTOS:
         sys.exit(__doc__)
-    setups = [Setup("pytorch", 1, "stock", decoder) for decoder in DECODERS if decoder != "torchvision"]
+    setups = [
+        Setup("pytorch", 1, "stock", decoder)
+        for decoder in CLASSIFICATION.decoders
+        if decoder != "torchvision"
+    ]
     setups += [Setup(library, 1) for library in filter(has_own_operators, built_in_names())]
     for path in PHOTOS:
         photos = {"kind": "unlabelled", "path": path, "limit": MOST_PHOTOS}

@@ -7,6 +7,7 @@ for name in "$@"; do
     # An add-on takes NumPy from the environment that it is used in.
     [[ $name == addons/* ]] && own=(--constraints base.in --no-emit-package numpy) || own=()
     [[ $name != addons/torchdata ]] || own+=(--no-deps)  # every environment has torch
+    [[ $name != addons/opencv5 ]] || own+=(--no-deps)    # its .in says why
     uv pip compile "${own[@]}" --quiet --universal --python-version 3.11 --generate-hashes \
         --no-header --no-annotate "$name.in" --output-file "$name.txt"
 done

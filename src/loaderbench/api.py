@@ -1,5 +1,6 @@
 """This is the adapter API. Every process imports it, so it uses only the standard library."""
 
+import re
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
@@ -8,7 +9,7 @@ from typing import Any, ClassVar, Literal, NamedTuple, Protocol, TypeAlias
 
 from .pipeline.buckets import S3Access as S3Access
 
-Task: TypeAlias = Literal["classification", "detection"]
+Task: TypeAlias = Literal["classification", "detection", "video"]
 Tuning: TypeAlias = Literal["stock", "tuned"]
 Tensor: TypeAlias = Any
 # A class number, or {"boxes": float32 n×4 pixel corners, "labels": int64 n}.
@@ -40,6 +41,7 @@ class Samples(Protocol):
 class Batch(NamedTuple):
     """Holds NCHW images: float32, or in a tuned cell also uint8, which the consumer then normalises.
 
+    For video they are clips, as uint8 of the shape (clips, frames, 3, height, width).
     For detection, `targets` is a list of targets in output pixels.
     """
 
@@ -93,8 +95,27 @@ class Function:
     file: str
     name: str
 
+    @classmethod
+    def named_in(cls, text: str) -> "Function | None":
+        """Return the function that `file.py:name` means, or None for any other text."""
+        match = re.fullmatch(r"(.+\.py):(\w+)", text)
+        return cls(*match.groups()) if match else None
 
-Step: TypeAlias = Resize | RandomResizedCrop | Flip | Normalize | Cutout | Function
+
+@dataclass(frozen=True)
+class Clip:
+    """Take so many frames of a video, `stride` apart from a random start, and scale each to a square."""
+
+    frames: int
+    stride: int
+    size: int
+
+    @property
+    def span(self) -> int:
+        return (self.frames - 1) * self.stride + 1
+
+
+Step: TypeAlias = Resize | RandomResizedCrop | Flip | Normalize | Cutout | Function | Clip
 
 
 class Transform(Protocol):
@@ -164,6 +185,7 @@ class Library(ABC):
     colour: ClassVar[str] = "#777777"
     distribution: ClassVar[str] = "torch"  # the package whose version is reported
     format: ClassVar[str] = ""
+    workloads: ClassVar[tuple[str, ...]] = ("images",)  # a class with its own `open` or `write` inherits none
     maintained: ClassVar[bool] = True  # `advise` leaves the others out unless they are named
     last_release: ClassVar[str] = ""  # its month, as YYYY-MM
     guide: ClassVar[str] = ""  # the address of the page of its docs that the adapter follows
@@ -208,3 +230,11 @@ class Library(ABC):
     @abstractmethod
     def open(self, request: Request) -> Epochs:
         """Return a function from an epoch's number to its batches. Timed as set-up."""
+
+    def write_videos(self, videos: Iterable[Any], folder: Path) -> None:
+        """Do for the workload `video` what `write` does. Each video is a `pipeline.clips.Video`."""
+        raise NotImplementedError(f"{type(self).__name__} must define write_videos")
+
+    def open_videos(self, request: Request) -> Epochs:
+        """Do for the workload `video` what `open` does. Its transform takes a video, and gives a clip."""
+        raise NotImplementedError(f"{type(self).__name__} must define open_videos")

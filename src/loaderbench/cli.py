@@ -17,9 +17,12 @@ from loaderbench.files import PROJECT, check_writable
 from loaderbench.jobs import DEFAULT_CORES
 from loaderbench.jobs.interruption import CARRIES_ON, STARTS_OVER, exit_on_signals, hold_signals
 from loaderbench.logs import log_to_console, printable
+from loaderbench.workload import DECODERS
 
-KINDS = ("imagefolder", "unlabelled", "table", "parquet", "webdataset", "coco", "voc", "yolo", "cifar10")
-DECODERS = ("pillow", "draft", "simplejpeg", "opencv", "torchcodec", "torchvision")
+KINDS = (
+    *("imagefolder", "unlabelled", "table", "parquet", "webdataset", "coco", "voc", "yolo", "cifar10"),
+    *("videos", "unlabelled_videos"),
+)
 RUN_HELP = f"""\
 Every other argument goes to Snakemake, with --cores {DEFAULT_CORES} unless you say otherwise.
 It exits 0 when the workflow has finished, whatever the cells' statuses.
@@ -42,7 +45,7 @@ It writes data/ and results/NAME/ in the current folder, and carries on after an
 
   loaderbench advise ~/pets --consumer h100 --batch-size 128 --minutes 20"""
 EXPORT_HELP = """\
-It opens every image, lists those that are sound in loader/, and measures nothing. It writes use_loader.py
+It opens every file, lists those that are sound in loader/, and measures nothing. It writes use_loader.py
 only where there is none, or for another library, decoder or copy. An edited script is never touched.
 
   loaderbench export --to ~/project"""
@@ -90,8 +93,8 @@ def build_parser() -> argparse.ArgumentParser:
     inspect = add_command("inspect", "say what a run would read from a folder or a bucket")
     _add_data_arguments(inspect)
     add = inspect.add_argument
-    add("--limit", type=int, metavar="N", help="take a sample of N images, as a config's would")
-    add("--all", action="store_true", help="read every label and open every image, however long it takes")
+    add("--limit", type=int, metavar="N", help="take a sample of N files, as a config's would")
+    add("--all", action="store_true", help="read every label and open every file, however long it takes")
     add("--json", action="store_true", help="print JSON")
     inspect.set_defaults(handler=_inspect)
 
@@ -99,7 +102,7 @@ def build_parser() -> argparse.ArgumentParser:
     _add_data_arguments(advise)
     add = advise.add_argument
     add("--consumer", default="auto", help="none, model, a100, h100 or ms a sample (model on GPU, else none)")
-    add("--batch-size", type=int, metavar="N", help="on each rank (64; 16 with boxes)")
+    add("--batch-size", type=int, metavar="N", help="on each rank (64; 16 with boxes; 8 for video)")
     add("--size", type=int, metavar="PIXELS", help="of the images after the transform (224; 640 with boxes)")
     add("--transform", help="imagenet, paper or file.py:function (imagenet; paper with boxes)")
     add("--ranks", type=int, metavar="N", help="training processes (the visible GPUs, or 1)")
@@ -118,6 +121,7 @@ def build_parser() -> argparse.ArgumentParser:
     add("--library", metavar="NAME", help="another than the advised one")
     add("--decoder", choices=DECODERS, metavar="NAME", help=f"likewise: {', '.join(DECODERS)}")
     add("--store-size", type=int, metavar="PIXELS", help="train on copies with so short a side")
+    add("--store-keyframe-interval", type=int, metavar="N", help="train on videos with a key frame every N")
     add("--store-format", choices=("jpeg",), help="train on copies in this format")
     export.set_defaults(handler=_export)
 
@@ -172,6 +176,8 @@ def _add_data_arguments(parser: argparse.ArgumentParser) -> None:
     add("--labels", metavar="FILE", help="the table of labels, or YOLO's data.yaml, if there are several")
     add("--image-column", metavar="NAME", help="of a table or of Parquet, or a field of the shards' samples")
     add("--label-column", metavar="NAME", help="likewise")
+    add("--frames", type=int, metavar="N", help="in a clip of a video (8)")
+    add("--stride", type=int, metavar="N", help="from one of those frames to the next (4)")
     add("--endpoint-url", metavar="URL", help="for an S3 service other than AWS (AWS_ENDPOINT_URL)")
     add("--anonymous", action="store_true", default=None, help="read a public bucket without credentials")
     add("--requester-pays", action="store_true", default=None, help="agree to pay for reading the bucket")
@@ -181,7 +187,7 @@ def _dataset_entry(arguments: argparse.Namespace) -> dict[str, Any]:
     """Return the arguments that describe the data, as an entry of the config's `datasets`."""
     keys = (
         *("path", "kind", "split", "images", "labels", "image_column", "label_column"),
-        *("endpoint_url", "anonymous", "requester_pays", "limit", "size", "transform"),
+        *("endpoint_url", "anonymous", "requester_pays", "limit", "size", "transform", "frames", "stride"),
     )
     return {key: value for key in keys if (value := getattr(arguments, key, None)) is not None}
 
@@ -209,7 +215,7 @@ def _advise(arguments: argparse.Namespace) -> CommandOutput:
 def _export(arguments: argparse.Namespace) -> CommandOutput:
     from loaderbench.advise.export import export
 
-    keys = ("library", "decoder", "store_size", "store_format")
+    keys = ("library", "decoder", "store_size", "store_format", "store_keyframe_interval")
     changes = {key: value for key in keys if (value := getattr(arguments, key)) is not None}
     return CommandOutput(export(arguments.name, arguments.to, changes))
 

@@ -9,11 +9,6 @@ FORMAT_VERSION = 2
 
 Status: TypeAlias = Literal["ok", "invalid", "unsupported", "unavailable", "failed", "timeout"]
 UNFINISHED: tuple[Status, ...] = ("unavailable", "failed", "timeout")
-# What the checks cannot judge under a user's own transform, as `unchecked` names it for each task.
-UNCHECKED_BY_TRANSFORM = {
-    "classification": "pixels, shape and type",
-    "detection": "pixels, shape, type and boxes",
-}
 
 
 class Pass(TypedDict):

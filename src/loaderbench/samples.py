@@ -3,7 +3,7 @@
 import json
 from collections.abc import Iterable, Iterator
 from pathlib import Path
-from typing import Any
+from typing import Any, Protocol
 
 from .api import Sample, Target, Task
 
@@ -21,6 +21,13 @@ def write_samples(samples: Iterable[Sample], folder: Path) -> None:
 
 def labels_of(target: Target) -> list[int]:
     return [int(label) for label in target["labels"]] if isinstance(target, dict) else [int(target)]
+
+
+class Targets(Protocol):
+    """This is what the stored samples of every workload tell. An id is a position."""
+
+    def __len__(self) -> int: ...
+    def target_of(self, id: int) -> Target: ...
 
 
 class StoredSamples:
@@ -45,6 +52,9 @@ class StoredSamples:
         with self._images.open("rb") as images:
             images.seek(offset)
             return Sample(int(id), images.read(length), *self.describe(id))
+
+    def target_of(self, id: int) -> Target:
+        return self.describe(id)[2]
 
     def describe(self, id: int) -> tuple[int, int, Target]:
         """Return a sample's width, height and target, without reading its image."""

@@ -11,7 +11,7 @@ from PIL import Image
 from loaderbench.api import Normalize
 from loaderbench.pipeline.decoders import draft, pillow
 from loaderbench.pipeline.transform import UsersFunction
-from loaderbench.worker.transforms import TimedTransform
+from loaderbench.workloads.images.timed.transforms import TimedTransform
 
 DECODERS = ("pillow", "draft", "simplejpeg", "opencv", "torchcodec")
 HANDS_OVER_TO = {"draft": (draft, "open_image"), "simplejpeg": (draft, "decode")}

@@ -15,7 +15,7 @@ from loaderbench.libraries.shared.loading import collate_reusing_memory
 from loaderbench.pipeline.batches import reused_array
 from loaderbench.pipeline.copying import copied_ahead
 from loaderbench.worker.consumers import Model, make_consumer
-from loaderbench.worker.transforms import normaliser_for
+from loaderbench.workloads.images.timed.transforms import normaliser_for
 
 
 class LateCopier:

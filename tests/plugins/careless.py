@@ -85,7 +85,7 @@ class Careless(PyTorch):
 
         from torch.utils.data import DataLoader
 
-        from loaderbench.worker.transforms import TimedTransform
+        from loaderbench.workloads.images.timed.transforms import TimedTransform
 
         faults = self.options.faults
         if "own_operators" in faults:  # these note no crop

@@ -17,7 +17,7 @@ class Faulty(PyTorch):
         from dataclasses import replace
 
         from loaderbench.api import Cutout, Flip, Resize
-        from loaderbench.worker.transforms import TimedTransform
+        from loaderbench.workloads.images.timed.transforms import TimedTransform
 
         faults = self.options.faults
         left_out = tuple(

@@ -12,13 +12,13 @@ from PIL import Image as Pillow
 from scipy import stats
 
 from loaderbench.api import Flip, RandomResizedCrop
-from loaderbench.config.datasets import IMAGENET_NORMALIZE
+from loaderbench.config.dataset_bases import IMAGENET_NORMALIZE
 from loaderbench.datasets.standins import blotches
-from loaderbench.harness.checks import pictures
 from loaderbench.harness.checks.findings import FALSE_ALARM, Findings, is_beyond_chance
-from loaderbench.harness.checks.matching import PixelFault, match
 from loaderbench.libraries.shared.crop_notes import NOTE, mark_of
 from loaderbench.worker.task import MeasureTask, SampledImage
+from loaderbench.workloads.images.checks import pictures
+from loaderbench.workloads.images.checks.matching import PixelFault, match
 
 SIZE = 64
 STEPS = (RandomResizedCrop(SIZE), Flip(), IMAGENET_NORMALIZE)

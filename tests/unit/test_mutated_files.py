@@ -16,11 +16,11 @@ from loaderbench.config.datasets import CocoSettings
 from loaderbench.config.experiments import Experiments
 from loaderbench.config.loading import load_config
 from loaderbench.datasets import coco
-from loaderbench.datasets.preparing import prepare
 from loaderbench.datasets.sources import locate, read_listing
 from loaderbench.errors import UserError
 from loaderbench.plan.plan import Plan
 from loaderbench.plan.planner import Planner
+from loaderbench.workloads.images.data.preparing import prepare
 
 ODD_VALUES = [
     *(None, True, 0, -1, 1.5, 10**400, float("nan"), float("inf")),

@@ -9,6 +9,7 @@ import mixed_images
 import numpy as np
 import psutil
 import pytest
+from loaderbench.datasets.size import Size
 from mixed_images import DEEP_WHITE, KINDS, SIZE, encoded, expected_pixels, picture
 from PIL import Image, ImageOps
 from PIL.PngImagePlugin import PngInfo
@@ -17,13 +18,12 @@ from loaderbench.datasets.boxes import Boxes
 from loaderbench.datasets.inspection import describe, find, inspect
 from loaderbench.datasets.listing import Entry, Listing, Skipped
 from loaderbench.datasets.pictures import examine
-from loaderbench.datasets.preparing import Storing, prepare
 from loaderbench.datasets.scale import white_of
-from loaderbench.datasets.size import Size
 from loaderbench.datasets.sources import locate
 from loaderbench.errors import UserError
 from loaderbench.pipeline.images import open_image
 from loaderbench.samples import StoredSamples
+from loaderbench.workloads.images.data.preparing import Storing, prepare
 
 PLAIN = ("plain.jpg", "progressive.jpg", "exif0.jpg")
 

@@ -11,7 +11,6 @@ import pytest
 from layouts import encoded, pets, write
 from PIL import Image
 
-from loaderbench.datasets import preparing
 from loaderbench.datasets.ingest import ingest
 from loaderbench.datasets.inspection import find
 from loaderbench.datasets.pictures import examine
@@ -20,6 +19,7 @@ from loaderbench.files import read_json, remove, write_json
 from loaderbench.plan import layout
 from loaderbench.plan.data.readings import Readings
 from loaderbench.samples import SUMMARY, StoredSamples, as_plain, write_samples
+from loaderbench.workloads.images.data import preparing
 
 PETS = pets(3)
 JPEGS = {"cat/1.jpg": PETS[0].file(), "dog/1.jpg": PETS[2].file()}

@@ -12,7 +12,7 @@ from loaderbench.advise.modules import MANIFEST, check_is_ours, imports_of, writ
 from loaderbench.advise.question import DATASET, Question, built_in_named
 from loaderbench.advise.script import Script
 from loaderbench.analysis.tables.folder import ResultsFolder
-from loaderbench.config.datasets import FileSettings
+from loaderbench.config.dataset_bases import FileSettings
 from loaderbench.datasets.inspection import find, first_lines
 from loaderbench.errors import UserError
 from loaderbench.files import check_writable, user_path, write_json

@@ -15,14 +15,14 @@ from loaderbench.api import Task
 from loaderbench.datasets.boxes import Boxes
 from loaderbench.datasets.finding import FoundLayout
 from loaderbench.datasets.inspection import FoundDataset
-from loaderbench.datasets.listing import Entry, Listing, Skipped
+from loaderbench.datasets.listing import Entry, Listing, Skipped, nothing_readable_error
 from loaderbench.datasets.pools import forked_pool
-from loaderbench.datasets.preparing import Prepared, Storing, no_readable_images_error, prepare_all
 from loaderbench.datasets.scale import ValueRange, white_of
 from loaderbench.errors import UserError
 from loaderbench.files import atomic_path, digest, remove, write_json
 from loaderbench.notes import read_note
 from loaderbench.system.limits import usable_cores
+from loaderbench.workloads.images.data.preparing import Prepared, Storing, prepare_all
 
 ABOUT = "about.json"
 FEWEST_OPENED = 32
@@ -164,7 +164,7 @@ class _Lister:
         if count:
             about.counts[split], about.id = count, content.hexdigest()
         elif split == "train":
-            raise no_readable_images_error(about.skipped[skipped_before])
+            raise nothing_readable_error(about.skipped[skipped_before])
 
     def _rows(self, listing: Listing) -> Iterator[tuple[str, Any, bytes]]:
         """Yield each image's name, its target and its version. Those past the deadline are not opened."""

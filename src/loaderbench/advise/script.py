@@ -11,7 +11,7 @@ import jinja2
 from loaderbench.advise.choice import Setup
 from loaderbench.advise.question import BASELINE, Question
 from loaderbench.api import Cutout, Flip, Function, Normalize, RandomResizedCrop, S3Access
-from loaderbench.config.datasets import FileSettings
+from loaderbench.config.dataset_bases import FileSettings
 from loaderbench.datasets.archives import ArchiveTree
 from loaderbench.datasets.finding import PACKED_KINDS
 from loaderbench.datasets.inspection import FoundDataset

@@ -8,11 +8,12 @@ from typing import NamedTuple, Self
 from PIL import Image
 
 from loaderbench.advise.question import Question
-from loaderbench.datasets.preparing import Prepared, no_readable_images_error, prepare
+from loaderbench.datasets.listing import nothing_readable_error
 from loaderbench.datasets.scale import white_of
 from loaderbench.pipeline.images import open_image
 from loaderbench.system.limits import SystemMemory, usable_cores
 from loaderbench.worker.task import ACCELERATORS
+from loaderbench.workloads.images.data.preparing import Prepared, prepare
 
 TIMED_IMAGES, MAX_TIMING_S = 32, 2
 # These shares of the budget go to one epoch of the plain DataLoader, to the ingest, and to all conversions.
@@ -128,5 +129,5 @@ def _time_sample_images(question: Question) -> list[ImageCost]:
         if len(costs) >= TIMED_IMAGES or (costs and time.monotonic() > deadline):
             break
     if not costs:
-        raise no_readable_images_error(skipped[0])
+        raise nothing_readable_error(skipped[0])
     return costs

@@ -6,7 +6,7 @@ from typing import Any
 import pandas as pd
 
 from loaderbench.config.datasets import Dataset
-from loaderbench.records import UNCHECKED_BY_TRANSFORM, Record
+from loaderbench.records import Record
 
 MARK = "†"
 FIXED_PARTS = "each rank keeps its part of the data in every epoch"
@@ -23,7 +23,7 @@ def remarks_on(record: Record, statistics: dict[str, Any]) -> str:
 
 def unchecked_by_transform(rows: pd.DataFrame, datasets: Mapping[str, Dataset]) -> pd.Series:
     """Return what the user's own transform kept the checks from judging in each row, or NaN if nothing."""
-    by_dataset = {name: UNCHECKED_BY_TRANSFORM[one.task] for name, one in datasets.items() if one.function}
+    by_dataset = {name: one.workload.unchecked_by_transform for name, one in datasets.items() if one.function}
     return rows["dataset"].map(by_dataset).where(rows["checked"].notna())
 
 

@@ -2,15 +2,16 @@
 
 import itertools
 import math
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from typing import Annotated, Any, Literal, get_args
 
 from pydantic import AfterValidator, BaseModel, ConfigDict, Field
 
-from loaderbench.api import Task, Tuning
+from loaderbench.api import Function, Task, Tuning
 from loaderbench.config.base import OneOrMore, Settings
 from loaderbench.errors import UserError, did_you_mean
 from loaderbench.worker.task import ACCELERATORS, resolve_consumer
+from loaderbench.workload import CLASSIFICATION, DECODERS, VIDEO, Workload
 
 NAMED_CONDITIONS = (
     *get_args(Task),
@@ -37,6 +38,16 @@ def check_consumer(consumer: str) -> str:
     if not 0 < milliseconds < math.inf:
         raise ValueError(f"milliseconds a sample must be above 0, not {consumer}. For no work, use `none`.")
     return f"{milliseconds:g}"
+
+
+def check_decoder(decoder: str) -> str:
+    if decoder not in DECODERS and not Function.named_in(decoder):
+        raise ValueError(f"{did_you_mean('value', decoder, DECODERS)} For videos, also `file.py:function`.")
+    return decoder
+
+
+def _quoted(names: Iterable[str]) -> str:
+    return ", ".join(f"`{name}`" for name in names)
 
 
 def is_emulated_consumer(consumer: str) -> bool:
@@ -77,10 +88,11 @@ class Grid(Settings):
         ["stock"],
         description="`stock` is a library as its docs first show it, and `tuned` its best practice.",
     )
-    decoder: OneOrMore[Literal["pillow", "draft", "simplejpeg", "opencv", "torchcodec", "torchvision"]] = (
-        Field(
-            ["pillow"], description="What decodes and resizes. A library with its own operators keeps those."
-        )
+    decoder: OneOrMore[Annotated[str, AfterValidator(check_decoder)]] = Field(
+        ["pillow"],
+        description="What decodes and resizes. A library with its own operators keeps those. "
+        f"For images: {_quoted(CLASSIFICATION.decoders)}. For videos: {_quoted(VIDEO.decoders)} "
+        "or `file.py:function`, where the default stands for the first.",
     )
     resume: OneOrMore[bool] = Field(
         [False], description="Whether also to stop an epoch midway, and resume it in a new process."
@@ -114,6 +126,11 @@ class Cell(BaseModel):
     tuning: Tuning = "stock"
     decoder: str = "pillow"
     resume: bool = False
+
+    def under(self, workload: Workload) -> "Cell":
+        """Return the cell with the workload's default decoder, if it names none."""
+        is_named = "decoder" in self.model_dump(exclude_defaults=True)
+        return self if is_named else self.model_copy(update={"decoder": workload.default_decoder})
 
     def conditions(self, task: Task, *, is_remote: bool, has_function: bool) -> set[str]:
         """Return the conditions that hold for this cell, as an adapter's `unsupported` names them."""

@@ -1,83 +1,29 @@
 """Define the entries of the config's `datasets`."""
 
-import os
-import re
-from pathlib import Path
-from typing import Annotated, ClassVar, Literal
+from typing import Annotated, Literal
 
-from pydantic import BeforeValidator, Field, field_validator
+from pydantic import BeforeValidator, Field
 
-from loaderbench.api import Cutout, Flip, Function, Normalize, RandomResizedCrop, Resize, Step, Task
-from loaderbench.config.base import Endpoint, ListOf, OneOrMore, Settings
-from loaderbench.errors import did_you_mean
-from loaderbench.files import user_path
+from loaderbench.api import Normalize
+from loaderbench.config.base import OneOrMore, Settings
+from loaderbench.config.dataset_bases import (
+    LABELS_MEANING,
+    SIZE_MEANING,
+    ColumnSettings,
+    DatasetSettings,
+    FileSettings,
+    OwnSettings,
+    Size,
+)
+from loaderbench.config.videos import NumberedVideoSettings, UnlabelledVideoSettings, VideoSettings
 
-Size = Annotated[int, Field(ge=16, le=4096)]
-NAMED_TRANSFORMS = ("paper", "imagenet")
-FUNCTION_PATTERN = re.compile(r"(.+\.py):(\w+)")
-IMAGENET_NORMALIZE, IMAGENET_SIZE = Normalize((0.485, 0.456, 0.406), (0.229, 0.224, 0.225)), 224
 DETECTION_SIZE = 64  # the paper's
-SIZE_MEANING = "The side of a loaded image, in pixels."
-LABELS_MEANING = "The file of labels below `path`, if that is in doubt."
+FOR_VIDEOS = "The same, if the files are videos."
 
 
 class Archive(Settings):
     url: str = Field(pattern="^https?://", description="Where a `.zip` or `.tar.gz` file lies.")
     sha256: str = Field(pattern="^[0-9a-f]{64}$", description="Its checksum.")
-
-
-class DatasetSettings(Settings):
-    task: ClassVar[Task] = "classification"
-    normalize: ClassVar[Normalize] = IMAGENET_NORMALIZE
-    usual_transform: ClassVar[str] = "paper"
-
-    kind: str
-    limit: int | None = Field(
-        None, ge=1, description="Take at most so many images, keeping the classes' shares."
-    )
-    filter: ListOf[str] = Field([], description="The classes that a `filtered` cell keeps, by name.")
-    size: Size | None = Field(None, description=SIZE_MEANING)
-    store_size: Size | None = Field(
-        None, description="Store copies whose shorter side is shrunk to this. It changes the pixels."
-    )
-    store_format: Literal["jpeg"] | None = Field(
-        None, description="`jpeg` re-encodes all but plain RGB JPEGs. It changes the pixels."
-    )
-    seed: int = Field(0, ge=0, description="Decides the sample, the stored order and any generated pixels.")
-    transform: str | None = Field(
-        None,
-        description="`paper`, `imagenet` or `file.py:function`. "
-        "By default `paper` for RANDOM, CIFAR-10 and boxes, else `imagenet`.",
-    )
-
-    @field_validator("transform")
-    @classmethod
-    def check_transform(cls, given: str | None) -> str | None:
-        if given is None or FUNCTION_PATTERN.fullmatch(given):
-            return given
-        if given.lower() not in NAMED_TRANSFORMS:
-            refusal = did_you_mean("transform", given, NAMED_TRANSFORMS)
-            raise ValueError(f"{refusal} Or give `file.py:function`.")
-        if given.lower() == "imagenet" and cls.task == "detection":
-            raise ValueError(
-                "`imagenet` crops at random, which would lose boxes. Use `paper` or your function."
-            )
-        return given.lower()
-
-    @property
-    def function(self) -> Function | None:
-        match = FUNCTION_PATTERN.fullmatch(self.transform or "")
-        return Function(*match.groups()) if match else None
-
-    def steps(self) -> tuple[Step, ...]:
-        """Return the steps of the data set's transform, in order."""
-        if self.function:
-            return (self.function,)
-        if (self.transform or self.usual_transform) == "imagenet":
-            return RandomResizedCrop(self.size or IMAGENET_SIZE), Flip(), IMAGENET_NORMALIZE
-        resize = [Resize(self.size)] if self.size else []
-        cutout = [Cutout()] if self.task == "classification" else []
-        return (*resize, Flip(), self.normalize, *cutout)
 
 
 class RandomSettings(DatasetSettings):
@@ -87,46 +33,6 @@ class RandomSettings(DatasetSettings):
 
     kind: Literal["random"]
     count: int = Field(45_000, ge=1, description="How many images to generate.")
-
-
-class FileSettings(DatasetSettings):
-    """Holds what the kinds that read files share."""
-
-    path: str = Field(
-        min_length=1,
-        description="A folder, a zip, a tar or a Parquet file, on disk or at `s3://`. It is only read.",
-    )
-    split: str | None = Field(None, description="By default the training split, else the only one.")
-    images: str | None = Field(None, description="Take only the images in this folder below `path`.")
-    endpoint_url: Endpoint | None = Field(
-        None, description="For an `s3://` path. By default `AWS_ENDPOINT_URL`, else AWS."
-    )
-    profile: str | None = Field(None, description="For an `s3://` path: a profile in your AWS files.")
-    anonymous: bool = Field(False, description="For an `s3://` path that is public: use no credentials.")
-    requester_pays: bool = Field(
-        False, description="For an `s3://` path whose owner bills the reader: agree to pay."
-    )
-
-    @property
-    def is_remote(self) -> bool:
-        return self.path.startswith("s3://")
-
-    @property
-    def endpoint(self) -> str | None:
-        return self.endpoint_url or os.getenv("AWS_ENDPOINT_URL_S3") or os.getenv("AWS_ENDPOINT_URL")
-
-    @property
-    def folder(self) -> Path:
-        return user_path(self.path)
-
-
-class OwnSettings(FileSettings):
-    """Holds what the kinds without an official set share."""
-
-    usual_transform = "imagenet"
-
-    size: Size = Field(IMAGENET_SIZE, description=SIZE_MEANING)
-    if_missing: Literal["fail"] = Field("fail", description="There is nothing to download or to stand in.")
 
 
 class ImageFolderSettings(OwnSettings):
@@ -139,15 +45,6 @@ class UnlabelledSettings(OwnSettings):
     """All images of the split are read without labels, whatever their folders. Masks are left out."""
 
     kind: Literal["unlabelled"]
-
-
-class ColumnSettings(OwnSettings):
-    image_column: str | None = Field(
-        None, description="The column or field of the images, if that is in doubt."
-    )
-    label_column: str | None = Field(
-        None, description="The column or field of the labels, if that is in doubt."
-    )
 
 
 class TableSettings(ColumnSettings):
@@ -173,6 +70,11 @@ class AutoSettings(ColumnSettings):
     """The kind is found from the files. This is the default where there is a `path`."""
 
     kind: Literal["auto"]
+    # These four wait here until the files turn out to be videos.
+    frames: int | None = Field(None, description=FOR_VIDEOS)
+    stride: int | None = Field(None, description=FOR_VIDEOS)
+    clips: int | None = Field(None, description=FOR_VIDEOS)
+    store_keyframe_interval: int | None = Field(None, description=FOR_VIDEOS)
     labels: str | None = Field(None, description=LABELS_MEANING)
 
 
@@ -212,6 +114,7 @@ class Cifar10Settings(OfficialSettings):
 
     normalize = Normalize((0.4914, 0.4822, 0.4465), (0.2470, 0.2435, 0.2616))
 
+    had_other_readers = False
     kind: Literal["cifar10"]
 
 
@@ -239,7 +142,11 @@ FileDataset = (
     | VocSettings
     | YoloSettings
     | Cifar10Settings
+    | VideoSettings
+    | UnlabelledVideoSettings
 )
 Dataset = Annotated[
-    RandomSettings | FileDataset, Field(discriminator="kind"), BeforeValidator(_with_default_kind)
+    RandomSettings | NumberedVideoSettings | FileDataset,
+    Field(discriminator="kind"),
+    BeforeValidator(_with_default_kind),
 ]

@@ -11,7 +11,7 @@ from botocore.session import Session
 from urllib3.exceptions import HTTPError
 
 from loaderbench.api import S3Access
-from loaderbench.config.datasets import FileSettings
+from loaderbench.config.dataset_bases import FileSettings
 from loaderbench.datasets.retries import changed_error, with_retries
 from loaderbench.datasets.trees import Tree, is_visible
 from loaderbench.errors import FetchError, UserError

@@ -4,6 +4,7 @@ import re
 from collections import Counter, defaultdict
 
 from loaderbench.datasets.listing import Entry, Listing, as_text, listed_labels
+from loaderbench.datasets.media import Medium
 from loaderbench.datasets.readers.columns import INTEGER
 from loaderbench.datasets.trees import Tree
 from loaderbench.hints import setting
@@ -12,10 +13,10 @@ NUMBERED_PART = re.compile(r".*(part|batch|shard|chunk|images?|imgs?)[\W_]*\d+",
 SLIP_RATIO = 5  # the letters A and a are both meant, unless one is over so many times as common
 
 
-def doubts_about(listing: Listing, tree: Tree) -> list[str]:
+def doubts_about(listing: Listing, tree: Tree, medium: Medium) -> list[str]:
     notes = _slips_of_case(listing)
     if isinstance(listing.entries[0].target, int):
-        notes += _unlike_classes(listing) + _in_several_classes(listing, tree.originals)
+        notes += _unlike_classes(listing, medium) + _in_several_classes(listing, tree.originals)
     return notes
 
 
@@ -36,13 +37,15 @@ def _slips_of_case(listing: Listing) -> list[str]:
     return []
 
 
-def _unlike_classes(listing: Listing) -> list[str]:
+def _unlike_classes(listing: Listing, medium: Medium) -> list[str]:
     count, classes = len(listing.entries), listing.classes
-    unlabelled = setting("kind", "unlabelled")
+    unlabelled = setting("kind", medium.unlabelled_kind)
     if len(classes) == 1:
         return [f"There is only one class, {classes[0]!r}. If that is no label, set {unlabelled}."]
     if len(classes) > max(10, 0.8 * count) and listing.share == 1:
-        return [f"There are {len(classes):,} classes for {count:,} images. Check that these are labels."]
+        return [
+            f"There are {len(classes):,} classes for {count:,} {medium.items}. Check that these are labels."
+        ]
     if classes and all(map(NUMBERED_PART.fullmatch, classes)):
         return [f"The classes, such as {classes[0]!r}, are named like parts. If so, set {unlabelled}."]
     words = [name for name in classes if not INTEGER.fullmatch(name)]

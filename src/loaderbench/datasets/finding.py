@@ -4,12 +4,14 @@ from collections import Counter, defaultdict
 from dataclasses import dataclass, replace
 from functools import cached_property
 
-from loaderbench.config.datasets import FileSettings, OfficialSettings
+from loaderbench.config.dataset_bases import FileSettings
+from loaderbench.config.datasets import OfficialSettings
 from loaderbench.datasets.archives import TAR_ENDINGS, open_archive
 from loaderbench.datasets.budget import Budget
 from loaderbench.datasets.disk_tree import DiskTree
 from loaderbench.datasets.doubts import NUMBERED_PART, doubts_about
 from loaderbench.datasets.listing import Listing, Missing, listed_labels
+from loaderbench.datasets.media import VIDEO_EXTENSIONS
 from loaderbench.datasets.readers import parquet_files
 from loaderbench.datasets.readers.base import Reader, ReaderInput, summarised
 from loaderbench.datasets.readers.cifar10 import Cifar10
@@ -19,6 +21,7 @@ from loaderbench.datasets.readers.imagefolder import ImageFolder, Unlabelled
 from loaderbench.datasets.readers.parquet import Parquet
 from loaderbench.datasets.readers.shards import Shards
 from loaderbench.datasets.readers.table import LabelTable
+from loaderbench.datasets.readers.videos import UnlabelledVideos, Videos
 from loaderbench.datasets.readers.voc import Voc
 from loaderbench.datasets.readers.yolo import Yolo
 from loaderbench.datasets.readers.yolo_project import NAME_LISTS
@@ -30,7 +33,8 @@ from loaderbench.hints import setting
 # The first that finds its files is set against the folders.
 LABELLED: tuple[type[Reader], ...] = (Cifar10, Coco, Voc, Yolo, LabelTable, Parquet, Shards)
 OF_FOLDERS: tuple[type[Reader], ...] = (ImageFolder, Unlabelled)
-READERS: dict[str, type[Reader]] = {reader.kind: reader for reader in (*LABELLED, *OF_FOLDERS)}
+OF_VIDEOS: tuple[type[Reader], ...] = (Videos, UnlabelledVideos)
+READERS: dict[str, type[Reader]] = {reader.kind: reader for reader in (*LABELLED, *OF_FOLDERS, *OF_VIDEOS)}
 PACKED_KINDS = (Parquet.kind, Shards.kind)
 KINDS_LISTED_TO_A_LIMIT = (Voc.kind, Yolo.kind, Shards.kind)  # these read only the labels that it needs
 READER_KEYS = ("limit", "seed", "images", "labels", "image_column", "label_column")  # of `ReaderInput`
@@ -49,16 +53,17 @@ class FoundLayout:
     @cached_property
     def listing(self) -> Listing:
         listing, tree = self.reader.read(self.split), self.reader.tree
+        medium = self.reader.reading.medium
         if not listing.entries:
             example = "".join(f" {path} was skipped: {reason}." for path, reason in listing.skipped[:1])
             raise UserError(
-                f"there are no images to read in {tree.root}.{example} "
+                f"there are no {medium.items} to read in {tree.root}.{example} "
                 f"Correct {setting('path')} or {setting('split')}."
             )
         if tree.share < 1:  # what seems to be missing may only be yet to come
             skipped = [one for one in listing.skipped if not isinstance(one, Missing)]
             listing = replace(listing, skipped=skipped, lost_boxes=0, share=listing.share * tree.share)
-        notes = [*listing.notes, *self.notes, *doubts_about(listing, tree)]
+        notes = [*listing.notes, *self.notes, *doubts_about(listing, tree, medium)]
         if replaced := self.reader.replaced_files:
             notes.append(
                 f"Of the archive's files with one name, only the last was read: {summarised(replaced)}."
@@ -87,8 +92,10 @@ def tree_of(settings: FileSettings, budget: Budget) -> Tree:
         return tree
     if name.lower().endswith((".zip", *TAR_ENDINGS)) or _begins_like_an_archive(tree.read(name, 262)):
         return open_archive(tree, name, budget)
+    if extension_of(name) in VIDEO_EXTENSIONS:
+        return tree
     raise UserError(
-        f"{tree.full_path(name)} is a file, but no zip, tar or Parquet file. Give the data's folder."
+        f"{tree.full_path(name)} is a file, but no zip, tar, Parquet or video file. Give the data's folder."
     )
 
 
@@ -100,6 +107,20 @@ def find_layout(settings: FileSettings, reading: ReaderInput) -> FoundLayout:
     """Return the reader of the settings' kind, or of the layout that the files are found to be in."""
     if settings.kind != "auto":
         return _with_split(READERS[settings.kind](reading), settings.split)
+    videos = Videos(reading)
+    if not (count := len(videos.reading.image_names)):
+        return _layout_of_images(settings, reading)
+    # Videos may come with a few thumbnails, and a set of images or its shards with a demo.
+    is_packed = any(layout(reading).splits for layout in (Cifar10, Parquet, Shards))
+    if not is_packed and len(reading.image_names) <= min(count, MOST_STRAY_IMAGES):
+        return _with_split(videos, settings.split)
+    found = _layout_of_images(settings, reading)
+    left_out = summarised(videos.reading.image_names)
+    note = f"Its videos were left out: {left_out}. {setting('kind', 'videos')} reads those."
+    return replace(found, notes=(*found.notes, note))
+
+
+def _layout_of_images(settings: FileSettings, reading: ReaderInput) -> FoundLayout:
     if reading.labels:
         is_yolo = extension_of(reading.labels) in ("yaml", "yml") or reading.labels.endswith(NAME_LISTS)
         return _with_split(

@@ -1,29 +1,23 @@
 """Find out what a run would read from a path, and describe it. Nothing stays on the disk."""
 
 import math
-import statistics
 import time
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
-from itertools import takewhile
 from typing import Any
 
 from loaderbench.config.base import validate
 from loaderbench.config.datasets import AutoSettings, Dataset, FileDataset
-from loaderbench.datasets.boxes import Boxes, describe_changes, in_order
 from loaderbench.datasets.budget import PREVIEW_BYTES, Budget
 from loaderbench.datasets.finding import FoundLayout, find_layout, reading_of, tree_of
-from loaderbench.datasets.listing import Entry, Listing, Skipped, as_text
-from loaderbench.datasets.pictures import ImageFacts
-from loaderbench.datasets.preparing import box_changes, no_readable_images_error, prepare_all
-from loaderbench.datasets.scale import describe_scale, white_of
+from loaderbench.datasets.listing import Entry, Listing, as_text
 from loaderbench.datasets.spool import Spool
+from loaderbench.datasets.workload import data_part
 from loaderbench.errors import UserError
 from loaderbench.hints import either, setting
 from loaderbench.logs import printable
-from loaderbench.samples import labels_of
-from loaderbench.terminal import format_bytes
+from loaderbench.workload import WORKLOADS
 
 # Seconds from the start by which a stream is left, the listing ends and no more images are opened.
 STREAMING_S, LISTING_S, ALL_S = 7, 10, 11
@@ -88,59 +82,47 @@ def inspect_path(given: dict[str, Any], *, opens_all: bool = False) -> dict[str,
 
 
 def inspect(found: FoundDataset, *, opens_all: bool = False) -> dict[str, Any]:
-    """Count a data set's images and classes. Images that there is no time to open count as listed."""
+    """Count a data set's files and classes. Files that there is no time to open count as listed."""
+    return data_part(found.settings.task).inspect(found, opens_all)
+
+
+def limited_listing(found: FoundDataset) -> Listing:
+    """Return the listing, or with a `limit` its sample. The counts are then the sample's."""
     listing, settings = found.listing, found.settings
-    if settings.limit:  # the counts are then those of the sample, unless it was cut short too
-        share = min(1, max(listing.share, len(listing.entries) / settings.limit))
-        listing = replace(listing, entries=listing.sample(settings.limit, settings.seed), share=share)
-    labels, changes = Counter[int](), Counter(no_image=listing.lost_boxes)
-    for entry in listing.entries:
-        _count_as_listed(entry, labels, changes)
+    if not settings.limit:
+        return listing
+    share = min(1, max(listing.share, len(listing.entries) / settings.limit))
+    return replace(listing, entries=listing.sample(settings.limit, settings.seed), share=share)
+
+
+def entries_to_open(found: FoundDataset, listing: Listing, opens_all: bool) -> Iterator[Entry]:
+    """Yield random entries until the time is up."""
     deadline = math.inf if opens_all else min(time.monotonic() + OPENING_S, found.started + ALL_S)
-    preview = enumerate(listing.preview(len(listing.entries) if opens_all else MOST_OPENED))
-    in_time = takewhile(lambda pair: pair[0] < FEWEST_OPENED or time.monotonic() < deadline, preview)
-    failed, sizes, files = list[Skipped](), list[tuple[int, int, int]](), list[ImageFacts]()
-    listed_labels, listed_changes = Counter[int](), Counter[str]()
-    for entry, outcome in prepare_all(listing, (entry for _, entry in in_time)):
-        _count_as_listed(entry, listed_labels, listed_changes)
-        changes.update(box_changes(entry, outcome))
-        if isinstance(outcome, Skipped):
-            failed.append(outcome)
-        else:
-            labels.update(labels_of(outcome.sample.target))
-            sizes.append((outcome.sample.width, outcome.sample.height, outcome.raw_bytes))
-            files.append(outcome.file)
-    if failed and not sizes:
-        raise no_readable_images_error(min(failed))
+    for number, entry in enumerate(listing.preview(len(listing.entries) if opens_all else MOST_OPENED)):
+        if number >= FEWEST_OPENED and time.monotonic() >= deadline:
+            return
+        yield entry
 
-    def whole(count: int) -> int:
-        return round(count / listing.share)
 
-    classes = dict.fromkeys(listing.classes, 0)
-    for label, count in (labels - listed_labels).items() if classes else ():
-        classes[listing.classes[label]] += whole(count)
-    images = whole(len(listing.entries) - len(failed))
+def layout_findings(found: FoundDataset) -> dict[str, Any]:
     return {
-        "kind": settings.kind,
-        "layout": as_text(listing.layout),
-        "labels": as_text(listing.labels) or None,
+        "kind": found.settings.kind,
+        "layout": as_text(found.listing.layout),
+        "labels": as_text(found.listing.labels) or None,
         "split": as_text(found.layout.split) or None,
-        "images": images,
+    }
+
+
+def class_findings(listing: Listing, labels: Counter[int]) -> dict[str, Any]:
+    """Return the count of each class, which is an estimate unless all files were listed."""
+    classes = dict.fromkeys(listing.classes, 0)
+    for label, count in labels.items() if classes else ():
+        classes[listing.classes[label]] += round(count / listing.share)
+    return {
         "estimated": listing.share < 1,
         "listed_share": round(listing.share, 4),
         "classes": classes,
         "class_numbers": _class_numbers(listing, labels),
-        "boxes": sum(classes.values()) if settings.task == "detection" else 0,
-        "box_changes": in_order(changes - listed_changes),
-        "sizes": _sizes(sizes, images),
-        "skipped": [file._asdict() for file in sorted([*listing.skipped, *failed])],
-        "converted": sum(not file.is_plain_jpeg for file in files),
-        "formats": dict(Counter(file.format for file in files).most_common()),
-        "transparent": sum(file.is_transparent for file in files),
-        "white": white_of(file.values for file in files),
-        "unopened": images - len(sizes),
-        "notes": list(map(as_text, listing.notes)),
-        "task": settings.task,
     }
 
 
@@ -152,51 +134,20 @@ def _class_numbers(listing: Listing, labels: Counter[int]) -> dict[str, int]:
     return numbers
 
 
-def _count_as_listed(entry: Entry, labels: Counter[int], changes: Counter[str]) -> None:
-    """Count an entry's labels as they would be if its image had the size that they say."""
-    if not isinstance(entry.target, Boxes):
-        labels[entry.target] += 1
-        return
-    kept, causes = entry.target.as_listed()
-    for label in kept:
-        labels[label] += 1
-    for cause in causes:
-        changes[cause] += 1
-
-
-def _sizes(opened: Sequence[tuple[int, int, int]], images: int) -> dict[str, Any] | None:
-    if not opened:
-        return None
-    by_pixels, raw = sorted(opened, key=lambda one: one[0] * one[1]), sorted(one[2] for one in opened)
-    places = {"smallest": 0, "median": len(opened) // 2, "largest": -1}
-    return {
-        "pixels": {name: list(by_pixels[place][:2]) for name, place in places.items()},
-        "bytes": {name: raw[place] for name, place in places.items()},
-        "total_bytes": round(statistics.fmean(raw) * images),
-    }
-
-
 def describe(findings: dict[str, Any]) -> str:
-    classes, is_detection, sizes = findings["classes"], findings["task"] == "detection", findings["sizes"]
+    classes, workload = findings["classes"], WORKLOADS[findings["task"]]
+    items = workload.items
     about = "about " if findings["estimated"] else ""
     lines = [
         f"Kind:      {findings['kind']}",
         f"Layout:    {findings['layout']}",
         f"Labels:    {findings['labels'] or 'none'}",
         f"Split:     {findings['split'] or 'none'}",
-        f"Images:    {about}{findings['images']:,}",
+        f"{items.capitalize() + ':':<11}{about}{findings[items]:,}",
+        *data_part(findings["task"]).describe(findings),
     ]
-    if sizes:
-        pixels = {name: "{} × {}".format(*sides) for name, sides in sizes["pixels"].items()}
-        raw = {name: f"{count / 1e3:,.1f} kB" for name, count in sizes["bytes"].items()}
-        total = ("about " if findings["unopened"] else "") + format_bytes(sizes["total_bytes"])
-        span = "{median} in the median, from {smallest} to {largest}"
-        lines += [f"Pixels:    {span.format(**pixels)}", f"Bytes:     {span.format(**raw)}; {total} in all"]
-        lines += _describe_files(findings)
-    if is_detection:
-        lines += [f"Boxes:     {about}{findings['boxes']:,}", *describe_changes(findings["box_changes"])]
     if classes:
-        lines.append(f"Classes:   {len(classes):,}, with their {'boxes' if is_detection else 'images'}")
+        lines.append(f"Classes:   {len(classes):,}, with their {workload.labelled}")
         lines += first_lines(_class_lines(classes, findings["class_numbers"]))
     lines.append(f"Skipped:   {len(findings['skipped']):,}")
     lines += first_lines([f"  {file['path']}: {file['reason']}" for file in findings["skipped"]])
@@ -207,7 +158,7 @@ def describe(findings: dict[str, Any]) -> str:
             "The rest may hold other splits or labels, and --all reads it."
         )
     elif findings["unopened"]:
-        lines.append(f"{findings['unopened']:,} images were counted but not opened. --all opens every one.")
+        lines.append(f"{findings['unopened']:,} {items} were counted but not opened. --all opens every one.")
     return "\n".join(map(printable, lines))
 
 
@@ -215,17 +166,6 @@ def _class_lines(counts: dict[str, int], numbers: dict[str, int]) -> list[str]:
     if list(numbers.values()) == list(range(len(numbers))):
         return [f"{count:>9,}  {name}" for name, count in counts.items()]
     return [f"{count:>9,}  {name} (number {numbers[name]})" for name, count in counts.items()]
-
-
-def _describe_files(findings: dict[str, Any]) -> list[str]:
-    """Describe the files that were opened."""
-    formats = ", ".join(f"{count:,} {name}" for name, count in findings["formats"].items())
-    lines = [f"Formats:   {formats}; {findings['converted']:,} are not plain RGB JPEGs"]
-    if count := findings["transparent"]:
-        lines.append(f"Alpha:     {count:,} have transparency, which is dropped; the colours under it stay")
-    if white := findings["white"]:
-        lines.append(f"Scale:     {describe_scale(white)}")
-    return lines
 
 
 def first_lines(lines: list[str]) -> list[str]:

@@ -11,6 +11,7 @@ from functools import partial
 from typing import Any, NamedTuple
 
 from loaderbench.datasets.boxes import Boxes
+from loaderbench.errors import UserError
 
 
 class Entry(NamedTuple):
@@ -109,6 +110,11 @@ class Listing:
 
 def listed_labels(target: int | Boxes) -> Sequence[int]:
     return target.labels if isinstance(target, Boxes) else (target,)
+
+
+def nothing_readable_error(example: tuple[str, str], items: str = "images") -> UserError:
+    path, reason = example
+    return UserError(f"there are no {items} that can be read. {path}, for one: {reason}.")
 
 
 def as_text(name: str) -> str:

@@ -2,12 +2,19 @@
 
 import multiprocessing
 import signal
-from collections.abc import Iterator
-from concurrent.futures import BrokenExecutor, Executor, ProcessPoolExecutor
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import BrokenExecutor, Executor, Future, ProcessPoolExecutor, ThreadPoolExecutor
 from contextlib import contextmanager
+from typing import TypeVar
 
 from loaderbench.errors import UserError
 from loaderbench.system.proctree import die_with_parent
+
+T = TypeVar("T")
+R = TypeVar("R")
+
+QUEUED_TASKS_PER_WORKER = 2
 
 
 @contextmanager
@@ -21,6 +28,21 @@ def forked_pool(workers: int) -> Iterator[Executor]:
         raise UserError("a process died while reading the data. Check the free memory.") from None
     finally:
         pool.shutdown(cancel_futures=True)
+
+
+def mapped_ahead(function: Callable[[T], R], items: Iterable[T], threads: int) -> Iterator[tuple[T, R]]:
+    """Yield each item with its result, in order. Threads work a few items ahead, and take no more."""
+    queued: deque[tuple[T, Future[R]]] = deque()
+    workers = ThreadPoolExecutor(threads)
+    try:
+        for item in items:
+            queued.append((item, workers.submit(function, item)))
+            if len(queued) > QUEUED_TASKS_PER_WORKER * threads:
+                done, future = queued.popleft()
+                yield done, future.result()
+        yield from ((done, future.result()) for done, future in queued)
+    finally:
+        workers.shutdown(cancel_futures=True)
 
 
 def _start_worker() -> None:

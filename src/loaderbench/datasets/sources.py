@@ -5,7 +5,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal, Protocol
 
-from loaderbench.config.datasets import Archive, Dataset, FileSettings, OfficialSettings, RandomSettings
+from loaderbench.config.dataset_bases import FileSettings
+from loaderbench.config.datasets import Archive, Dataset, OfficialSettings, RandomSettings
 from loaderbench.datasets import archives, cifar10, coco, noise
 from loaderbench.datasets.budget import Budget
 from loaderbench.datasets.disk_tree import DiskTree
@@ -69,13 +70,17 @@ def locate(settings: Dataset, listed: FoundLayout | None = None) -> Source:
         more: list[object] = [settings.store_size] if settings.store_size else []
         given = settings.model_dump(include=set(READER_KEYS) - {"limit", "seed"}, exclude_none=True)
         more += [given] if given else []
-        hashed = digest(SAMPLES_VERSION, settings.limit, settings.seed, identity, *more)
+        hashed = digest(
+            SAMPLES_VERSION, settings.limit, settings.seed, identity, *more, *settings.sample_settings
+        )
         return f"{settings.kind}-{hashed}{AS_JPEG if settings.store_format else ''}"
 
     if isinstance(settings, RandomSettings):
         if settings.count > noise.MOST_IMAGES:
             raise UserError(f"count: at most {noise.MOST_IMAGES:,} images can be generated. Lower it.")
         return Source(key(settings.count), "generated")
+    if not isinstance(settings, FileSettings):
+        return Source(key(), "generated")
     reader = listed.reader if listed else reader_of(settings)
     tree = reader.tree
 
@@ -152,14 +157,19 @@ def read_listing(settings: Dataset, source: Source, scratch: Path, budget: Budge
     """List the images. A stand-in is first written to `scratch`, and then read like the real data."""
     if isinstance(settings, RandomSettings):
         return noise.read(settings.count, settings.seed)
-    if isinstance(source, ListedSource):
-        return source.listed.listing
     if source.provenance != "standin":
-        return find_layout(settings, reader_of(settings, budget).reading).listing
+        assert isinstance(settings, FileSettings)
+        return read_layout(settings, source, budget).listing
     official = OFFICIAL_SETS[settings.kind]
     count = official.OFFICIAL_COUNTS[source.split]
     official.write_standin(scratch, source.split, min(settings.limit or count, count), settings.seed)
     return FoundLayout(READERS[settings.kind](ReaderInput(DiskTree(scratch))), source.split).listing
+
+
+def read_layout(settings: FileSettings, source: Source, budget: Budget | None = None) -> FoundLayout:
+    if isinstance(source, ListedSource):
+        return source.listed
+    return find_layout(settings, reader_of(settings, budget).reading)
 
 
 def streamed_bytes(settings: FileSettings) -> int:

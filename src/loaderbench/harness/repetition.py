@@ -30,7 +30,7 @@ from loaderbench.records import (
     TimedPass,
     TrafficByPhase,
 )
-from loaderbench.samples import StoredSamples
+from loaderbench.samples import Targets
 from loaderbench.storage import page_cache
 from loaderbench.storage.link import EmulatedLink
 from loaderbench.storage.location import DataLocation
@@ -59,7 +59,7 @@ def run_repetition(
     task: MeasureTask,
     policy: Policy,
     data: DataLocation,
-    samples: StoredSamples,
+    samples: Targets,
     refusals: Refusals,
 ) -> Measurement:
     """Run the ranks and check them. If their start was disturbed, run them again in new processes."""
@@ -87,7 +87,7 @@ def _measure(
     task: MeasureTask,
     policy: Policy,
     data: DataLocation,
-    samples: StoredSamples,
+    samples: Targets,
     monitor: Monitor,
     yardstick: Yardstick | None,
 ) -> tuple[Measurement, str]:

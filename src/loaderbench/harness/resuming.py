@@ -5,12 +5,12 @@ from dataclasses import replace
 
 from loaderbench.harness.checks.coverage import wanted_ids
 from loaderbench.records import Resumed
-from loaderbench.samples import StoredSamples
+from loaderbench.samples import Targets
 from loaderbench.worker.task import MeasureTask, PieceReport
 
 
 def stop_and_resume(
-    run_ranks: Callable[[MeasureTask], list[PieceReport]], task: MeasureTask, samples: StoredSamples
+    run_ranks: Callable[[MeasureTask], list[PieceReport]], task: MeasureTask, samples: Targets
 ) -> tuple[Resumed, list[str]]:
     """Return what was measured, and the faults."""
     wanted = wanted_ids(task, samples)

@@ -1,5 +1,9 @@
 """Load loose files with PyTorch's DataLoader. This is the baseline, and the adapter to subclass."""
 
+from collections.abc import Iterable
+from pathlib import Path
+from typing import Any
+
 from ..api import Epochs, Request
 from .shared.loading import LoaderOptions, sampled_epochs
 from .shared.loose_files import ImageFiles, LooseFiles, image_files
@@ -15,8 +19,19 @@ class PyTorch(LooseFiles):
     stock = "A DataLoader over files, with one request at a time"
     tuned = "From S3, `__getitems__` fetches in 16 threads a worker"
     shuffles, filters = "With a sampler", "An index of the labels"
+    workloads = ("images", "video")
     s3_modules = ("boto3",)
     Options = LoaderOptions
 
     def open(self, request: Request) -> Epochs:
         return sampled_epochs(image_files(request), request, self.options)
+
+    def write_videos(self, videos: Iterable[Any], folder: Path) -> None:
+        from .shared.video_files import write_videos  # it imports torch
+
+        write_videos(videos, folder)
+
+    def open_videos(self, request: Request) -> Epochs:
+        from .shared.video_files import ClipFiles
+
+        return sampled_epochs(ClipFiles(request), request, self.options)

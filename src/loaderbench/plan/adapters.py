@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import TypedDict
 
 from loaderbench import libraries
+from loaderbench.api import Function
 from loaderbench.config.cells import Cell
 from loaderbench.config.datasets import Dataset
 from loaderbench.config.schema import AdapterSettings, Config
@@ -68,11 +69,11 @@ class Adapter:
         code = self.declared.code and versions.class_code(self.declared.lineage, version)
         return digest(code, self.declared.options, environment_key)
 
-    def imports_of(self, cell: Cell, storage: Storage) -> list[str]:
+    def imports_of(self, cell: Cell, dataset: Dataset, storage: Storage) -> list[str]:
         """Name what a cell imports beyond its library, of which its environment may lack some."""
         for_s3 = [] if storage.kind == "local" else self.declared.s3_modules
         for_resuming = self.declared.resume_packages if cell.resume else []
-        return [cell.decoder, *for_s3, *for_resuming]
+        return [*dataset.workload.addons_of(cell.decoder), *for_s3, *for_resuming]
 
     @property
     def origins(self) -> list[str]:
@@ -97,9 +98,10 @@ class Adapter:
         return self.environment.ensure()
 
 
-def origins_of(kind: str, adapter: Adapter, dataset: Dataset) -> list[str]:
+def origins_of(kind: str, adapter: Adapter, dataset: Dataset, decoder: str = "") -> list[str]:
     """List the user's code that a `record`, a `copy`, or a `read` or `decode` ceiling starts from."""
-    transform = [portable_path(dataset.function.file)] if dataset.function else []
+    functions = filter(None, [dataset.function, Function.named_in(decoder)])
+    transform = [portable_path(function.file) for function in functions]
     if kind == "record":
         return adapter.origins + transform
     if kind == "decode":

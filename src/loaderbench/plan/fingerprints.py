@@ -17,17 +17,23 @@ from loaderbench.datasets.sources import SAMPLES_VERSION
 from loaderbench.files import PACKAGE, digest, python_files, read_json
 from loaderbench.libraries import built_in, built_in_names
 from loaderbench.plan.history.versions import METHOD, REVISION, WRITING, parts_in, version_of
+from loaderbench.workload import WORKLOADS
 
 ACCEPTED = Path(__file__).with_name("fingerprints.json")
 INGEST = "ingest"
+WORKLOAD_NAMES = sorted({workload.name for workload in WORKLOADS.values()})
 # Whole folders are named, so that a new file is covered at once.
 SHARED_SOURCES = {
     METHOD: (
         *("api.py", "samples.py", "pipeline", "libraries/shared", "worker", "harness", "storage", "system"),
-        *("jobs/rules/measure.py", "jobs/rules/ceiling.py"),
+        *("jobs/rules/measure.py", "jobs/rules/ceiling.py", "workloads/images/compared.py"),
+        *(f"workloads/{name}/{part}" for name in WORKLOAD_NAMES for part in ("timed", "checks")),
     ),
     WRITING: ("samples.py", "libraries/shared", "worker/write_format.py", "jobs/rules/prepare.py"),
-    INGEST: ("samples.py", "datasets", "pipeline/images.py", "pipeline/pixel_values.py"),
+    INGEST: (
+        *("samples.py", "datasets", "pipeline/images.py", "pipeline/pixel_values.py"),
+        *(f"workloads/{name}/data" for name in WORKLOAD_NAMES),
+    ),
 }
 # These files of those folders change nothing that is timed, checked or written.
 LEFT_OUT = (
@@ -42,7 +48,11 @@ LEFT_OUT = (
     *("storage/bucket.py", "storage/remote_copy.py", "datasets/download.py"),
     # They describe, and clean up.
     *("harness/launch/redaction.py", "system/failures.py", "system/imports.py", "system/machine.py"),
-    *("system/scratch.py", "datasets/inspection.py", "datasets/size.py"),
+    *(
+        "system/scratch.py",
+        "datasets/inspection.py",
+    ),
+    *(f"workloads/{name}/data/{part}.py" for name in WORKLOAD_NAMES for part in ("inspecting", "size")),
 )
 
 

@@ -140,7 +140,8 @@ class Plan(BaseModel):
         return {cell.upload_key: cell for cell in self.cells_in(*self.requested) if cell.upload_key}
 
     def addons_of(self, cell: Cell) -> list[str]:
-        imported = self.adapters[cell.library].imports_of(cell, self.config.storage[cell.storage])
+        dataset, storage = self.config.datasets[cell.dataset], self.config.storage[cell.storage]
+        imported = self.adapters[cell.library].imports_of(cell, dataset, storage)
         return [*imported, *self.addons_to_decode(cell.dataset)]
 
     def addons_to_decode(self, dataset: str) -> list[str]:

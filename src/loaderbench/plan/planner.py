@@ -10,6 +10,7 @@ from functools import partial
 
 from pydantic import TypeAdapter
 
+from loaderbench.api import Function
 from loaderbench.config.cells import Cell
 from loaderbench.config.datasets import Dataset
 from loaderbench.config.experiments import Experiments
@@ -23,7 +24,12 @@ from loaderbench.logs import PROGRESS
 from loaderbench.plan import layout
 from loaderbench.plan.adapters import Adapter, origins_of, resolve_adapter
 from loaderbench.plan.controls import choose_controls
-from loaderbench.plan.data.inputs import check_not_inside_data, check_storage_outside_data, transform_identity
+from loaderbench.plan.data.inputs import (
+    check_not_inside_data,
+    check_storage_outside_data,
+    function_identity,
+    transform_identity,
+)
 from loaderbench.plan.data.readings import Readings
 from loaderbench.plan.data.twins import Twins
 from loaderbench.plan.fingerprints import edited_parts
@@ -37,6 +43,7 @@ from loaderbench.plan.reuse.dependencies import Changes, file_digests
 from loaderbench.plan.reuse.devices import Devices
 from loaderbench.plan.stored.markers import read_marker
 from loaderbench.plan.stored.results import DamagedResult, read_record
+from loaderbench.plan.support import why_unsupported
 
 logger = logging.getLogger(__name__)
 
@@ -66,8 +73,10 @@ class Planner:
         self._readings = Readings(may_write=may_build)
         self._twins = Twins(may_write=may_build)
         self._sources: dict[str, Source] = {}
+        self._errors: dict[str, UserError] = {}  # of the data sets that cannot be located
         self._transforms: dict[str, object] = {}
         self._adapters: dict[str, Adapter] = {}
+        self._cells: dict[str, list[Cell]] = {}  # of each experiment, with their defaults resolved
         self._locks = LockHistory()
         self._changes = Changes(thread_limits(), tuning_variables())
         self._devices = Devices(config.device, self._results.records, cluster)
@@ -83,9 +92,9 @@ class Planner:
                 check_storage_outside_data(self._config.storage[name], self._config.datasets.values())
         memberships: dict[Cell, list[str]] = defaultdict(list)
         for name, cells in self._experiments.cells.items():
-            for cell in cells:
+            self._cells[name] = list(dict.fromkeys(self._resolved(cell, name in requested) for cell in cells))
+            for cell in self._cells[name]:
                 memberships[cell].append(name)
-
         planned = []
         for cell, names in memberships.items():
             if not set(names).isdisjoint(requested):
@@ -112,6 +121,15 @@ class Planner:
             expects_gpu=bool(self._devices.expects_gpu),
         )
 
+    def _resolved(self, cell: Cell, is_requested: bool) -> Cell:
+        """Give a cell its workload's defaults, which only the files of a data set may tell."""
+        if is_requested or f"{cell.dataset}-{cell.library}" in self._records.subjects:
+            try:
+                self._source(cell.dataset)
+            except UserError as error:  # planning the cell raises it again, if it matters
+                self._errors[cell.dataset] = error
+        return cell.under(self._config.datasets[cell.dataset].workload)
+
     def _add_controls(self, cells: list[PlannedCell], requested: list[str]) -> None:
         """Give a second record to the cells that are chosen as controls, and to those that have one."""
         if self._config.repetitions > 1:
@@ -120,8 +138,8 @@ class Planner:
         wanted = {planned.cell for planned in current if planned.is_in(requested)}
         chosen = choose_controls(wanted, self._config)
         for planned in current:
-            cell = planned.cell
-            origins = origins_of("record", self._adapters[cell.library], self._config.datasets[cell.dataset])
+            cell, adapter = planned.cell, self._adapters[planned.cell.library]
+            origins = origins_of("record", adapter, self._config.datasets[cell.dataset], cell.decoder)
             second = second_repetition(planned.records[0])
             key = self._records.key(second, origins, may_measure=cell in wanted, revise=True)
             if cell in chosen or self._results.record(key).exists():
@@ -136,7 +154,7 @@ class Planner:
         }
         figures = {}
         for name, figure in self._experiments.figures.items():
-            shown = self._experiments.cells[figure.experiment]
+            shown = self._cells[figure.experiment]
             was_drawn = self._results.figure(name, "png").exists()
             if figure.experiment in requested or (was_drawn and shown and at_hand.issuperset(shown)):
                 figures[name] = figure
@@ -161,13 +179,10 @@ class Planner:
         source, config = self._source(cell.dataset), self._config
         dataset, storage = config.datasets[cell.dataset], config.storage[cell.storage]
         adapter = self._adapter(cell.library).on(storage)
-        conditions = cell.conditions(
-            dataset.task, is_remote=storage.kind != "local", has_function=bool(dataset.function)
-        )
-        reasons = [reason for name, reason in adapter.declared.unsupported.items() if name in conditions]
-        if dataset.function and cell.decoder != "pillow":
-            reasons.append("your own transform decides how an image is decoded")
+        reasons = why_unsupported(cell, adapter, dataset, storage)
         transform = self._transforms[cell.dataset]
+        if own_decoder := Function.named_in(cell.decoder):
+            transform = transform, function_identity(own_decoder, "decoder")
         keys = CellKeys(config, cell, adapter, source.key, transform, is_first_start(cell, experiments))
         versions = self._versions(keys)
         earlier = None if reasons else self._outdated_version(keys, versions, is_requested)
@@ -178,7 +193,7 @@ class Planner:
             """Return the attempt that counts at each repetition. An unsupported cell has none."""
             choose = partial(
                 attempts.key,
-                origins=origins_of(kind, adapter, dataset),
+                origins=origins_of(kind, adapter, dataset, cell.decoder),
                 may_measure=is_requested and not outdated,
                 retry=config.retry,
                 force=rule in self._forced,
@@ -213,8 +228,14 @@ class Planner:
     def _versions(self, keys: CellKeys) -> list[Version]:
         """Return every version that may have measured a cell, the current one first."""
         cell, adapter, storage = keys.cell, keys.adapter, self._config.storage[keys.cell.storage]
-        imported = tuple(adapter.imports_of(cell, storage))
-        packages = self._locks.packages(adapter.environment, imported, cell.decoder, storage.kind == "minio")
+        dataset = self._config.datasets[cell.dataset]
+        imported, for_decoder = (
+            adapter.imports_of(cell, dataset, storage),
+            dataset.workload.addons_of(cell.decoder),
+        )
+        packages = self._locks.packages(
+            adapter.environment, tuple(imported), for_decoder, storage.kind == "minio"
+        )
         methods, adapters = range(version_of(METHOD), 0, -1), range(adapter.version, 0, -1)
         return [Version(*parts) for parts in itertools.product(methods, adapters, packages)]
 
@@ -230,7 +251,7 @@ class Planner:
         version = next(measured, None)
         if version is None or (is_requested and (config.refresh or "measure" in self._forced)):
             return None
-        origins = origins_of("record", keys.adapter, config.datasets[keys.cell.dataset])
+        origins = origins_of("record", keys.adapter, config.datasets[keys.cell.dataset], keys.cell.decoder)
         records = [
             self._records.key(key, origins, may_measure=is_requested, retry=config.retry)
             for key in keys.records(version)
@@ -258,6 +279,8 @@ class Planner:
         return key
 
     def _source(self, dataset: str) -> Source:
+        if dataset in self._errors:  # or each of its cells would list the files again
+            raise self._errors[dataset]
         if dataset not in self._sources:
             with error_context(f"datasets.{dataset}"):
                 settings = self._config.datasets[dataset]

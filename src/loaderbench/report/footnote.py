@@ -13,8 +13,6 @@ from loaderbench.plan.plan import Plan
 from loaderbench.terminal import format_count
 from loaderbench.worker.task import ACCELERATORS
 
-MODELS = {"classification": "ResNet-18", "detection": "Faster R-CNN"}
-
 
 def footnote(rows: pd.DataFrame, plan: Plan) -> str:
     sentences = conditions(rows, plan)
@@ -76,7 +74,7 @@ def _devices(rows: pd.DataFrame) -> str:
 def _consumers(rows: pd.DataFrame, plan: Plan) -> str:
     def describe(dataset: str, consumer: str) -> str:
         if consumer == "model":
-            return f"model (real {MODELS[plan.config.datasets[dataset].task]} training step)"
+            return f"model (real {plan.config.datasets[dataset].workload.model} training step)"
         if consumer in ("none", "auto"):
             return consumer
         name = f"{consumer}, an" if consumer in ACCELERATORS else "an"

@@ -1,8 +1,11 @@
 """Let a library's process show its progress to the host through a few shared bytes."""
 
 import mmap
+import os
 import struct
 import time
+from collections.abc import Iterator
+from contextlib import contextmanager
 from enum import IntEnum
 from pathlib import Path
 
@@ -36,3 +39,17 @@ class Heartbeat:
     def last(self) -> tuple[float, JobPhase]:
         when, phase = self._LAYOUT.unpack(self._memory[:])
         return when, JobPhase(phase)
+
+
+@contextmanager
+def reading(scratch: Path, name: str) -> Iterator[None]:
+    """Note which file this process reads. The note stays if it hangs, crashes or raises."""
+    note = scratch / f"reading-{os.getpid()}"
+    note.write_text(name, "utf-8")
+    yield
+    note.unlink(missing_ok=True)
+
+
+def files_being_read(scratch: Path) -> list[str]:
+    """Return the names in those notes, once the job's processes have ended."""
+    return sorted({note.read_text("utf-8") for note in scratch.glob("reading-*")} - {""})

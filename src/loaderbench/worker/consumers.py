@@ -1,20 +1,26 @@
-"""Consume each batch by doing nothing, by emulating an accelerator, or by training the paper's model."""
+"""Consume each batch by doing nothing, by emulating an accelerator, or by training a model."""
 
 import contextlib
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import Any
 
 import torch
 
-from loaderbench.api import Batch, Normalize
+from loaderbench.api import Batch, Normalize, Tensor
+from loaderbench.pipeline.batches import Normaliser
 from loaderbench.pipeline.copying import Copier, copied_ahead, to_device
 from loaderbench.worker.task import ACCELERATORS, MeasureTask
-from loaderbench.worker.transforms import normaliser_for
+from loaderbench.worker.workload import timed_part
 
-LEARNING_RATE, RESIDUAL_SCALE = 0.01, 0.1
+LEARNING_RATE = 0.01
 # A step that ends later than this was held up, as by a suspension, and no accelerator makes up for that.
 LONGEST_OVERSHOOT_S = 0.01
+
+
+def normaliser_for(step: Normalize | None) -> Callable[[Tensor], Tensor]:
+    """Without such a step, as under the user's own transform, a batch is left as it is."""
+    return Normaliser(step.mean, step.std) if step else lambda images: images
 
 
 class Consumer:
@@ -72,19 +78,12 @@ class Model(Consumer):
     """Trains from random weights, with a forward pass, a backward pass and an optimiser step."""
 
     def __init__(self, device: str, task: MeasureTask) -> None:
-        from torchvision import models
-
         super().__init__(device, task)
-        self._has_boxes = task.task == "detection"
-        if self._has_boxes:
-            network = _faster_rcnn(max(91, task.classes + 1))
-        else:
-            network = models.resnet18(num_classes=max(1000, task.classes))
+        network, optimiser, self._loss = timed_part(task.task).training(task)
         self.network = network.to(self.device)
         self.synchronises_ranks = task.ranks > 1
         if self.synchronises_ranks:
             self.network = torch.nn.parallel.DistributedDataParallel(self.network)
-        optimiser = torch.optim.SGD if self._has_boxes else torch.optim.Adam
         self._optimiser = optimiser(self.network.parameters(), lr=LEARNING_RATE)
 
     def epoch(self) -> contextlib.AbstractContextManager[Any]:
@@ -95,32 +94,15 @@ class Model(Consumer):
         if torch.get_num_threads() != 1:  # a loader may raise it, and so speed up the model
             torch.set_num_threads(1)
         self._optimiser.zero_grad()
-        loss = self._detection_loss(images, targets) if self._has_boxes else self._class_loss(images, targets)
-        loss.backward()
+        self._loss(self.network, images, targets).backward()
         self._optimiser.step()
 
-    def _class_loss(self, images: Any, labels: Any) -> Any:
-        if len(images) == 1:  # batch norm cannot train on one small image
-            images, labels = images.expand(2, -1, -1, -1), labels.expand(2)
-        with torch.autocast(self.device.type, torch.float16, enabled=self.device.type == "cuda"):
-            return torch.nn.functional.cross_entropy(self.network(images), labels.long())
 
-    def _detection_loss(self, images: Any, targets: Any) -> Any:
-        # Class 0 is the model's background.
-        shifted = [{"boxes": target["boxes"], "labels": target["labels"] + 1} for target in targets]
-        return sum(self.network(list(images), shifted).values())
-
-
-def _faster_rcnn(classes: int) -> Any:
-    """Return it as it is with pretrained weights: with frozen batch norm, and three stages that train."""
-    from torchvision.models import detection, resnet
-
-    backbone = detection.backbone_utils.resnet_fpn_backbone(backbone_name="resnet50", weights=None)
-    for block in backbone.modules():
-        if isinstance(block, resnet.Bottleneck):
-            # Frozen batch norm does not rescale random weights, whose activations would overflow.
-            block.bn3.weight.fill_(RESIDUAL_SCALE)
-    return detection.FasterRCNN(backbone, classes)
+def class_loss(network: Any, inputs: Tensor, labels: Tensor) -> Tensor:
+    if len(inputs) == 1:  # batch norm cannot train on one small image
+        inputs, labels = inputs.expand(2, *inputs.shape[1:]), labels.expand(2)
+    with torch.autocast(inputs.device.type, torch.float16, enabled=inputs.is_cuda):
+        return torch.nn.functional.cross_entropy(network(inputs), labels.long())
 
 
 def make_consumer(name: str, device: str, task: MeasureTask) -> Consumer:

@@ -5,13 +5,13 @@ import sys
 import time
 from pathlib import Path
 
-from loaderbench.samples import StoredSamples
 from loaderbench.system.heartbeat import Heartbeat, JobPhase
 from loaderbench.system.limits import usable_cores
 from loaderbench.system.pass_control import PassControl, TimeSpan
 from loaderbench.worker.barrier import RankBarrier
 from loaderbench.worker.protocol import Job
 from loaderbench.worker.task import DecodingTask
+from loaderbench.worker.workload import timed_part
 
 PASS_S = 0.7
 SAMPLES_PER_CORE, WARMUP_SAMPLES = 500, 10
@@ -21,19 +21,14 @@ def decode(scratch: Path, work: DecodingTask, barrier: RankBarrier, core: int) -
     """Make passes of a fixed length, and return this core's count of samples in each, with its times."""
     import torch
 
-    from loaderbench.worker.transforms import TimedTransform
-
     torch.set_num_threads(1)
     sys.path += map(str, work.addons)
-    heartbeat, stored = Heartbeat(scratch), StoredSamples(work.folder, work.task)
-    transform = TimedTransform(
-        work.steps, work.decoder, white=stored.white, are_plain_jpegs=stored.are_plain_jpegs
-    )
-    ids = range(core % len(stored), len(stored), usable_cores())[:SAMPLES_PER_CORE]
-    samples = itertools.cycle([stored[id] for id in ids])
+    heartbeat = Heartbeat(scratch)
+    ids = range(core % work.samples, work.samples, usable_cores())[:SAMPLES_PER_CORE]
+    decodings = itertools.cycle(timed_part(work.task).decodings(work, ids))
     control, passes, start = PassControl(scratch), list[tuple[int, TimeSpan]](), time.monotonic()
-    for sample in itertools.islice(samples, WARMUP_SAMPLES):
-        transform(sample.image, sample.target)
+    for decoding in itertools.islice(decodings, WARMUP_SAMPLES):
+        decoding()
     span = TimeSpan(start, time.monotonic())
     while True:
         barrier.wait(core)
@@ -43,8 +38,7 @@ def decode(scratch: Path, work: DecodingTask, barrier: RankBarrier, core: int) -
             return passes
         count, start, deadline = 0, time.monotonic(), control.clock() + PASS_S
         while not count or control.clock() < deadline:
-            sample = next(samples)
-            transform(sample.image, sample.target)
+            next(decodings)()
             heartbeat.beat(JobPhase.TIMED)
             count += 1
         span = TimeSpan(start, time.monotonic())

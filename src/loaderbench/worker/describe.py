@@ -38,6 +38,7 @@ class Declaration:
     remote_writing: dict[str, Any] = dataclasses.field(default_factory=dict)
     s3_modules: list[str] = dataclasses.field(default_factory=list)
     resume_packages: list[str] = dataclasses.field(default_factory=list)
+    workloads: list[str] = dataclasses.field(default_factory=lambda: list(Library.workloads))
     code: str = ""  # what stands for the lineage and its version in keys; the host fills it in
 
 
@@ -65,6 +66,7 @@ def describe(code: AdapterCode) -> Declaration:
         stores_pixels=adapter.stores_pixels,
         s3_modules=list(adapter.s3_modules),
         resume_packages=[module.partition(".")[0] for module in adapter.resume_modules],
+        workloads=workloads_of(adapter),
         lineage=_lineage(adapter),
         remote_writing=_writing(remote_writer, {}) if remote_writer else {},
         **_writing(adapter, options),
@@ -75,6 +77,12 @@ def unsupported_by(adapter: type[Library]) -> dict[str, str]:
     """Return an adapter's `unsupported`. A class with its own `open` must itself say that it resumes."""
     nearest = next(base for base in adapter.__mro__ if vars(base).keys() & {"open", "resumes"})
     return ({} if vars(nearest).get("resumes") else {RESUME: NO_STATE}) | dict(adapter.unsupported)
+
+
+def workloads_of(adapter: type[Library]) -> list[str]:
+    """Return what an adapter serves. One that changes only how images are loaded must not pass for more."""
+    nearest = next(base for base in adapter.__mro__ if vars(base).keys() & {"open", "write", "workloads"})
+    return list(vars(nearest).get("workloads", Library.workloads))
 
 
 def _writer_of(adapter: type) -> type:

@@ -13,7 +13,6 @@ from pathlib import Path
 
 from loaderbench.api import Library, Request
 from loaderbench.files import remove
-from loaderbench.libraries.shared.crop_notes import note_crop
 from loaderbench.records import RankFacts
 from loaderbench.system.heartbeat import Heartbeat, JobPhase
 from loaderbench.system.pass_control import PassControl
@@ -22,6 +21,7 @@ from loaderbench.worker.barrier import RankBarrier
 from loaderbench.worker.device import resolve_device
 from loaderbench.worker.protocol import COMPILED, Job
 from loaderbench.worker.task import MeasureTask, PieceReport, RankReport, resolve_consumer
+from loaderbench.worker.workload import timed_part
 
 
 def run_rank(scratch: Path, task: MeasureTask, barrier: RankBarrier, rank: int) -> RankReport | PieceReport:
@@ -43,19 +43,10 @@ def run_rank(scratch: Path, task: MeasureTask, barrier: RankBarrier, rank: int) 
     from loaderbench.worker.loop import Loop
     from loaderbench.worker.recorder import BatchRecorder
     from loaderbench.worker.resuming import read_piece
-    from loaderbench.worker.transforms import TimedTransform
 
-    crops = scratch / f"crops-{rank}"
-    crops.write_bytes(b"")
-    transform = TimedTransform(
-        task.steps,
-        task.decoder,
-        on_new_process=partial(_note_worker, scratch / f"worker-{rank}"),
-        on_crop=partial(note_crop, crops),
-        yields_bytes=task.tuning == "tuned",
-        white=task.white,
-        are_plain_jpegs=task.are_plain_jpegs,
-    )
+    timed, notes = timed_part(task.task), scratch / f"notes-{rank}"
+    notes.write_bytes(b"")
+    transform = timed.transform(task, rank, notes, partial(_note_worker, scratch / f"worker-{rank}"))
     import_s = time.monotonic() - started
     device, run = _join_group(scratch, task, rank, import_s)
     consumer = make_consumer(run["consumer"], device, task)
@@ -87,7 +78,7 @@ def run_rank(scratch: Path, task: MeasureTask, barrier: RankBarrier, rank: int) 
     barrier.wait(rank)
     heartbeat.beat(JobPhase.SETUP)
     began = time.monotonic()
-    open_epoch = library.open(request)
+    open_epoch = timed.open(library, request)
     setup_s = time.monotonic() - began
     if task.batches_before_stop or task.saved_states:
         piece = read_piece(task, open_epoch, began, heartbeat)
@@ -103,8 +94,8 @@ def run_rank(scratch: Path, task: MeasureTask, barrier: RankBarrier, rank: int) 
         warmup=warmup,
         passes=passes,
         deliveries=dict(recorder.deliveries),
-        images=recorder.sampler.images,
-        crops=crops.read_bytes(),
+        images=recorder.evidence.images,
+        notes=notes.read_bytes(),
         copying_s=loop.copying_s,
         shapes=recorder.image_shapes,
         run=run,

@@ -5,10 +5,9 @@ from typing import Any
 
 import torch
 
-from loaderbench.api import Function
 from loaderbench.records import CellError
-from loaderbench.worker.sampling import ImageSampler
 from loaderbench.worker.task import EpochDelivery, MeasureTask
+from loaderbench.worker.workload import timed_part
 
 
 def _invalid_batch(reason: str) -> CellError:
@@ -18,7 +17,7 @@ def _invalid_batch(reason: str) -> CellError:
 class BatchRecorder:
     def __init__(self, task: MeasureTask) -> None:
         self.deliveries: dict[int, EpochDelivery] = defaultdict(EpochDelivery)
-        self.sampler = ImageSampler(task)
+        self.evidence = timed_part(task.task).evidence(task)
         self.shapes: set[tuple[int, ...]] = set()
         self._task = task
 
@@ -29,17 +28,13 @@ class BatchRecorder:
             if type(images) is not torch.Tensor or images.is_meta:
                 images = _plain_tensor(images)
             ids = ids.tolist()
-            if self._task.task == "detection":
-                targets = [(target["boxes"].tolist(), target["labels"].tolist()) for target in targets]
-            else:
-                targets = targets.tolist()
+            targets = self.evidence.plain_targets(targets)
             shape, size = images.shape, len(ids)
             is_aligned = shape[0] == len(targets) == size
         except (AttributeError, IndexError, KeyError, TypeError, ValueError) as error:
             raise _invalid_batch(f"a batch is not (images, targets, ids) of tensors: {error}") from None
-        is_left_to_consumer = images.dtype == torch.uint8 and self._task.tuning == "tuned"
-        if not (images.dtype == torch.float32 or is_left_to_consumer or self._task.has_step(Function)):
-            raise _invalid_batch(f"the images have the wrong type: {images.dtype}, not torch.float32")
+        if images.dtype != (wanted := self.evidence.wanted_type(images)):
+            raise _invalid_batch(f"the images have the wrong type: {images.dtype}, not {wanted}")
         if not is_aligned or not 0 < size <= self._task.batch_size:
             counts = f"{shape[0]} images, {len(targets)} targets and {size} ids"
             raise _invalid_batch(f"a batch has {counts} at batch size {self._task.batch_size}")
@@ -48,7 +43,7 @@ class BatchRecorder:
 
         self.shapes.add(shape)
         delivery = self.deliveries[epoch]
-        self.sampler.take(epoch, delivery, images, ids, targets)
+        self.evidence.take(epoch, delivery, images, ids, targets)
         delivery.ids += ids
         delivery.targets += targets
         delivery.sizes.append(size)

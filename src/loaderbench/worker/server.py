@@ -19,11 +19,12 @@ from loaderbench.system.scratch import remove_scratch, track_shared_memory
 from loaderbench.worker import protocol
 from loaderbench.worker.protocol import AdapterCode, JobRequest, Preload, ServerSettings
 from loaderbench.worker.supervisor import run_job
+from loaderbench.workload import WORKLOADS
 
 POLL_S = 0.25
 # With this, asking torch for a GPU does not start CUDA, which a forked process could then not use.
 NVML_CHECK = "PYTORCH_NVML_BASED_CUDA_CHECK"
-SHARED_MODULES = ("transforms", "loop", "ranks")
+SHARED_MODULES = ("loop", "ranks")
 
 
 def serve(settings: ServerSettings) -> None:
@@ -83,6 +84,8 @@ def _preload(code: AdapterCode, preload: Preload) -> bool:
             code.load()
         for module in SHARED_MODULES:
             importlib.import_module(f"{__package__}.{module}")
+        for workload in WORKLOADS.values():
+            workload.part("timed")
     except Exception:  # each job will meet the same error, and report it as its own
         return False
     gc.freeze()

@@ -1,7 +1,6 @@
 """Define what the host asks of the ranks and what each answers, with the standard library only."""
 
 from dataclasses import dataclass, field
-from functools import cached_property
 from itertools import accumulate, pairwise
 from pathlib import Path
 from typing import Any, NamedTuple, TypeVar
@@ -9,10 +8,10 @@ from typing import Any, NamedTuple, TypeVar
 from loaderbench.api import S3Access, Step, Task, Tuning
 from loaderbench.records import Pass, RankFacts
 from loaderbench.worker.protocol import AdapterCode
+from loaderbench.workload import WORKLOADS, Workload
 
 S = TypeVar("S")
 WARMUP_BATCHES = 11
-FIRST_ROWS = 8  # of a worker, whose random choices are compared with another's
 # Milliseconds per sample: ResNet-50 in MLPerf Storage, scaled linearly from its batches of 400.
 ACCELERATORS = {"a100": 1.0875, "h100": 0.56}
 
@@ -35,6 +34,7 @@ class ScriptTask(NamedTuple):
 class DecodingTask(NamedTuple):
     folder: Path  # of the samples
     task: Task
+    samples: int
     steps: tuple[Step, ...]
     decoder: str
     addons: tuple[Path, ...]
@@ -84,20 +84,13 @@ class MeasureTask:
         return max(1, self.workers)
 
     @property
-    def compared_epochs(self) -> tuple[int, int]:
-        """Return the two epochs whose first images are compared. A warm-up keeps few batches."""
-        is_enough = self.task == "detection" or self.batch_size >= FIRST_ROWS
-        return (0, 1) if self.warm and is_enough else (1, 2)
-
-    @cached_property
-    def compared_starts(self) -> set[tuple[int, int]]:
-        """Return each epoch and worker whose first images are kept."""
-        return {(1, 1), *((epoch, 0) for epoch in self.compared_epochs)}
+    def workload(self) -> Workload:
+        return WORKLOADS[self.task]
 
 
 class SampledImage(NamedTuple):
     id: int
-    pixels: bytes  # float32; arrays would tie the host's NumPy to the library's
+    pixels: bytes  # in the workload's own type; arrays would tie the host's NumPy to the library's
     shape: tuple[int, ...]
     target: Any
     epoch: int
@@ -133,7 +126,7 @@ class RankReport:
     passes: list[Pass]
     deliveries: dict[int, EpochDelivery]  # by epoch, counted through all passes; 0 is the warm-up
     images: list[SampledImage]
-    crops: bytes  # the shared transform's notes
+    notes: bytes  # in which the transform gave its random choices
     copying_s: float  # in the timed passes
     shapes: set[tuple[int, ...]]
     run: RankFacts

@@ -11,7 +11,7 @@ from typing import Any, ClassVar, TypeVar
 
 from loaderbench.datasets.budget import Budget
 from loaderbench.datasets.listing import Entry, Listing, Skipped, as_text
-from loaderbench.datasets.pictures import images_among
+from loaderbench.datasets.media import IMAGES, Medium
 from loaderbench.datasets.splits import choose_split
 from loaderbench.datasets.trees import Tree, extension_of, folder_of
 from loaderbench.errors import UserError
@@ -35,19 +35,19 @@ class ReaderInput:
     labels: str | None = None
     image_column: str | None = None
     label_column: str | None = None
+    medium: Medium = IMAGES
 
     @cached_property
     def image_names(self) -> list[str]:
-        """Return the images' paths, or only those in the folder that the user named."""
+        """Return the paths of the images or the videos, or only those in the folder that the user named."""
         if self.images is None:
-            return images_among(self.tree, self.tree.names)
+            return self.medium.among(self.tree, self.tree.names)
         folder = self.relative(self.images)
         inside = [name for name in self.tree.names if name.startswith(f"{folder}/")]
         inside = inside or [name for name in self.tree.names if f"/{folder}/" in name]
-        if not (names := images_among(self.tree, inside)):
-            raise UserError(
-                f"{about('images')}{self.tree.full_path(folder)} is no folder of images. Correct that."
-            )
+        if not (names := self.medium.among(self.tree, inside)):
+            cause = f"{self.tree.full_path(folder)} is no folder of {self.medium.items}"
+            raise UserError(f"{about('images')}{cause}. Correct that.")
         return names
 
     def files_named(self, wanted: str) -> list[str]:

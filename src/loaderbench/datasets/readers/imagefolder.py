@@ -45,16 +45,16 @@ class ImageFolder(Reader):
         prefix, names = f"{split}/" if split else "", self.files(split)
         folders = [name[len(prefix) :].rpartition("/")[0].partition("/")[0] for name in names]
         counts = Counter(folders)
-        loose = counts.pop("", 0)
+        loose, items = counts.pop("", 0), self.reading.medium.items
         skipped = [Skipped(*one) for one in self.tree.unreadable.items() if one[0].startswith(prefix)]
-        notes = self._left_out(prefix) + ([] if self._is_in_split else strays.unread_splits(self.tree))
+        notes = self._left_out(prefix) + ([] if self._is_in_split else strays.unread_splits(self.tree, items))
         if self._masks:
             notes.append(f"Masks were left out: {summarised(list(self._masks))}.")
         if not (self.uses_folders and _are_classes(counts, loose, self._is_in_split)):
             if self.uses_folders:
-                notes += _why_no_classes(counts, loose)
+                notes += _why_no_classes(counts, loose, items)
                 notes += strays.unread_labels(self.tree) + strays.unopened(self.tree)
-            entries, layout = [Entry(name, 0) for name in names], "images without labels"
+            entries, layout = [Entry(name, 0) for name in names], f"{items} without labels"
             return self.listing([], entries, skipped, layout=layout, notes=notes)
 
         labels = {folder: label for label, folder in enumerate(sorted(counts))}
@@ -66,8 +66,8 @@ class ImageFolder(Reader):
                 Skipped(name, reason) for name, folder in zip(names, folders, strict=True) if not folder
             ]
             notes.append(
-                f"{loose:,} loose images were skipped. "
-                f"{setting('kind', 'unlabelled')} takes all, without labels."
+                f"{loose:,} loose {items} were skipped. "
+                f"{setting('kind', self.reading.medium.unlabelled_kind)} takes all, without labels."
             )
         return self.listing(
             list(map(as_text, labels)),
@@ -80,7 +80,7 @@ class ImageFolder(Reader):
 
     @cached_property
     def _masks(self) -> dict[str, str]:
-        masks = find_masks(self.tree, self.reading.image_names)
+        masks = find_masks(self.tree, self.reading.image_names) if self.reading.medium.may_have_masks else {}
         return masks if len(masks) >= MASK_SHARE * len(self.reading.image_names) else {}
 
     @cached_property
@@ -103,7 +103,8 @@ class ImageFolder(Reader):
         """Point out the images that lie neither in the split nor in another."""
         outside = {name.rpartition("/")[0] for name in self._images if not name.startswith(prefix)}
         folders = sorted(f"{one or '.'}/" for one in outside if not any(map(is_split, one.split("/"))))
-        note = f"The images in {summarised(folders)} lie outside {prefix}, and were left out."
+        items = self.reading.medium.items
+        note = f"The {items} in {summarised(folders)} lie outside {prefix}, and were left out."
         return [note] if folders else []
 
 
@@ -122,8 +123,8 @@ def _are_classes(counts: Counter[str], loose: int, is_in_split: bool) -> bool:
     return is_in_split and loose < counts.total()
 
 
-def _why_no_classes(counts: Counter[str], loose: int) -> list[str]:
+def _why_no_classes(counts: Counter[str], loose: int, items: str) -> list[str]:
     folders = summarised([f"{folder}/" for folder in sorted(counts)])
     if loose and counts:
-        return [f"{loose:,} images are loose, so the {counts.total():,} in {folders} have no labels either."]
-    return [f"All images lie in {folders}, which was not taken for a single class."] if counts else []
+        return [f"{loose:,} {items} are loose, so the {counts.total():,} in {folders} have no labels either."]
+    return [f"All {items} lie in {folders}, which was not taken for a single class."] if counts else []

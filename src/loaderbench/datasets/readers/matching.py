@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter, defaultdict
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from functools import cached_property
 from itertools import pairwise, takewhile
 from typing import NamedTuple
@@ -32,18 +32,18 @@ class FolderAndExtension(NamedTuple):
 
 
 class ImageIndex:
-    def __init__(self, tree: Tree, images: Sequence[str]) -> None:
-        self._tree, self._images = tree, images
+    def __init__(self, tree: Tree, images: Sequence[str], extensions: Collection[str] = EXTENSIONS) -> None:
+        self._tree, self._images, self._extensions = tree, images, extensions
         # Nearly all stems are unique, and a list for each would double the memory.
         self._first: dict[str, str] = {}
         self._others: dict[str, list[str]] = defaultdict(list)
         for image in images:
-            key = _key(as_text(image.rpartition("/")[2]))
+            key = self._key(as_text(image.rpartition("/")[2]))
             if self._first.setdefault(key, image) is not image:
                 self._others[key].append(image)
 
     def __contains__(self, name: object) -> bool:
-        return _key(self._parts(str(name))[-1]) in self._first
+        return self._key(self._parts(str(name))[-1]) in self._first
 
     def match(
         self, names: Sequence[str], beside: str, split: str = "", sizes: Sequence[Sides | None] = ()
@@ -79,18 +79,25 @@ class ImageIndex:
         self._refuse_doubt(names, found)
         return self._without_borrowed(names, found)
 
+    def _key(self, name: str) -> str:
+        stem, _, extension = name.lower().rpartition(".")
+        if not stem or extension not in self._extensions:
+            stem = name.lower()
+        # A spreadsheet drops an id's first zeros.
+        return stem.lstrip("0") or "0" if stem.isdigit() else stem
+
     def _parts(self, name: str) -> list[str]:
         parts = SEPARATORS.split(as_text(name))
-        if "%" in name and _key(parts[-1]) not in self._first:
+        if "%" in name and self._key(parts[-1]) not in self._first:
             return SEPARATORS.split(as_text(unquote(name)))
         return parts
 
     def _fitting(self, parts: list[str], is_strict: bool) -> list[str]:
         """Return the files whose paths end most like the name."""
-        if (key := _key(parts[-1])) not in self._first:
+        if (key := self._key(parts[-1])) not in self._first:
             return []
         images = [self._first[key], *self._others.get(key, ())]
-        if is_strict and extension_of(parts[-1]) in EXTENSIONS:
+        if is_strict and extension_of(parts[-1]) in self._extensions:
             images = [image for image in images if as_text(image).lower().endswith(parts[-1].lower())]
         if self._mask_folders:
             images = [one for one in images if folder_of(one) not in self._mask_folders or _depth(parts, one)]
@@ -189,13 +196,6 @@ def _score(
         place.folder.rpartition("/")[2] == "images",
         role == "train" and not split_role(split),
     )
-
-
-def _key(name: str) -> str:
-    stem, _, extension = name.lower().rpartition(".")
-    if not stem or extension not in EXTENSIONS:
-        stem = name.lower()
-    return stem.lstrip("0") or "0" if stem.isdigit() else stem  # a spreadsheet drops an id's first zeros
 
 
 def _place(image: str) -> FolderAndExtension:

@@ -4,6 +4,7 @@ import re
 from collections import Counter
 
 from loaderbench.datasets.archives import TAR_ENDINGS
+from loaderbench.datasets.media import VIDEO_EXTENSIONS
 from loaderbench.datasets.readers.base import spread, summarised
 from loaderbench.datasets.trees import LFS_POINTER, Tree, extension_of
 from loaderbench.errors import UserError
@@ -19,7 +20,6 @@ OTHER_FORMATS = {
     "NumPy arrays": ("npy", "npz"),
     "Arrow files": ("arrow",),
     "DICOM or NIfTI scans": ("dcm", "nii"),
-    "videos": ("mp4", "avi", "mov", "mkv", "webm"),
 }
 SPLIT_LIST = re.compile(r"(train|test|val|valid|trainval|train_test_split)(_list)?\.\w+", re.IGNORECASE)
 OTHER_ARCHIVES = (".7z", ".rar", ".zst")
@@ -37,15 +37,15 @@ def unread_labels(tree: Tree) -> list[str]:
         tree.refuse_pointer(name, start)
     note = (
         f"No labels were taken from {summarised(names)}. Without a {setting('kind')}, they are read from "
-        "CSV, TSV, JSONL, Parquet, COCO, Pascal VOC and YOLO files that name the split's images."
+        "CSV, TSV, JSONL, Parquet, COCO, Pascal VOC and YOLO files that name the split's files."
     )
     return [note] if names else []
 
 
-def unread_splits(tree: Tree) -> list[str]:
+def unread_splits(tree: Tree, items: str) -> list[str]:
     lists = tree.ending_with(".txt", ".lst", ".json", ".mat")
     names = [name for name in lists if SPLIT_LIST.fullmatch(name.rpartition("/")[2])]
-    return [f"All images were taken, whatever splits {summarised(names)} may list."] if names else []
+    return [f"All {items} were taken, whatever splits {summarised(names)} may list."] if names else []
 
 
 def unopened(tree: Tree) -> list[str]:
@@ -65,6 +65,8 @@ def no_images_error(tree: Tree) -> UserError:
     if archives := tree.ending_with(*OTHER_ARCHIVES):
         return UserError(f"{start}, and {summarised(archives)} is no zip or tar. Unpack it first.")
     extensions = Counter(extension_of(name.removesuffix(".gz")).partition("-")[0] for name in tree.names)
+    if not extensions.keys().isdisjoint(VIDEO_EXTENSIONS):
+        return UserError(f"{start}, only videos. Leave {setting('kind')} out to read those.")
     for what, own in OTHER_FORMATS.items():
         if any(extensions[extension] for extension in own):
             return UserError(f"{start}, only {what}, which are not read. Save the images as files first.")

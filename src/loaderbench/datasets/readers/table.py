@@ -81,7 +81,7 @@ class LabelTable(Reader):
                 entries.append(entry)
             elif entry != entries[-1]:
                 cause = f"line {rows.lines[row]} gives {as_text(entry.source)} a second label"
-                step = f"Keep one row an image, or set {setting('kind', 'unlabelled')}"
+                step = f"Keep one row a file, or set {setting('kind', self.reading.medium.unlabelled_kind)}"
                 raise self.unreadable(labels.name, cause, step)
         return entries
 
@@ -113,7 +113,8 @@ class LabelTable(Reader):
         folders = {folder_of(entry.source) for entry in entries}
         named = {image for tables in self._labels.values() for one in tables for image in one.rows.images}
         names = [one for one in self.reading.image_names if one not in named and folder_of(one) in folders]
-        return [f"Images without a label were left out: {summarised(names)}."] if names else []
+        items = self.reading.medium.items.capitalize()
+        return [f"{items} without a label were left out: {summarised(names)}."] if names else []
 
     def _is_meant(self, name: str) -> bool:
         return self.reading.labels is not None or bool(OF_LABELS.search(name.rpartition("/")[2]))
@@ -137,7 +138,7 @@ class LabelTable(Reader):
         names = self._candidates()
         if not names or not self.reading.image_names:
             return {}
-        index = ImageIndex(self.tree, self.reading.image_names)
+        index = ImageIndex(self.tree, self.reading.image_names, self.reading.medium.extensions)
         for name in names:
             try:
                 for split, labels in self._parse(name, index).items():

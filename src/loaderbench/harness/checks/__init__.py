@@ -1,21 +1,26 @@
 """Check that the right samples arrived. This runs in the host, after the library's processes have ended."""
 
-from loaderbench.harness.checks import coverage, order, pictures, randomness, targets
+from collections.abc import Callable
+from typing import Any, TypeAlias
+
+from loaderbench.harness.checks import coverage, order
 from loaderbench.harness.checks.findings import Findings
 from loaderbench.records import Checks
-from loaderbench.samples import StoredSamples
+from loaderbench.samples import Targets
 from loaderbench.worker.task import MeasureTask, RankReport
+
+# A workload's checks get its own stored samples, and add to the findings.
+WorkloadChecks: TypeAlias = Callable[[MeasureTask, Any, list[RankReport], Findings], None]
 
 
 def check_delivery(
-    task: MeasureTask, samples: StoredSamples, reports: list[RankReport]
+    task: MeasureTask, samples: Targets, reports: list[RankReport]
 ) -> tuple[Checks, list[str]]:
     """Return the record's account of the checks, and the faults that make it invalid."""
     found, passes = Findings(), len(reports[0].passes)
     counted = coverage.check(task, samples, reports, found)
-    found.faults += targets.check(task, samples, reports)
-    if seen := pictures.check(task, samples, reports, found):
-        randomness.check(task, samples, reports, seen, found)
+    check_content: WorkloadChecks = task.workload.part("checks")
+    check_content(task, samples, reports, found)
     order.check(task, reports, found)
     checks: Checks = {
         "checked": "full" if len(counted.whole_epochs) == task.epochs * passes else "partial",

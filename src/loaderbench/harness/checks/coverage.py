@@ -7,7 +7,7 @@ from itertools import islice
 
 from loaderbench.harness.checks.findings import FALSE_ALARM, Findings
 from loaderbench.libraries.shared.loading import is_kept
-from loaderbench.samples import StoredSamples, labels_of
+from loaderbench.samples import Targets, labels_of
 from loaderbench.system.limits import usable_cores
 from loaderbench.worker.task import MeasureTask, RankReport
 
@@ -23,13 +23,13 @@ class Coverage:
     dropped: int = 0
 
 
-def wanted_ids(task: MeasureTask, samples: StoredSamples) -> set[int]:
+def wanted_ids(task: MeasureTask, samples: Targets) -> set[int]:
     if task.keep is None:
         return set(range(len(samples)))
-    return {id for id in range(len(samples)) if is_kept(samples.describe(id)[2], task.keep)}
+    return {id for id in range(len(samples)) if is_kept(samples.target_of(id), task.keep)}
 
 
-def check(task: MeasureTask, samples: StoredSamples, reports: list[RankReport], found: Findings) -> Coverage:
+def check(task: MeasureTask, samples: Targets, reports: list[RankReport], found: Findings) -> Coverage:
     wanted, stored = wanted_ids(task, samples), set(range(len(samples)))
     coverage, faults, cut_short = Coverage(len(wanted)), list[str](), list[set[int]]()
     for epoch in sorted(reports[0].deliveries, key=lambda epoch: (epoch == 0, epoch)):
@@ -78,18 +78,18 @@ def _check_batch_sizes(task: MeasureTask, reports: list[RankReport], found: Find
 
 
 def _check_classes(
-    task: MeasureTask, samples: StoredSamples, wanted: set[int], seen: set[int], found: Findings
+    task: MeasureTask, samples: Targets, wanted: set[int], seen: set[int], found: Findings
 ) -> None:
     """Check that part of an epoch has the classes of a random part. The stored order is random too."""
     delivered, stored = (
-        [set(labels_of(samples.describe(id)[2])) for id in islice(ids, SAMPLES_FOR_SHARES)]
+        [set(labels_of(samples.target_of(id))) for id in islice(ids, SAMPLES_FOR_SHARES)]
         for ids in (seen, sorted(wanted))
     )
     counts = Counter(label for labels in stored for label in labels)
     if not delivered or min(counts.values(), default=0) in (0, len(stored)):
         return  # every sample has the same classes
     # An image may have several classes, so there it is one that all images have.
-    shown = set.union(*delivered) if task.task == "classification" else set.intersection(*delivered)
+    shown = set.union(*delivered) if task.workload.has_one_label else set.intersection(*delivered)
 
     def is_too_lucky(classes: int, share: float) -> bool:
         choices = math.log(math.comb(max(classes, len(counts)), classes))

@@ -4,12 +4,14 @@ All environments share an add-on, so a change to one concerns only the cells tha
 """
 
 import logging
+import os
 import re
 import sys
 from collections.abc import Iterable
 from pathlib import Path
 
 from loaderbench.files import content_digest, digest, remove
+from loaderbench.harness.install import conda_forge
 from loaderbench.harness.install.cache import BuildError, cache_dir, cache_lock, run_installer
 from loaderbench.harness.install.environments import LOCKS, Environment
 from loaderbench.logs import ROUTINE
@@ -21,6 +23,7 @@ logger = logging.getLogger(__name__)
 # An environment that holds the package beside an add-on's name does without that add-on.
 ADDONS = {lock.stem: lock.stem for lock in (LOCKS / "addons").glob("*.txt")}
 ADDONS |= {"opencv": "opencv-python-headless", "boto3": "botocore"}
+NATIVE = ("ffmpeg",)  # these are shared libraries, from envs/programs.toml
 
 
 def addon_key(name: str) -> str:
@@ -42,6 +45,16 @@ def addon_folders(names: Iterable[str], environment: Environment) -> tuple[Path,
     """Return the folders to import from, for the names that are add-ons, after installing any missing."""
     lacking = ADDONS.keys() - held_by(environment.lock)
     return tuple(_ensure(name, environment) for name in names if name in lacking)
+
+
+def linker_variables(names: Iterable[str]) -> dict[str, str]:
+    """Return the variables by which a process finds the native ones among these, after installing them."""
+    try:
+        folders = [str(conda_forge.program(name).parents[1] / "lib") for name in names if name in NATIVE]
+    except BuildError as error:
+        raise CellError("unavailable", f"FFmpeg could not be installed: {error}") from None
+    inherited = filter(None, [os.environ.get("LD_LIBRARY_PATH")])  # it may lead to the GPU's driver
+    return {"LD_LIBRARY_PATH": os.pathsep.join([*folders, *inherited])} if folders else {}
 
 
 def _ensure(name: str, environment: Environment) -> Path:

@@ -13,7 +13,7 @@ from loaderbench.harness.launch.watchdog import Watchdog
 from loaderbench.records import CellError
 from loaderbench.system import proctree
 from loaderbench.system.failures import explain_failure
-from loaderbench.system.heartbeat import Heartbeat, JobPhase
+from loaderbench.system.heartbeat import Heartbeat, JobPhase, files_being_read
 from loaderbench.system.imports import imported_files
 from loaderbench.system.limits import out_of_memory_kills
 from loaderbench.system.pass_control import PassControl
@@ -45,6 +45,7 @@ class Launcher:
     # In a local run, jobs with the same name share a server that has imported the library.
     server_name: str | None = None
     preload: Preload = Preload.NOTHING  # for any other job, which gets a server of its own
+    variables: dict[str, str] = field(default_factory=dict)  # that each of its jobs needs
 
     def run(
         self,
@@ -58,7 +59,7 @@ class Launcher:
         """Give `task` to the function `job` of a module in `worker/`, and return each process's result."""
         self.log.parent.mkdir(parents=True, exist_ok=True)
         kills_before = out_of_memory_kills()
-        command = servers.ServerCommand(self.python, self.code, variables or {})
+        command = servers.ServerCommand(self.python, self.code, self.variables | (variables or {}))
         with (
             redacted(secrets, self.log),
             servers.server_for_job(command, self.log, self.server_name, self.preload) as server,
@@ -76,7 +77,7 @@ class Launcher:
             cause = explain_failure(exception, status, ran_out_of_memory=out_of_memory_kills() > kills_before)
             _, phase = heartbeat.last()
             where = f"{phase} of rank {process}" if process else phase
-            raise CellError("failed", f"in {where}: {cause} (log: {self.log})")
+            raise CellError("failed", f"in {where}: {cause}{_blame(server.scratch, cause)} (log: {self.log})")
 
     def _wait(self, job: RunningJob, heartbeat: Heartbeat, watch: Watch) -> int:
         """Watch a job until it ends, and return its exit status."""
@@ -88,12 +89,22 @@ class Launcher:
                 except CellError as error:
                     if error.status == "timeout":
                         _log_stacks(job.pid)
-                    raise CellError(error.status, f"{error.reason} (log: {self.log})") from None
+                    journal_processes(job.scratch, proctree.kill_descendants(job.pid))
+                    reason = error.reason + _blame(job.scratch, error.reason)
+                    raise CellError(error.status, f"{reason} (log: {self.log})") from None
                 watch(job, phase, stalled_s)
             return status
         finally:
             journal_processes(job.scratch, proctree.kill_descendants(job.pid))
             self.imported.update(imported_files(job.scratch))
+
+
+def _blame(scratch: Path, cause: str) -> str:
+    """Return a sentence on the files that the job was reading when it ended, unless the cause names one."""
+    names = files_being_read(scratch)
+    if not names or any(name in cause for name in names):
+        return ""
+    return f". It was reading {' and '.join(names)}"
 
 
 def _log_stacks(server: int) -> None:

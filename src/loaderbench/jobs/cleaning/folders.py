@@ -20,7 +20,8 @@ from loaderbench.plan.keys import EDITED_COPY
 
 DATA, DIGEST, BLOCK_BYTES = Path("data"), "[0-9a-f]{12}", 512
 CORRECTIONS = rf"({CORRECTED}\d+)*"
-SAMPLES_KEY = rf"(random|{'|'.join(READERS)})-{DIGEST}{AS_JPEG}?{CORRECTIONS}({TWIN}{DIGEST}{CORRECTIONS})?"
+KINDS = "|".join(["random", "numbered_videos", *READERS])
+SAMPLES_KEY = rf"({KINDS})-{DIGEST}{AS_JPEG}?{CORRECTIONS}({TWIN}{DIGEST}{CORRECTIONS})?"
 COPY_KEY = f"{SAMPLES_KEY}-{DIGEST}({EDITED_COPY}{DIGEST})?"
 # By parent: what such a folder holds, the pattern of its name, and the file that marks it as whole.
 IN_CACHE = {

@@ -5,8 +5,9 @@ from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from pathlib import Path
 
-from loaderbench.config.datasets import FileSettings
+from loaderbench.config.dataset_bases import FileSettings
 from loaderbench.errors import UserError
+from loaderbench.harness.install.addons import NATIVE
 from loaderbench.harness.install.cache import cache_dir
 from loaderbench.jobs.cleaning.folders import Folder
 from loaderbench.plan import layout
@@ -72,6 +73,8 @@ def _folders_used(plan: Plan) -> Iterator[tuple[Path, str]]:
     addons = {name for planned in plan.cells for name in plan.addons_of(planned.cell)}
     for name in addons if plan.requested else ["*"]:
         in_cache += cache_dir().glob(f"addons/{name}-*")
+    for name in addons.intersection(NATIVE) if plan.requested else NATIVE:
+        in_cache += cache_dir().glob(f"programs/{name}-*")
     yield from ((path, "") for path in in_cache)
     for planned in (planned for planned in plan.cells if planned.records):
         dataset, copy = planned.cell.dataset, layout.marker(layout.COPY, planned.copy_key)

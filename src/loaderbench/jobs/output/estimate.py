@@ -1,6 +1,6 @@
 """A rough estimate of how long a run will take, for a dry run."""
 
-from loaderbench.datasets.size import Size
+from loaderbench.datasets.workload import Size
 from loaderbench.harness.timing.slicing import ADDED_SHARE
 from loaderbench.jobs.rules.measure import policy_of
 from loaderbench.plan.pending import Pending

@@ -1,11 +1,7 @@
 """Checks on the storage, the data and the device, made before any job starts."""
 
-from pathlib import Path
-
-from loaderbench.config.datasets import RandomSettings
-from loaderbench.datasets import ingest, noise
-from loaderbench.datasets.size import Size
-from loaderbench.datasets.sources import OFFICIAL_SETS, read_listing, streamed_bytes
+from loaderbench.datasets import ingest
+from loaderbench.datasets.workload import Size, data_part
 from loaderbench.errors import UserError, error_context
 from loaderbench.harness.launch.launcher import Launcher
 from loaderbench.plan.plan import Plan
@@ -30,20 +26,9 @@ def check_data(plan: Plan) -> dict[str, Size]:
         with error_context(f"datasets.{name}"):
             if ingest.are_samples_whole(folder):  # damaged ones are ingested again
                 check_filter(plan, name, ingest.read_summary(folder))
-                sizes[name] = Size.from_ingested(settings, folder)
-            elif isinstance(settings, RandomSettings):
-                ingest.kept_labels(settings.filter, noise.CLASSES)
-                sizes[name] = Size.from_generated(settings)
-            elif source.provenance == "standin" or source.needs_download:
-                if source.provenance == "standin" or not getattr(settings, "archives", None):
-                    ingest.kept_labels(settings.filter, OFFICIAL_SETS[settings.kind].CLASSES)
-                sizes[name] = Size.from_official(settings, source)
-            elif packed_bytes := streamed_bytes(settings):
-                sizes[name] = Size.from_stream(settings, packed_bytes)
+                sizes[name] = data_part(settings.task).stored_size(settings, folder)
             else:
-                listing = read_listing(settings, source, scratch=Path())
-                ingest.kept_labels(settings.filter, listing.classes)
-                sizes[name] = Size.from_listing(settings, listing)
+                sizes[name] = data_part(settings.task).expected_size(settings, source)
     return sizes
 
 

@@ -10,7 +10,7 @@ from typing import NamedTuple
 from loaderbench.config.cells import Cell, describe_cell
 from loaderbench.config.datasets import OfficialSettings
 from loaderbench.config.storage import LocalSettings
-from loaderbench.datasets.size import Size
+from loaderbench.datasets.workload import Size
 from loaderbench.errors import UserError
 from loaderbench.files import nearest_existing
 from loaderbench.harness.install.cache import cache_dir
@@ -90,7 +90,8 @@ def check_shared_memory(plan: Plan, sizes: dict[str, Size]) -> None:
         size = sizes[cell.dataset]
         # The user's own transform gives what it likes, tuned or not.
         yields_bytes = cell.tuning == "tuned" and not plan.config.datasets[cell.dataset].function
-        image_bytes = size.pixels * BYTES_PER_PIXEL["uint8" if yields_bytes else "float32"]
+        pixel_type = "uint8" if yields_bytes or size.stays_uint8 else "float32"
+        image_bytes = size.pixels * BYTES_PER_PIXEL[pixel_type]
         needs[cell] = image_bytes * min(cell.ranks * queued, size.count)
     free = shutil.disk_usage(SHARED_MEMORY).free if SHARED_MEMORY.is_dir() else 0
     if max(needs.values(), default=0) > free:
@@ -107,8 +108,8 @@ def check_open_files(plan: Plan) -> None:
     """Refuse a hard limit on open files that is too low. A detection sample's two tensors take one each."""
     wanted = FEWEST_OPEN_FILES
     for cell, queued in _queued_samples(plan).items():
-        if plan.config.datasets[cell.dataset].task == "detection":
-            wanted = max(wanted, FEWEST_OPEN_FILES + 2 * queued)
+        each = plan.config.datasets[cell.dataset].workload.open_files
+        wanted = max(wanted, FEWEST_OPEN_FILES + each * queued)
     _, limit = resource.getrlimit(resource.RLIMIT_NOFILE)
     if plan.pending and 0 <= limit < wanted:
         raise UserError(

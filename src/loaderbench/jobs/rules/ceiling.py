@@ -8,12 +8,17 @@ from typing import NamedTuple
 
 from loaderbench.datasets.ingest import read_summary
 from loaderbench.files import write_json
-from loaderbench.harness.install.addons import addon_folders
+from loaderbench.harness.install.addons import addon_folders, linker_variables
 from loaderbench.harness.launch.launcher import Launcher
 from loaderbench.harness.timing.passes import Conductor, Policy, passes_that_count, watching
 from loaderbench.harness.timing.read_ceiling import reading_speed
 from loaderbench.harness.timing.yardstick import IDENTITY, Turn
-from loaderbench.jobs.rules.measure import absolute_steps, policy_of, serve
+from loaderbench.jobs.rules.measure import (
+    absolute_decoder,
+    absolute_steps,
+    policy_of,
+    serve,
+)
 from loaderbench.jobs.rules.prepare import imports_of_copy
 from loaderbench.jobs.rules.stored_data import checked_outcome, checked_samples
 from loaderbench.plan import layout
@@ -65,7 +70,7 @@ def ceiling(plan: Plan, log: Path, key: str) -> None:
     except CellError as error:
         result["status"], result["reason"] = error.status, error.reason
         logger.debug(f"{error.status}: {error.reason}")
-    origins = origins_of(kind, plan.adapters[cell.library], plan.config.datasets[cell.dataset])
+    origins = origins_of(kind, plan.adapters[cell.library], plan.config.datasets[cell.dataset], cell.decoder)
     if kind == "read":
         imported |= imports_of_copy(planned.copy_key)
     result["dependencies"] = dependencies_of(imported, origins, plan.thread_limits, plan.variables)
@@ -104,11 +109,16 @@ def _decoding(plan: Plan, cells: list[PlannedCell], log: Path, imported: dict[st
         key=lambda adapter: (not adapter.environment.is_ready(), bool(adapter.environment.own_python)),
     )
     samples = checked_samples(plan, cell.dataset).absolute()
-    addons = addon_folders([cell.decoder, *plan.addons_to_decode(cell.dataset)], adapter.environment)
-    task = DecodingTask(samples, dataset.task, absolute_steps(dataset), cell.decoder, addons)
+    needed = [*dataset.workload.addons_of(cell.decoder), *plan.addons_to_decode(cell.dataset)]
+    addons = addon_folders(needed, adapter.environment)
+    count = read_summary(samples).count
+    task = DecodingTask(
+        samples, dataset.task, count, absolute_steps(dataset), absolute_decoder(cell.decoder), addons
+    )
     # A server has imported its adapter, whose files must not count among this ceiling's.
     code, server = (AdapterCode(), None) if adapter.origins else (adapter.code, adapter.name)
     launcher = Launcher(adapter.interpreter(), log, config.timeout_s, code, imported, server, Preload.TORCH)
+    launcher = replace(launcher, variables=linker_variables(needed))
     policy = Policy(1, config.min_timed_s, config.yardstick, config.wait_for_quiet_s)
     with watching(policy, {}) as (monitor, yardstick):
         conductor = Conductor(policy, monitor, yardstick)

@@ -8,13 +8,14 @@ from datetime import UTC, datetime
 from pathlib import Path
 from typing import cast
 
-from loaderbench.api import Step
+from loaderbench.api import Function, Step
 from loaderbench.config.cells import is_emulated_consumer
 from loaderbench.config.datasets import Dataset
 from loaderbench.config.figures import is_first_start
 from loaderbench.datasets.ingest import SamplesSummary, kept_labels, read_summary
+from loaderbench.datasets.workload import data_part
 from loaderbench.files import user_path, write_json
-from loaderbench.harness.install.addons import addon_folders
+from loaderbench.harness.install.addons import addon_folders, linker_variables
 from loaderbench.harness.install.conda_forge import minio_program
 from loaderbench.harness.launch.launcher import Launcher
 from loaderbench.harness.repetition import run_repetition
@@ -39,7 +40,6 @@ from loaderbench.records import (
     Record,
     StorageFacts,
 )
-from loaderbench.samples import StoredSamples
 from loaderbench.storage import local
 from loaderbench.storage.location import DataLocation
 from loaderbench.system.machine import describe_machine, file_system_of
@@ -62,7 +62,8 @@ def measure(plan: Plan, log: Path, key: str) -> None:
         record["status"], record["reason"] = error.status, error.reason
     record["ended_at"] = _now()
     imported |= imports_of_copy(planned.copy_key)
-    origins = origins_of("record", plan.adapter_of(planned.cell), plan.config.datasets[planned.cell.dataset])
+    dataset = plan.config.datasets[planned.cell.dataset]
+    origins = origins_of("record", plan.adapter_of(planned.cell), dataset, planned.cell.decoder)
     record["dependencies"] = dependencies_of(imported, origins, plan.thread_limits, plan.variables)
     write_json(plan.results.record(key), record)
     log_progress(plan, record)
@@ -131,6 +132,7 @@ def _run_loader(
     # Each rank runs a plugin's `load` for itself, since that may depend on the rank.
     server = None if adapter.code.file and cell.ranks > 1 else adapter.name
     launcher = Launcher(adapter.interpreter(), log, plan.config.timeout_s, adapter.code, imported, server)
+    launcher = replace(launcher, variables=linker_variables(plan.addons_of(cell)))
     addons = addon_folders(plan.addons_of(cell), adapter.environment)
     folder = checked_samples(plan, cell.dataset)
     summary = read_summary(folder)
@@ -143,7 +145,7 @@ def _run_loader(
     ):
         record["storage"]["file_system"] = file_system_of(data.on_disk) if data.on_disk else None
         task = _task_of(plan, planned, data, summary, seed, addons)
-        samples = StoredSamples(folder, task.task)
+        samples = data_part(task.task).samples(folder, task.task)
         logger.debug(
             f"Reading {task.count:,} samples from {data.location} with {launcher.python}, seed {seed}."
         )
@@ -201,7 +203,7 @@ def _task_of(
         seed=seed,
         is_first_start=is_first_start(cell, planned.experiments),
         tuning=cell.tuning,
-        decoder=cell.decoder,
+        decoder=absolute_decoder(cell.decoder),
         addons=addons,
         resumes=cell.resume,
     )
@@ -240,9 +242,16 @@ def serve(plan: Plan, planned: PlannedCell, seed: int, log: Path) -> Iterator[Da
 
 def absolute_steps(dataset: Dataset) -> tuple[Step, ...]:
     """Return the transform's steps with absolute paths, since a worker has another folder and home."""
-    if function := dataset.function:
-        return (replace(function, file=str(user_path(function.file).absolute())),)
-    return dataset.steps()
+    return (_absolute(dataset.function),) if dataset.function else dataset.steps()
+
+
+def absolute_decoder(decoder: str) -> str:
+    function = Function.named_in(decoder)
+    return f"{_absolute(function).file}:{function.name}" if function else decoder
+
+
+def _absolute(function: Function) -> Function:
+    return replace(function, file=str(user_path(function.file).absolute()))
 
 
 def _now() -> str:

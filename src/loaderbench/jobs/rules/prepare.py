@@ -1,12 +1,14 @@
 """The stages before measuring: environments, downloads, ingest and conversion."""
 
 import logging
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from functools import partial
 from pathlib import Path
 from typing import Any
 
+from loaderbench.config.cells import Grid
 from loaderbench.config.datasets import OfficialSettings
+from loaderbench.config.schema import Config
 from loaderbench.datasets import download
 from loaderbench.datasets import ingest as ingestion
 from loaderbench.datasets.boxes import describe_changes
@@ -14,7 +16,7 @@ from loaderbench.datasets.inspection import first_lines
 from loaderbench.datasets.scale import describe_scale
 from loaderbench.errors import UserError, error_context
 from loaderbench.files import atomic_path, files_in, remove, write_json
-from loaderbench.harness.install.addons import addon_folders
+from loaderbench.harness.install.addons import addon_folders, linker_variables
 from loaderbench.harness.install.conda_forge import minio_program
 from loaderbench.harness.launch.launcher import Launcher
 from loaderbench.jobs.preflight.inputs import check_filter
@@ -30,6 +32,7 @@ from loaderbench.plan.stored.upgrade import StoredDependencies
 from loaderbench.records import CellError
 from loaderbench.signatures import SIGNATURE, sign
 from loaderbench.worker.task import WritingTask
+from loaderbench.workload import WORKLOADS
 
 logger = logging.getLogger(__name__)
 
@@ -38,8 +41,8 @@ def build_environments(plan: Plan, log: Path, *libraries: str) -> None:
     """Build every environment, and report all failures together."""
     adapters = [resolve_adapter(library, plan.config) for library in libraries]
     grids = [grid for grids in plan.config.experiments.values() for grid in grids]
-    decoders = sorted({name for grid in grids for name in grid.decoder})
-    builders: list[Callable[[], object]] = []
+    decoders = sorted({name for grid in grids for name in _decoder_addons(plan.config, grid)})
+    builders: list[Callable[[], object]] = [partial(linker_variables, decoders)]
     for adapter in adapters:
         addons = ["avif", *decoders, *adapter.declared.s3_modules]  # only ingest tells whether AVIF is needed
         if any(True in grid.resume for grid in grids):
@@ -56,6 +59,14 @@ def build_environments(plan: Plan, log: Path, *libraries: str) -> None:
     if problems:
         raise UserError("\n".join(problems))
     logger.info(f"The environments of {', '.join(libraries)} are ready.")
+
+
+def _decoder_addons(config: Config, grid: Grid) -> Iterator[str]:
+    """Name what a grid's decoders import. Until its files are read, a data set may be of any workload."""
+    for settings in (config.datasets[name] for name in grid.dataset if name in config.datasets):
+        for workload in WORKLOADS.values() if settings.kind == "auto" else [settings.workload]:
+            for decoder in grid.decoder:
+                yield from workload.addons_of(decoder)
 
 
 def fetch(plan: Plan, log: Path, dataset: str) -> None:
@@ -77,7 +88,7 @@ def ingest(plan: Plan, log: Path, key: str) -> None:
     for name in names:
         with error_context(f"datasets.{name}"):
             check_filter(plan, name, summary)
-    facts = [f"{summary.count:,} images ({source.provenance})"]
+    facts = [f"{summary.files or summary.count:,} {settings.workload.items} ({source.provenance})"]
     if summary.converted and settings.store_format:
         facts.append(f"{summary.converted:,} converted to RGB JPEG")
     if settings.store_size:

@@ -7,7 +7,9 @@ from dataclasses import asdict
 from os.path import expanduser, realpath
 from pathlib import Path
 
-from loaderbench.config.datasets import Dataset, FileSettings
+from loaderbench.api import Function
+from loaderbench.config.dataset_bases import FileSettings
+from loaderbench.config.datasets import Dataset
 from loaderbench.config.storage import LocalSettings, S3Settings, Storage
 from loaderbench.errors import UserError, did_you_mean
 from loaderbench.files import code_digest, user_path
@@ -50,12 +52,17 @@ def transform_identity(settings: Dataset) -> object:
     function = settings.function
     if not function:
         return [(type(step).__name__, asdict(step)) for step in settings.steps()]
+    return function_identity(function, "transform")
+
+
+def function_identity(function: Function, key: str) -> object:
+    """Return what stands for the user's function in keys, after checking that it is there."""
     file = user_path(function.file)
     try:
         with tokenize.open(file) as source:
             names = symtable.symtable(source.read(), str(file), "exec").get_identifiers()
     except (OSError, SyntaxError, ValueError) as error:
-        raise UserError(f"{about('transform')}{file} cannot be read: {error}") from None
+        raise UserError(f"{about(key)}{file} cannot be read: {error}") from None
     if function.name not in names:
-        raise UserError(f"{about('transform')}{file}: {did_you_mean('function', function.name, names)}")
+        raise UserError(f"{about(key)}{file}: {did_you_mean('function', function.name, names)}")
     return function.name, code_digest(file)

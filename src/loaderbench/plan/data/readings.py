@@ -8,7 +8,6 @@ from pathlib import Path
 from loaderbench.config.datasets import AutoSettings, Dataset
 from loaderbench.datasets import ingest, inspection
 from loaderbench.datasets.finding import READERS, single_file
-from loaderbench.datasets.rereading import are_plain_jpegs, content_if_alike, is_listed_alike
 from loaderbench.datasets.sources import AS_JPEG, Source
 from loaderbench.files import digest, write_json
 from loaderbench.hints import either
@@ -16,6 +15,7 @@ from loaderbench.logs import PROGRESS, printable
 from loaderbench.notes import read_note
 from loaderbench.plan import layout
 from loaderbench.plan.stored.upgrade import has_records_without_store_format
+from loaderbench.workloads.images.data.rereading import are_plain_jpegs, content_if_alike, is_listed_alike
 
 logger = logging.getLogger(__name__)
 
@@ -46,7 +46,7 @@ class Readings:
 
     def corrected(self, name: str, settings: Dataset, source: Source) -> Source:
         """Give a data set a new key if an earlier release's samples of it are not what its files give."""
-        if source.provenance != "real" or settings.kind == "cifar10":
+        if source.provenance != "real" or not settings.had_other_readers:
             return source
         notes = self._notes()
         key = _earlier_key(source.key.removesuffix(AS_JPEG), notes)

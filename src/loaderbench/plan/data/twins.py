@@ -13,8 +13,8 @@ from typing import TypedDict
 
 from loaderbench.config.datasets import Dataset
 from loaderbench.datasets import ingest
-from loaderbench.datasets.rereading import content_if_alike, content_of
 from loaderbench.datasets.sources import Source
+from loaderbench.datasets.workload import data_part
 from loaderbench.files import write_json
 from loaderbench.logs import PROGRESS
 from loaderbench.notes import read_note
@@ -58,10 +58,11 @@ class Twins:
         self, name: str, settings: Dataset, source: Source, notes: dict[str, ContentNote]
     ) -> str:
         folder = layout.marker(layout.SAMPLES, source.key).parent
+        data = data_part(settings.task)
         has_samples_alone = source.key not in notes and ingest.are_samples_whole(folder)
         if has_samples_alone or notes:
             logger.info(f"Checking once that {name} is the data that was ingested.", extra=PROGRESS)
-        if has_samples_alone and (content := content_if_alike(settings, source, folder)):
+        if has_samples_alone and (content := data.content_if_alike(settings, source, folder)):
             return self._noted(source.key, source, content)
         is_taken = has_samples_alone or source.key in notes
         if not is_taken and self._planned.setdefault(source.key, source.witness) == source.witness:
@@ -70,7 +71,7 @@ class Twins:
             key = f"{source.key}{TWIN}{source.witness}"
         if not notes:
             return key
-        content = content_of(settings, source)
+        content = data.content_of(settings, source)
         same = (known for known, note in notes.items() if note["content"] == content)
         return self._noted(next(same, key), source, content)
 

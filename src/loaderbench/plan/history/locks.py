@@ -52,14 +52,18 @@ class LockHistory:
         self.packages = cache(self._packages)  # thousands of cells ask the same few questions
 
     def _packages(
-        self, environment: Environment, imported: tuple[str, ...], decoder: str, uses_minio: bool
+        self,
+        environment: Environment,
+        imported: tuple[str, ...],
+        for_decoder: tuple[str, ...],
+        uses_minio: bool,
     ) -> list[Packages]:
         """Return a cell's packages in each state of the locks, the present one first."""
         found: list[Packages] = []
         changes = 0
-        decoder_lock = _addon(decoder)
+        decoder_locks = list(map(_addon, for_decoder))
         servers = [MINIO] if uses_minio else []
-        first_decoder = self._first[decoder_lock].digest if decoder_lock in self._first else None
+        first_decoder = self._first[decoder_locks[0]].digest if decoder_locks else None
         for state in (self._first | state for state in self._states):
             lock = state[environment.lock]
             key = environment.key_with_lock(lock.digest)
@@ -68,7 +72,7 @@ class LockHistory:
             if found and (key, shared) != (found[0].environment, found[0].shared):
                 changes += 1
             of_reading = self._changed(state, *servers)
-            of_decoding = self._changed(state, BASE_LOCK, decoder_lock)
+            of_decoding = self._changed(state, BASE_LOCK, *decoder_locks)
             found.insert(0, Packages(changes, key, shared, first_decoder, of_reading, of_decoding))
         return list(dict.fromkeys(found))
 
@@ -83,6 +87,7 @@ def present_locks() -> Locks:
         for path in sorted(environments.LOCKS.glob("*.txt"))
     }
     locks |= {_addon(name): Lock(addons.addon_key(name)) for name in sorted(addons.ADDONS)}
+    locks |= {_addon(name): Lock(digest(conda_forge.specs_of(name))) for name in addons.NATIVE}
     return locks | {MINIO: Lock(digest(conda_forge.specs_of("minio")))}
 
 

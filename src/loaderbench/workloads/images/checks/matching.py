@@ -13,11 +13,11 @@ import numpy as np
 from PIL import Image
 
 from loaderbench.api import Cutout, Normalize, RandomResizedCrop
-from loaderbench.harness.checks.crops import find_crop
-from loaderbench.harness.checks.targets import possible_flips
 from loaderbench.libraries.shared.crop_notes import Box
 from loaderbench.pipeline.images import open_header, open_image, orientation_of
 from loaderbench.worker.task import MeasureTask, SampledImage
+from loaderbench.workloads.images.checks.crops import find_crop
+from loaderbench.workloads.images.checks.targets import possible_flips
 
 PixelValues = Any  # a float32 CHW array on the scale of 0 to 255
 TOLERANCE = 2  # an error in pixel values that always passes

@@ -12,13 +12,14 @@ from PIL import Image
 from loaderbench.api import Sample, Target
 from loaderbench.config.datasets import Dataset
 from loaderbench.datasets.boxes import Boxes
-from loaderbench.datasets.ingest import read_samples, read_summary
+from loaderbench.datasets.ingest import read_summary
 from loaderbench.datasets.listing import Entry, as_text
 from loaderbench.datasets.pictures import examine
-from loaderbench.datasets.preparing import Prepared, prepare_all
 from loaderbench.datasets.sources import Source, read_listing
 from loaderbench.pipeline.images import open_image
 from loaderbench.samples import StoredSamples
+from loaderbench.workloads.images.data.preparing import Prepared, prepare_all
+from loaderbench.workloads.images.data.storing import read_samples
 
 # Another version of Pillow may encode a converted image a little differently.
 THUMBNAIL, PIXEL_TOLERANCE = (8, 8), 4

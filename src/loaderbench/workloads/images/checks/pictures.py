@@ -7,14 +7,12 @@ import numpy as np
 
 from loaderbench.api import Cutout, Function, RandomResizedCrop
 from loaderbench.harness.checks.findings import Findings, can_tell, is_beyond_chance
-from loaderbench.harness.checks.matching import Match, PixelFault, match, pixels_of
-from loaderbench.harness.checks.targets import box_flips, output_size, possible_flips
 from loaderbench.libraries.shared.crop_notes import NOTE, Box, mark_of
-from loaderbench.records import UNCHECKED_BY_TRANSFORM
 from loaderbench.samples import StoredSamples
 from loaderbench.worker.task import MeasureTask, RankReport, SampledImage
+from loaderbench.workloads.images.checks.matching import Match, PixelFault, match, pixels_of
+from loaderbench.workloads.images.checks.targets import box_flips, output_size, possible_flips
 
-# Under the user's function, there is no reference to compare these with.
 # The search misses an honest crop, and an honest image seems blurred, less often than this.
 MISJUDGED = 0.02
 UNTURNED = "have an EXIF rotation, and the wrong pixels for it"
@@ -36,7 +34,7 @@ def check(
     """Note what is wrong with the sampled images. If nothing is, return what each one shows."""
     images = [image for report in reports for image in report.images]
     if task.has_step(Function):
-        found.unchecked.append(UNCHECKED_BY_TRANSFORM[task.task])
+        found.unchecked.append(task.workload.unchecked_by_transform)
         if broken := sum(not np.isfinite(pixels_of(image)).all() for image in images):
             found.faults.append(f"{broken} of {len(images)} sampled images {PixelFault.NOT_FINITE}")
         return []
@@ -60,8 +58,8 @@ def _matches(task: MeasureTask, samples: StoredSamples, report: RankReport, rank
     images = [image for image in report.images if 0 <= image.id < len(samples)]
     contents = {image.id: samples[image.id].image for image in images}
     marks, noted = set(map(mark_of, contents.values())), defaultdict(list)
-    whole_notes = len(report.crops) // NOTE.size
-    for when, mark, *box in NOTE.iter_unpack(report.crops[: whole_notes * NOTE.size]):
+    whole_notes = len(report.notes) // NOTE.size
+    for when, mark, *box in NOTE.iter_unpack(report.notes[: whole_notes * NOTE.size]):
         if mark in marks:
             noted[mark].append((when, tuple(box)))
 

@@ -1,10 +1,12 @@
 """Check that each label, and each box, belongs to its id."""
 
+from functools import partial
 from typing import Any
 
 import numpy as np
 
 from loaderbench.api import Flip, Function, RandomResizedCrop, Resize
+from loaderbench.harness.checks.labels import wrong_labels, wrong_targets
 from loaderbench.samples import StoredSamples
 from loaderbench.worker.task import MeasureTask, RankReport
 
@@ -12,25 +14,11 @@ TOLERANCE_PIXELS = 0.51  # rounded corners pass
 
 
 def check(task: MeasureTask, samples: StoredSamples, reports: list[RankReport]) -> list[str]:
-    if task.task == "detection" and task.has_step(Function):
+    if task.task == "classification":
+        return wrong_labels(samples, reports)
+    if task.has_step(Function):
         return []
-    pairs = [
-        (id, target)
-        for report in reports
-        for delivery in report.deliveries.values()
-        for id, target in zip(delivery.ids, delivery.targets, strict=True)
-        if 0 <= id < len(samples)
-    ]
-    if task.task == "detection":
-        wrong = [id for id, target in pairs if not box_flips(task, samples, id, target)]
-    else:
-        labels = {id: samples.describe(id)[2] for id in {id for id, _ in pairs}}
-        wrong = [id for id, label in pairs if label != labels[id] or not isinstance(label, int)]
-    if not wrong:
-        return []
-    what = "boxes or labels" if task.task == "detection" else "label"
-    share = f"{len(wrong):,} of {len(pairs):,}"
-    return [f"{share} targets have the wrong {what} for their id, such as {wrong[0]}"]
+    return wrong_targets(samples, reports, partial(box_flips, task, samples), "boxes or labels")
 
 
 def output_size(task: MeasureTask, width: int, height: int) -> tuple[int, int]:

@@ -1,9 +1,8 @@
 """Open listed images in parallel, and make each a sample or say why it is skipped."""
 
 import hashlib
-from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from concurrent.futures import Executor, Future, ThreadPoolExecutor
+from concurrent.futures import Executor
 from dataclasses import replace
 from functools import partial
 from itertools import islice
@@ -13,11 +12,12 @@ from loaderbench.api import Sample, Target
 from loaderbench.datasets.boxes import Boxes, Sides, is_turned
 from loaderbench.datasets.listing import Entry, Listing, Skipped, as_text
 from loaderbench.datasets.pictures import ImageFacts, UnreadableImage, examine, reencode
+from loaderbench.datasets.pools import QUEUED_TASKS_PER_WORKER, mapped_ahead
 from loaderbench.datasets.scale import white_of
 from loaderbench.errors import UserError
 from loaderbench.system.limits import usable_cores
 
-IMAGES_PER_TASK, QUEUED_TASKS_PER_WORKER = 8, 2
+IMAGES_PER_TASK = 8
 
 
 class Storing(NamedTuple):
@@ -56,17 +56,10 @@ def prepare_all(
     """
     threads = listing.concurrent_reads or usable_cores() * (QUEUED_TASKS_PER_WORKER if pool else 1)
     remaining, size = iter(entries), IMAGES_PER_TASK if pool and not listing.concurrent_reads else 1
-    queued: deque[tuple[list[Entry], Future[list[PreparedOrSkipped]]]] = deque()
-    readers = ThreadPoolExecutor(threads)
-    try:
-        while (chunk := list(islice(remaining, size))) or queued:
-            if chunk:
-                queued.append((chunk, readers.submit(_prepare_chunk, listing, chunk, storing, pool)))
-            if not chunk or len(queued) > QUEUED_TASKS_PER_WORKER * threads:
-                done, future = queued.popleft()
-                yield from zip(done, future.result(), strict=True)
-    finally:
-        readers.shutdown(cancel_futures=True)
+    chunks = iter(lambda: list(islice(remaining, size)), [])
+    work = partial(_prepare_chunk, listing, storing=storing, pool=pool)
+    for chunk, outcomes in mapped_ahead(work, chunks, threads):
+        yield from zip(chunk, outcomes, strict=True)
 
 
 def prepare(listing: Listing, entry: Entry, storing: Storing = UNCHANGED) -> PreparedOrSkipped:
@@ -168,7 +161,3 @@ def box_changes(entry: Entry, outcome: PreparedOrSkipped) -> list[str]:
     if isinstance(outcome, Prepared):
         return outcome.box_changes
     return ["no_image"] * len(entry.target.labels) if isinstance(entry.target, Boxes) else []
-
-
-def no_readable_images_error(example: tuple[str, str]) -> UserError:
-    return UserError("there are no images that can be read. {}, for one: {}.".format(*example))

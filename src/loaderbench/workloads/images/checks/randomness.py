@@ -9,10 +9,11 @@ import numpy as np
 
 from loaderbench.api import RandomResizedCrop
 from loaderbench.harness.checks.findings import Findings, can_tell, is_beyond_chance
-from loaderbench.harness.checks.pictures import LEAST_CONTRAST, MatchedImage
-from loaderbench.harness.checks.targets import box_flips
 from loaderbench.samples import StoredSamples
-from loaderbench.worker.task import FIRST_ROWS, EpochDelivery, MeasureTask, RankReport
+from loaderbench.worker.task import EpochDelivery, MeasureTask, RankReport
+from loaderbench.workloads.images.checks.pictures import LEAST_CONTRAST, MatchedImage
+from loaderbench.workloads.images.checks.targets import box_flips
+from loaderbench.workloads.images.compared import FIRST_ROWS, compared_epochs
 
 # Two honest augmentations agree no more often than this. In detection only the flip is random.
 CHANCE = {"classification": 0.02, "detection": 0.5}
@@ -54,7 +55,7 @@ def check(
         flips = [_flip_of(task, samples, delivery.ids[row], delivery.targets[row]) for row in rows]
         return dict(enumerate(flips))
 
-    earlier, later = task.compared_epochs
+    earlier, later = compared_epochs(task)
     by_place = {"epoch": [_agreements(first(epoch=earlier), first(epoch=later))]}
     if task.workers > 1:
         by_place["worker"] = [_agreements(first(), first(worker=1))]

@@ -6,9 +6,13 @@ import time
 from dataclasses import dataclass, field
 from typing import Any
 
-from loaderbench.api import Normalize
-from loaderbench.worker.task import FIRST_ROWS, EpochDelivery, MeasureTask, SampledImage
-from loaderbench.worker.transforms import normaliser_for
+import torch
+
+from loaderbench.api import Function, Normalize
+from loaderbench.worker.consumers import normaliser_for
+from loaderbench.worker.task import EpochDelivery, MeasureTask, SampledImage
+from loaderbench.worker.workload import Evidence
+from loaderbench.workloads.images.compared import FIRST_ROWS, compared_epochs
 
 RANDOM_ROWS = 32  # in a job, shared among its ranks and workers
 FOLLOWED_IDS, FOLLOWED_EPOCHS = 32, 2
@@ -25,7 +29,7 @@ class _WorkerRows:
     images: list[SampledImage] = field(default_factory=list)
 
 
-class ImageSampler:
+class ImageSampler(Evidence):
     def __init__(self, task: MeasureTask) -> None:
         self._task, self._random = task, random.Random()
         self._normalise = normaliser_for(task.step(Normalize))
@@ -36,6 +40,7 @@ class ImageSampler:
             self._expected_rows = min(self._expected_rows, 2 * task.batch_size)
         self._streams = [_WorkerRows(self._random.random() * self._gap(0)) for _ in range(task.streams)]
         self._is_classification = task.task == "classification"
+        self._compared_starts = {(1, 1), *((epoch, 0) for epoch in compared_epochs(task))}  # and workers
         self._followed: dict[int, set[int]] = {}  # by epoch, the ids that the one before has a profile of
 
     @property
@@ -43,10 +48,18 @@ class ImageSampler:
         kept = [*self._first_images, *(image for stream in self._streams for image in stream.images)]
         return list({(image.epoch, image.worker, image.row): image for image in kept}.values())
 
+    def wanted_type(self, images: Any) -> Any:
+        is_left_to_consumer = images.dtype == torch.uint8 and self._task.tuning == "tuned"
+        return images.dtype if is_left_to_consumer or self._task.has_step(Function) else torch.float32
+
+    def plain_targets(self, targets: Any) -> list[Any]:
+        if self._is_classification:
+            return super().plain_targets(targets)
+        return [(target["boxes"].tolist(), target["labels"].tolist()) for target in targets]
+
     def take(
         self, epoch: int, delivery: EpochDelivery, images: Any, ids: list[int], targets: list[Any]
     ) -> None:
-        """Copy what is wanted of the batch that follows those in `delivery`."""
         if not epoch and len(delivery.sizes) >= FREE_WARMUP_BATCHES:
             return
         turn, worker = divmod(len(delivery.sizes), len(self._streams))
@@ -61,7 +74,7 @@ class ImageSampler:
 
         if self._is_classification and epoch <= FOLLOWED_EPOCHS:
             self._take_profiles(epoch, delivery, images, ids)
-        if start < FIRST_ROWS and self._is_classification and (epoch, worker) in self._task.compared_starts:
+        if start < FIRST_ROWS and self._is_classification and (epoch, worker) in self._compared_starts:
             self._first_images += map(image_at, range(min(len(ids), FIRST_ROWS - start)))
         if epoch:
             stream = self._streams[worker]

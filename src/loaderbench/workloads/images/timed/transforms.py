@@ -9,11 +9,10 @@ from typing import Any
 
 from PIL import Image
 
-from loaderbench.api import Normalize, Step, Target, Tensor
+from loaderbench.api import Step, Target, Tensor
 from loaderbench.libraries.shared.crop_notes import Box
 from loaderbench.libraries.shared.transform import transform_of
 from loaderbench.pipeline import pixel_values  # noqa: F401 - or the first pass would import it
-from loaderbench.pipeline.batches import Normaliser
 from loaderbench.pipeline.images import open_image
 
 
@@ -59,8 +58,3 @@ def _noted_crop(crop: Any, rng: random.Random, on_crop: Any, image: bytes, width
     part: Box = crop(width, height, rng)
     on_crop(image, part)
     return part
-
-
-def normaliser_for(step: Normalize | None) -> Callable[[Tensor], Tensor]:
-    """The user's own transform has no such step, and its images are then left as they are."""
-    return Normaliser(step.mean, step.std) if step else lambda images: images

@@ -1,0 +1,86 @@
+"""Say what a sample is for each task, and find the code that knows more of it.
+
+Every process imports this module, so it uses only the standard library.
+"""
+
+import importlib
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from typing import Any
+
+from loaderbench.api import Task
+
+
+@dataclass(frozen=True, kw_only=True)
+class Workload:
+    """Holds the facts of a task that shared code needs. Its own code is in `workloads/NAME/`."""
+
+    name: str
+    items: str  # what a data set's files are called
+    labelled: str  # what has a class
+    unit: str  # what a speed counts
+    model: str  # that the consumer `model` trains
+    # The values of the axis `decoder`, each with the add-ons that it imports. The first is the default.
+    decoders: Mapping[str, tuple[str, ...]]
+    compares_decoders: bool = False  # whether its decoders are rivals, as libraries are. A user may add one
+    has_one_label: bool = True  # for each sample
+    open_files: int = 0  # that a queued sample holds, beyond those of its batch
+    unchecked_by_transform: str = ""  # what the checks cannot judge under the user's own transform
+
+    @property
+    def default_decoder(self) -> str:
+        return next(iter(self.decoders))
+
+    def addons_of(self, decoder: str) -> tuple[str, ...]:
+        """Name what a decoder imports. One that the user wrote may use the default's packages."""
+        return self.decoders.get(decoder, self.decoders[self.default_decoder])
+
+    def part(self, name: str) -> Any:
+        """Import a part of the workload's code: `timed`, `checks`, `data` or `advice`.
+
+        Each runs in other processes and needs other packages, so none is imported before it is used.
+        """
+        return getattr(importlib.import_module(f"loaderbench.workloads.{self.name}.{name}"), name.upper())
+
+
+CLASSIFICATION = Workload(
+    name="images",
+    items="images",
+    labelled="images",
+    unit="samples",
+    model="ResNet-18",
+    decoders={
+        **dict.fromkeys(("pillow", "draft"), ()),
+        **{name: (name,) for name in ("simplejpeg", "opencv", "torchcodec")},
+        "torchvision": (),
+    },
+    unchecked_by_transform="pixels, shape and type",
+)
+DETECTION = replace(
+    CLASSIFICATION,
+    labelled="boxes",
+    model="Faster R-CNN",
+    has_one_label=False,
+    open_files=2,
+    unchecked_by_transform="pixels, shape, type and boxes",
+)
+VIDEO = Workload(
+    name="video",
+    items="videos",
+    labelled="videos",
+    unit="clips",
+    model="R3D-18",
+    decoders={
+        "pyav": ("av",),
+        **dict.fromkeys(("torchcodec", "torchcodec_approximate"), ("torchcodec", "ffmpeg")),
+        "opencv": ("opencv5",),
+        "decord": ("decord",),
+    },
+    compares_decoders=True,
+)
+WORKLOADS: Mapping[Task, Workload] = {
+    "classification": CLASSIFICATION,
+    "detection": DETECTION,
+    "video": VIDEO,
+}
+DECODERS = tuple(dict.fromkeys(name for workload in WORKLOADS.values() for name in workload.decoders))
