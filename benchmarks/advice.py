@@ -21,12 +21,12 @@ from setting import plan_of, write_class_folders
 
 from loaderbench.advise.choice import Setup
 from loaderbench.advise.export import LISTS
-from loaderbench.advise.search import worker_counts
 from loaderbench.files import read_json
 from loaderbench.jobs.launch import workflow_command
 from loaderbench.libraries import built_in, built_in_names
 from loaderbench.system.limits import usable_cores
 from loaderbench.workload import CLASSIFICATION
+from loaderbench.workloads.images.advice.search import worker_counts
 
 RANDOM_IMAGES, REPETITIONS, LEADERS = 20_000, 3, 5
 MINUTES = float(os.environ.get("MINUTES", 10))

@@ -16,9 +16,9 @@ from setting import plan_of, write_class_folders
 from loaderbench.advise.choice import Setup
 from loaderbench.advise.question import ask
 from loaderbench.advise.rounds import Rounds
-from loaderbench.advise.script import Script
 from loaderbench.advise.script_run import run_script
 from loaderbench.libraries import built_in, built_in_names
+from loaderbench.workloads.images.advice.script import ImageScript
 
 PAIRS, IMAGES, BATCH_SIZE = int(os.environ.get("PAIRS", 3)), 2048, 32
 LIBRARIES = os.environ["LIBRARIES"].split(",") if "LIBRARIES" in os.environ else built_in_names()
@@ -44,7 +44,7 @@ def ratios_of(library: str, images: Path) -> Iterator[float]:
         rounds.measure(ROUND, [grid], math.inf, repetitions=pair)
         rounds.config_of(ROUND).unlink()  # or the round would keep its number of repetitions
         plan, job = rounds.plan(), rounds.rows().sort_values("started_at").iloc[-1]
-        run = run_script(Script(question, setup), plan, plan.cells[0], rounds.sizing.samples, TIMEOUT_S)
+        run = run_script(ImageScript(question, setup), plan, plan.cells[0], rounds.sizing.samples, TIMEOUT_S)
         if job["status"] != "ok" or not run.samples_per_s:
             sys.exit(f"{library}: {run.problem or job['reason']}")
         yield run.samples_per_s / job["samples_per_s"]

@@ -202,14 +202,14 @@ def _inspect(arguments: argparse.Namespace) -> CommandOutput:
 
 def _advise(arguments: argparse.Namespace) -> CommandOutput:
     started = time.monotonic()
-    from loaderbench.advise.advice import advise
     from loaderbench.advise.question import ask
+    from loaderbench.advise.workload import advising_for
     from loaderbench.jobs.launch import check_snakemakes_folder
 
     check_snakemakes_folder(Path())
     keys = ("name", "libraries", "storage", "consumer", "batch_size", "ranks", "minutes", "device", "pins")
     question = ask(_dataset_entry(arguments), **{key: getattr(arguments, key) for key in keys})
-    return CommandOutput(advise(question, started))
+    return CommandOutput(advising_for(question.found).advise(question, started))
 
 
 def _export(arguments: argparse.Namespace) -> CommandOutput:

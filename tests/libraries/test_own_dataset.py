@@ -7,7 +7,7 @@ import pytest
 from advised import export_of, run_with
 from layouts import class_folders, pets, resized_coco, written
 
-from loaderbench.advise.own_dataset import lines_to_change
+from loaderbench.workloads.images.advice.own_dataset import lines_to_change
 
 # A user's script, into which each part is pasted. The exported one, with the same draws, is the reference.
 SCRIPT = """

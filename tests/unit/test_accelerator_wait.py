@@ -5,9 +5,9 @@ import itertools
 import pytest
 from tables import made_up, made_up_record
 
-from loaderbench.advise.accelerator_wait import AcceleratorWait
 from loaderbench.advise.choice import candidates_of
 from loaderbench.analysis.statistics.speeds import statistics_of
+from loaderbench.workloads.images.advice.accelerator_wait import AcceleratorWait
 
 BATCH, STEP_S = 64, 64 * 0.56e-3
 

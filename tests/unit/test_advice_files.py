@@ -8,11 +8,11 @@ import yaml
 from support import write_image_folder
 
 from loaderbench.advise import rounds
+from loaderbench.advise.advice_text import code_lines
 from loaderbench.advise.choice import Setup
 from loaderbench.advise.export import write_export
 from loaderbench.advise.question import ask
 from loaderbench.advise.script_run import ScriptRun
-from loaderbench.advise.wording import code_lines
 from loaderbench.errors import UserError
 from loaderbench.files import digest, files_in, write_json
 from loaderbench.plan.layout import Results

@@ -11,14 +11,16 @@ from support import write_image_folder
 from tables import made_up
 
 from loaderbench import cli, hints
-from loaderbench.advise import advice, caveats, question
+from loaderbench.advise import question
 from loaderbench.advise.choice import Setup, candidates_of
-from loaderbench.advise.script import Script
-from loaderbench.advise.search import SearchResult
 from loaderbench.errors import UserError
 from loaderbench.files import PACKAGE, python_files
 from loaderbench.libraries import built_in, built_in_names
 from loaderbench.system.failures import explain_failure
+from loaderbench.workloads.images.advice import advising as advice
+from loaderbench.workloads.images.advice import caveats
+from loaderbench.workloads.images.advice.script import ImageScript
+from loaderbench.workloads.images.advice.search import SearchResult
 
 # All other modules are searched, so that a new message is tested unless someone says why it need not be.
 NEVER_SHOWN = {
@@ -27,6 +29,7 @@ NEVER_SHOWN = {
             "advise/export.py",
             "advise/modules.py",
             "cli.py",
+            "workloads/video/data/inspecting.py",
             "check",
             "report",
             "jobs/cleaning",
@@ -123,7 +126,7 @@ def test_the_hints_about_a_gpu_can_be_followed(ask, monkeypatch):
     assert (on_cpu.config.device, on_cpu.shared["device"], on_cpu.grid["ranks"]) == ("cpu", "cpu", 1)
     pinned = ask(*shlex.split(older_torch()))
     assert [pin.partition("==")[0] for pin in pinned.config.pins] == ["torch", "torchvision"]
-    install = Script(pinned, Setup("pytorch", 1, "stock", "torchvision")).install_line().split()
+    install = ImageScript(pinned, Setup("pytorch", 1, "stock", "torchvision")).install_line().split()
     assert [word for word in install if word.startswith("torch")] == pinned.config.pins
 
 

@@ -12,13 +12,14 @@ from support import write_image_folder
 from tables import made_up
 
 from loaderbench import cli
-from loaderbench.advise import caveats, rounds
+from loaderbench.advise import rounds
 from loaderbench.advise.choice import best_baseline, candidates_of, choose, contenders
-from loaderbench.advise.ladder import ladder
 from loaderbench.advise.question import ask
-from loaderbench.advise.search import SearchResult, worker_counts
 from loaderbench.errors import UserError
 from loaderbench.hints import naming_options
+from loaderbench.workloads.images.advice import caveats
+from loaderbench.workloads.images.advice.ladder import ladder
+from loaderbench.workloads.images.advice.search import SearchResult, worker_counts
 
 DECODERS = ["pillow", "draft", "simplejpeg", "opencv"]
 QUESTION = SimpleNamespace(

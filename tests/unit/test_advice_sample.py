@@ -14,9 +14,7 @@ from PIL import Image
 from loaderbench.advise import rounds
 from loaderbench.advise.choice import Setup
 from loaderbench.advise.export import write_export
-from loaderbench.advise.prices import Prices
 from loaderbench.advise.sample import DataSample
-from loaderbench.advise.sizing import Sizing
 from loaderbench.datasets.archives import tars
 from loaderbench.datasets.disk_tree import DiskTree
 from loaderbench.datasets.ingest import ingest, read_summary
@@ -26,6 +24,8 @@ from loaderbench.errors import UserError
 from loaderbench.harness.install.environments import Environment
 from loaderbench.jobs.run_lock import claiming_folder
 from loaderbench.plan import layout
+from loaderbench.workloads.images.advice.prices import Prices
+from loaderbench.workloads.images.advice.sizing import Sizing
 
 
 @pytest.fixture(autouse=True)

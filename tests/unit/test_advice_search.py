@@ -12,10 +12,10 @@ from PIL import Image
 from tables import made_up
 
 from loaderbench import cli
-from loaderbench.advise import offers, search
 from loaderbench.advise.choice import Setup
 from loaderbench.advise.question import ask
-from loaderbench.advise.sizing import Sizing
+from loaderbench.workloads.images.advice import offers, search
+from loaderbench.workloads.images.advice.sizing import Sizing
 
 JOB_S = 8
 GAINS = {
@@ -163,7 +163,8 @@ def test_sizing_costs_pngs_as_pngs(tmp_path, monkeypatch):
     )
     write(tmp_path, {f"pets/{name}/1.png": noise for name in ("cat", "dog")})
     monkeypatch.setattr(
-        "loaderbench.advise.sizing.SystemMemory", lambda: SimpleNamespace(total=2 * len(noise) - 1)
+        "loaderbench.workloads.images.advice.sizing.SystemMemory",
+        lambda: SimpleNamespace(total=2 * len(noise) - 1),
     )
     options = {"libraries": None, "storage": "local", "consumer": "none", "batch_size": 2, "ranks": 1}
     sizing = Sizing.for_question(ask({"path": "pets"}, name="advice", minutes=1, **options))

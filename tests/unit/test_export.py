@@ -19,11 +19,11 @@ from support import write_image_folder
 
 from loaderbench.advise.choice import Setup
 from loaderbench.advise.export import write_export
-from loaderbench.advise.script import Script
 from loaderbench.datasets.inspection import inspect_path
 from loaderbench.errors import UserError
 from loaderbench.files import PACKAGE, files_in
 from loaderbench.libraries import built_in_names
+from loaderbench.workloads.images.advice.script import ImageScript
 
 OUT, IMAGES = Path("out"), Path("out/loader/files/images")
 DATALOADER = Setup("pytorch", 1)
@@ -67,7 +67,7 @@ def test_every_script_is_short_defines_what_it_uses_and_imports_nothing_else(pet
     setups = [Setup("pytorch", 1, *way) for way in ways] + [Setup(name, 1) for name in built_in_names()]
     OUT.mkdir()
     for number, (question, setup) in enumerate((one, setup) for one in questions for setup in setups):
-        (script := OUT / f"script_{number}.py").write_text(Script(question, setup).text())
+        (script := OUT / f"script_{number}.py").write_text(ImageScript(question, setup).text())
         assert count_lines(script) < 120
     command = [sys.executable, "-m", "ruff", "check", "-q", "--isolated", "--no-cache", "--select=F,E9", OUT]
     done = subprocess.run(command, capture_output=True, text=True)

@@ -105,7 +105,7 @@ def test_the_crops_of_identical_files_do_not_hide_an_images_own():
         def describe(self, id):
             return *Pillow.open(io.BytesIO(jpeg)).size, 0
 
-    report = SimpleNamespace(images=[image], crops=notes)
+    report = SimpleNamespace(images=[image], notes=notes)
     [(_, _, found)] = pictures._matches(TASK, Samples([SimpleNamespace(image=jpeg)]), report, rank=0)
     assert (found.fault, found.is_blurred, found.crop) == (None, False, box)
 

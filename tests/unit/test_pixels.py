@@ -9,7 +9,6 @@ import mixed_images
 import numpy as np
 import psutil
 import pytest
-from loaderbench.datasets.size import Size
 from mixed_images import DEEP_WHITE, KINDS, SIZE, encoded, expected_pixels, picture
 from PIL import Image, ImageOps
 from PIL.PngImagePlugin import PngInfo
@@ -24,6 +23,7 @@ from loaderbench.errors import UserError
 from loaderbench.pipeline.images import open_image
 from loaderbench.samples import StoredSamples
 from loaderbench.workloads.images.data.preparing import Storing, prepare
+from loaderbench.workloads.images.data.size import from_listing
 
 PLAIN = ("plain.jpg", "progressive.jpg", "exif0.jpg")
 
@@ -173,7 +173,7 @@ def test_store_format_gives_another_key_and_another_estimate():
     assert locate(own.settings).key != locate(jpeg.settings).key
     for found in (own, jpeg):
         samples, _ = ingested({}, store_format=found.settings.store_format)
-        assert Size.from_listing(found.settings, found.listing).image_bytes == samples.image_bytes
+        assert from_listing(found.settings, found.listing).image_bytes == samples.image_bytes
 
 
 def test_inspect_counts_formats_and_transparency_and_states_the_scale():

@@ -13,7 +13,7 @@ from support import Folder
 
 from loaderbench.config.experiments import Experiments
 from loaderbench.config.loading import load_config
-from loaderbench.datasets.size import Size
+from loaderbench.datasets.workload import Size
 from loaderbench.errors import UserError
 from loaderbench.files import PROJECT
 from loaderbench.harness.install.environments import Environment

@@ -50,5 +50,5 @@ def test_only_the_adapters_the_claims_and_the_advices_baseline_name_a_library():
         parts = {*path.relative_to(PACKAGE).parts, path.stem}
         if parts.isdisjoint({"libraries", "claims", "check"}):
             # Users' data comes as WebDataset's shards too, and from the Hugging Face Hub.
-            formats = {"webdataset", "hub"} if parts & {"datasets", "cli"} else set()
+            formats = {"webdataset", "hub"} if parts & {"datasets", "data", "cli"} else set()
             assert (names - formats).isdisjoint(re.findall(r"\w+", path.read_text().lower())), path

@@ -5,6 +5,7 @@ import io
 import os
 import shutil
 import zipfile
+from dataclasses import replace
 from pathlib import Path
 
 import layouts
@@ -17,6 +18,7 @@ from loaderbench.files import files_in, remove
 from loaderbench.jobs.rules import prepare
 from loaderbench.plan.data import twins
 from loaderbench.samples import StoredSamples
+from loaderbench.workloads.images.data import DATA
 
 GRID = {"batch_size": 2, "workers": 0}
 
@@ -117,8 +119,9 @@ def test_a_copy_keeps_its_key_and_is_read_once(folder, monkeypatch, lost):
     remove(folder.path / lost)
     moved = shutil.copytree(folder.path / "here", folder.path / "there") / "set.pack"
     assert ingested(folder, one=str(moved)) == keys
-    for reading in ("content_of", "content_if_alike"):
-        monkeypatch.setattr(twins, reading, lambda *_: pytest.fail("it was read again"))
+    read_again = lambda *_: pytest.fail("it was read again")  # noqa: E731
+    data = replace(DATA, content_of=read_again, content_if_alike=read_again)
+    monkeypatch.setattr(twins, "data_part", lambda task: data)
     assert ingested(folder, one=str(moved)) == keys
 
 

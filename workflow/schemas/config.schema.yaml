@@ -66,6 +66,12 @@ $defs:
         - {type: 'null'}
         default: false
         description: 'For an `s3://` path that is public: use no credentials.'
+      clips:
+        anyOf:
+        - {type: integer}
+        - {type: 'null'}
+        default: null
+        description: The same, if the files are videos.
       endpoint_url:
         anyOf:
         - type: [string, number]
@@ -81,6 +87,12 @@ $defs:
         - {type: 'null'}
         default: []
         description: The classes that a `filtered` cell keeps, by name.
+      frames:
+        anyOf:
+        - {type: integer}
+        - {type: 'null'}
+        default: null
+        description: The same, if the files are videos.
       if_missing:
         anyOf:
         - {const: fail, type: string}
@@ -120,7 +132,7 @@ $defs:
         - {minimum: 1, type: integer}
         - {type: 'null'}
         default: null
-        description: Take at most so many images, keeping the classes' shares.
+        description: Take at most so many images or videos, keeping the classes' shares.
       path:
         anyOf:
         - minLength: 1
@@ -163,12 +175,24 @@ $defs:
         - {type: 'null'}
         default: null
         description: '`jpeg` re-encodes all but plain RGB JPEGs. It changes the pixels.'
+      store_keyframe_interval:
+        anyOf:
+        - {type: integer}
+        - {type: 'null'}
+        default: null
+        description: The same, if the files are videos.
       store_size:
         anyOf:
         - {maximum: 4096, minimum: 16, type: integer}
         - {type: 'null'}
         default: null
         description: Store copies whose shorter side is shrunk to this. It changes the pixels.
+      stride:
+        anyOf:
+        - {type: integer}
+        - {type: 'null'}
+        default: null
+        description: The same, if the files are videos.
       transform:
         anyOf:
         - type: [string, number]
@@ -233,7 +257,7 @@ $defs:
         - {minimum: 1, type: integer}
         - {type: 'null'}
         default: null
-        description: Take at most so many images, keeping the classes' shares.
+        description: Take at most so many images or videos, keeping the classes' shares.
       path:
         anyOf:
         - minLength: 1
@@ -346,7 +370,7 @@ $defs:
         - {minimum: 1, type: integer}
         - {type: 'null'}
         default: null
-        description: Take at most so many images, keeping the classes' shares.
+        description: Take at most so many images or videos, keeping the classes' shares.
       path:
         anyOf:
         - minLength: 1
@@ -439,15 +463,15 @@ $defs:
       decoder:
         anyOf:
         - items:
-            enum: [pillow, draft, simplejpeg, opencv, torchcodec, torchvision]
-            type: string
+            type: [string, number]
           minItems: 1
           type: array
-        - enum: [pillow, draft, simplejpeg, opencv, torchcodec, torchvision]
-          type: string
+        - type: [string, number]
         - {type: 'null'}
         default: [pillow]
-        description: What decodes and resizes. A library with its own operators keeps those.
+        description: 'What decodes and resizes. A library with its own operators keeps those. For images: `pillow`, `draft`,
+          `simplejpeg`, `opencv`, `torchcodec`, `torchvision`. For videos: `pyav`, `torchcodec`, `torchcodec_approximate`,
+          `opencv`, `decord` or `file.py:function`, where the default stands for the first.'
       epochs:
         anyOf:
         - items: {minimum: 1, type: integer}
@@ -599,7 +623,7 @@ $defs:
         - {minimum: 1, type: integer}
         - {type: 'null'}
         default: null
-        description: Take at most so many images, keeping the classes' shares.
+        description: Take at most so many images or videos, keeping the classes' shares.
       path:
         anyOf:
         - minLength: 1
@@ -706,6 +730,142 @@ $defs:
         description: The mean round trip.
     title: MinioSettings
     type: object
+  NumberedVideoSettings:
+    additionalProperties: false
+    description: These videos are generated, with each frame's number drawn in it, in classes named `0` to `3`.
+    properties:
+      clips:
+        anyOf:
+        - {maximum: 10000, minimum: 1, type: integer}
+        - {type: 'null'}
+        default: 1
+        description: How many clips an epoch takes of each video.
+      codec:
+        anyOf:
+        - enum: [h264, hevc, vp9, av1, mpeg4]
+          type: string
+        - {type: 'null'}
+        default: h264
+        description: How it is encoded.
+      colours:
+        anyOf:
+        - enum: [bt601, bt709, full_range]
+          type: string
+        - {type: 'null'}
+        default: bt601
+        description: How colours are stored. The file names all but the first.
+      container:
+        anyOf:
+        - enum: [mp4, mov, mkv, webm, avi]
+          type: string
+        - {type: 'null'}
+        default: mp4
+        description: The kind of file.
+      count:
+        anyOf:
+        - {maximum: 100000, minimum: 1, type: integer}
+        - {type: 'null'}
+        default: 8
+        description: How many videos to generate.
+      filter:
+        anyOf:
+        - items:
+            type: [string, number]
+          type: array
+        - type: [string, number]
+        - {type: 'null'}
+        default: []
+        description: The classes that a `filtered` cell keeps, by name.
+      frames:
+        anyOf:
+        - {maximum: 1024, minimum: 1, type: integer}
+        - {type: 'null'}
+        default: 8
+        description: How many frames a clip has.
+      height:
+        anyOf:
+        - {maximum: 2160, minimum: 72, multipleOf: 2, type: integer}
+        - {type: 'null'}
+        default: 360
+        description: In pixels, of a picture of 16:9.
+      keyframe_interval:
+        anyOf:
+        - {minimum: 1, type: integer}
+        - {type: 'null'}
+        default: 30
+        description: A key frame comes every so many frames.
+      kind:
+        anyOf:
+        - {const: numbered_videos, type: string}
+        - {type: 'null'}
+      length:
+        anyOf:
+        - {maximum: 131072, minimum: 1, type: integer}
+        - {type: 'null'}
+        default: 300
+        description: How many frames each has.
+      limit:
+        anyOf:
+        - {minimum: 1, type: integer}
+        - {type: 'null'}
+        default: null
+        description: Take at most so many images or videos, keeping the classes' shares.
+      rotation:
+        anyOf:
+        - {maximum: 270, minimum: 0, multipleOf: 90, type: integer}
+        - {type: 'null'}
+        default: 0
+        description: By how many degrees the file says to turn its frames.
+      seed:
+        anyOf:
+        - {minimum: 0, type: integer}
+        - {type: 'null'}
+        default: 0
+        description: Decides the sample, the stored order and any generated pixels.
+      size:
+        anyOf:
+        - {maximum: 4096, minimum: 16, type: integer}
+        - {type: 'null'}
+        default: null
+        description: The side of a loaded image, in pixels.
+      store_format:
+        anyOf:
+        - {const: jpeg, type: string}
+        - {type: 'null'}
+        default: null
+        description: '`jpeg` re-encodes all but plain RGB JPEGs. It changes the pixels.'
+      store_keyframe_interval:
+        anyOf:
+        - {minimum: 1, type: integer}
+        - {type: 'null'}
+        default: null
+        description: Store copies with a key frame every so many. It changes the pixels.
+      store_size:
+        anyOf:
+        - {maximum: 4096, minimum: 16, type: integer}
+        - {type: 'null'}
+        default: null
+        description: Store copies whose shorter side is shrunk to this. It changes the pixels.
+      stride:
+        anyOf:
+        - {minimum: 1, type: integer}
+        - {type: 'null'}
+        default: 4
+        description: How far apart those lie, in frames.
+      transform:
+        anyOf:
+        - type: [string, number]
+        - {type: 'null'}
+        default: null
+        description: '`paper`, `imagenet` or `file.py:function`. By default `paper` for RANDOM, CIFAR-10 and boxes, else `imagenet`.'
+      variable_rate:
+        anyOf:
+        - {type: boolean}
+        - {type: 'null'}
+        default: false
+        description: Whether the frame rate varies, as a phone's does.
+    title: NumberedVideoSettings
+    type: object
   ParquetSettings:
     additionalProperties: false
     description: Parquet files hold the images' bytes, as on the Hugging Face Hub.
@@ -764,7 +924,7 @@ $defs:
         - {minimum: 1, type: integer}
         - {type: 'null'}
         default: null
-        description: Take at most so many images, keeping the classes' shares.
+        description: Take at most so many images or videos, keeping the classes' shares.
       path:
         anyOf:
         - minLength: 1
@@ -849,7 +1009,7 @@ $defs:
         - {minimum: 1, type: integer}
         - {type: 'null'}
         default: null
-        description: Take at most so many images, keeping the classes' shares.
+        description: Take at most so many images or videos, keeping the classes' shares.
       seed:
         anyOf:
         - {minimum: 0, type: integer}
@@ -980,7 +1140,7 @@ $defs:
         - {minimum: 1, type: integer}
         - {type: 'null'}
         default: null
-        description: Take at most so many images, keeping the classes' shares.
+        description: Take at most so many images or videos, keeping the classes' shares.
       path:
         anyOf:
         - minLength: 1
@@ -1101,7 +1261,7 @@ $defs:
         - {minimum: 1, type: integer}
         - {type: 'null'}
         default: null
-        description: Take at most so many images, keeping the classes' shares.
+        description: Take at most so many images or videos, keeping the classes' shares.
       path:
         anyOf:
         - minLength: 1
@@ -1204,7 +1364,7 @@ $defs:
         - {minimum: 1, type: integer}
         - {type: 'null'}
         default: null
-        description: Take at most so many images, keeping the classes' shares.
+        description: Take at most so many images or videos, keeping the classes' shares.
       path:
         anyOf:
         - minLength: 1
@@ -1261,6 +1421,278 @@ $defs:
         description: '`paper`, `imagenet` or `file.py:function`. By default `paper` for RANDOM, CIFAR-10 and boxes, else `imagenet`.'
     title: UnlabelledSettings
     type: object
+  UnlabelledVideoSettings:
+    additionalProperties: false
+    description: All videos of the split are read without labels, whatever their folders.
+    properties:
+      anonymous:
+        anyOf:
+        - {type: boolean}
+        - {type: 'null'}
+        default: false
+        description: 'For an `s3://` path that is public: use no credentials.'
+      clips:
+        anyOf:
+        - {maximum: 10000, minimum: 1, type: integer}
+        - {type: 'null'}
+        default: 1
+        description: How many clips an epoch takes of each video.
+      endpoint_url:
+        anyOf:
+        - type: [string, number]
+        - {type: 'null'}
+        default: null
+        description: For an `s3://` path. By default `AWS_ENDPOINT_URL`, else AWS.
+      filter:
+        anyOf:
+        - items:
+            type: [string, number]
+          type: array
+        - type: [string, number]
+        - {type: 'null'}
+        default: []
+        description: The classes that a `filtered` cell keeps, by name.
+      frames:
+        anyOf:
+        - {maximum: 1024, minimum: 1, type: integer}
+        - {type: 'null'}
+        default: 8
+        description: How many frames a clip has.
+      if_missing:
+        anyOf:
+        - {const: fail, type: string}
+        - {type: 'null'}
+        default: fail
+        description: There is nothing to download or to stand in.
+      images:
+        anyOf:
+        - type: [string, number]
+        - {type: 'null'}
+        default: null
+        description: Take only the images in this folder below `path`.
+      kind:
+        anyOf:
+        - {const: unlabelled_videos, type: string}
+        - {type: 'null'}
+      limit:
+        anyOf:
+        - {minimum: 1, type: integer}
+        - {type: 'null'}
+        default: null
+        description: Take at most so many images or videos, keeping the classes' shares.
+      path:
+        anyOf:
+        - minLength: 1
+          type: [string, number]
+        - {type: 'null'}
+        description: A folder, a zip, a tar or a Parquet file, on disk or at `s3://`. It is only read.
+      profile:
+        anyOf:
+        - type: [string, number]
+        - {type: 'null'}
+        default: null
+        description: 'For an `s3://` path: a profile in your AWS files.'
+      requester_pays:
+        anyOf:
+        - {type: boolean}
+        - {type: 'null'}
+        default: false
+        description: 'For an `s3://` path whose owner bills the reader: agree to pay.'
+      seed:
+        anyOf:
+        - {minimum: 0, type: integer}
+        - {type: 'null'}
+        default: 0
+        description: Decides the sample, the stored order and any generated pixels.
+      size:
+        anyOf:
+        - {maximum: 4096, minimum: 16, type: integer}
+        - {type: 'null'}
+        default: 224
+        description: The side of a loaded image, in pixels.
+      split:
+        anyOf:
+        - type: [string, number]
+        - {type: 'null'}
+        default: null
+        description: By default the training split, else the only one.
+      store_format:
+        anyOf:
+        - {const: jpeg, type: string}
+        - {type: 'null'}
+        default: null
+        description: '`jpeg` re-encodes all but plain RGB JPEGs. It changes the pixels.'
+      store_keyframe_interval:
+        anyOf:
+        - {minimum: 1, type: integer}
+        - {type: 'null'}
+        default: null
+        description: Store copies with a key frame every so many. It changes the pixels.
+      store_size:
+        anyOf:
+        - {maximum: 4096, minimum: 16, type: integer}
+        - {type: 'null'}
+        default: null
+        description: Store copies whose shorter side is shrunk to this. It changes the pixels.
+      stride:
+        anyOf:
+        - {minimum: 1, type: integer}
+        - {type: 'null'}
+        default: 4
+        description: How far apart those lie, in frames.
+      transform:
+        anyOf:
+        - type: [string, number]
+        - {type: 'null'}
+        default: null
+        description: '`paper`, `imagenet` or `file.py:function`. By default `paper` for RANDOM, CIFAR-10 and boxes, else `imagenet`.'
+    title: UnlabelledVideoSettings
+    type: object
+  VideoSettings:
+    additionalProperties: false
+    description: Video files lie in a folder for each class, or loose, or beside a table of labels.
+    properties:
+      anonymous:
+        anyOf:
+        - {type: boolean}
+        - {type: 'null'}
+        default: false
+        description: 'For an `s3://` path that is public: use no credentials.'
+      clips:
+        anyOf:
+        - {maximum: 10000, minimum: 1, type: integer}
+        - {type: 'null'}
+        default: 1
+        description: How many clips an epoch takes of each video.
+      endpoint_url:
+        anyOf:
+        - type: [string, number]
+        - {type: 'null'}
+        default: null
+        description: For an `s3://` path. By default `AWS_ENDPOINT_URL`, else AWS.
+      filter:
+        anyOf:
+        - items:
+            type: [string, number]
+          type: array
+        - type: [string, number]
+        - {type: 'null'}
+        default: []
+        description: The classes that a `filtered` cell keeps, by name.
+      frames:
+        anyOf:
+        - {maximum: 1024, minimum: 1, type: integer}
+        - {type: 'null'}
+        default: 8
+        description: How many frames a clip has.
+      if_missing:
+        anyOf:
+        - {const: fail, type: string}
+        - {type: 'null'}
+        default: fail
+        description: There is nothing to download or to stand in.
+      image_column:
+        anyOf:
+        - type: [string, number]
+        - {type: 'null'}
+        default: null
+        description: The column or field of the images, if that is in doubt.
+      images:
+        anyOf:
+        - type: [string, number]
+        - {type: 'null'}
+        default: null
+        description: Take only the images in this folder below `path`.
+      kind:
+        anyOf:
+        - {const: videos, type: string}
+        - {type: 'null'}
+      label_column:
+        anyOf:
+        - type: [string, number]
+        - {type: 'null'}
+        default: null
+        description: The column or field of the labels, if that is in doubt.
+      labels:
+        anyOf:
+        - type: [string, number]
+        - {type: 'null'}
+        default: null
+        description: The file of labels below `path`, if that is in doubt.
+      limit:
+        anyOf:
+        - {minimum: 1, type: integer}
+        - {type: 'null'}
+        default: null
+        description: Take at most so many images or videos, keeping the classes' shares.
+      path:
+        anyOf:
+        - minLength: 1
+          type: [string, number]
+        - {type: 'null'}
+        description: A folder, a zip, a tar or a Parquet file, on disk or at `s3://`. It is only read.
+      profile:
+        anyOf:
+        - type: [string, number]
+        - {type: 'null'}
+        default: null
+        description: 'For an `s3://` path: a profile in your AWS files.'
+      requester_pays:
+        anyOf:
+        - {type: boolean}
+        - {type: 'null'}
+        default: false
+        description: 'For an `s3://` path whose owner bills the reader: agree to pay.'
+      seed:
+        anyOf:
+        - {minimum: 0, type: integer}
+        - {type: 'null'}
+        default: 0
+        description: Decides the sample, the stored order and any generated pixels.
+      size:
+        anyOf:
+        - {maximum: 4096, minimum: 16, type: integer}
+        - {type: 'null'}
+        default: 224
+        description: The side of a loaded image, in pixels.
+      split:
+        anyOf:
+        - type: [string, number]
+        - {type: 'null'}
+        default: null
+        description: By default the training split, else the only one.
+      store_format:
+        anyOf:
+        - {const: jpeg, type: string}
+        - {type: 'null'}
+        default: null
+        description: '`jpeg` re-encodes all but plain RGB JPEGs. It changes the pixels.'
+      store_keyframe_interval:
+        anyOf:
+        - {minimum: 1, type: integer}
+        - {type: 'null'}
+        default: null
+        description: Store copies with a key frame every so many. It changes the pixels.
+      store_size:
+        anyOf:
+        - {maximum: 4096, minimum: 16, type: integer}
+        - {type: 'null'}
+        default: null
+        description: Store copies whose shorter side is shrunk to this. It changes the pixels.
+      stride:
+        anyOf:
+        - {minimum: 1, type: integer}
+        - {type: 'null'}
+        default: 4
+        description: How far apart those lie, in frames.
+      transform:
+        anyOf:
+        - type: [string, number]
+        - {type: 'null'}
+        default: null
+        description: '`paper`, `imagenet` or `file.py:function`. By default `paper` for RANDOM, CIFAR-10 and boxes, else `imagenet`.'
+    title: VideoSettings
+    type: object
   VocSettings:
     additionalProperties: false
     description: Each image has an XML file of boxes, in Pascal VOC's format.
@@ -1307,7 +1739,7 @@ $defs:
         - {minimum: 1, type: integer}
         - {type: 'null'}
         default: null
-        description: Take at most so many images, keeping the classes' shares.
+        description: Take at most so many images or videos, keeping the classes' shares.
       path:
         anyOf:
         - minLength: 1
@@ -1416,7 +1848,7 @@ $defs:
         - {minimum: 1, type: integer}
         - {type: 'null'}
         default: null
-        description: Take at most so many images, keeping the classes' shares.
+        description: Take at most so many images or videos, keeping the classes' shares.
       path:
         anyOf:
         - minLength: 1
@@ -1497,6 +1929,7 @@ properties:
     - additionalProperties:
         anyOf:
         - {$ref: '#/$defs/RandomSettings'}
+        - {$ref: '#/$defs/NumberedVideoSettings'}
         - {$ref: '#/$defs/AutoSettings'}
         - {$ref: '#/$defs/ImageFolderSettings'}
         - {$ref: '#/$defs/UnlabelledSettings'}
@@ -1507,6 +1940,8 @@ properties:
         - {$ref: '#/$defs/VocSettings'}
         - {$ref: '#/$defs/YoloSettings'}
         - {$ref: '#/$defs/Cifar10Settings'}
+        - {$ref: '#/$defs/VideoSettings'}
+        - {$ref: '#/$defs/UnlabelledVideoSettings'}
         - {type: 'null'}
       type: object
     - {type: 'null'}

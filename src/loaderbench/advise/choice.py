@@ -10,8 +10,10 @@ from loaderbench.analysis.remarks import joined
 from loaderbench.analysis.statistics.drift import CORRECTED_SPEED
 from loaderbench.analysis.statistics.estimates import SMALLEST_DIFFERENCE, Estimate
 from loaderbench.analysis.statistics.feeding import BusyShare
+from loaderbench.analysis.tables.rivals import as_rivals
 from loaderbench.analysis.tables.summary import estimate_of, status_of
 from loaderbench.config.cells import describe_setting
+from loaderbench.errors import UserError
 from loaderbench.libraries import built_in
 from loaderbench.libraries.shared.loose_files import LooseFiles
 
@@ -19,6 +21,9 @@ MIN_UTILISATION = 0.9  # MLPerf Storage's, for ResNet-50
 NEAR_FASTEST = 0.9  # as a share of its speed
 # Its resize does not antialias. docs/advice.md says how far each decoder lies from torchvision's pixels.
 PIXEL_CHANGING_DECODER = "opencv"
+JOB_OVERHEAD_S = 1
+TIME_COLUMNS = ("started_at", "ended_at")
+AFTER_A_FIX = "Once you have fixed a cause, run it under another --name: these results keep what failed."
 
 
 class Setup(NamedTuple):
@@ -187,6 +192,21 @@ def contenders(candidates: list[Candidate]) -> list[Candidate]:
         ordered.append(choose(remaining))
         remaining.remove(ordered[-1])
     return ordered
+
+
+def job_seconds(rows: pd.DataFrame) -> float:
+    """Estimate the seconds of one more job like the `ok` ones among these."""
+    rows = rows[rows["status"] == "ok"]
+    start, end = (pd.to_datetime(rows[column], format="ISO8601", utc=True) for column in TIME_COLUMNS)
+    return float((end - start).dt.total_seconds().median()) + JOB_OVERHEAD_S
+
+
+def nothing_ok_error(faults: pd.DataFrame) -> UserError:
+    if faults.empty:
+        return UserError("the time was up before any loader was measured. Run it again, or raise --minutes.")
+    distinct = as_rivals(faults).drop_duplicates(["rival", "status", "reason"])
+    reasons = "".join(f"\n  {row.rival} {row.status}: {row.reason}" for row in distinct.itertuples())
+    return UserError(f"no loader was `ok`, so there is nothing to recommend:{reasons}\n{AFTER_A_FIX}")
 
 
 def best_baseline(candidates: list[Candidate]) -> Candidate | None:

@@ -4,6 +4,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
+from loaderbench.advise.workload import advising_for
 from loaderbench.config.loading import load_config
 from loaderbench.config.schema import Config
 from loaderbench.datasets.inspection import FoundDataset, find, with_kind
@@ -17,14 +18,11 @@ from loaderbench.system.limits import usable_cores
 from loaderbench.system.machine import visible_gpus
 
 BASELINE = "pytorch"
-DATASET, SMALLER, AS_JPEG = "yours", "smaller", "jpeg"
+DATASET = "yours"
 STORAGE, EMULATED_S3 = "chosen", "emulated-s3"
 LISTING_SHARE = 0.1  # of the budget, after which the count of images is estimated
 # The configs' `s3` has the paper's round trip alone. docs/storage.md has the sources of this service time.
 S3_FIRST_BYTE_MS = 30
-BATCH_SIZE = 64
-# Detectors train at about this size, at which a batch of 64 floats would take 315 MB in each worker's queue.
-BOX_SIZE, BOX_BATCH_SIZE = 640, 16
 
 
 @dataclass(frozen=True)
@@ -82,10 +80,9 @@ def ask(
     names = names or [library for library in built_in_names() if built_in(library).maintained]
 
     found = find(data, listing_s=LISTING_SHARE * 60 * minutes, spool=Spool(Path()))
-    if has_boxes := found.settings.task == "detection":
-        found = replace(found, settings=with_kind({"size": BOX_SIZE} | data, found.settings.kind))
-    if batch_size is None:
-        batch_size = BOX_BATCH_SIZE if has_boxes else BATCH_SIZE
+    usual_keys, usual_batch_size = advising_for(found).defaults(found)
+    found = replace(found, settings=with_kind(usual_keys | data, found.settings.kind))
+    batch_size = usual_batch_size if batch_size is None else batch_size
     check_not_inside_data(found.settings)
     transform_identity(found.settings)
     dataset = found.settings.model_dump(exclude_unset=True)

@@ -9,7 +9,7 @@ import time
 from collections.abc import Iterable
 from dataclasses import asdict
 from pathlib import Path
-from typing import Any, TypedDict
+from typing import Any, Generic, TypedDict, TypeVar
 
 import pandas as pd
 import yaml
@@ -20,7 +20,7 @@ from loaderbench.advise.progress import SUBJECTS, RoundProgress
 from loaderbench.advise.question import Question
 from loaderbench.advise.sample import DataSample
 from loaderbench.advise.script_run import seal_tried_script
-from loaderbench.advise.sizing import Sizing
+from loaderbench.advise.workload import advising_for
 from loaderbench.analysis.tables import raw_tables
 from loaderbench.config.cells import Cell
 from loaderbench.config.experiments import Experiments
@@ -28,7 +28,7 @@ from loaderbench.config.loading import load_config
 from loaderbench.datasets.sources import Source
 from loaderbench.errors import UserError
 from loaderbench.files import digest, remove, write_json
-from loaderbench.harness.install.addons import addon_folders
+from loaderbench.harness.install.addons import addon_folders, linker_variables
 from loaderbench.jobs.launch import workflow_command, workflow_variables
 from loaderbench.notes import read_note
 from loaderbench.plan.layout import Results
@@ -39,13 +39,15 @@ from loaderbench.system.proctree import die_with_parent
 
 logger = logging.getLogger(__name__)
 
+S = TypeVar("S")
+
 PASSES = 2
 SEARCH_VERSION = 3  # the rounds of another are not carried on
 
 
-class SizingNote(TypedDict):
+class SizingNote(TypedDict, Generic[S]):
     key: str
-    sizing: Sizing
+    sizing: S
 
 
 class Rounds:
@@ -60,12 +62,13 @@ class Rounds:
         if not state.exists():
             _refuse_other_results(self.results)
         seal_tried_script(self.results)
-        kept = read_note(state, SizingNote)
-        self.sizing = kept["sizing"] if kept else Sizing.for_question(question)
+        kind = advising_for(question.found).sizing
+        kept = read_note(state, SizingNote[kind])  # type: ignore[valid-type]
+        self.sizing: Any = kept["sizing"] if kept else kind.for_question(question)
         self._sample = DataSample(question, self.sizing)
         if not kept or kept["key"] != self._key():
             if kept:
-                self.sizing = Sizing.for_question(question)
+                self.sizing = kind.for_question(question)
                 self._sample = DataSample(question, self.sizing)
             editable.remove_unedited([*self._folder.glob("*.yaml"), *self.results.folder.glob("*.py")])
             remove(self.results.advice[0])
@@ -198,6 +201,7 @@ def _build_environments(plan: Plan, cells: Iterable[Cell]) -> float:
             environment = plan.adapters[cell.library].environment
             environment.ensure()
             addon_folders(plan.addons_of(cell), environment)
+            linker_variables(plan.addons_of(cell))
     return time.monotonic() - started
 
 

@@ -6,8 +6,8 @@ from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
-from loaderbench.advise.question import AS_JPEG, DATASET, SMALLER, Question
-from loaderbench.advise.sizing import Sizing
+from loaderbench.advise.question import DATASET, Question
+from loaderbench.advise.workload import SampleSizing
 from loaderbench.datasets.budget import Budget
 from loaderbench.datasets.finding import KINDS_LISTED_TO_A_LIMIT, find_layout, reading_of
 from loaderbench.datasets.ingest import are_samples_whole, ingest
@@ -29,14 +29,10 @@ NAME = "the sample"
 class DataSample:
     """Gives the very keys and samples that an ordinary run of a round's config would."""
 
-    def __init__(self, question: Question, sizing: Sizing) -> None:
-        self.sizing, entry = sizing, question.shared["datasets"][DATASET] | {"limit": sizing.samples}
+    def __init__(self, question: Question, sizing: SampleSizing) -> None:
+        entry = question.shared["datasets"][DATASET]
         # These are entries of the config's `datasets`.
-        self.datasets: dict[str, Any] = {
-            DATASET: entry,
-            SMALLER: entry | {"store_size": sizing.store_size},
-            AS_JPEG: entry | {"store_format": "jpeg"},
-        }
+        self.datasets: dict[str, Any] = {name: entry | keys for name, keys in sizing.datasets().items()}
         self._settings = {name: with_kind(given, given["kind"]) for name, given in self.datasets.items()}
         self._sources: dict[str, Source] = {}
         self._listed = listed = question.found.layout
@@ -64,10 +60,11 @@ class DataSample:
         folder = layout.marker(layout.SAMPLES, source.key).parent
         if are_samples_whole(folder):
             return
+        settings = self._settings[dataset]
         with claiming_folder():
-            summary = ingest(self._settings[dataset], source, folder)
+            summary = ingest(settings, source, folder)
         if source.witness:
             note_content(source.key, source.witness, summary.content)
         if dataset == DATASET:
-            logger.info(f"Read {NAME}: {summary.count:,} images")
+            logger.info(f"Read {NAME}: {summary.files or summary.count:,} {settings.workload.items}")
             log_findings(NAME, summary)

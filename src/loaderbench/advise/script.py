@@ -2,28 +2,28 @@
 
 import re
 import shlex
+from abc import ABC, abstractmethod
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple
 
 import jinja2
 
 from loaderbench.advise.choice import Setup
-from loaderbench.advise.question import BASELINE, Question
-from loaderbench.api import Cutout, Flip, Function, Normalize, RandomResizedCrop, S3Access
+from loaderbench.advise.question import Question
+from loaderbench.api import S3Access
 from loaderbench.config.dataset_bases import FileSettings
 from loaderbench.datasets.archives import ArchiveTree
 from loaderbench.datasets.finding import PACKED_KINDS
 from loaderbench.datasets.inspection import FoundDataset
-from loaderbench.files import user_path
 from loaderbench.harness.install.environments import LOCKS
 from loaderbench.libraries import built_in
 from loaderbench.libraries.shared.loose_files import LooseFiles
-from loaderbench.system.machine import visible_gpus
 
-TEMPLATE = Path(__file__).with_name("use_loader.py.jinja")
-KEYWORDS = {RandomResizedCrop: "crop=random_crop", Flip: "flip={0.probability}", Cutout: "cutout={0.size}"}
-CALLS = {Normalize: "Normalize(MEAN, STD)", Flip: "Flip()", Cutout: "Cutout()"}
+if TYPE_CHECKING:
+    from loaderbench.advise.file_lists import About
+
+STORE_KEYS = ("store_size", "store_format", "store_keyframe_interval")  # each asks for changed copies
 
 
 class Store(NamedTuple):
@@ -31,104 +31,72 @@ class Store(NamedTuple):
     access: S3Access | None = None
 
 
-EXAMPLE_STORE = Store("s3://your-bucket/loaderbench", S3Access(None, "us-east-1"))
-
-
 @dataclass(frozen=True)
-class Script:
+class Script(ABC):
+    """Each workload fills in a template of its own."""
+
+    template: ClassVar[Path]
     question: Question
     setup: Setup
     has_avif: bool = False
 
     @property
-    def _settings(self) -> FileSettings:
+    def settings(self) -> FileSettings:
         return self.question.found.settings
 
     @property
-    def _reads_bucket(self) -> bool:
-        return self._settings.is_remote and not needs_copies(self.question.found)
+    def reads_bucket(self) -> bool:
+        return self.settings.is_remote and not needs_copies(self.question.found)
 
     @property
-    def uses_bucket(self) -> bool:
-        return self._reads_bucket or self.question.storage.kind != "local"
+    @abstractmethod
+    def uses_bucket(self) -> bool: ...
 
     @property
+    @abstractmethod
     def store(self) -> Store | None:
         """Return where the first run puts a copy, if it makes one."""
-        storage = self.question.storage
-        if reads_in_place(self.question, self.setup.library):
-            return None
-        if storage.kind == "local":
-            folder = storage.folder()
-            return Store(str(folder / "converted") if folder else "")
-        if storage.kind == "minio":
-            return EXAMPLE_STORE
-        from loaderbench.storage.bucket import DEFAULT_REGION, Bucket  # boto3 is slow to import
 
-        bucket = Bucket.from_settings(storage)
-        access = S3Access(bucket.endpoint_url, bucket.region or DEFAULT_REGION)
-        return Store(f"s3://{bucket.name}/{bucket.key('converted')}", access)
+    @abstractmethod
+    def words(self, store: Store | None) -> dict[str, Any]:
+        """Return what the template needs beyond what `text` gives it."""
+
+    @abstractmethod
+    def packages(self) -> list[str]:
+        """List what it imports beyond its library and its decoder."""
+
+    @abstractmethod
+    def notes(self) -> list[str]:
+        """Return what the user must know before the script runs."""
+
+    def unneeded_modules(self, about: "About") -> list[str]:
+        """Name the modules that only a function imports, and that the listed files never need."""
+        return []
 
     def text(self, file_name: str = "use_loader.py", store: Store | None = None, timings: str = "") -> str:
         """Return the script. A test run gives it another `store`, and a file for its epochs' `timings`."""
-        settings, (library, workers, tuning, _) = self._settings, self.setup
-        store, tree = store or self.store, self.question.found.layout.reader.tree
+        settings, tree = self.settings, self.question.found.layout.reader.tree
         data = tree.root if settings.is_remote else str(Path(tree.root).absolute())
         environment = jinja2.Environment(trim_blocks=True, keep_trailing_newline=True)
         environment.filters |= {"repr": repr, "call": _call_of}
-        return environment.from_string(TEMPLATE.read_text("utf-8")).render(
+        return environment.from_string(self.template.read_text("utf-8")).render(
             install=self.install_line(),
             file_name=file_name,
             timings=timings,
-            library=library != BASELINE and {"module": library, "name": built_in(library).__name__},
             data=None if needs_copies(self.question.found) else data,
-            data_access=self._reads_bucket and getattr(tree, "access", None),
-            store=store and (repr(store.place) if store.place else 'str(HERE / "converted")'),
-            store_access=store and store.access,
+            data_access=self.reads_bucket and getattr(tree, "access", None),
             batch_size=self.question.grid["batch_size"],
-            workers=workers,
-            is_tuned=tuning == "tuned",
-            has_boxes=settings.task == "detection",
-            copies_ahead=self.question.config.device != "cpu" and visible_gpus() > 0,
-            **self.transform_words(),
+            workers=self.setup.workers,
+            **self.words(store or self.store),
         )
-
-    def transform_words(self) -> dict[str, Any]:
-        """Return the words with which the script makes the transform that was timed."""
-        if function := self._settings.function:
-            return {"function": Function(str(user_path(function.file).absolute()), function.name)}
-        steps: dict[type, Any] = {type(step): step for step in self._settings.steps()}
-        crop = steps.get(RandomResizedCrop)
-        imports = {"transform": ["UsersFunction", *(["central_crop", "random_crop"] if crop else [])]}
-        if crop and self.setup.library != BASELINE:
-            imports["transform"].remove("random_crop")
-        if self.setup.decoder == "torchvision":
-            module, decode, kind = "images", "open_image", "TorchvisionTransform"
-            imports["torchvision_transform"] = [kind]
-        else:
-            module, decode, kind = f"decoders.{self.setup.decoder}", "decode", "SharedTransform"
-            imports["transform"].insert(0, kind)
-        return {
-            "size": crop.size if crop else self._settings.size,
-            "normalize": steps[Normalize],
-            "decoder_module": module,
-            "decode": decode,
-            "transform_class": kind,
-            "transform_imports": imports,
-            "step_names": ", ".join(sorted(step.__name__ for step in steps)),
-            "steps": ", ".join(CALLS.get(step, f"{step.__name__}(SIZE)") for step in steps),
-            "augmentation": ", ".join(
-                KEYWORDS[step].format(steps[step]) for step in steps if step in KEYWORDS
-            ),
-            "validation": "crop=central_crop" if crop else "",
-        }
 
     def install_line(self) -> str:
         """Return the command that installs what the script imports, with the library as it was measured."""
-        packages = ["torch", "numpy", "pillow>=11.3" if self.has_avif else "pillow"]
-        if self.setup.decoder == "torchvision" or self._settings.function:
-            packages.append("torchvision")
-        for path in (LOCKS / f"{self.setup.library}.in", LOCKS / "addons" / f"{self.setup.decoder}.in"):
+        packages, addons = self.packages(), self.settings.workload.addons_of(self.setup.decoder)
+        for path in (
+            LOCKS / f"{self.setup.library}.in",
+            *(LOCKS / "addons" / f"{name}.in" for name in addons),
+        ):
             lines = path.read_text().splitlines() if path.exists() else []
             packages += [line for line in lines if line[:1].isalpha()]
         packages = list(dict.fromkeys([*packages, "botocore"]))
@@ -138,26 +106,15 @@ class Script:
         packages = [line for line in packages if _package_in(line) not in map(_package_in, pins)]
         return shlex.join(["pip", "install", *pins, *packages])
 
-    def notes(self) -> list[str]:
-        """Return what the user must know before the script runs."""
-        notes = []
-        if self._settings.kind == "cifar10":
-            notes.append("Its images are the paper's JPEGs of CIFAR-10, which have lost some detail.")
-        if self.question.storage.kind == "minio":
-            notes.append("Set its STORE and STORE_ACCESS to a place in your own bucket.")
-        if (LOCKS / f"{self.setup.library}.toml").exists():
-            notes.append(f"{built_in(self.setup.library).label} itself must be compiled, as its docs say.")
-        return notes
-
 
 def needs_copies(found: FoundDataset) -> bool:
-    """Tell whether the images are no files yet, or are changed, so that the export must write each."""
+    """Tell whether the samples are no files yet, or are changed, so that the export must write each."""
     settings = found.settings
     is_packed = isinstance(found.layout.reader.tree, ArchiveTree) or settings.kind in (
         *PACKED_KINDS,
         "cifar10",
     )
-    return is_packed or bool(settings.store_size or settings.store_format)
+    return is_packed or any(getattr(settings, key, None) for key in STORE_KEYS)
 
 
 def reads_in_place(question: Question, library: str) -> bool:

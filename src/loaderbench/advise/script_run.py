@@ -10,11 +10,13 @@ from pathlib import Path
 from typing import NamedTuple, TypedDict
 
 from loaderbench.advise import editable
+from loaderbench.advise.choice import Setup
 from loaderbench.advise.export import Export, write_export
+from loaderbench.advise.question import DATASET
 from loaderbench.advise.script import Script, Store
 from loaderbench.errors import UserError
 from loaderbench.files import digest, write_json
-from loaderbench.harness.install.addons import addon_folders
+from loaderbench.harness.install.addons import addon_folders, linker_variables
 from loaderbench.harness.launch.launcher import Launcher
 from loaderbench.jobs.rules.measure import serve
 from loaderbench.libraries.shared.locations import credential_variables
@@ -45,23 +47,29 @@ class ScriptRunNote(TypedDict):
     trial: ScriptRun  # this name is stored
 
 
-def try_script(export: Export, plan: Plan, planned: PlannedCell, samples: int, timeout_s: float) -> ScriptRun:
+def try_script(export: Export, plan: Plan, samples: int) -> ScriptRun:
     """Return what the script did. One that has already run well is not run again."""
-    script = export.script
-    if script.question.found.settings.is_remote and script.question.storage.kind == "minio":
-        return ScriptRun(problem="It has not been run, since it needs that first.")
+    script, question = export.script, export.script.question
+    planned = next(
+        planned
+        for planned in plan.cells
+        if Setup.from_row(dict(planned.cell)) == script.setup
+        and (planned.cell.dataset, planned.cell.storage) == (DATASET, question.grid["storage"])
+    )
+    if question.found.settings.is_remote and question.storage.kind == "minio":
+        return ScriptRun(problem="It has not been run, since no bucket of yours was timed.")
     kept = _note_path(plan.results)
     key = digest(export.path.read_text(*editable.ENCODING), planned.records[0])
     if (earlier := read_note(kept, ScriptRunNote)) and earlier["key"] == key:
         return earlier["trial"]
-    run = run_script(script, plan, planned, samples, timeout_s)
+    run = run_script(script, plan, planned, samples, timeout_s=max(120, question.budget_s / 4))
     if not run.problem:
         write_json(kept, {"key": key, "trial": asdict(run)})
     return run
 
 
 def run_script(script: Script, plan: Plan, planned: PlannedCell, samples: int, timeout_s: float) -> ScriptRun:
-    """Export so many images to a temporary folder, and run the script there in its library's environment."""
+    """Export so many files to a temporary folder, and run the script there in its library's environment."""
     adapter, ranks = plan.adapters[script.setup.library], planned.cell.ranks
     log = plan.results.log("rounds", "use_loader")
     try:
@@ -74,12 +82,13 @@ def run_script(script: Script, plan: Plan, planned: PlannedCell, samples: int, t
             timings.touch()
             text = script.text(store=script.store and store, timings=str(timings))
             sample.path.write_text(text, *editable.ENCODING)
-            addons = [script.setup.decoder]
+            addons = list(script.settings.workload.addons_of(script.setup.decoder))
             if script.uses_bucket:
                 addons.append("boto3")
             if sample.about.has_avif:
                 addons.append("avif")
             variables["PYTHONPATH"] = os.pathsep.join(map(str, addon_folders(addons, adapter.environment)))
+            variables |= linker_variables(addons)
             python = adapter.interpreter()
             task = ScriptTask([str(python), *_torchrun(ranks), str(sample.path)], Path.cwd(), variables)
             log.unlink(missing_ok=True)

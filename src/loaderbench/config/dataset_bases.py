@@ -71,6 +71,10 @@ class DatasetSettings(Settings):
         """List the settings of this kind that its samples depend on, beyond those that all kinds have."""
         return []
 
+    def describe(self) -> str:
+        """Return a sentence on its samples for a figure's footnote, if its name does not say enough."""
+        return ""
+
     def steps(self) -> tuple[Step, ...]:
         """Return the steps of the data set's transform, in order."""
         if self.function:

@@ -55,6 +55,9 @@ class ClipSettings(DatasetSettings):
         size = self.clip.size if self.is_reencoded else None
         return [self.clip.span, self.clips, self.store_keyframe_interval, size]
 
+    def describe(self) -> str:
+        return f"A clip is {self.frames} frames, {self.stride} apart, scaled to {self.clip.size} pixels"
+
     def steps(self) -> tuple[Step, ...]:
         return (self.clip,)
 
@@ -79,13 +82,19 @@ class NumberedVideoSettings(ClipSettings):
 
     @model_validator(mode="after")
     def refuse_what_cannot_be_stored(self) -> Self:
+        another = f"Choose another {setting('container')}."
         if self.length < self.clip.span:
-            raise ValueError(f"a clip spans {self.clip.span} frames. Raise `length`, or shorten the clip.")
+            raise ValueError(
+                f"a clip spans {self.clip.span} frames. Raise {setting('length')}, or shorten the clip."
+            )
         if self.container == "avi" and (self.variable_rate or self.rotation):
-            raise ValueError("AVI holds no variable rate and no rotation. Choose another `container`.")
+            raise ValueError(f"AVI holds no variable rate and no rotation. {another}")
         if self.codec not in HELD_CODECS.get(self.container, [self.codec]):
-            raise ValueError(f"{self.container} cannot hold {self.codec}. Choose another `container`.")
+            raise ValueError(f"{self.container} cannot hold {self.codec}. {another}")
         return self
+
+    def describe(self) -> str:
+        return f"{super().describe()}, from generated videos of {self.length:,} frames at {self.height}p"
 
     @property
     def sample_settings(self) -> list[object]:

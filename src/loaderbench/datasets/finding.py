@@ -108,16 +108,23 @@ def find_layout(settings: FileSettings, reading: ReaderInput) -> FoundLayout:
     if settings.kind != "auto":
         return _with_split(READERS[settings.kind](reading), settings.split)
     videos = Videos(reading)
-    if not (count := len(videos.reading.image_names)):
+    if not (count := _count_of_files(videos.reading)):
         return _layout_of_images(settings, reading)
     # Videos may come with a few thumbnails, and a set of images or its shards with a demo.
     is_packed = any(layout(reading).splits for layout in (Cifar10, Parquet, Shards))
-    if not is_packed and len(reading.image_names) <= min(count, MOST_STRAY_IMAGES):
+    if not is_packed and _count_of_files(reading) <= min(count, MOST_STRAY_IMAGES):
         return _with_split(videos, settings.split)
     found = _layout_of_images(settings, reading)
     left_out = summarised(videos.reading.image_names)
     note = f"Its videos were left out: {left_out}. {setting('kind', 'videos')} reads those."
     return replace(found, notes=(*found.notes, note))
+
+
+def _count_of_files(reading: ReaderInput) -> int:
+    try:
+        return len(reading.image_names)
+    except UserError:  # the folder that the user named has none of this medium
+        return 0
 
 
 def _layout_of_images(settings: FileSettings, reading: ReaderInput) -> FoundLayout:

@@ -25,8 +25,23 @@ WORKLOAD_NAMES = sorted({workload.name for workload in WORKLOADS.values()})
 # Whole folders are named, so that a new file is covered at once.
 SHARED_SOURCES = {
     METHOD: (
-        *("api.py", "samples.py", "pipeline", "libraries/shared", "worker", "harness", "storage", "system"),
-        *("jobs/rules/measure.py", "jobs/rules/ceiling.py", "workloads/images/compared.py"),
+        *(
+            "api.py",
+            "samples.py",
+            "workload.py",
+            "pipeline",
+            "libraries/shared",
+            "worker",
+            "harness",
+            "storage",
+            "system",
+        ),
+        *(
+            "jobs/rules/measure.py",
+            "jobs/rules/ceiling.py",
+            "workloads/images/compared.py",
+            "workloads/video/stored.py",
+        ),
         *(f"workloads/{name}/{part}" for name in WORKLOAD_NAMES for part in ("timed", "checks")),
     ),
     WRITING: ("samples.py", "libraries/shared", "worker/write_format.py", "jobs/rules/prepare.py"),

@@ -139,6 +139,12 @@ class Plan(BaseModel):
         """Map each upload's key to a cell that reads it."""
         return {cell.upload_key: cell for cell in self.cells_in(*self.requested) if cell.upload_key}
 
+    @property
+    def unit(self) -> str:
+        """Return what its speeds count. Any word but "samples" must hold for all its cells."""
+        units = {self.config.datasets[planned.cell.dataset].workload.unit for planned in self.cells}
+        return units.pop() if len(units) == 1 else "samples"
+
     def addons_of(self, cell: Cell) -> list[str]:
         dataset, storage = self.config.datasets[cell.dataset], self.config.storage[cell.storage]
         imported = self.adapters[cell.library].imports_of(cell, dataset, storage)

@@ -8,6 +8,7 @@ import pandas as pd
 
 from loaderbench.analysis.tables import raw_tables
 from loaderbench.analysis.tables.csv_files import write_csv
+from loaderbench.analysis.tables.rivals import has_rival_decoder
 from loaderbench.analysis.tables.summary import SPEED_COLUMNS, for_csv
 from loaderbench.analysis.tables.versions import VERSIONS
 from loaderbench.config import figures
@@ -17,6 +18,7 @@ from loaderbench.report.bars import CHANGE, BarChart, BarRow, draw_bars
 from loaderbench.report.costs import draw_costs
 from loaderbench.report.cutoff import draw_cutoff
 from loaderbench.report.footnote import footnote
+from loaderbench.report.grid import draw_grid
 from loaderbench.report.panels import Drawing, add_legend_and_footnote
 from loaderbench.report.slowdown import draw_slowdown, swept_quantity
 from loaderbench.report.style import RC, TUNED, Style
@@ -51,6 +53,8 @@ def _plot(plan: Plan, figure: figures.Figure, rows: pd.DataFrame, epochs: pd.Dat
     if figure.name == f"{figure.experiment}{figures.COSTS}":
         title, speed = f"{figure.experiment}: speed against CPU cost", plan.config.speed
         return draw_costs(rows, title, speed, SPEED_COLUMNS[speed], style)
+    if has_rival_decoder(rows).all():
+        return draw_grid(rows, figure.experiment, plan.config.speed, style)
     if rows["resume"].all():
         axis = next((axis for axis in PREFERRED_X if rows[axis].nunique() > 1), "dataset")
         chart = BarChart(f"{figure.experiment}: time to resume an epoch", "library", axis, "resume_s")

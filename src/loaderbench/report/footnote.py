@@ -46,6 +46,9 @@ def conditions(rows: pd.DataFrame, plan: Plan) -> list[str]:
             sentences.append(f"{name}: a real bucket at {storage.endpoint_url or 'AWS'}{distance}")
     if standins := _distinct(rows.loc[rows["provenance"] == "standin", "dataset"]):
         sentences.append(f"Stand-in data, generated in place of the real {standins}")
+    sentences += dict.fromkeys(
+        filter(None, (plan.config.datasets[name].describe() for name in rows["dataset"]))
+    )
     for name in rows["dataset"].unique():
         if reencoding := reencoding_of(plan, name):
             sentences.append(reencoding)

@@ -40,7 +40,7 @@ THOUSANDS = FuncFormatter(lambda value, _: f"{value:,.10g}")
 
 class Style:
     def __init__(self, plan: Plan) -> None:
-        self._plan = plan
+        self._plan, self.unit = plan, plan.unit
         self.has_tuned_cells = any(planned.cell.tuning == "tuned" for planned in plan.cells)
 
     def colour(self, library: str) -> str:
@@ -70,6 +70,8 @@ class Style:
             is_named_after_kind = self._plan.config.datasets[value].kind == value
             title = DATASET_TITLES.get(value, value) if is_named_after_kind else value
             notes = ["stand-in"] if self._plan.sources[value].provenance == "standin" else []
+            if interval := getattr(self._plan.config.datasets[value], "store_keyframe_interval", None):
+                notes.append(f"a key frame every {interval}")
             if self._plan.sources[value].store_format == "jpeg":
                 notes.append("re-encoded as JPEG")
             if side := self._plan.config.datasets[value].store_size:

@@ -43,13 +43,19 @@ class Heartbeat:
 
 @contextmanager
 def reading(scratch: Path, name: str) -> Iterator[None]:
-    """Note which file this process reads. The note stays if it hangs, crashes or raises."""
+    """Note which file this process reads. The note stays if it hangs or crashes."""
     note = scratch / f"reading-{os.getpid()}"
     note.write_text(name, "utf-8")
-    yield
+    try:
+        yield
+    except Exception:  # which names its own file, so that the others' notes would mislead
+        (scratch / "reading.raised").touch()
+        raise
     note.unlink(missing_ok=True)
 
 
 def files_being_read(scratch: Path) -> list[str]:
     """Return the names in those notes, once the job's processes have ended."""
+    if (scratch / "reading.raised").exists():
+        return []
     return sorted({note.read_text("utf-8") for note in scratch.glob("reading-*")} - {""})

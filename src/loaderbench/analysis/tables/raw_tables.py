@@ -40,7 +40,7 @@ COLUMNS = [
     *("packages", "filter", "opening_s", "experiments", "record", *VERSIONS),
     *(CORRECTED_SPEED, "yardstick_per_s", "deviation", "passes", "pass_deviation", "sliced", "disturbed"),
     *("disturbed_passes", "reused_code", "yardstick", "first_wait_share", "failed_attempts", "remarks"),
-    *("store_size", "resume_s", "yardstick_alone_per_s", "busy_cores", "store_format"),
+    *("store_size", "resume_s", "yardstick_alone_per_s", "busy_cores", "store_format", "task", "fault"),
 ]
 COUNTS = [
     *("samples", "peak_pss_bytes", "bytes_fetched", "requests", "peak_shm_bytes", "setup_bytes_fetched"),
@@ -98,6 +98,7 @@ def _rows_of(plan: Plan, planned: PlannedCell) -> list[dict[str, Any]]:
         "filter": ", ".join(plan.config.datasets[cell.dataset].filter) if cell.filtered else None,
         "store_size": plan.config.datasets[cell.dataset].store_size,
         "store_format": plan.sources[cell.dataset].store_format or None,
+        "task": plan.config.datasets[cell.dataset].task,
         "experiments": " ".join(planned.experiments),
         "planned": planned,
         "is_control": False,
@@ -153,7 +154,7 @@ def _row(record: Record) -> dict[str, Any]:
         row.update(device=run["device"], consumer=run["consumer"], gpu=run["gpu"], gpus=run["gpus"])
         row.update(backend=run["backend"], evicted=run["evicted"], idle_workers=run["idle_workers"])
     if checks := record.get("checks"):
-        row.update(checked=checks["checked"], unchecked=checks["unchecked"])
+        row.update(checked=checks["checked"], unchecked=checks["unchecked"], fault=checks.get("fault"))
         row.update(epoch_samples=checks["epoch_samples"], shuffle_score=checks["shuffle_score"])
         row.update(repeated=checks["repeated"], dropped=checks["dropped"])
     if resumed := record.get("resumed"):

@@ -12,6 +12,7 @@ from loaderbench.analysis.statistics.estimates import FOR_VERDICTS, INTERVAL, SP
 from loaderbench.analysis.statistics.noise import deviation_of
 from loaderbench.analysis.tables import versions
 from loaderbench.analysis.tables.raw_tables import CEILINGS
+from loaderbench.analysis.tables.rivals import as_rivals
 from loaderbench.analysis.tables.versions import VERSIONS
 from loaderbench.config.cells import AXES, describe_setting
 from loaderbench.terminal import text_table
@@ -25,7 +26,7 @@ HARDWARE = ("device", "machine")
 EQUAL_CONDITIONS = [*SETTINGS, *HARDWARE, "method"]
 COMPARISON_COLUMNS = [
     *(*AXES, "against", "ratio", "ratio_low", "ratio_high", "verdict", "repetitions_to_decide"),
-    *("speed", "provenance", "emulated", *HARDWARE, "method"),
+    *("speed", "provenance", "emulated", *HARDWARE, "method", "against_decoder"),
 ]
 
 
@@ -44,7 +45,18 @@ def estimate_of(rows: list[dict[str, Any]], column: str) -> Estimate | None:
 def cell_estimates(rows: pd.DataFrame, column: str) -> pd.DataFrame:
     """Return a row for each cell, machine and version, with the estimate of `column`."""
     keys = [*HARDWARE, "epoch", *VERSIONS] if "epoch" in rows else [*HARDWARE, *VERSIONS]
-    columns = [*AXES, *SPREAD, "status", "not_ok", "provenance", "emulated", *CEILINGS, *keys]
+    columns = [
+        *AXES,
+        *SPREAD,
+        "status",
+        "not_ok",
+        "provenance",
+        "emulated",
+        *CEILINGS,
+        *keys,
+        "task",
+        "fault",
+    ]
     needed = rows.columns.intersection([*columns, column, "deviation", "sliced", *NOTES])
     cells = []
     for group in group_rows(rows[needed], [*AXES, *keys]):
@@ -53,6 +65,7 @@ def cell_estimates(rows: pd.DataFrame, column: str) -> pd.DataFrame:
         estimate = estimate_of(group, column) if cell["status"] == "ok" else None
         cell |= estimate.as_columns() if estimate else {"repetitions": 0}
         cell["failed_attempts"] = sum(row["failed_attempts"] or 0 for row in group)
+        cell["fault"] = next((row["fault"] for row in group if pd.notna(row["fault"])), None)
         cell["remarks"] = remarks.joined(row["remarks"] for row in group)
         cells.append(cell)
     return pd.DataFrame(cells).reindex(columns=[*columns, *INTERVAL, *FOR_VERDICTS, *NOTES])
@@ -112,22 +125,24 @@ def comparisons(cells: pd.DataFrame) -> pd.DataFrame:
         for cell, other in permutations(group, 2):
             ratio = Estimate.from_row(cell).over(Estimate.from_row(other))
             more = {"against": other["library"], "repetitions_to_decide": ratio.repetitions_to_decide()}
+            more |= {"decoder": cell["own_decoder"], "against_decoder": other["own_decoder"]}
             rows.append(cell | ratio.as_columns() | more)
     return pd.DataFrame(rows).reindex(columns=COMPARISON_COLUMNS).astype({"repetitions_to_decide": "Int64"})
 
 
 def _rivals(cells: pd.DataFrame) -> list[list[dict[str, Any]]]:
-    """Group the measured cells that differ in their library alone."""
-    return group_rows(cells.dropna(subset="median").reset_index(), EQUAL_CONDITIONS)
+    """Group the measured cells that differ in their library alone, or in a decoder that is a rival."""
+    return group_rows(as_rivals(cells).dropna(subset="median").reset_index(), EQUAL_CONDITIONS)
 
 
 def speed_table(cells: pd.DataFrame) -> str:
-    """Return a summary as text, with a column for each library and a row for each setting that varies."""
+    """Return a summary as text, with a column for each rival and a row for each setting that varies."""
+    cells = as_rivals(cells)
     varying = [axis for axis in (*SETTINGS, "machine") if cells[axis].nunique(dropna=False) > 1]
     varying = varying or ["dataset"]
     cells = cells.assign(method=versions.effective_methods(cells), superseded=versions.is_superseded(cells))
     has_several_methods = cells["method"].nunique() > 1
-    libraries = cells["library"].unique().tolist()
+    libraries = cells["rival"].unique().tolist()
     if all(pd.api.types.is_numeric_dtype(cells[axis]) for axis in varying):
         cells = cells.sort_values(varying, kind="stable")
     table: dict[str, dict[str, str]] = defaultdict(lambda: dict.fromkeys(libraries, ""))
@@ -137,10 +152,10 @@ def speed_table(cells: pd.DataFrame) -> str:
             setting += f", method {cell['method']}"
         if cell["superseded"]:
             setting += f", adapter version {cell['adapter_version']}"
-        table[setting][cell["library"]] = speed_or_status(cell) + (remarks.MARK if cell["remarks"] else "")
+        table[setting][cell["rival"]] = speed_or_status(cell) + (remarks.MARK if cell["remarks"] else "")
     lines = [[setting, *speeds.values()] for setting, speeds in table.items()]
     text = text_table(["", *libraries], lines, numeric=range(1, len(libraries) + 1))
-    notes = [f"{remarks.MARK} {line}" for line in remarks.by_remark(cells["library"], cells["remarks"])]
+    notes = [f"{remarks.MARK} {line}" for line in remarks.by_remark(cells["rival"], cells["remarks"])]
     if cells["outdated"].any():
         notes.append(versions.OUTDATED_NOTE)
     return "\n".join([text, *notes])

@@ -33,4 +33,6 @@ def check_delivery(
         "fixed_parts": order.has_fixed_parts(reports, counted.whole_epochs),
         "copying_s": max(report.copying_s for report in reports) / passes,
     }
+    if found.fault_in_brief:
+        checks["fault"] = found.fault_in_brief
     return checks, found.faults

@@ -11,6 +11,7 @@ FALSE_ALARM = 1e-9
 class Findings:
     faults: list[str] = field(default_factory=list)
     unchecked: list[str] = field(default_factory=list)  # the checks that had too little to go on
+    fault_in_brief: str = ""  # the first, in two or three words for a figure
 
 
 def can_tell(tries: int, chance: float) -> bool:

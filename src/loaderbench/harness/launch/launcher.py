@@ -77,7 +77,7 @@ class Launcher:
             cause = explain_failure(exception, status, ran_out_of_memory=out_of_memory_kills() > kills_before)
             _, phase = heartbeat.last()
             where = f"{phase} of rank {process}" if process else phase
-            raise CellError("failed", f"in {where}: {cause}{_blame(server.scratch, cause)} (log: {self.log})")
+            raise CellError("failed", f"in {where}: {cause}{_blame(server.scratch)} (log: {self.log})")
 
     def _wait(self, job: RunningJob, heartbeat: Heartbeat, watch: Watch) -> int:
         """Watch a job until it ends, and return its exit status."""
@@ -90,7 +90,7 @@ class Launcher:
                     if error.status == "timeout":
                         _log_stacks(job.pid)
                     journal_processes(job.scratch, proctree.kill_descendants(job.pid))
-                    reason = error.reason + _blame(job.scratch, error.reason)
+                    reason = error.reason + _blame(job.scratch)
                     raise CellError(error.status, f"{reason} (log: {self.log})") from None
                 watch(job, phase, stalled_s)
             return status
@@ -99,12 +99,10 @@ class Launcher:
             self.imported.update(imported_files(job.scratch))
 
 
-def _blame(scratch: Path, cause: str) -> str:
-    """Return a sentence on the files that the job was reading when it ended, unless the cause names one."""
+def _blame(scratch: Path) -> str:
+    """Return a sentence on the files that the job was reading when it hung or crashed, if it noted any."""
     names = files_being_read(scratch)
-    if not names or any(name in cause for name in names):
-        return ""
-    return f". It was reading {' and '.join(names)}"
+    return f". It was reading {' and '.join(names)}" if names else ""
 
 
 def _log_stacks(server: int) -> None:

@@ -93,6 +93,7 @@ def closing(plan: Plan, files: Sequence[Path], assignments: Sequence[str]) -> st
     from loaderbench.analysis import claims, run_warnings
     from loaderbench.analysis.tables import raw_tables, summary
     from loaderbench.analysis.tables.folder import in_experiment
+    from loaderbench.analysis.tables.rivals import as_rivals
 
     speed = plan.config.speed
     everything = raw_tables.measurements(plan)
@@ -100,7 +101,7 @@ def closing(plan: Plan, files: Sequence[Path], assignments: Sequence[str]) -> st
     cells = summary.summary(measurements, speed)
     parts = []
     if len(plan.requested) == 1:  # the speeds of several experiments are left to the report
-        title = f"{plan.requested[0]}: {speed} speed in samples/s, median of {plan.config.repetitions}"
+        title = f"{plan.requested[0]}: {speed} speed in {plan.unit}/s, median of {plan.config.repetitions}"
         parts.append(f"{title}\n{summary.speed_table(cells)}")
         if measurements["resume_s"].notna().any():
             resumed = summary.cell_estimates(measurements[measurements["resume"]], "resume_s")
@@ -110,10 +111,8 @@ def closing(plan: Plan, files: Sequence[Path], assignments: Sequence[str]) -> st
         parts.append("\n".join(f"Warning: {warning}" for warning in warnings))
 
     lines = [f"Cells:    {_counted(cells['status'])}"]
-    troubled = measurements[measurements["status"] != "ok"].drop_duplicates(["library", "status"])
-    lines += [
-        f"  {row.library} {row.status}: {row.reason}" for row in troubled.head(LONGEST_LIST).itertuples()
-    ]
+    troubled = as_rivals(measurements)[measurements["status"] != "ok"].drop_duplicates(["rival", "status"])
+    lines += [f"  {row.rival} {row.status}: {row.reason}" for row in troubled.head(LONGEST_LIST).itertuples()]
     if measurements["status"].isin(UNFINISHED).any():
         lines.append(RETRY_HINT)
     if retried := measurements["failed_attempts"].sum():

@@ -21,7 +21,7 @@ def log_progress(plan: Plan, record: Record) -> None:
     estimate = f", {duration}" if duration else ""
     is_ok = record["status"] == "ok"
     if is_ok:
-        outcome = f"{statistics_of(record)['samples_per_s']:,.0f} samples/s"
+        outcome = f"{statistics_of(record)['samples_per_s']:,.0f} {plan.unit}/s"
         if seconds := record.get("resumed", {}).get("first_batch_s"):
             outcome += f", resumed in {seconds:.2f} s"
     else:

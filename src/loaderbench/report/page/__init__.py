@@ -18,6 +18,7 @@ from loaderbench.analysis.run_warnings import run_warnings
 from loaderbench.analysis.statistics.estimates import EQUIVALENCE_MARGIN, SMALLEST_DIFFERENCE
 from loaderbench.analysis.tables.csv_files import read_csv
 from loaderbench.analysis.tables.folder import read_measurements
+from loaderbench.analysis.tables.rivals import has_rival_decoder, rival_names
 from loaderbench.analysis.tables.summary import summary
 from loaderbench.analysis.tables.versions import VERSIONS, effective_methods, main_method
 from loaderbench.config.cells import AXES, describe_cell, is_emulated_consumer
@@ -29,6 +30,7 @@ from loaderbench.report.footnote import conditions
 from loaderbench.report.page.advice import read_advice
 from loaderbench.report.page.chart import Chart, bar_of, sorted_chart
 from loaderbench.report.page.claims import answer, topics, worded
+from loaderbench.report.page.decoders import decoder_chart, decoder_findings
 from loaderbench.report.page.findings import Takeaway, findings, leading_chart, resume_chart
 from loaderbench.report.page.leaderboard import leaderboard
 from loaderbench.report.style import Style
@@ -47,7 +49,10 @@ def write_report(plan: Plan, figures: list[str]) -> None:
     days = rows["started_at"].dropna().astype(str).str[:10]
     wanted = {key for planned in plan.cells_in(*plan.requested) for key in planned.records}
     advice = read_advice(results.advice[0])
-    found, judged = findings(rows, cells, style), worded(claims)
+    of_decoders, judged = has_rival_decoder(cells), worded(claims)
+    found = decoder_findings(cells[of_decoders], style) if of_decoders.any() else []
+    if not (found and of_decoders.all()):
+        found += findings(rows[~has_rival_decoder(rows)], cells[~of_decoders], style)
     has_paper_figures = any(one["experiment"] in PAPER_FIGURES for one in pictures)
     is_paper = not advice and is_of_the_paper(claims) and has_paper_figures
     beside_claims = topics(judged, [one for one in pictures if not one["is_appendix"]] if is_paper else [])
@@ -56,7 +61,10 @@ def write_report(plan: Plan, figures: list[str]) -> None:
         lead, chart = Takeaway(f"Use {shown['lines']['Choice']}"), _ladder_chart(advice, style)
     else:
         lead = answer(claims, has_gpu=bool(rows["device"].eq("cuda").any())) if is_paper else found.pop(0)
-        chart = resume_chart(rows, style) or leading_chart(cells, style)
+        chart = decoder_chart(cells[of_decoders], style) if of_decoders.any() else None
+        chart = chart or resume_chart(rows, style) or leading_chart(cells, style)
+    is_about_decoders = not advice and of_decoders.all() and bool(others)
+    first_figure = others.pop(0) if is_about_decoders else None
     command = ["loaderbench", "run", "--configfile", results.config.name]
 
     templates = jinja2.Environment(
@@ -80,6 +88,8 @@ def write_report(plan: Plan, figures: list[str]) -> None:
         methods=sorted(set(effective_methods(cells))),
         main_method=main_method(cells),
         findings=found,
+        first_figure=first_figure,
+        shows_claims=not advice and not is_paper and not is_about_decoders,
         run_warnings=[text[0].upper() + text[1:] for text in run_warnings(rows, plan.config.datasets)],
         board=leaderboard(cells, style),
         margin_percent=round(100 * EQUIVALENCE_MARGIN),
@@ -104,8 +114,10 @@ def write_report(plan: Plan, figures: list[str]) -> None:
 
 def _ladder_chart(advice: dict[str, Any], style: Style) -> Chart | None:
     steps = zip(advice["shown"]["ladder"], advice.get("ladder", ()), strict=False)
-    bars = [bar_of(row["Step"], style.colour(step["library"]), step, "samples_per_s") for row, step in steps]
-    return sorted_chart("Samples/s after each step, with 95% intervals", bars) if bars else None
+    heading = next(iter(advice["shown"]["ladder"][0])) if advice.get("ladder") else ""  # such as "Step"
+    bars = [bar_of(row[heading], style.colour(step["library"]), step, "samples_per_s") for row, step in steps]
+    caption = f"{style.unit.capitalize()}/s of each {heading.lower()}, with 95% intervals"
+    return sorted_chart(caption, bars, f"{style.unit}/s") if bars else None
 
 
 def _substitutes(plan: Plan, rows: pd.DataFrame, style: Style) -> list[tuple[str, str]]:
@@ -144,11 +156,15 @@ def _picture(plan: Plan, name: str) -> dict[str, Any]:
 
 def _faults(rows: pd.DataFrame, style: Style) -> list[dict[str, Any]]:
     """Group the cells that have a repetition that is not `ok` by cause, with real faults first."""
-    faulty = rows[rows["status"] != "ok"].drop_duplicates([*AXES, *VERSIONS, "status"])
+    faulty = rows.assign(rival=rival_names(rows))[rows["status"] != "ok"].drop_duplicates(
+        [*AXES, *VERSIONS, "status"]
+    )
     faults = []
-    for (library, status, reason), group in faulty.groupby(["library", "status", "reason"], sort=False):
+    for (library, rival, status, reason), group in faulty.groupby(
+        ["library", "rival", "status", "reason"], sort=False
+    ):
         members = group.drop(columns="library").to_dict("records")
         cells = [describe_cell(cell) + (" (outdated)" if cell["outdated"] else "") for cell in members]
-        name = style.name("library", library)
+        name = style.name("library", library) if rival == library else rival
         faults.append({"library": name, "status": status, "reason": reason, "cells": cells})
     return sorted(faults, key=lambda fault: fault["status"] == "unsupported")

@@ -31,8 +31,8 @@ class Chart:
         return round(100 * min(value / longest, 1), 1)
 
 
-def sorted_chart(caption: str, bars: Iterable[Bar]) -> Chart:
-    return Chart(caption, sorted(bars, key=lambda bar: -bar.median))
+def sorted_chart(caption: str, bars: Iterable[Bar], unit: str = Chart.unit) -> Chart:
+    return Chart(caption, sorted(bars, key=lambda bar: -bar.median), unit)
 
 
 def bar_of(label: str, colour: str, cell: dict[str, Any], median: str = "median") -> Bar:

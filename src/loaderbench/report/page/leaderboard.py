@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 import pandas as pd
 
 from loaderbench.analysis.remarks import joined
+from loaderbench.analysis.tables.rivals import as_rivals
 from loaderbench.analysis.tables.summary import format_speed, group_rows
 from loaderbench.analysis.tables.versions import effective_methods
 from loaderbench.config.cells import AXES
@@ -23,7 +24,7 @@ class Measure(NamedTuple):
 
 
 MEASURES = (
-    Measure("median", "Speed", "samples/s", format_speed, "descending"),
+    Measure("median", "Speed", "{}/s", format_speed, "descending"),
     Measure("cpu_s_per_1k", "CPU", "s per 1,000", lambda seconds: f"{seconds:,.2f}", "ascending"),
     Measure("peak_pss_bytes", "Memory", "MB", lambda size: f"{size / 1e6:,.0f}", "ascending"),
     Measure("bytes_fetched", "Traffic", "MB", lambda size: f"{size / 1e6:,.1f}", "ascending"),
@@ -68,7 +69,7 @@ class Leaderboard(NamedTuple):
 def leaderboard(cells: pd.DataFrame, style: Style) -> Leaderboard:
     # A cell that never ran has no machine, and stays with those that did.
     machines = cells["machine"].ffill().bfill() if cells["machine"].count() else cells["machine"]
-    cells = cells.assign(method=effective_methods(cells), machine=machines)
+    cells = as_rivals(cells).assign(method=effective_methods(cells), machine=machines)
     measured = cells[cells["median"].notna()]
     names = [*AXES, *(name for name in ("machine", "device", "method") if measured[name].nunique() > 1)]
     axes = []
@@ -81,7 +82,10 @@ def leaderboard(cells: pd.DataFrame, style: Style) -> Leaderboard:
     varying = [axis.name for axis in axes if axis.name != "library" and len(axis.levels) > 1]
     groups = [_group(members, varying, style) for members in group_rows(cells, settings)]
     groups.sort(key=lambda group: -sum(bool(row.values) for row in group.rows))
-    return Leaderboard(axes, [measure for measure in MEASURES if cells[measure.column].notna().any()], groups)
+    measures = [
+        one._replace(unit=one.unit.format(style.unit)) for one in MEASURES if cells[one.column].notna().any()
+    ]
+    return Leaderboard(axes, measures, groups)
 
 
 def _group(cells: list[dict[str, Any]], varying: list[str], style: Style) -> Group:
@@ -96,7 +100,7 @@ def _row(cell: dict[str, Any], fastest: float, style: Style) -> BoardRow:
     has_speed = cell["repetitions"] > 0
     all_cores = "0 workers are all cores" if style.uses_all_cores(cell["library"], cell["workers"]) else ""
     return BoardRow(
-        library=style.name("library", cell["library"]),
+        library=style.name("library", cell["library"]) if cell["rival"] == cell["library"] else cell["rival"],
         values={one.column: cell[one.column] for one in MEASURES if pd.notna(cell[one.column])},
         interval=f"{format_speed(cell['ci_low'])} to {format_speed(cell['ci_high'])}" if has_speed else "",
         standing=_standing(cell),

@@ -1,5 +1,6 @@
 """Check that the sampled clips hold the frames that were asked for, upright and in their colours."""
 
+import math
 from collections import defaultdict
 from collections.abc import Iterator
 from typing import NamedTuple
@@ -15,7 +16,12 @@ from loaderbench.workloads.video.checks.frames import FrameFault, Truth, Verdict
 from loaderbench.workloads.video.stored import NOTE, StoredVideo, StoredVideos
 
 SEARCHED_FRAMES = 500  # before a clip and after it
-FEWEST_TOLD = 8
+FEWEST_TOLD, TOO_STILL = 8, "which frames, since the scenes are too still"
+IN_BRIEF = {
+    FrameFault.TURNED: "turned",
+    FrameFault.SWAPPED_CHANNELS: "swapped colours",
+    FrameFault.COLOURS: "wrong colours",
+}
 STARTS_TRIED = 2  # a loader may ask for the next epoch's clip before this one's arrives
 
 
@@ -45,8 +51,10 @@ def check(task: MeasureTask, stored: StoredVideos, reports: list[RankReport], fo
             by_fault[frame.verdict.fault].append(frame)
     for fault in sorted(by_fault, key=lambda fault: -len(by_fault[fault]))[:2]:
         found.faults.append(_describe(fault, by_fault[fault], len(frames)))
+        percent = math.ceil(100 * len(by_fault[fault]) / len(frames))
+        found.fault_in_brief = found.fault_in_brief or f"{percent}% {IN_BRIEF.get(fault, 'wrong frames')}"
     if not by_fault and sum(frame.verdict.is_told for frame in frames) < FEWEST_TOLD:
-        found.unchecked.append("which frames, since the scenes are too still")
+        found.unchecked.append(TOO_STILL)
 
 
 def _judged_frames(clip: Clip, stored: StoredVideos, report: RankReport) -> Iterator[JudgedFrame]:

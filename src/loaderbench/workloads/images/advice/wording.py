@@ -1,44 +1,20 @@
 """Put the advice into words."""
 
 import math
-import textwrap
-from dataclasses import dataclass
 
-from loaderbench.advise.accelerator_wait import AcceleratorWait
+from loaderbench.advise.advice_text import describe_speed, rival_lines
 from loaderbench.advise.choice import Candidate, cheapest, good_enough
-from loaderbench.advise.export import Export
-from loaderbench.advise.prices import Prices
 from loaderbench.advise.question import Question
-from loaderbench.advise.script_run import ScriptRun
-from loaderbench.advise.search import SearchResult
-from loaderbench.advise.sizing import Sizing
 from loaderbench.analysis.tables.summary import format_speed
 from loaderbench.config.cells import describe_setting
 from loaderbench.system.limits import usable_cores
-from loaderbench.terminal import format_count, text_table
 from loaderbench.worker.task import ACCELERATORS
+from loaderbench.workloads.images.advice.accelerator_wait import AcceleratorWait
+from loaderbench.workloads.images.advice.prices import Prices
+from loaderbench.workloads.images.advice.search import SearchResult
+from loaderbench.workloads.images.advice.sizing import Sizing
 
 NOTICEABLE_SHARE = 0.1
-LABEL_WIDTH = 13
-
-
-@dataclass(frozen=True)
-class AdviceText:
-    """Holds the advice as both the terminal and the report show it."""
-
-    ladder: list[dict[str, str]]
-    lines: dict[str, str]  # by their labels
-    own_code: str  # to paste, and so not indented
-    remarks: list[str]
-
-    def as_text(self) -> str:
-        table = text_table(list(self.ladder[0]), [list(row.values()) for row in self.ladder], numeric=[1, 2])
-        lines = [
-            f"{label + ':':<{LABEL_WIDTH}}{textwrap.indent(text, ' ' * LABEL_WIDTH).lstrip()}"
-            for label, text in self.lines.items()
-        ]
-        parts = table, "\n".join(lines), self.own_code, "\n".join(self.remarks)
-        return "\n" + "\n\n".join(filter(None, parts))
 
 
 def ladder_table(result: SearchResult, prices: Prices) -> list[dict[str, str]]:
@@ -60,14 +36,9 @@ def verdict_lines(
     """Return the lines that name the choice, its close rivals, its gain and the accelerator's wait."""
     choice = result.choice
     settings = ", ".join(describe_setting(axis, question.grid[axis]) for axis in ("batch_size", "ranks"))
-    lines = {"Choice": f"{choice.setup}, {settings}: {_describe_speed(choice)}"}
-    if equivalent := result.rivals("equivalent"):
-        lines["Equivalent"] = "; ".join(str(rival.setup) for rival in equivalent)
-    if undecided := result.rivals("undecided"):
-        needed = max(rival.speed.over(choice.speed).repetitions_to_decide() or 0 for rival in undecided)
-        names = "; ".join(str(rival.setup) for rival in undecided)
-        lines["Undecided"] = f"against {names}.\nAbout {needed} repetitions would decide; raise --minutes."
+    lines = {"Choice": f"{choice.setup}, {settings}: {describe_speed(choice)}"}
     return lines | {
+        **rival_lines(choice, result.finalists),
         "Gain": _describe_gain(result),
         "Accelerator": _describe_wait(question, result, accelerator, sizing),
     }
@@ -80,27 +51,12 @@ def _describe_gain(result: SearchResult) -> str:
     if choice.setup.price > baseline.setup.price:
         gain = choice.speed.over(baseline.speed)
         doubt = "" if gain.verdict == "faster" else f" The verdict on that is {gain.verdict}."
-        return f"{gain} step 1, which gives {_describe_speed(baseline)}.{doubt}"
+        return f"{gain} step 1, which gives {describe_speed(baseline)}.{doubt}"
     rival = cheapest(good_enough(result.finalists))
     saving = 1 - rival.cpu_s_per_1k / choice.cpu_s_per_1k if choice.cpu_s_per_1k else 0
     aside = f"\nIt would take {saving:.0%} less CPU as {rival.setup}." if saving > NOTICEABLE_SHARE else ""
     why = "none is needed" if choice.keeps_accelerator_busy else "none that can be told from noise"
     return f"{why}, so keep the PyTorch DataLoader.{aside}"
-
-
-def code_lines(export: Export, script_run: ScriptRun) -> dict[str, str]:
-    tried = script_run.problem
-    if script_run.samples_per_s is not None:
-        speed = format_speed(script_run.samples_per_s)
-        tried = f"Run alone on the sample, with no model, it gave {speed} samples/s."
-    code = "\n".join([f"{export.path}, with loader/ beside it.", *export.notes(), tried])
-    return {"Code": code, "Install": export.script.install_line()}
-
-
-def _describe_speed(candidate: Candidate) -> str:
-    speed, interval = candidate.speed, " to ".join(map(format_speed, candidate.speed.interval))
-    runs = format_count(speed.repetitions, "run")
-    return f"{format_speed(speed.median)} samples/s ({interval}, from {runs})"
 
 
 def _describe_wait(

@@ -1,24 +1,22 @@
-"""Turn a question into advice, on the screen and on disk."""
+"""Turn a question about images into advice, on the screen and on disk."""
 
 import gc
-import json
 import logging
 from dataclasses import asdict
 from typing import Any
 
-from loaderbench.advise import caveats, offers, wording
-from loaderbench.advise.accelerator_wait import AcceleratorWait
-from loaderbench.advise.choice import Setup
+from loaderbench.advise.advice_text import AdviceText, code_lines, results_line, save_advice, uploads_line
 from loaderbench.advise.export import write_export
-from loaderbench.advise.own_dataset import lines_to_change
-from loaderbench.advise.prices import Prices
-from loaderbench.advise.question import DATASET, Question
+from loaderbench.advise.question import Question
 from loaderbench.advise.rounds import Rounds
 from loaderbench.advise.script_run import try_script
-from loaderbench.advise.search import Search, SearchResult
-from loaderbench.files import write_text
 from loaderbench.hints import naming_options
 from loaderbench.libraries import built_in
+from loaderbench.workloads.images.advice import caveats, offers, wording
+from loaderbench.workloads.images.advice.accelerator_wait import AcceleratorWait
+from loaderbench.workloads.images.advice.own_dataset import lines_to_change
+from loaderbench.workloads.images.advice.prices import Prices
+from loaderbench.workloads.images.advice.search import Search, SearchResult
 
 logger = logging.getLogger(__name__)
 
@@ -44,26 +42,19 @@ def advise(question: Question, started: float) -> str:
         question, choice.setup, results.folder, deadline=deadline, keeps_lists=advice_path.exists()
     )
     logger.info(f"\nTrying {export.path}")
-    chosen = next(
-        planned
-        for planned in plan.cells
-        if Setup.from_row(dict(planned.cell)) == choice.setup
-        and (planned.cell.dataset, planned.cell.storage) == (DATASET, question.grid["storage"])
-    )
-    script_run = try_script(export, plan, chosen, sizing.samples, max(120, question.budget_s / 4))
-
+    script_run = try_script(export, plan, sizing.samples)
     accelerator = AcceleratorWait.of(choice, question.grid["ranks"])
     prices = Prices(question, plan, sizing.samples)
     offered = offers.entries(result, prices, sizing)
-    uploads = caveats.uploads_line(question, rounds.config_of("dataloader"))
-    shown = wording.AdviceText(
+    uploads = uploads_line(question, rounds.config_of("dataloader"))
+    shown = AdviceText(
         ladder=wording.ladder_table(result, prices),
         lines={
             **wording.verdict_lines(question, result, accelerator, sizing),
             "Conversion": prices.conversion(choice.library),
             **offers.lines(offered),
-            **wording.code_lines(export, script_run),
-            "Results": f"{results.report} and {advice_path.name}, beside the tables and each round's config",
+            **code_lines(export, script_run),
+            "Results": results_line(results),
         },
         own_code=lines_to_change(export, choice.setup.rows_in(result.rows)["device"].iloc[0]),
         remarks=caveats.caveat_lines(question, result) + ([warning] if warning else []) + uploads,
@@ -71,14 +62,8 @@ def advise(question: Question, started: float) -> str:
     advice = _summary(question, result, accelerator) | {
         "offers": offered,
         "smaller": next((entry for entry in offered if "store_size" in entry), None),
-        "script": export.path.name,
-        "install": export.script.install_line(),
-        "script_samples_per_s": script_run.samples_per_s,
-        "shown": asdict(shown),
     }
-    write_text(advice_path, json.dumps(advice, indent=2) + "\n")
-    rounds.publish()
-    return shown.as_text()
+    return save_advice(rounds, advice, export, script_run, shown)
 
 
 def _summary(question: Question, result: SearchResult, accelerator: AcceleratorWait) -> dict[str, Any]:

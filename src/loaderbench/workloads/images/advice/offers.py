@@ -1,32 +1,28 @@
 """Describe what was measured apart since it changes the pixels, for advice.json and for the screen."""
 
-import shlex
 from typing import Any
 
-from loaderbench.advise.prices import Prices
+from loaderbench.advise.export import export_command
 from loaderbench.advise.question import DATASET
-from loaderbench.advise.search import SearchResult
-from loaderbench.advise.setups import Offer, name_of
-from loaderbench.advise.sizing import Sizing
 from loaderbench.analysis.tables.summary import format_speed
 from loaderbench.harness.install.addons import ADDONS
-
-USUAL_NAME = "advice"
+from loaderbench.workloads.images.advice.prices import Prices
+from loaderbench.workloads.images.advice.search import SearchResult
+from loaderbench.workloads.images.advice.setups import Offer
+from loaderbench.workloads.images.advice.sizing import Sizing
 
 
 def entries(result: SearchResult, prices: Prices, sizing: Sizing) -> list[dict[str, Any]]:
     """Return an entry for each offer that was measured, the fastest first."""
-    found, name = [], prices.question.config.name
-    name_option = [] if name == USUAL_NAME else ["--name", name]
+    found = []
     for offer, candidate in sorted(result.offers, key=lambda pair: -pair[1].speed.median):
-        options = [*name_option, f"--{offer.key.replace('_', '-')}", offer.value]
         entry = {
-            "name": name_of(offer.setup, offer.dataset, sizing),
+            "name": sizing.name_of(offer.setup, offer.dataset),
             offer.key: offer.value,
             **candidate.speed_columns,
             **candidate.speed.over(result.choice.speed).as_columns(),
             "price": _price(offer, prices),
-            "command": shlex.join(["loaderbench", "export", *map(str, options)]),
+            "command": export_command(prices.question, {offer.key: offer.value}),
         }
         found.append(entry)
     return found

@@ -1,18 +1,16 @@
 """Name what the advice left out, and the reasons to doubt it."""
 
-import shlex
-from pathlib import Path
 from typing import Any
 
 import pandas as pd
 
-from loaderbench.advise.choice import Setup, faults_in
+from loaderbench.advise.choice import AFTER_A_FIX, Setup, faults_in
 from loaderbench.advise.question import BASELINE, DATASET, Question
-from loaderbench.advise.search import AFTER_A_FIX, SearchResult
 from loaderbench.analysis import run_warnings
 from loaderbench.libraries import built_in
 from loaderbench.logs import printable
 from loaderbench.records import UNFINISHED
+from loaderbench.workloads.images.advice.search import SearchResult
 
 POOR_SHUFFLE = 0.5
 NO_TIME = "there was no time for it. Raise --minutes."
@@ -70,17 +68,6 @@ def caveat_lines(question: Question, result: SearchResult) -> list[str]:
         chosen, {DATASET: question.found.settings}, where="the choice's jobs"
     )
     return lines + [f"Warning: {warning}" for warning in warnings]
-
-
-def uploads_line(question: Question, config: Path) -> list[str]:
-    """Say what stays in the user's bucket, and how to remove it. Any round's config names the bucket."""
-    if (storage := question.storage).kind != "s3":
-        return []
-    command = shlex.join(["loaderbench", "run", "clean_remote", "--configfile", str(config)])
-    return [
-        f"The measured copies stay below s3://{storage.bucket}/{storage.prefix}, and so does the script's "
-        f"trial if you may not delete there. To remove them: {command}"
-    ]
 
 
 def _rules_out_library(row: Any, result: SearchResult) -> bool:

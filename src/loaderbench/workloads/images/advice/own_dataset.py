@@ -12,6 +12,7 @@ import jinja2
 from loaderbench.advise.export import Export
 from loaderbench.advise.question import BASELINE
 from loaderbench.libraries.shared.loading import LoaderOptions, collate_reusing_memory, loader_arguments
+from loaderbench.workloads.images.advice.script import ImageScript
 
 TEMPLATE = Path(__file__).with_suffix(".py.jinja")
 
@@ -19,6 +20,7 @@ TEMPLATE = Path(__file__).with_suffix(".py.jinja")
 def lines_to_change(export: Export, device: str) -> str:
     """Return Python with comments on where each part goes, or nothing if another library was chosen."""
     question, (library, workers, tuning, decoder) = export.script.question, export.script.setup
+    assert isinstance(export.script, ImageScript)
     if library != BASELINE:
         return ""
     settings, is_tuned = question.found.settings, tuning == "tuned"

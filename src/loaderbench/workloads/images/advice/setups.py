@@ -3,10 +3,10 @@
 from typing import NamedTuple
 
 from loaderbench.advise.choice import PIXEL_CHANGING_DECODER, Setup, has_own_operators
-from loaderbench.advise.question import AS_JPEG, BASELINE, DATASET, SMALLER, Question
-from loaderbench.advise.sizing import Sizing
+from loaderbench.advise.question import BASELINE, DATASET, Question
 from loaderbench.libraries import built_in
 from loaderbench.libraries.shared.loose_files import LooseFiles
+from loaderbench.workloads.images.advice.sizing import AS_JPEG, SMALLER, Sizing
 
 # Where JPEGs take this share of the decoding, their decoders may gain. Under the next, re-encoding may.
 MANY_JPEGS, NEARLY_ALL_JPEGS = 0.5, 0.8
@@ -21,12 +21,6 @@ class Offer(NamedTuple):
     value: str | int
     setup: Setup
     dataset: str = DATASET
-
-
-def name_of(setup: Setup, dataset: str, sizing: Sizing) -> str:
-    """Return what the progress and the advice call a measurement."""
-    copies = {SMALLER: f"copies with a shorter side of {sizing.store_size} pixels", AS_JPEG: "copies as JPEG"}
-    return copies.get(dataset, str(setup))
 
 
 def dataloader_setups(question: Question, sizing: Sizing) -> list[Setup]:

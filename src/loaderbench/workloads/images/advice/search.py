@@ -16,29 +16,34 @@ from loaderbench.advise.choice import (
     choose,
     contenders,
     faults_in,
+    job_seconds,
+    nothing_ok_error,
 )
-from loaderbench.advise.ladder import MeasuredStep, ladder
-from loaderbench.advise.progress import Standings
 from loaderbench.advise.question import BASELINE, DATASET
 from loaderbench.advise.rounds import Rounds
 from loaderbench.advise.script_run import EPOCHS as SCRIPT_EPOCHS
-from loaderbench.advise.setups import Offer, dataloader_setups, decoder_setups, library_setups, offers_for
-from loaderbench.advise.sizing import OPENING_SHARE
 from loaderbench.analysis.statistics.estimates import Verdict
-from loaderbench.errors import UserError
 from loaderbench.libraries import built_in
+from loaderbench.workloads.images.advice.ladder import MeasuredStep, ladder
+from loaderbench.workloads.images.advice.setups import (
+    Offer,
+    dataloader_setups,
+    decoder_setups,
+    library_setups,
+    offers_for,
+)
+from loaderbench.workloads.images.advice.sizing import OPENING_SHARE, Sizing
+from loaderbench.workloads.images.advice.standings import Standings
 
 # The set-ups that are tried for the first time must fit into this share of the search's time.
 SCREENING_END = 0.8
 FEWER_WORKERS_SHARE = 0.08  # of the budget
 OVERRUN_SHARE = 0.05  # a round that takes so much more of the budget than the search has is cut short
-JOB_OVERHEAD_S, ROUND_OVERHEAD_S, IMPORTING_S, PUBLISHING_S, SCRIPT_OVERHEAD_S = 1, 7, 4, 11, 8
+ROUND_OVERHEAD_S, IMPORTING_S, PUBLISHING_S, SCRIPT_OVERHEAD_S = 7, 4, 11, 8
 EXPORT_S_AN_IMAGE, SHORTEST_OPENING_S = 10e-6, 10
 MAX_FINALISTS = 4
 FINALS = {"finals": 3, "decider": 7}  # each one's most repetitions
 LONGEST_PASS = 2.5  # over the plain DataLoader's
-TIME_COLUMNS = ("started_at", "ended_at")
-AFTER_A_FIX = "Once you have fixed a cause, run it under another --name: these results keep what failed."
 
 
 @dataclass(frozen=True)
@@ -71,7 +76,8 @@ class Search:
     """All rounds measure cells of the same kind, so that a later one adds repetitions to an earlier one."""
 
     def __init__(self, rounds: Rounds, started: float) -> None:
-        self._rounds, self._question, self._sizing = rounds, rounds.question, rounds.sizing
+        self._rounds, self._question = rounds, rounds.question
+        self._sizing: Sizing = rounds.sizing
         self._started, self._rows = started, rounds.rows()
         self._candidates: list[Candidate] = []  # those that may be chosen, the fastest first
         self._standings = Standings(self._question)
@@ -164,7 +170,7 @@ class Search:
 
     def _require_candidates(self) -> list[Candidate]:
         if not self._candidates:
-            raise _nothing_ok_error(faults_in(self._rows))
+            raise nothing_ok_error(faults_in(self._rows))
         return self._candidates
 
     def _choosable(self) -> list[Candidate]:
@@ -261,11 +267,7 @@ class Search:
         return 0 if setup.library == BASELINE else IMPORTING_S + self._sizing.conversion_s
 
     def _job_s(self, like: Candidate) -> float:
-        """Estimate the seconds of one more job like a candidate's."""
-        rows = like.setup.rows_in(self._main_rows())
-        rows = rows[rows["status"] == "ok"]
-        start, end = (pd.to_datetime(rows[column], format="ISO8601", utc=True) for column in TIME_COLUMNS)
-        return float((end - start).dt.total_seconds().median()) + JOB_OVERHEAD_S
+        return job_seconds(like.setup.rows_in(self._main_rows()))
 
     def _end(self) -> float:
         """Return when the budget is spent."""
@@ -279,11 +281,3 @@ class Search:
     def _cut_off(self) -> float:
         """Return when a round of the search is cut short."""
         return self._search_end() + OVERRUN_SHARE * self._question.budget_s
-
-
-def _nothing_ok_error(faults: pd.DataFrame) -> UserError:
-    if faults.empty:
-        return UserError("the time was up before any loader was measured. Run it again, or raise --minutes.")
-    distinct = faults.drop_duplicates(["library", "status", "reason"])
-    reasons = "".join(f"\n  {row.library} {row.status}: {row.reason}" for row in distinct.itertuples())
-    return UserError(f"no loader was `ok`, so there is nothing to recommend:{reasons}\n{AFTER_A_FIX}")

@@ -3,11 +3,12 @@
 import time
 from dataclasses import dataclass
 from statistics import fmean
-from typing import NamedTuple, Self
+from typing import Any, NamedTuple, Self
 
 from PIL import Image
 
-from loaderbench.advise.question import Question
+from loaderbench.advise.choice import Setup
+from loaderbench.advise.question import DATASET, Question
 from loaderbench.datasets.listing import nothing_readable_error
 from loaderbench.datasets.scale import white_of
 from loaderbench.pipeline.images import open_image
@@ -15,6 +16,7 @@ from loaderbench.system.limits import SystemMemory, usable_cores
 from loaderbench.worker.task import ACCELERATORS
 from loaderbench.workloads.images.data.preparing import Prepared, prepare
 
+SMALLER, AS_JPEG = "smaller", "jpeg"  # the data sets of the offers
 TIMED_IMAGES, MAX_TIMING_S = 32, 2
 # These shares of the budget go to one epoch of the plain DataLoader, to the ingest, and to all conversions.
 EPOCH_SHARE, INGEST_SHARE, CONVERSION_SHARE = 0.008, 0.05, 0.12
@@ -89,6 +91,21 @@ class Sizing:
             jpeg_share=fmean([cost.is_jpeg for cost in costs], [cost.decode_s for cost in costs]),
             store_size=store_size if shorter_side >= WORTH_SHRINKING * store_size else None,
         )
+
+    def datasets(self) -> dict[str, dict[str, Any]]:
+        own = {"limit": self.samples}
+        return {
+            DATASET: own,
+            SMALLER: own | {"store_size": self.store_size},
+            AS_JPEG: own | {"store_format": "jpeg"},
+        }
+
+    def name_of(self, setup: Setup, dataset: str) -> str:
+        copies = {
+            SMALLER: f"copies with a shorter side of {self.store_size} pixels",
+            AS_JPEG: "copies as JPEG",
+        }
+        return copies.get(dataset, str(setup))
 
     def small_sample_warning(self, question: Question) -> str | None:
         workers = question.grid["ranks"] * question.cores_per_rank

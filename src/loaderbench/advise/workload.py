@@ -1,0 +1,41 @@
+"""Define what a workload supplies to `advise` and `export`."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any, Protocol, Self
+
+from loaderbench.datasets.inspection import FoundDataset
+
+if TYPE_CHECKING:  # these modules call on the workloads
+    from loaderbench.advise.choice import Setup
+    from loaderbench.advise.file_lists import Lister
+    from loaderbench.advise.question import Question
+    from loaderbench.advise.script import Script
+
+
+class SampleSizing(Protocol):
+    """Is a dataclass that says how large a sample the budget allows. It is kept with the rounds."""
+
+    @classmethod
+    def for_question(cls, question: "Question") -> Self: ...
+
+    def datasets(self) -> dict[str, dict[str, Any]]:
+        """Return the data sets that the rounds may read, each as the keys that it adds to the user's."""
+
+    def name_of(self, setup: "Setup", dataset: str) -> str:
+        """Return what the progress and the advice call a measurement."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Advising:
+    # It measures, writes advice.json and the export, and returns the text to print. It is told when it began.
+    advise: "Callable[[Question, float], str]"
+    defaults: Callable[[FoundDataset], tuple[dict[str, Any], int]]  # keys of the data set, and the batch size
+    sizing: type[SampleSizing]
+    lister: "type[Lister]"
+    script: "type[Script]"
+
+
+def advising_for(found: FoundDataset) -> Advising:
+    part: Advising = found.settings.workload.part("advice")
+    return part
