@@ -40,6 +40,7 @@ ORDER = [
     "workflow/test_misbehaving.py",
     "workflow/test_smoke.py",
     "libraries/test_contract.py",
+    "workflow/test_video.py",
     "workflow/test_advice.py",
     "workflow/test_layouts.py",
     "check",

@@ -14,8 +14,7 @@ from loaderbench.api import Batch, Normalize
 from loaderbench.libraries.shared.loading import collate_reusing_memory
 from loaderbench.pipeline.batches import reused_array
 from loaderbench.pipeline.copying import copied_ahead
-from loaderbench.worker.consumers import Model, make_consumer
-from loaderbench.workloads.images.timed.transforms import normaliser_for
+from loaderbench.worker.consumers import Model, make_consumer, normaliser_for
 
 
 class LateCopier:
@@ -131,7 +130,7 @@ def check_faster_rcnn_has_frozen_stages_and_a_finite_loss():
     )
     for _ in range(3):
         model.work(images, targets)
-    assert model._detection_loss(images, targets).isfinite()
+    assert model._loss(model.network, images, targets).isfinite()
 
 
 if __name__ == "__main__":

@@ -3,6 +3,7 @@
 import ast
 import re
 import shlex
+from dataclasses import replace
 from types import SimpleNamespace
 
 import pytest
@@ -17,7 +18,7 @@ from loaderbench.errors import UserError
 from loaderbench.files import PACKAGE, python_files
 from loaderbench.libraries import built_in, built_in_names
 from loaderbench.system.failures import explain_failure
-from loaderbench.workloads.images.advice import advising as advice
+from loaderbench.workloads.images import advice
 from loaderbench.workloads.images.advice import caveats
 from loaderbench.workloads.images.advice.script import ImageScript
 from loaderbench.workloads.images.advice.search import SearchResult
@@ -59,6 +60,7 @@ NO_HINTS_FOR_ADVISE = (
     "The file of labels below `path`",  # it describes a key
     "--config X",  # it names the source of a user's YAML
     "`jitter_ms` needs",  # it sets no jitter
+    *("`container`", "`length`"),  # nor does it generate videos
     "Correct `archives`",  # nor any archives
     "with `images` and `annotations`",  # the keys of a COCO file
     "--all opens every one",  # only `inspect` says these two
@@ -91,7 +93,7 @@ def ask(tmp_path, monkeypatch):
     """Return a function that gives the question of a command line, and measures nothing."""
     monkeypatch.chdir(tmp_path)
     write_image_folder(tmp_path / "pets", 3)
-    monkeypatch.setattr(advice, "advise", lambda asked, _: asked)
+    monkeypatch.setattr(advice, "ADVICE", replace(advice.ADVICE, advise=lambda asked, _: asked))
     return lambda *words: (arguments := parsed(*words)).handler(arguments).text
 
 

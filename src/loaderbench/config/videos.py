@@ -82,11 +82,9 @@ class NumberedVideoSettings(ClipSettings):
 
     @model_validator(mode="after")
     def refuse_what_cannot_be_stored(self) -> Self:
-        another = f"Choose another {setting('container')}."
+        another = "Choose another `container`."
         if self.length < self.clip.span:
-            raise ValueError(
-                f"a clip spans {self.clip.span} frames. Raise {setting('length')}, or shorten the clip."
-            )
+            raise ValueError(f"a clip spans {self.clip.span} frames. Raise `length`, or shorten the clip.")
         if self.container == "avi" and (self.variable_rate or self.rotation):
             raise ValueError(f"AVI holds no variable rate and no rotation. {another}")
         if self.codec not in HELD_CODECS.get(self.container, [self.codec]):

@@ -7,6 +7,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
+import numpy as np
 import torch
 
 CHUNK_BYTES = 1 << 20
@@ -44,7 +45,10 @@ class ClipTransform:
             pixels = self.decode(video.path, self.frames_of(video), self.size)
         except Exception as error:  # each decoder has its own, and few name the file
             raise OSError(f"{video.name} cannot be decoded: {' '.join(str(error).split())}") from error
-        return torch.as_tensor(pixels).permute(0, 3, 1, 2)
+        pixels = (
+            pixels if isinstance(pixels, torch.Tensor) else torch.from_numpy(np.ascontiguousarray(pixels))
+        )
+        return pixels.permute(0, 3, 1, 2)
 
 
 class ClipDataset:

@@ -100,6 +100,6 @@ def _probe(question: Question, settings: ClipSettings) -> tuple[list[VideoFacts]
 def _timed(settings: ClipSettings, entry: Entry, path: Path) -> tuple[VideoFacts, float]:
     facts, frames = usable_facts(settings, entry, path), frames_of(path)
     next(frames)  # a key frame costs far more than those after it
-    start = time.process_time()
+    start = time.monotonic()
     count = sum(1 for _ in islice(frames, TIMED_FRAMES))
-    return facts, (time.process_time() - start) / max(1, count)
+    return facts, (time.monotonic() - start) / max(1, count)

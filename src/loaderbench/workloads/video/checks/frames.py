@@ -9,14 +9,14 @@ from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
 
 Thumbnail = Any  # of the shape (side, side, 3), in levels from 0 to 255
 
 WORST_VALUES = 24  # a distance is the mean of so many, so that one small thing that moves still counts
 SLACK, MARGIN = 3, 2  # another is surely nearer if the own distance is over MARGIN times its, plus SLACK
-COLOUR_TOLERANCE, COLOUR_PERCENTILE = 10, 98
+COLOUR_TOLERANCE, FEWEST_MISCOLOURED = 10, 12  # in levels, and in values of a thumbnail
 MID_GREY = np.float32(128)
-MISFIT, MISFIT_CONTRAST_SHARE = 16, 0.3
 
 
 class FrameFault(StrEnum):
@@ -63,12 +63,12 @@ def judge(delivered: Thumbnail, truth: Truth, place: int) -> Verdict:
         turns = [np.rot90(view, turn) for view in (delivered, delivered[:, ::-1]) for turn in range(4)]
         if any(_is_surely_nearer(distance(turned, wanted), own) for turned in turns[1:]):
             return Verdict(FrameFault.TURNED)
-    recoloured = _recoloured(wanted, like=delivered)
-    if distance(delivered, recoloured) > MISFIT + MISFIT_CONTRAST_SHARE * distance(delivered, 0):
-        return Verdict(FrameFault.UNKNOWN)
-    if (shift := _colour_shift(recoloured, wanted)) > COLOUR_TOLERANCE:
-        is_swapped = _colour_shift(recoloured[..., ::-1], wanted) <= COLOUR_TOLERANCE
-        return Verdict(FrameFault.SWAPPED_CHANNELS if is_swapped else FrameFault.COLOURS, round(shift))
+    tolerance = COLOUR_TOLERANCE + 2 * _noise(delivered, wanted)
+    if (excess := _excess(delivered, wanted)) > tolerance:
+        if _excess(delivered[..., ::-1], wanted) <= tolerance:
+            return Verdict(FrameFault.SWAPPED_CHANNELS)
+        is_recoloured = _excess(delivered, _recoloured(wanted, like=delivered)) <= tolerance
+        return Verdict(FrameFault.COLOURS if is_recoloured else FrameFault.UNKNOWN, round(excess))
     neighbours = [truth.frames[other] for other in (place - 1, place + 1) if 0 <= other < len(truth.frames)]
     return Verdict(is_told=all(_is_surely_nearer(own, distance(one, wanted) - own) for one in neighbours))
 
@@ -91,5 +91,14 @@ def _recoloured(wanted: Thumbnail, like: Thumbnail) -> Thumbnail:
     return (colours @ fit).reshape(wanted.shape)
 
 
-def _colour_shift(recoloured: Thumbnail, wanted: Thumbnail) -> float:
-    return float(np.percentile(np.abs(recoloured - wanted).max(axis=-1), COLOUR_PERCENTILE))
+def _excess(delivered: Thumbnail, wanted: Thumbnail) -> float:
+    """Return how far values lie outside the range of the wanted ones around them, as no scaler's would."""
+    around = sliding_window_view(np.pad(wanted, ((1, 1), (1, 1), (0, 0)), "edge"), (3, 3), axis=(0, 1))
+    values = np.asarray(delivered, np.float32)
+    outside = np.maximum(around.min(axis=(3, 4)) - values, values - around.max(axis=(3, 4))).ravel()
+    return float(np.partition(outside, -FEWEST_MISCOLOURED)[-FEWEST_MISCOLOURED])
+
+
+def _noise(delivered: Thumbnail, wanted: Thumbnail) -> float:
+    """Return how much the error changes between neighbours. A scaler that skips pixels makes that large."""
+    return float(np.median(np.abs(np.diff(np.asarray(delivered, np.float32) - wanted, axis=0))))

@@ -9,12 +9,13 @@ from typing import TypeVar
 import av
 
 from loaderbench.errors import UserError
-from loaderbench.system.proctree import die_with_parent
+from loaderbench.system.proctree import cpu_seconds, die_with_parent
 
 T = TypeVar("T")
 
 # Of CPU time for one packet. Unlike the clock's, that does not run out on a busy or a suspended machine.
 LONGEST_STEP_S = 20
+POLL_S, IDLE_POLLS = 0.5, 120
 _is_guarded = False
 
 
@@ -34,6 +35,10 @@ def guarded(work: Callable[[], T]) -> T | str:
     process = context.Process(target=_answer, args=(work, sender))
     process.start()
     sender.close()
+    if not _answers(receiver, process.pid or 0):
+        process.kill()
+        process.join()
+        return f"it hangs FFmpeg or its disk, which did nothing for {IDLE_POLLS * POLL_S:g} s"
     try:
         answer: T | str | Exception = receiver.recv()
     except EOFError:
@@ -43,6 +48,17 @@ def guarded(work: Callable[[], T]) -> T | str:
     if isinstance(answer, Exception):
         raise answer
     return answer
+
+
+def _answers(receiver: Connection, pid: int) -> bool:
+    """Wait while the process works. Polls are counted, and not seconds, so that a suspension does no harm."""
+    idle_polls, cpu_s = 0, 0.0
+    while not receiver.poll(POLL_S):
+        before, cpu_s = cpu_s, cpu_seconds(pid)
+        idle_polls = idle_polls + 1 if cpu_s == before else 0
+        if idle_polls >= IDLE_POLLS:
+            return False
+    return True
 
 
 def _cause_of_death(status: int | None) -> str:
