@@ -71,7 +71,7 @@ def test_pyav_seeks_to_the_frame_that_shows_the_number_and_has_its_colours(tmp_p
     for numbers in ([0, 1], [17, 18, 19, 20, 21], [39, 59, 61], [99]):
         clip = pyav.decode(str(path), numbers, 192)
         assert list(map(number_in, clip)) == numbers
-    assert np.abs(clip[0, -8, [11, 33, 55]] - 255 * np.eye(3)).max() < 8
+    assert np.abs(clip[0, -8, [16, 49, 82]] - 255 * np.eye(3)).max() < 8
 
 
 @pytest.mark.parametrize("name", ["trimmed.mp4", "stream.ts"])
@@ -93,25 +93,21 @@ def test_a_rotated_video_is_set_upright(tmp_path):
     assert number_in(np.rot90(pyav.decode(str(path), [37], 192)[0], -1)) == 37
 
 
-@pytest.mark.parametrize(
-    ("colours", "misreading"),
-    [
-        ("bt709", {"src_colorspace": "ITU601"}),
-        ("full_range", {"src_color_range": "MPEG"}),
-        ("bt601", {"src_color_range": "JPEG"}),
-    ],
-)
-def test_a_wrong_matrix_or_range_shows_in_the_colours(tmp_path, colours, misreading):
-    _, stored = ingested(tmp_path, **SMALL, count=1, colours=colours)
+MISREADINGS = {
+    "BT.709 as BT.601": lambda frame: frame.to_ndarray(format="rgb24", src_colorspace="ITU601", threads=1),
+    "limited range as full": lambda frame: 16 + frame.to_ndarray(format="rgb24", threads=1) * (219 / 255),
+    "full range as limited": lambda frame: (frame.to_ndarray(format="rgb24", threads=1) - 16.0) * (255 / 219),
+}
+
+
+@pytest.mark.parametrize("misreading", MISREADINGS)
+def test_a_wrong_matrix_or_range_shows_in_the_colours(tmp_path, misreading):
+    _, stored = ingested(tmp_path, **SMALL, count=1, colours="bt709")
     truth = Truth(stored.truth(stored.videos[0], range(10)))
     frame = next(frames_of(stored.folder / stored.videos[0].file))
-    for options, fault in (({}, None), (misreading, FrameFault.COLOURS)):
-        picture = (
-            frame.reformat(64, 64, "rgb24", threads=1, **options)
-            .to_image(threads=1)
-            .resize((32, 32), Image.Resampling.BILINEAR)
-        )
-        assert judge(np.asarray(picture), truth, 0).fault == fault
+    pictures = frame.to_ndarray(format="rgb24", threads=1), MISREADINGS[misreading](frame).clip(0, 255)
+    small = (Image.fromarray(one.astype(np.uint8)).resize((32, 32), Image.BILINEAR) for one in pictures)
+    assert [judge(np.asarray(one), truth, 0).fault for one in small] == [None, FrameFault.COLOURS]
 
 
 def test_the_truth_holds_each_frame_in_order(tmp_path):

@@ -16,6 +16,7 @@ SUBJECTS = {
     "decoders": "the decoders",
     "libraries": "other libraries",
     "workers": "fewer workers",
+    "encodings": "the fastest on more clips of each encoding",  # these rounds are numbered
     "finals": "the best again",
     "decider": "the best once more",
     "from_memory": "the choice from memory",

@@ -97,7 +97,7 @@ class Rounds:
             self._sample.ingest(dataset)
         building_s = _build_environments(plan, missing.values())
         self.building_s += building_s
-        logger.info(f"\nMeasuring {SUBJECTS[name]}")
+        logger.info(f"\nMeasuring {SUBJECTS[name.rstrip('_0123456789')]}")
         progress = RoundProgress(self.results, missing, self.sizing)
         if not self._run_workflow("summarise", path, progress, deadline + building_s):
             logger.info("The time for that is up.")

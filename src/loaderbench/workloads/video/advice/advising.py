@@ -64,10 +64,10 @@ def advise(question: Question, started: float) -> str:
         f"against decoding {len(sample.videos):,} of your videos from the start: {'; '.join(encodings)}."
     )
     shown = AdviceText(
-        ladder=_table(candidates, faults),
+        ladder=_table(candidates, search.choosable(), faults),
         lines={
             "Choice": f"{choice.setup.decoder}, {workers}, {settings}: {describe_speed(choice, 'clips')}",
-            **rival_lines(choice, candidates, lambda setup: setup.decoder),
+            **rival_lines(choice, search.choosable(), lambda setup: setup.decoder),
             "Checked": checked,
             **_accelerator_lines(choice),
             **_offer_lines(offers, search, choice),
@@ -103,13 +103,19 @@ def _try(export: Export, plan: Plan, search: Search) -> ScriptRun:
 
 
 def _faults(search: Search) -> list[dict[str, str]]:
-    rows = faults_in(search.rows[search.rows["dataset"] == DATASET]).drop_duplicates("decoder")
+    rows = search.faults().drop_duplicates("decoder")
     return [{key: row[key] for key in ("decoder", "status", "reason")} for row in rows.to_dict("records")]
 
 
-def _table(candidates: list[Candidate], faults: list[dict[str, str]]) -> list[dict[str, str]]:
+def _table(
+    candidates: list[Candidate], checked: list[Candidate], faults: list[dict[str, str]]
+) -> list[dict[str, str]]:
     workers = str(candidates[0].workers)
-    rows = [(one.setup.decoder, workers, format_speed(one.speed.median), "right") for one in candidates]
+    words = {True: "right", False: "right, but checked less"}
+    rows = [
+        (one.setup.decoder, workers, format_speed(one.speed.median), words[one in checked])
+        for one in candidates
+    ]
     rows += [(one["decoder"], workers, "", OUTCOMES.get(one["status"], one["status"])) for one in faults]
     return [dict(zip(("Decoder", "Workers", "clips/s", "Frames"), row, strict=True)) for row in rows]
 

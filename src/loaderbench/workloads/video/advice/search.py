@@ -2,8 +2,11 @@
 
 import math
 import time
-from itertools import accumulate
+from collections import Counter
+from itertools import accumulate, count
 from typing import Any
+
+import pandas as pd
 
 from loaderbench.advise.choice import (
     Candidate,
@@ -17,9 +20,16 @@ from loaderbench.advise.choice import (
 )
 from loaderbench.advise.question import BASELINE, DATASET
 from loaderbench.advise.rounds import Rounds
-from loaderbench.workloads.video.advice.sizing import PREPARING_SHARE, VideoSizing
+from loaderbench.workloads.video.advice.sizing import (
+    CLIPS_OF_AN_ENCODING,
+    EACH_ENCODING,
+    PREPARING_SHARE,
+    VideoSizing,
+)
+from loaderbench.workloads.video.stored import StoredVideos
 
 MOST_REPETITIONS, LONGEST_PASS = 3, 4  # the second is over what an epoch should take
+CHECKED_AT_ONCE = 2
 ROUND_OVERHEAD_S, CLOSING_S, CLOSING_EPOCHS = 7, 30, 4  # the closing is the export, its trial and the report
 
 
@@ -35,16 +45,42 @@ class Search:
         decoders = question.found.settings.workload.decoders
         setups = [Setup(BASELINE, question.cores_per_rank, "tuned", decoder) for decoder in decoders]
         self._measure("decoders", [setup._asdict() for setup in setups])
+        self._check_rare_encodings()
         self._measure("finals", *self._finals())
-        choice = choose(self.candidates())
+        choice = choose(self.choosable())
         offers = [] if choice.keeps_accelerator_busy else self._affordable_offers()
         self._measure("offers", [choice.setup._asdict() | {"dataset": dataset} for dataset in offers])
-        return choose(self.candidates())
+        return choose(self.choosable())
+
+    def _check_rare_encodings(self) -> None:
+        """Try the fastest on many clips of each encoding, since some faults hit only one in twenty."""
+        sample = StoredVideos(self._rounds.plan().samples_folder(DATASET))
+        rarest = min(Counter(video.encoding for video in sample.videos).values())
+        if rarest == len(sample.videos) or rarest * self.sizing.clips >= CLIPS_OF_AN_ENCODING:
+            return
+        for number in count(1):  # each round that finds none right rules out those that it tried
+            fastest = self.candidates()[:CHECKED_AT_ONCE]
+            grids = [one.setup._asdict() | {"dataset": EACH_ENCODING} for one in fastest]
+            self._measure(f"encodings_{number}", grids)
+            if self._on_each_encoding() or not self._rounds.setups_of(f"encodings_{number}"):
+                return
+
+    def _on_each_encoding(self) -> list[Setup]:
+        rows = self.rows[self.rows["dataset"] == EACH_ENCODING]
+        return [one.setup for one in candidates_of(rows, self.faults())]
+
+    def choosable(self) -> list[Candidate]:
+        """Return the candidates, or if rare encodings were checked only those that passed that."""
+        checked = self._on_each_encoding()
+        return [one for one in self.candidates() if one.setup in checked or not checked]
+
+    def faults(self) -> pd.DataFrame:
+        return faults_in(self.rows[self.rows["dataset"].isin([DATASET, EACH_ENCODING])])
 
     def _finals(self) -> tuple[list[dict[str, Any]], int]:
         """Return the fastest that there is time to repeat, and how often. Each time takes other clips."""
         left_s = self.left_s() - sum(map(self._offer_s, self.sizing.offers_s)) - ROUND_OVERHEAD_S
-        ranked = [one.setup for one in self.candidates() if one in contenders(self.candidates())]
+        ranked = [one.setup for one in self.choosable() if one in contenders(self.choosable())]
         costs = accumulate(job_seconds(setup.rows_in(self.rows)) for setup in ranked)
         if not (fitting := [cost_s for cost_s in costs if cost_s < left_s]):
             return [], 1
@@ -61,8 +97,10 @@ class Search:
     def candidates(self, dataset: str = DATASET) -> list[Candidate]:
         """Return the decoders that were right in every job on a data set, the fastest first."""
         rows = self.rows[self.rows["dataset"] == dataset]
-        if not (found := candidates_of(rows)) and dataset == DATASET:
-            raise nothing_ok_error(faults_in(rows))
+        if dataset != DATASET:
+            return candidates_of(rows)
+        if not (found := candidates_of(rows, self.faults())):
+            raise nothing_ok_error(self.faults())
         return found
 
     def left_s(self) -> float:

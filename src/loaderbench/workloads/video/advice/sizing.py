@@ -20,6 +20,7 @@ from loaderbench.workloads.video.data.examining import VideoFacts, frames_of
 from loaderbench.workloads.video.data.preparing import for_each, usable_facts
 
 MORE_KEY_FRAMES, SMALLER = "keyframes", "smaller"  # the data sets of the offers
+EACH_ENCODING, CLIPS_OF_AN_ENCODING = "encodings", 24  # a data set, and its clips of each in an epoch
 KEYFRAME_INTERVAL, STORE_MARGIN, WORTH_SHRINKING = 16, 8 / 7, 1.25
 MOST_VIDEOS, TIMED_FRAMES = 100, 24
 # These shares of the budget go to this probe, to one epoch, and to the ingest with all re-encoding.
@@ -35,6 +36,7 @@ class VideoSizing:
     samples: int  # videos
     clips: int  # of each
     epoch_s: float  # what an epoch should take
+    encodings: int  # among the videos that were probed
     store_size: int | None  # for smaller copies, if the videos are large
     offers_s: dict[str, float]  # for each offer that is worth trying, what making its copies should take
 
@@ -59,7 +61,9 @@ class VideoSizing:
         )
         clips = min(math.ceil(wanted / videos), 1000)
         offers_s = {name: seconds * math.ceil(videos / usable_cores()) for name, seconds in video_s.items()}
-        return cls(videos, clips, videos * clips * clip_s, store_size if is_large else None, offers_s)
+        return cls(
+            videos, clips, videos * clips * clip_s, encodings, store_size if is_large else None, offers_s
+        )
 
     def changes_of(self, dataset: str) -> dict[str, int]:
         """Return the keys by which an offer's copies differ from the user's files."""
@@ -69,11 +73,19 @@ class VideoSizing:
     def datasets(self) -> dict[str, dict[str, Any]]:
         own = {"limit": self.samples, "clips": self.clips}
         of_copies = own | {"clips": CLIPS_OF_A_COPY * self.clips}
-        return {DATASET: own, **{name: of_copies | self.changes_of(name) for name in self.offers_s}}
+        # A sample has each encoding once before any twice. The probe may have missed one.
+        of_each = {"limit": self.encodings + 1, "clips": CLIPS_OF_AN_ENCODING}
+        return {
+            DATASET: own,
+            EACH_ENCODING: of_each,
+            **{name: of_copies | self.changes_of(name) for name in self.offers_s},
+        }
 
     def name_of(self, setup: Setup, dataset: str) -> str:
         if dataset == DATASET:
             return setup.decoder
+        if dataset == EACH_ENCODING:
+            return f"{setup.decoder} on each encoding"
         words = {
             "store_keyframe_interval": "a key frame every {}",
             "store_size": "a shorter side of {} pixels",

@@ -1,7 +1,7 @@
 """Generate videos in which each frame shows its own number, so that no two frames are alike.
 
 The number is drawn along the top, as squares that are white for its ones, with the lowest bit on the left.
-Patches of colour and of grey and a white corner show wrong colours and turns. The rest is a texture that pans.
+Patches show wrong colours, and a white corner shows a turn. The rest is a texture that pans.
 """
 
 import os
@@ -21,7 +21,7 @@ from loaderbench.workloads.video.data.encoding import encode, in_stored_colours
 
 CLASSES = [str(number) for number in range(4)]
 RATE, BITS = Fraction(30), 17
-PATCHES = ((255, 0, 0), (0, 255, 0), (0, 0, 255), (0, 0, 0), (32, 32, 32), (224, 224, 224))
+PATCHES = ((255, 0, 0), (0, 255, 0), (0, 0, 255), (32, 32, 32), (224, 224, 224))
 PAN_PIXELS = 2  # a frame
 FRAMES_AT_ONE_RATE = 45  # a phone halves its rate in dim light
 UNSPECIFIED = 2  # FFmpeg's number for a colour space that a file does not name
@@ -69,6 +69,6 @@ def _marked(picture: Any, number: int) -> Any:
     for bit in range(BITS):
         picture[:band, bit * square : (bit + 1) * square] = 255 * (number >> bit & 1)
     for place, colour in enumerate(PATCHES):
-        picture[-2 * band :, place * 2 * square : (place + 1) * 2 * square] = colour
-    picture[-2 * band :, -2 * square :] = 255
+        picture[-2 * band :, place * 3 * square : (place + 1) * 3 * square] = colour
+    picture[-3 * band :, -2 * square :] = 255
     return picture

@@ -4,6 +4,7 @@ import hashlib
 import json
 from collections.abc import Iterable
 from concurrent.futures import Executor
+from contextlib import suppress
 from functools import partial
 from pathlib import Path
 
@@ -18,8 +19,8 @@ from loaderbench.workloads.video.data import numbered
 from loaderbench.workloads.video.data.preparing import copy_video, decoded_facts, for_each, usable_facts
 from loaderbench.workloads.video.stored import INDEX, THUMBNAIL_BYTES, StoredVideo, StoredVideos, truth_of
 
-# With a `limit`, so many times as many files are looked at for an encoding that the sample lacks.
-SEARCH_MULTIPLE = 10
+# With a `limit`, at most so many more files and bytes are looked at for an encoding that the sample lacks.
+SEARCHED_FILES, SEARCHED_BYTES = 300, 2e9
 HASHED_PIECES, PIECE_BYTES = 8, 1 << 16
 
 
@@ -36,7 +37,7 @@ def store(settings: ClipSettings, source: Source, folder: Path, pool: Executor) 
     listing, tree = listed(settings, source)
     entries, skipped = listing.sample(settings.limit, settings.seed), list(listing.skipped)
     if tree and len(entries) < len(listing.entries):
-        entries = _with_every_encoding(settings, _searched(settings, listing), tree, pool, skipped)
+        entries = _with_every_encoding(settings, _searched(settings, listing, tree), tree, pool, skipped)
     videos = []
     for _, outcome in for_each(tree, entries, partial(_store_one, settings, folder), pool):
         if isinstance(outcome, Skipped):
@@ -62,11 +63,16 @@ def store(settings: ClipSettings, source: Source, folder: Path, pool: Executor) 
     )
 
 
-def _searched(settings: ClipSettings, listing: Listing) -> list[Entry]:
+def _searched(settings: ClipSettings, listing: Listing, tree: Tree) -> list[Entry]:
     """Return the sample, and after it the other entries that may take the place of some of it."""
-    sample = listing.sample(settings.limit, settings.seed)
-    more = listing.sample(settings.limit and SEARCH_MULTIPLE * settings.limit, settings.seed)
-    return list(dict.fromkeys([*sample, *more]))
+    entries, searched_bytes = listing.sample(settings.limit, settings.seed), 0
+    for entry in listing.preview(SEARCHED_FILES, settings.seed):
+        with suppress(OSError):  # it will be skipped, with its reason
+            searched_bytes += tree.size(entry.source)
+        if searched_bytes > SEARCHED_BYTES:
+            break
+        entries.append(entry)
+    return list(dict.fromkeys(entries))
 
 
 def _with_every_encoding(
@@ -132,7 +138,7 @@ def content_if_alike(settings: ClipSettings, source: Source, folder: Path) -> st
 def _content(settings: ClipSettings, listing: Listing, tree: Tree) -> str:
     """Hash the classes, the labels and some pieces of each file. Other pictures would change all of those."""
     content = hashlib.sha256(json.dumps(listing.classes).encode())
-    for entry in _searched(settings, listing):
+    for entry in _searched(settings, listing, tree):
         content.update(json.dumps(entry).encode())
         try:
             size = tree.size(entry.source)

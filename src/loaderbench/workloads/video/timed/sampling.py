@@ -11,15 +11,15 @@ from loaderbench.worker.task import EpochDelivery, MeasureTask, SampledImage
 from loaderbench.worker.workload import Evidence
 from loaderbench.workloads.video.stored import SIDE
 
-# The warm-up is not timed, so all its clips are kept. Of the timed ones, about so many are at first, and
-# then ever fewer, which keeps the cost near a hundredth of the quickest decoder's.
-TIMED_SHARE, CLIPS_AT_THAT_SHARE = 0.25, 256
-FIRST_TIMED_CLIPS, MOST_WARMUP_CLIPS = 8, 256
+# The warm-up is not timed, so its clips are all kept. Timed ones are too, if that takes under this share of
+# the time. Past the first so many, ever fewer are, since checking them takes time as well.
+MOST_COPYING_SHARE, MOST_CLIPS = 0.01, 128
 
 
 class ClipSampler(Evidence):
     def __init__(self, task: MeasureTask) -> None:
-        self._random, self._clips, self._timed_rows = random.Random(), list[SampledImage](), 0
+        self._random, self._clips = random.Random(), list[SampledImage]()
+        self._timed_rows, self._timed_since, self._copying_s = 0, 0.0, 0.0
 
     @property
     def images(self) -> list[SampledImage]:
@@ -34,16 +34,20 @@ class ClipSampler(Evidence):
         if images.dim() != 5:  # the checks will name the shape
             return
         arrived = time.monotonic()
-        for row, id in enumerate(ids):
-            if self._takes_timed_clip() if epoch else len(self._clips) < MOST_WARMUP_CLIPS:
-                small = interpolate(images[row].cpu(), (SIDE, SIDE), mode="bilinear", antialias=True)
-                pixels = small.permute(0, 2, 3, 1).numpy()
-                place = epoch, 0, len(delivery.ids) + row
-                self._clips.append(
-                    SampledImage(id, pixels.tobytes(), pixels.shape, targets[row], *place, arrived)
-                )
+        for row in self._random.sample(
+            range(len(ids)), len(ids)
+        ):  # or the time might last for the first alone
+            if not (self._takes_timed_clip(arrived) if epoch else len(self._clips) < MOST_CLIPS):
+                continue
+            start = time.thread_time()
+            small = interpolate(images[row].cpu(), (SIDE, SIDE), mode="bilinear", antialias=True)
+            pixels, place = small.permute(0, 2, 3, 1).numpy(), (epoch, 0, len(delivery.ids) + row)
+            self._clips.append(
+                SampledImage(ids[row], pixels.tobytes(), pixels.shape, targets[row], *place, arrived)
+            )
+            self._copying_s += time.thread_time() - start if epoch else 0
 
-    def _takes_timed_clip(self) -> bool:
-        self._timed_rows += 1
-        share = TIMED_SHARE * min(1, CLIPS_AT_THAT_SHARE / self._timed_rows)
-        return self._timed_rows <= FIRST_TIMED_CLIPS or self._random.random() < share
+    def _takes_timed_clip(self, now: float) -> bool:
+        self._timed_rows, self._timed_since = self._timed_rows + 1, self._timed_since or now
+        has_time = self._copying_s <= MOST_COPYING_SHARE * (now - self._timed_since)
+        return has_time and self._random.random() < MOST_CLIPS / self._timed_rows
