@@ -67,7 +67,7 @@ def judge(delivered: Thumbnail, truth: Truth, place: int) -> Verdict:
     if (excess := _excess(delivered, wanted)) > tolerance:
         if _excess(delivered[..., ::-1], wanted) <= tolerance:
             return Verdict(FrameFault.SWAPPED_CHANNELS)
-        is_recoloured = _excess(delivered, _recoloured(wanted, like=delivered)) <= tolerance
+        is_recoloured = _is_mostly_recoloured(delivered, wanted)
         return Verdict(FrameFault.COLOURS if is_recoloured else FrameFault.UNKNOWN, round(excess))
     neighbours = [truth.frames[other] for other in (place - 1, place + 1) if 0 <= other < len(truth.frames)]
     return Verdict(is_told=all(_is_surely_nearer(own, distance(one, wanted) - own) for one in neighbours))
@@ -84,11 +84,12 @@ def _is_surely_nearer(near: float, far: float) -> bool:
     return far > MARGIN * near + SLACK
 
 
-def _recoloured(wanted: Thumbnail, like: Thumbnail) -> Thumbnail:
-    """Return `wanted` under the linear map of colours that fits best. A wrong matrix or range is one."""
+def _is_mostly_recoloured(delivered: Thumbnail, wanted: Thumbnail) -> bool:
+    """Tell whether a linear map of the colours explains most of the error, as it does a wrong matrix's."""
     colours = np.column_stack([wanted.reshape(-1, 3), np.ones(wanted.size // 3)])
-    fit = np.linalg.lstsq(colours, like.reshape(-1, 3).astype(float), rcond=None)[0]
-    return (colours @ fit).reshape(wanted.shape)
+    values = delivered.reshape(-1, 3).astype(float)
+    left = np.square(colours @ np.linalg.lstsq(colours, values, rcond=None)[0] - values).mean()
+    return bool(left <= min(np.square(colours[:, :3] - values).mean() / 2, values.var(axis=0).mean() / 4 + 1))
 
 
 def _excess(delivered: Thumbnail, wanted: Thumbnail) -> float:
