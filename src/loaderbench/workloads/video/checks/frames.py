@@ -16,6 +16,7 @@ Thumbnail = Any  # of the shape (side, side, 3), in levels from 0 to 255
 WORST_VALUES = 24  # a distance is the mean of so many, so that one small thing that moves still counts
 SLACK, MARGIN = 3, 2  # another is surely nearer if the own distance is over MARGIN times its, plus SLACK
 COLOUR_TOLERANCE, FEWEST_MISCOLOURED = 10, 12  # in levels, and in values of a thumbnail
+UNEXPLAINED_SHARE = 0.05  # of a picture's variance, after its colours are fitted
 MID_GREY = np.float32(128)
 
 
@@ -67,8 +68,8 @@ def judge(delivered: Thumbnail, truth: Truth, place: int) -> Verdict:
     if (excess := _excess(delivered, wanted)) > tolerance:
         if _excess(delivered[..., ::-1], wanted) <= tolerance:
             return Verdict(FrameFault.SWAPPED_CHANNELS)
-        is_recoloured = _is_mostly_recoloured(delivered, wanted)
-        return Verdict(FrameFault.COLOURS if is_recoloured else FrameFault.UNKNOWN, round(excess))
+        fault = FrameFault.COLOURS if _is_recoloured(delivered, wanted) else FrameFault.UNKNOWN
+        return Verdict(fault, round(excess))
     neighbours = [truth.frames[other] for other in (place - 1, place + 1) if 0 <= other < len(truth.frames)]
     return Verdict(is_told=all(_is_surely_nearer(own, distance(one, wanted) - own) for one in neighbours))
 
@@ -84,12 +85,12 @@ def _is_surely_nearer(near: float, far: float) -> bool:
     return far > MARGIN * near + SLACK
 
 
-def _is_mostly_recoloured(delivered: Thumbnail, wanted: Thumbnail) -> bool:
-    """Tell whether a linear map of the colours explains most of the error, as it does a wrong matrix's."""
+def _is_recoloured(delivered: Thumbnail, wanted: Thumbnail) -> bool:
+    """Tell whether it is the same picture under a linear map of the colours, which may be clipped."""
     colours = np.column_stack([wanted.reshape(-1, 3), np.ones(wanted.size // 3)])
     values = delivered.reshape(-1, 3).astype(float)
-    left = np.square(colours @ np.linalg.lstsq(colours, values, rcond=None)[0] - values).mean()
-    return bool(left <= min(np.square(colours[:, :3] - values).mean() / 2, values.var(axis=0).mean() / 4 + 1))
+    misfit = np.square(colours @ np.linalg.lstsq(colours, values, rcond=None)[0] - values).mean()
+    return bool(misfit <= 1 + UNEXPLAINED_SHARE * values.var(axis=0).mean())
 
 
 def _excess(delivered: Thumbnail, wanted: Thumbnail) -> float:
