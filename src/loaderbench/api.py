@@ -231,10 +231,6 @@ class Library(ABC):
     def open(self, request: Request) -> Epochs:
         """Return a function from an epoch's number to its batches. Timed as set-up."""
 
-    def write_videos(self, videos: Iterable[Any], folder: Path) -> None:
-        """Do for the workload `video` what `write` does. Each video is a `pipeline.clips.Video`."""
-        raise NotImplementedError(f"{type(self).__name__} must define write_videos")
-
     def open_videos(self, request: Request) -> Epochs:
-        """Do for the workload `video` what `open` does. Its transform takes a video, and gives a clip."""
+        """Do for the workload `video` what `open` does. Videos are stored as the files that they are."""
         raise NotImplementedError(f"{type(self).__name__} must define open_videos")

@@ -1,9 +1,5 @@
 """Load loose files with PyTorch's DataLoader. This is the baseline, and the adapter to subclass."""
 
-from collections.abc import Iterable
-from pathlib import Path
-from typing import Any
-
 from ..api import Epochs, Request
 from .shared.loading import LoaderOptions, sampled_epochs
 from .shared.loose_files import ImageFiles, LooseFiles, image_files
@@ -26,12 +22,7 @@ class PyTorch(LooseFiles):
     def open(self, request: Request) -> Epochs:
         return sampled_epochs(image_files(request), request, self.options)
 
-    def write_videos(self, videos: Iterable[Any], folder: Path) -> None:
-        from .shared.video_files import write_videos  # it imports torch
-
-        write_videos(videos, folder)
-
     def open_videos(self, request: Request) -> Epochs:
-        from .shared.video_files import ClipFiles
+        from .shared.video_files import ClipFiles  # it imports torch
 
         return sampled_epochs(ClipFiles(request), request, self.options)

@@ -24,8 +24,8 @@ LEGEND = {
 COLOURS = {"ok": RIGHT, "invalid": WRONG, "failed": ERROR, "timeout": ERROR}
 ROW_INCHES, COLUMN_INCHES, LABEL_INCHES = 0.4, 1.25, 2.2
 NOTE = (
-    "Speeds are medians, over their 95% intervals. A bold one is surely slower than no other in its row. "
-    "A wrong cell gives the share of its sampled frames."
+    "Each speed is a median, with its 95% interval below. Bold marks a row's fastest, and those that are not "
+    "surely slower. An invalid cell gives the share of its sampled frames that were wrong."
 )
 
 

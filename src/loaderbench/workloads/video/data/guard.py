@@ -73,7 +73,8 @@ def _answer(work: Callable[[], object], sender: Connection) -> None:
     global _is_guarded
     _is_guarded = True
     die_with_parent()
-    signal.signal(signal.SIGPROF, signal.SIG_DFL)
+    for number in (signal.SIGPROF, signal.SIGINT):  # or Ctrl-C would wait for the end of a long video
+        signal.signal(number, signal.SIG_DFL)
     note_progress()
     try:
         sender.send(work())

@@ -8,6 +8,7 @@ from typing import Any
 import torch
 
 from loaderbench.api import Library
+from loaderbench.libraries.shared.video_files import write_videos
 from loaderbench.pipeline.clips import Video
 from loaderbench.worker.consumers import class_loss
 from loaderbench.worker.task import DecodingTask, MeasureTask, WritingTask
@@ -25,7 +26,7 @@ def write(library: Library, work: WritingTask, on_sample: Callback) -> None:
             on_sample()
             yield _video(work.source, stored)
 
-    library.write_videos(videos(), work.folder)
+    write_videos(videos(), work.folder)
 
 
 def transform(task: MeasureTask, rank: int, notes: Path, on_new_process: Callback) -> NotingTransform:
