@@ -85,7 +85,7 @@ def checks() -> Iterator[Result]:
     }
     rows = _statuses("honest", GRID | {"dataset": list(datasets)}, datasets=datasets)
     alarms = rows[rows["status"] != "ok"]
-    still = rows["unchecked"].str.contains(TOO_STILL).sum()
+    still = rows["remarks"].astype(str).str.contains(TOO_STILL).sum()
     detail = "; ".join(
         [f"{len(rows)} runs, {still} too still to tell", *alarms["dataset"] + " " + alarms["reason"]]
     )

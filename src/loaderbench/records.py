@@ -151,6 +151,7 @@ class Checks(TypedDict):
     fixed_parts: bool | None  # whether each rank got the same samples in every epoch
     copying_s: NotRequired[float]  # what keeping the evidence took of a pass
     fault: NotRequired[str]  # in brief, if its workload words it so
+    remark: NotRequired[str]
 
 
 class Resumed(TypedDict):

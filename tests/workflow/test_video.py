@@ -31,11 +31,12 @@ def run(tmp_path_factory):
     write_sound(folder.path / "films/walk/sound.mp4")
     generated = SMALL | CLIP | {"count": 2, "clips": 8}
     own = [f"{PLUGIN}:{name}" for name in FAULTS]
-    usual = {"batch_size": 4, "workers": 0}
+    usual = {"library": "pytorch", "batch_size": 4, "workers": 0}
     grids = [
         usual | {"dataset": "films", "decoder": own},
         usual
         | {"dataset": "turned", "decoder": ["torchcodec", "torchcodec_approximate", "opencv", "decord"]},
+        usual | {"dataset": "avi", "decoder": "pyav", "library": "webdataset"},
         usual | {"dataset": "avi", "decoder": ["pyav", "decord"]},
         usual
         | {
@@ -53,7 +54,9 @@ def run(tmp_path_factory):
         "turned": generated | {"rotation": 90, "colours": "bt709"},
         "avi": generated | {"container": "avi"},
     }
-    folder.configure(libraries=["pytorch"], timeout_s=10, datasets=datasets, experiments={"decoders": grids})
+    folder.configure(
+        libraries=["pytorch", "webdataset"], timeout_s=10, datasets=datasets, experiments={"decoders": grids}
+    )
     folder.output = folder.run()
     return folder
 
@@ -70,8 +73,8 @@ def test_a_users_decoder_is_judged_by_its_frames(run, name):
 
 def test_the_real_decoders_are_right_on_mp4_and_decord_is_wrong_on_avi(run):
     assert [(row["status"], row["reason"]) for row in run.rows(dataset="turned")] == [("ok", "")] * 4
-    pyav, decord = run.rows(dataset="avi")
-    assert (pyav["status"], "still" in pyav["unchecked"], pyav["task"]) == ("ok", False, "video")
+    pyav, decord = run.rows(dataset="avi", library="pytorch")
+    assert (pyav["status"], "frames" in pyav["unchecked"], pyav["task"]) == ("ok", False, "video")
     assert (decord["status"], decord["fault"].endswith("% wrong frames")) == ("invalid", True)
 
 
@@ -85,9 +88,9 @@ def test_clips_are_filtered_shared_among_ranks_and_trained_on(run):
 def test_decoders_are_rivals_in_the_tables_and_the_report(run):
     pairs = {(row["decoder"], row["against_decoder"]) for row in run.table("comparisons.csv")}
     assert (len(pairs), ("opencv", "decord") in pairs) == (12, True)
-    assert len(run.table("figures/decoders.csv")) == len(run.table())
+    assert len(run.table("figures/decoders.csv")) == len(run.rows(library="pytorch"))
     page = (run.results / "report.html").read_text()
-    assert "decord gave wrong frames, with no error, on avi" in page
+    assert "<strong>decord gave wrong frames, with no error, on avi" in page
     assert ("clips/s" in page, "samples/s" in page) == (True, False)
 
 

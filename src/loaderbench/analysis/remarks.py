@@ -18,7 +18,7 @@ def remarks_on(record: Record, statistics: dict[str, Any]) -> str:
     epoch_s = record["checks"]["epoch_samples"] / statistics["samples_per_s"]
     has_long_setup = statistics["setup_s"] > max(epoch_s / 2, SHORTEST_NOTABLE_SETUP_S)
     holds = {FIXED_PARTS: record["checks"]["fixed_parts"], LONG_SETUP: has_long_setup}
-    return joined(remark for remark in holds if holds[remark])
+    return joined([*(remark for remark in holds if holds[remark]), record["checks"].get("remark")])
 
 
 def unchecked_by_transform(rows: pd.DataFrame, datasets: Mapping[str, Dataset]) -> pd.Series:

@@ -7,6 +7,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.patches import Patch, Rectangle
 
+from loaderbench.analysis.remarks import MARK
 from loaderbench.analysis.tables.rivals import rival_names
 from loaderbench.analysis.tables.summary import SETTINGS, format_speed, group_rows, summary
 from loaderbench.analysis.tables.versions import outdated_mark
@@ -32,20 +33,20 @@ NOTE = (
 def settings_and_rivals(cells: pd.DataFrame, style: Style) -> list[tuple[str, list[dict[str, Any]]]]:
     """Return each setting's name and its cells, each with its `rival`. A name leaves out what is usual."""
     axes = [axis for axis in SETTINGS if axis != "decoder" and cells[axis].nunique(dropna=False) > 1]
+    machine = ["machine"] if cells["machine"].nunique() > 1 else []
     named = []
-    for group in group_rows(
-        cells.assign(rival=rival_names(cells)),
-        [*axes, "machine"] if cells["machine"].nunique() > 1 else axes or ["dataset"],
-    ):
+    for group in group_rows(cells.assign(rival=rival_names(cells)), [*axes, *machine] or ["dataset"]):
         first = group[0]
         shown = [axis for axis in axes if axis != "dataset" and first[axis] != USUAL_SETTINGS.get(axis)]
         words = [style.name(axis, first[axis]) for axis in ("dataset", *shown)]
-        named.append((", ".join(words + [str(first["machine"])] * (cells["machine"].nunique() > 1)), group))
+        named.append((", ".join(words + [str(first[key]) for key in machine]), group))
     return named
 
 
 def draw_grid(rows: pd.DataFrame, title: str, speed: str, style: Style) -> Drawing:
     cells = summary(rows, speed)
+    if (is_supported := cells["status"] != "unsupported").any():  # most libraries load no video at all
+        cells = cells[is_supported]
     settings, rivals = settings_and_rivals(cells, style), list(dict.fromkeys(rival_names(cells)))
     width = max(NARROWEST_FIGURE, LABEL_INCHES + COLUMN_INCHES * len(rivals))
     figure = Figure(figsize=(width, 0.9 + ROW_INCHES * len(settings)), layout="constrained")
@@ -65,14 +66,15 @@ def draw_grid(rows: pd.DataFrame, title: str, speed: str, style: Style) -> Drawi
     axes.tick_params(length=0, labeltop=True, labelbottom=False)
     used = {COLOURS.get(status, NOT_RUN) for status in cells["status"]}
     legend = [Patch(label=label, facecolor=colour) for colour, label in LEGEND.items() if colour in used]
-    return Drawing(figure, legend, cells, NOTE)
+    marks = f" {MARK} marks a cell with a remark, given below." if cells["remarks"].any() else ""
+    return Drawing(figure, legend, cells, NOTE + marks)
 
 
 def _draw_cell(axes: Axes, x: int, y: int, cell: dict[str, Any]) -> None:
     axes.add_patch(
         Rectangle((x - 0.485, y - 0.46), 0.97, 0.92, color=COLOURS.get(cell["status"], NOT_RUN), linewidth=0)
     )
-    mark, is_ok = outdated_mark(cell["outdated"]), cell["status"] == "ok"
+    mark, is_ok = outdated_mark(cell["outdated"]) + MARK * bool(cell["remarks"]), cell["status"] == "ok"
     if is_ok and pd.notna(cell["median"]):
         text, detail = (
             format_speed(cell["median"]),

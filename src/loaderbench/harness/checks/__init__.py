@@ -35,4 +35,6 @@ def check_delivery(
     }
     if found.fault_in_brief:
         checks["fault"] = found.fault_in_brief
+    if found.remark:
+        checks["remark"] = found.remark
     return checks, found.faults

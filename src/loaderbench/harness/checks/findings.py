@@ -12,6 +12,7 @@ class Findings:
     faults: list[str] = field(default_factory=list)
     unchecked: list[str] = field(default_factory=list)  # the checks that had too little to go on
     fault_in_brief: str = ""  # the first, in two or three words for a figure
+    remark: str = ""  # what a reader of the speed must know of the checks
 
 
 def can_tell(tries: int, chance: float) -> bool:

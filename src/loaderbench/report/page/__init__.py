@@ -30,7 +30,7 @@ from loaderbench.report.footnote import conditions
 from loaderbench.report.page.advice import read_advice
 from loaderbench.report.page.chart import Chart, bar_of, sorted_chart
 from loaderbench.report.page.claims import answer, topics, worded
-from loaderbench.report.page.decoders import decoder_chart, decoder_findings
+from loaderbench.report.page.decoders import decoder_chart, decoder_findings, judged_decoders
 from loaderbench.report.page.findings import Takeaway, findings, leading_chart, resume_chart
 from loaderbench.report.page.leaderboard import leaderboard
 from loaderbench.report.style import Style
@@ -49,10 +49,11 @@ def write_report(plan: Plan, figures: list[str]) -> None:
     days = rows["started_at"].dropna().astype(str).str[:10]
     wanted = {key for planned in plan.cells_in(*plan.requested) for key in planned.records}
     advice = read_advice(results.advice[0])
-    of_decoders, judged = has_rival_decoder(cells), worded(claims)
+    of_decoders, judged = judged_decoders(cells), worded(claims)
     found = decoder_findings(cells[of_decoders], style) if of_decoders.any() else []
-    if not (found and of_decoders.all()):
-        found += findings(rows[~has_rival_decoder(rows)], cells[~of_decoders], style)
+    is_about_decoders = bool(found) and has_rival_decoder(cells).all()
+    if not is_about_decoders:
+        found += findings(rows[~judged_decoders(rows)], cells[~of_decoders], style)
     has_paper_figures = any(one["experiment"] in PAPER_FIGURES for one in pictures)
     is_paper = not advice and is_of_the_paper(claims) and has_paper_figures
     beside_claims = topics(judged, [one for one in pictures if not one["is_appendix"]] if is_paper else [])
@@ -63,8 +64,7 @@ def write_report(plan: Plan, figures: list[str]) -> None:
         lead = answer(claims, has_gpu=bool(rows["device"].eq("cuda").any())) if is_paper else found.pop(0)
         chart = decoder_chart(cells[of_decoders], style) if of_decoders.any() else None
         chart = chart or resume_chart(rows, style) or leading_chart(cells, style)
-    is_about_decoders = not advice and of_decoders.all() and bool(others)
-    first_figure = others.pop(0) if is_about_decoders else None
+    first_figure = others.pop(0) if is_about_decoders and others and not advice else None
     command = ["loaderbench", "run", "--configfile", results.config.name]
 
     templates = jinja2.Environment(
@@ -156,9 +156,8 @@ def _picture(plan: Plan, name: str) -> dict[str, Any]:
 
 def _faults(rows: pd.DataFrame, style: Style) -> list[dict[str, Any]]:
     """Group the cells that have a repetition that is not `ok` by cause, with real faults first."""
-    faulty = rows.assign(rival=rival_names(rows))[rows["status"] != "ok"].drop_duplicates(
-        [*AXES, *VERSIONS, "status"]
-    )
+    rivals = rival_names(rows[rows["status"] != "unsupported"]).reindex(rows.index).fillna(rows["library"])
+    faulty = rows.assign(rival=rivals)[rows["status"] != "ok"].drop_duplicates([*AXES, *VERSIONS, "status"])
     faults = []
     for (library, rival, status, reason), group in faulty.groupby(
         ["library", "rival", "status", "reason"], sort=False

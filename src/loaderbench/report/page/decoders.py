@@ -5,7 +5,9 @@ from typing import Any
 
 import pandas as pd
 
+from loaderbench.analysis.remarks import joined
 from loaderbench.analysis.statistics.estimates import Estimate
+from loaderbench.analysis.tables.rivals import has_rival_decoder
 from loaderbench.analysis.tables.summary import format_speed
 from loaderbench.report.grid import settings_and_rivals
 from loaderbench.report.page.chart import Chart, bar_of, sorted_chart
@@ -15,18 +17,27 @@ from loaderbench.report.style import Style
 OUTCOMES = {"invalid": "gave wrong frames, with no error, on", "failed": "failed on", "timeout": "hung on"}
 
 
+def judged_decoders(cells: pd.DataFrame) -> pd.Series:
+    """Tell which cells say something of a rival decoder. One that could not be installed does not."""
+    return has_rival_decoder(cells) & cells["status"].isin(["ok", *OUTCOMES])
+
+
 def decoder_findings(cells: pd.DataFrame, style: Style) -> list[Takeaway]:
     settings = settings_and_rivals(cells, style)
     by_rival: dict[str, dict[str, list[str]]] = defaultdict(lambda: defaultdict(list))
     for name, group in settings:
         for cell in group:
             by_rival[cell["rival"]][cell["status"]].append(name)
-    right = [rival for rival, found in by_rival.items() if len(found.get("ok", ())) == len(settings)]
+    right = [rival for rival, found in by_rival.items() if found.keys() == {"ok"}]
     where = f"in all {len(settings)} settings" if len(settings) > 1 else f"on {settings[0][0]}"
+    if len(cells) < len(settings) * len(by_rival):
+        where = "in every setting that was measured"
     subject = f"{'Only ' * (len(right) < len(by_rival))}{listed(right)}" if right else "No decoder"
     wrong = sum("invalid" in found for found in by_rival.values())
     detail = f"{wrong} of {len(by_rival)} gave wrong frames somewhere, and raised no error." if wrong else ""
-    takeaways = [Takeaway(f"{subject} gave the right frames {where}.", detail)]
+    if remarks := joined(cells["remarks"]):
+        detail += f" In some cells, {remarks}."
+    takeaways = [Takeaway(f"{subject} gave the right frames {where}.", detail.strip())]
     for rival, found in by_rival.items():
         if faults := [
             f"{words} {listed(found[status])}" for status, words in OUTCOMES.items() if status in found

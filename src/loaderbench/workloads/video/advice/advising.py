@@ -31,7 +31,6 @@ from loaderbench.plan.plan import Plan
 from loaderbench.records import UNFINISHED
 from loaderbench.terminal import format_bytes, format_count
 from loaderbench.workloads.video.advice.search import Search
-from loaderbench.workloads.video.checks import TOO_STILL
 from loaderbench.workloads.video.stored import StoredVideos
 
 logger = logging.getLogger(__name__)
@@ -63,6 +62,7 @@ def advise(question: Question, started: float) -> str:
     checked = (
         f"against decoding {len(sample.videos):,} of your videos from the start: {'; '.join(encodings)}."
     )
+    remarks = _remarks(question, search, choice, faults) + export.unchecked_lines(encodings)
     shown = AdviceText(
         ladder=_table(candidates, search.choosable(), faults),
         lines={
@@ -75,9 +75,7 @@ def advise(question: Question, started: float) -> str:
             "Results": results_line(results),
         },
         own_code="",
-        remarks=_remarks(question, search, choice, faults)
-        + export.unchecked_lines(encodings)
-        + uploads_line(question, rounds.config_of("decoders")),
+        remarks=remarks + uploads_line(question, rounds.config_of("decoders")),
     )
     advice = {
         **choice.setup._asdict(),
@@ -176,8 +174,8 @@ def _remarks(
         lines.append(AFTER_A_FIX)
     lines += [f"Note on your data: {note}" for note in question.found.listing.notes]
     chosen = choice.setup.rows_in(search.rows[search.rows["dataset"] == DATASET])
-    if chosen["unchecked"].str.contains(TOO_STILL).all():
-        lines.append("Warning: the scenes are so still that a decoder could be a frame off unseen.")
+    if choice.remarks:
+        lines.append(f"Note on the choice: {choice.remarks}.")
     if question.storage.kind == "minio":
         lines.append(f"The storage is MinIO behind an emulated link: {question.storage.describe()}.")
     warnings = run_warnings(chosen, {DATASET: question.found.settings}, where="the choice's jobs")

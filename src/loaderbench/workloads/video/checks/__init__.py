@@ -16,7 +16,7 @@ from loaderbench.workloads.video.checks.frames import FrameFault, Truth, Verdict
 from loaderbench.workloads.video.stored import NOTE, StoredVideo, StoredVideos
 
 SEARCHED_FRAMES = 500  # before a clip and after it
-FEWEST_TOLD, TOO_STILL = 8, "which frames, since the scenes are too still"
+FEWEST_TOLD, TOO_STILL = 8, "the scenes are so still that a frame off would not show"
 IN_BRIEF = {
     FrameFault.TURNED: "turned",
     FrameFault.SWAPPED_CHANNELS: "swapped colours",
@@ -54,7 +54,8 @@ def check(task: MeasureTask, stored: StoredVideos, reports: list[RankReport], fo
         percent = math.ceil(100 * len(by_fault[fault]) / len(frames))
         found.fault_in_brief = found.fault_in_brief or f"{percent}% {IN_BRIEF.get(fault, 'wrong frames')}"
     if not by_fault and sum(frame.verdict.is_told for frame in frames) < FEWEST_TOLD:
-        found.unchecked.append(TOO_STILL)
+        found.unchecked.append("frames")
+        found.remark = TOO_STILL
 
 
 def _judged_frames(clip: Clip, stored: StoredVideos, report: RankReport) -> Iterator[JudgedFrame]:
