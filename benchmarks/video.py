@@ -40,7 +40,7 @@ FAULTS = ("one_off", "repeats", "reverses", "swaps", "key_frames")
 GRID = {"decoder": list(VIDEO.decoders), "batch_size": 8, "workers": 2, "tuning": "tuned"}
 PYTORCH: dict[str, Any] = {"libraries": ["pytorch"]}
 ONE_PASS: dict[str, Any] = {"passes": 1, "min_timed_s": 0, "yardstick": False, "wait_for_quiet_s": 0}
-TURNS = 7
+TURNS = 5
 
 
 def _write(path: Path, frames: Iterable[Any], size: tuple[int, int], keyframe_interval: int) -> None:
@@ -138,8 +138,8 @@ def advice() -> Iterator[Result]:
     for offer in advised["offers"]:
         detail = "{ratio_low:.1f} to {ratio_high:.1f}; {share_of_bytes:.2f} of the disk, {psnr_db:.1f} dB"
         yield Result(f"{offer['name']}, over the choice", offer["ratio"], 3, detail=detail.format(**offer))
-    grid = GRID | {"dataset": "footage", "workers": [2, 4]}
-    datasets = {"footage": {"path": "footage", "clips": 8}}
+    grid = GRID | {"dataset": "footage", "workers": [2, 3]}
+    datasets = {"footage": {"path": "footage", "clips": 4}}
     rows = measure("exhaustive", grid, datasets=datasets, **PYTORCH, passes=2)
     speeds = rows.groupby(["decoder", "workers"])["steady_samples_per_s"].median()
     share = speeds[advised["decoder"], advised["workers"]] / speeds.max()

@@ -87,6 +87,11 @@ def test_frames_count_from_the_first_that_is_shown(tmp_path, video, name):
     ]
 
 
+def test_encoding_av1_leaves_no_real_time_priority(tmp_path):
+    write_video(tmp_path / "a.mp4", codec="av1", length=5)
+    assert os.sched_getscheduler(0) not in (os.SCHED_FIFO, os.SCHED_RR)
+
+
 def test_a_rotated_video_is_set_upright(tmp_path):
     path = write_video(tmp_path / "a.mp4", rotation=90)
     assert examine(path).size == (108, 192)

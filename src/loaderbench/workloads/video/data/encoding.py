@@ -1,6 +1,8 @@
 """Encode frames into a file, and re-encode a video with more key frames or fewer pixels."""
 
+import os
 from collections.abc import Iterable, Iterator
+from contextlib import contextmanager, suppress
 from fractions import Fraction
 from itertools import chain, islice
 from pathlib import Path
@@ -38,11 +40,24 @@ def encode(
         stream.colorspace, stream.color_range = first.colorspace, first.color_range
         if rotation:
             stream.set_display_rotation(rotation)
+        with _keeping_priority():
+            container.start_encoding()
         for frame in chain([first], remaining):
             note_progress()
             frame.time_base, frame.pict_type = 1 / rate, av.video.frame.PictureType.NONE
             container.mux(stream.encode(frame))
         container.mux(stream.encode())
+
+
+@contextmanager
+def _keeping_priority() -> Iterator[None]:
+    """Undo what AV1's encoder does as root: it makes all our threads real-time, which starves all else."""
+    policy, parameters = os.sched_getscheduler(0), os.sched_getparam(0)
+    yield
+    for thread in Path("/proc/self/task").iterdir():
+        with suppress(ProcessLookupError):
+            if os.sched_getscheduler(int(thread.name)) in (os.SCHED_FIFO, os.SCHED_RR):
+                os.sched_setscheduler(int(thread.name), policy, parameters)
 
 
 def in_stored_colours(
