@@ -9,6 +9,7 @@ import pytest
 from outside import BUCKET, Outside, allow
 from support import Folder, write_image_folder
 
+from loaderbench.advise.advice_text import uploads_line
 from loaderbench.advise.choice import Setup
 from loaderbench.advise.export import write_export
 from loaderbench.advise.question import ask
@@ -19,7 +20,6 @@ from loaderbench.storage.bucket import Bucket, StorageError
 from loaderbench.storage.remote_copy import RemoteCopy
 from loaderbench.storage.removal import remove_ours
 from loaderbench.storage.trial_folder import MARKER, trial_folder
-from loaderbench.workloads.images.advice.caveats import uploads_line
 
 DOCUMENTED = "s3:GetObject", "s3:PutObject"  # and listing the prefix
 STRANGERS = {
