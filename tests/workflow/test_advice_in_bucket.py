@@ -81,7 +81,7 @@ def test_a_trial_that_may_not_delete_leaves_the_copy_and_the_printed_command_rem
 
     before, plan = in_copies(server), rounds.plan()
     export = write_export(rounds.question, setup, rounds.results.folder)
-    trial = try_script(export, plan, plan.cells[0], samples=6, timeout_s=300)
+    trial = try_script(export, plan, samples=6)
     assert trial.problem == ""
     assert in_copies(server) == before
     assert any(key.endswith(".done") for key in server.objects())
