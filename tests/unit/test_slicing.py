@@ -14,7 +14,7 @@ from kills import soon_none
 
 from loaderbench.harness import repetition
 from loaderbench.harness.launch.watchdog import Watchdog
-from loaderbench.harness.timing import disturbance
+from loaderbench.harness.timing import disturbance, slicing
 from loaderbench.harness.timing.disturbance import MOST_REMADE, OTHER_LOAD, SUSPENDED, THROTTLED, Monitor
 from loaderbench.harness.timing.slicing import Idleness, Pauses, Slicer
 from loaderbench.harness.timing.throttling import Refusals
@@ -63,33 +63,53 @@ def test_a_pause_stops_even_a_process_that_left_its_group_and_an_error_stops_non
             root.kill()
 
 
-def test_the_yardstick_waits_for_a_thread_in_the_kernel_and_that_time_is_the_loaders(tmp_path):
+def test_the_yardstick_waits_for_a_thread_in_the_kernel(tmp_path):
     script = (
         "import mmap; print(flush=True)\n"
         "while True: mmap.mmap(-1, 200 << 20, mmap.MAP_SHARED | mmap.MAP_POPULATE).close()"
     )
     command = ["sh", "-c", 'setsid "$@"; exit', "sh", sys.executable, "-c", script]
     with subprocess.Popen(command, stdout=subprocess.PIPE, start_new_session=True) as root:
-        were_stopped, waits = [], []
+        were_stopped = []
 
         def take_turn():
             were_stopped.append(all(map(proctree.is_stopped, proctree.descendants(root.pid))))
-            waits.append(TimeSpan(asked_at, time.monotonic()))
             return Turn(1, 1)
 
         try:
             root.stdout.readline()
-            slicer = Slicer(
-                root.pid, PassControl(tmp_path), SimpleNamespace(take_turn=take_turn), pauses := Pauses()
-            )
+            slicer = Slicer(root.pid, PassControl(tmp_path), SimpleNamespace(take_turn=take_turn), Pauses())
             for _ in range(5):
                 time.sleep(0.02)
-                asked_at = time.monotonic()
                 slicer.pause()
         finally:
             proctree.kill_descendants(root.pid)
     assert were_stopped == [True] * 5
-    assert sum(map(pauses.own_seconds, waits)) > sum(end - start for start, end in waits) / 2
+
+
+def test_the_time_until_a_thread_stops_is_the_loaders(tmp_path, monkeypatch):
+    """On this clock a thread runs on for 30 ms, and the yardstick's turn takes 50."""
+    now, still_running = [100.0], iter([True] * 3)
+
+    def is_runnable(_):
+        now[0] += 0.01 * (runs := next(still_running, False))
+        return runs
+
+    def take_turn():
+        now[0] += 0.05
+        return Turn(1, 1)
+
+    monkeypatch.setattr(slicing, "time", SimpleNamespace(monotonic=lambda: now[0], sleep=lambda _: None))
+    monkeypatch.setattr(proctree, "is_runnable", is_runnable)
+    with subprocess.Popen(["sh", "-c", "sleep 60; exit"], start_new_session=True) as root:
+        try:
+            assert not soon_none(lambda: not proctree.descendants(root.pid))
+            yardstick = SimpleNamespace(take_turn=take_turn)
+            Slicer(root.pid, PassControl(tmp_path), yardstick, pauses := Pauses()).pause()
+        finally:
+            proctree.kill_descendants(root.pid)
+    assert now[0] == pytest.approx(100.08)
+    assert pauses.own_seconds(TimeSpan(100, now[0])) == pytest.approx(0.03)
 
 
 def test_a_process_whose_main_thread_has_ended_is_busy_while_another_thread_runs():
