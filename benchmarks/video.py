@@ -5,14 +5,15 @@ LOADERBENCH_VIDEOS must name a folder of real videos, each of at least 375 frame
 
 import json
 import os
-import statistics
 import subprocess
 import sys
 from collections.abc import Callable, Iterable, Iterator
 from fractions import Fraction
 from itertools import islice
 from pathlib import Path
+from subprocess import PIPE
 from typing import Any
+from unittest.mock import patch
 
 import av
 import numpy as np
@@ -20,14 +21,20 @@ import pandas as pd
 from av.video.reformatter import VideoReformatter
 from cost import cost_of
 from result import Result, report
-from setting import measure, start
+from scipy.stats import bootstrap
+from setting import measure, plan_of, start
 
 from loaderbench.analysis.tables.folder import read_measurements
 from loaderbench.files import PACKAGE, PROJECT
 from loaderbench.harness.install.addons import addon_folders, linker_variables
 from loaderbench.harness.install.environments import Environment
 from loaderbench.harness.launch.isolation import ONE_THREAD
+from loaderbench.harness.timing.passes import Conductor
+from loaderbench.jobs.rules import measure as measure_rule
+from loaderbench.jobs.rules import prepare
 from loaderbench.plan.plan import Plan
+from loaderbench.plan.stored.results import read_record
+from loaderbench.records import seconds_of
 from loaderbench.workload import VIDEO
 from loaderbench.workloads.video.checks import TOO_STILL
 from loaderbench.workloads.video.data.encoding import encode, in_stored_colours
@@ -40,7 +47,7 @@ FAULTS = ("one_off", "repeats", "reverses", "swaps", "key_frames")
 GRID = {"decoder": list(VIDEO.decoders), "batch_size": 8, "workers": 2, "tuning": "tuned"}
 PYTORCH: dict[str, Any] = {"libraries": ["pytorch"]}
 ONE_PASS: dict[str, Any] = {"passes": 1, "min_timed_s": 0, "yardstick": False, "wait_for_quiet_s": 0}
-TURNS = 5
+TURNS = 30
 
 
 def _write(path: Path, frames: Iterable[Any], size: tuple[int, int], keyframe_interval: int) -> None:
@@ -100,30 +107,49 @@ def checks() -> Iterator[Result]:
 
 
 def harness() -> Iterator[Result]:
-    """Take turns between the harness and a bare loop, since the machine's speed drifts."""
-    datasets, environment = (
-        {"h264": {"kind": "numbered_videos", "clips": 8}},
-        Environment.from_lock("pytorch"),
-    )
-    for decoder, addons in VIDEO.decoders.items():
-        path = os.pathsep.join(map(str, [PACKAGE.parent, *addon_folders(addons, environment)]))
-        variables = os.environ | ONE_THREAD | linker_variables(addons) | {"PYTHONPATH": path}
-        ratios = []
-        for turn in range(TURNS):
-            name, grid = f"{decoder}_{turn}", GRID | {"dataset": "h264", "decoder": decoder}
-            rows = measure(name, grid, datasets=datasets, **PYTORCH, **ONE_PASS | {"passes": 2})
-            samples = Plan.from_folder(Path("results", name)).samples_folder("h264")
-            bare: list[Any] = [
-                environment.ensure(),
-                Path(__file__).with_name("bare_clips.py"),
-                samples,
-                decoder,
-            ]
-            ratios.append(rows["samples_per_s"].iloc[0] / float(subprocess.check_output(bare, env=variables)))
-        detail = f"{min(ratios):.2f} to {max(ratios):.2f} in {TURNS} turns"
-        yield Result(
-            f"{decoder} in the harness, over a bare loop", statistics.median(ratios), 0.95, detail=detail
-        )
+    """Let the harness and a bare loop take turns with each epoch, since the machine's speed drifts."""
+    settings = PYTORCH | {"passes": TURNS, "device": "cpu", "ceilings": False}
+    datasets = {"h264": {"kind": "numbered_videos", "clips": 8}}
+    for decoder in VIDEO.decoders:
+        grid = GRID | {"dataset": "h264", "decoder": decoder}
+        plan = plan_of(name=decoder, datasets=datasets, experiments={"cells": grid}, **settings)
+        prepare.ingest(plan, Path("log"), plan.sources["h264"].key)
+        prepare.convert(plan, Path("log"), plan.cells[0].copy_key)
+        seconds = _seconds_in_turns(plan, decoder)
+        interval = bootstrap(seconds, _ratio_of_sums, paired=True, rng=0).confidence_interval
+        detail = f"{interval.low:.2f} to {interval.high:.2f}"
+        what = f"{decoder} in the harness, over a bare loop"
+        yield Result(what, _ratio_of_sums(*seconds), 0.95, detail=detail)
+
+
+def _ratio_of_sums(bare_s: list[float], harness_s: list[float]) -> float:
+    return sum(bare_s) / sum(harness_s)
+
+
+def _seconds_in_turns(plan: Plan, decoder: str) -> tuple[list[float], list[float]]:
+    """Return the seconds of each epoch in the bare loop, and in the harness."""
+    addons, environment = VIDEO.decoders[decoder], Environment.from_lock("pytorch")
+    path = os.pathsep.join(map(str, [PACKAGE.parent, *addon_folders(addons, environment)]))
+    variables = os.environ | ONE_THREAD | linker_variables(addons) | {"PYTHONPATH": path}
+    script, seed = Path(__file__).with_name("bare_clips.py"), "1000"  # that of a first repetition
+    command: list[Any] = [environment.ensure(), script, plan.samples_folder("h264"), decoder, seed]
+    bare_s: list[float] = []
+    has_enough, key = Conductor._has_enough, plan.cells[0].records[0]
+    with subprocess.Popen(command, stdin=PIPE, stdout=PIPE, env=variables, text=True) as bare:
+
+        def between_passes(conductor: Conductor) -> bool:
+            assert bare.stdin and bare.stdout
+            print(len(bare_s), file=bare.stdin, flush=True)
+            bare_s.append(float(bare.stdout.readline()))
+            return has_enough(conductor)
+
+        with patch.object(Conductor, "_has_enough", between_passes):
+            measure_rule.measure(plan, Path("log"), key)
+    record = read_record(plan.results.record(key))
+    if record["status"] != "ok":
+        sys.exit(record["reason"])
+    harness_s = [seconds_of(timed["ranks"]) for timed in record["passes"]]
+    return bare_s[1:], harness_s  # the first is a warm-up
 
 
 def advice() -> Iterator[Result]:
