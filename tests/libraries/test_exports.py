@@ -13,12 +13,12 @@ from advised import export_of, run_with
 from mixed_images import encoded
 from PIL import Image
 
-from loaderbench.advise.script import reads_in_place
 from loaderbench.harness.install.conda_forge import minio_program
 from loaderbench.libraries import built_in, built_in_names
 from loaderbench.libraries.shared.locations import credential_variables
 from loaderbench.storage.embedded import BUCKET, running_minio
 from loaderbench.system.scratch import scratch_folder
+from loaderbench.workloads.images.advice.script import reads_in_place
 
 # Two ranks divide it evenly, and its batches and shards do not.
 IMAGES, BATCH_SIZE = 70, 4

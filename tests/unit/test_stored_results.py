@@ -21,6 +21,7 @@ from loaderbench.config.loading import load_config
 from loaderbench.errors import UserError
 from loaderbench.jobs.rules.publish import tabulate_measurements
 from loaderbench.plan.plan import Plan
+from loaderbench.workload import CLASSIFICATION
 
 FIGURES = ("fig02_timeline", "modes", "network")
 
@@ -107,9 +108,8 @@ def test_the_repeating_config_gives_the_same_cells(redrawn):
     plan = Plan.from_folder(redrawn)
     config, defined = load_config([redrawn / "repeat.yaml"])
     experiments = Experiments(config, defined)
-    assert {cell for name in experiments.run for cell in experiments.cells[name]} == {
-        planned.cell for planned in plan.cells
-    }
+    cells = {cell.under(CLASSIFICATION) for name in experiments.run for cell in experiments.cells[name]}
+    assert cells == {planned.cell for planned in plan.cells}
     assert config.model_dump(include={"datasets", "storage", "adapters", "repetitions"}) == (
         plan.config.model_dump(include={"datasets", "storage", "adapters", "repetitions"})
     )

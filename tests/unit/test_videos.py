@@ -265,7 +265,7 @@ def test_impossible_settings_are_refused(settings, message):
 
 def test_the_plan_gives_videos_their_own_decoder_and_refuses_the_others(tmp_path, video):
     placed(video, tmp_path, "films/a.mp4")
-    grids = [{"dataset": "films"}, {"dataset": "films", "decoder": ["pyav", "draft"], "library": "pytorch"}]
+    grids = [{"dataset": "films"}, {"dataset": "films", "decoder": ["pyav", "pillow"], "library": "pytorch"}]
     grids.append({"dataset": "random", "decoder": "decord", "library": "pytorch"})
     folder = Folder(tmp_path).configure(
         libraries=["pytorch", "webdataset"],
@@ -275,6 +275,6 @@ def test_the_plan_gives_videos_their_own_decoder_and_refuses_the_others(tmp_path
     assert [(one.cell.library, one.cell.decoder, one.unsupported) for one in folder.plan().cells] == [
         ("pytorch", "pyav", ""),
         ("webdataset", "pyav", "its adapter loads no videos"),
-        ("pytorch", "draft", "draft is no decoder of videos"),
+        ("pytorch", "pillow", "pillow is no decoder of videos"),
         ("pytorch", "decord", "decord is no decoder of images"),
     ]

@@ -468,10 +468,10 @@ $defs:
           type: array
         - type: [string, number]
         - {type: 'null'}
-        default: [pillow]
+        default: [default]
         description: 'What decodes and resizes. A library with its own operators keeps those. For images: `pillow`, `draft`,
           `simplejpeg`, `opencv`, `torchcodec`, `torchvision`. For videos: `pyav`, `torchcodec`, `torchcodec_approximate`,
-          `opencv`, `decord` or `file.py:function`, where the default stands for the first.'
+          `opencv`, `decord` or `file.py:function`. `default` is the first of each.'
       epochs:
         anyOf:
         - items: {minimum: 1, type: integer}

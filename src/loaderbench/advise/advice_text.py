@@ -8,17 +8,22 @@ from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Any
 
+import pandas as pd
+
 from loaderbench.advise.choice import Candidate, Setup
 from loaderbench.advise.export import Export
-from loaderbench.advise.question import Question
+from loaderbench.advise.question import DATASET, Question
 from loaderbench.advise.rounds import Rounds
 from loaderbench.advise.script_run import ScriptRun
+from loaderbench.analysis.run_warnings import run_warnings
 from loaderbench.analysis.tables.summary import format_speed
 from loaderbench.files import write_text
+from loaderbench.logs import printable
 from loaderbench.plan.layout import Results
 from loaderbench.terminal import format_count, text_table
 
 LABEL_WIDTH = 13
+POOR_SHUFFLE = 0.5
 
 
 @dataclass(frozen=True)
@@ -68,6 +73,31 @@ def describe_speed(candidate: Candidate, unit: str = "samples") -> str:
     speed, interval = candidate.speed, " to ".join(map(format_speed, candidate.speed.interval))
     runs = format_count(speed.repetitions, "run")
     return f"{format_speed(speed.median)} {unit}/s ({interval}, from {runs})"
+
+
+def offer_line(offer: dict[str, Any], unit: str = "samples") -> str:
+    gain = "{ratio:.2f} times ({ratio_low:.2f} to {ratio_high:.2f}) the choice".format(**offer)
+    return f"{offer['name']}: {format_speed(offer['samples_per_s'])} {unit}/s, {gain}"
+
+
+def remarks_on(choice: Candidate, question: Question, rows: pd.DataFrame) -> list[str]:
+    """Return the reasons to doubt the data, the choice or its measurements."""
+    lines = [f"Note on your data: {note}" for note in question.found.listing.notes]
+    if choice.remarks:
+        lines.append(f"Note on the choice: {choice.remarks}.")
+    if choice.shuffle_score < POOR_SHUFFLE:
+        lines.append(
+            f"Warning: the choice shuffles poorly ({choice.shuffle_score:.2f} of 1). "
+            "To rule it out, name only the others in --libraries."
+        )
+    if question.storage.kind == "minio":
+        lines.append(
+            f"The storage is MinIO behind an emulated link: {question.storage.describe()}. "
+            "To measure your own bucket, give --storage s3://bucket/prefix."
+        )
+    chosen = choice.setup.rows_in(rows[rows["dataset"] == DATASET])
+    warnings = run_warnings(chosen, {DATASET: question.found.settings}, where="the choice's jobs")
+    return list(map(printable, lines + [f"Warning: {warning}" for warning in warnings]))
 
 
 def results_line(results: Results) -> str:

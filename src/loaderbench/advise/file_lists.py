@@ -3,9 +3,8 @@
 import hashlib
 import json
 import math
-import time
 from abc import ABC, abstractmethod
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from concurrent.futures import Executor
 from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path
@@ -16,7 +15,7 @@ from loaderbench.advise.workload import advising_for
 from loaderbench.api import Task
 from loaderbench.datasets.finding import FoundLayout
 from loaderbench.datasets.inspection import FoundDataset
-from loaderbench.datasets.listing import Entry, Listing, nothing_readable_error
+from loaderbench.datasets.listing import Listing, nothing_readable_error
 from loaderbench.datasets.pools import forked_pool
 from loaderbench.errors import UserError
 from loaderbench.files import atomic_path, remove, write_json
@@ -24,7 +23,7 @@ from loaderbench.notes import read_note
 from loaderbench.system.limits import usable_cores
 
 ABOUT = "about.json"
-FEWEST_OPENED = 32
+SHORTEST_OPENING_S = 10  # for which `advise` opens files, even if its budget is spent
 
 
 @dataclass
@@ -168,10 +167,3 @@ class Lister(ABC):
     @abstractmethod
     def rows(self, listing: Listing) -> Iterator[tuple[str, Any, bytes]]:
         """Yield each file's name, its target and its version, and note the others in `about`."""
-
-
-def until(deadline: float, entries: Iterable[Entry], fewest: int = FEWEST_OPENED) -> Iterator[Entry]:
-    for number, entry in enumerate(entries):
-        if number >= fewest and time.monotonic() > deadline:
-            return
-        yield entry

@@ -11,12 +11,13 @@ from loaderbench.plan.stored.results import read_stored
 
 logger = logging.getLogger(__name__)
 
+NUMBERED = "-"  # comes before the number of a round that may be held several times
 SUBJECTS = {
     "dataloader": "the DataLoader",
     "decoders": "the decoders",
     "libraries": "other libraries",
     "workers": "fewer workers",
-    "encodings": "the fastest on more clips of each encoding",  # these rounds are numbered
+    "encodings": "the fastest on more clips of each encoding",
     "finals": "the best again",
     "decider": "the best once more",
     "from_memory": "the choice from memory",

@@ -16,7 +16,7 @@ import yaml
 
 from loaderbench.advise import editable
 from loaderbench.advise.choice import Setup
-from loaderbench.advise.progress import SUBJECTS, RoundProgress
+from loaderbench.advise.progress import NUMBERED, SUBJECTS, RoundProgress
 from loaderbench.advise.question import Question
 from loaderbench.advise.sample import DataSample
 from loaderbench.advise.script_run import seal_tried_script
@@ -42,6 +42,7 @@ logger = logging.getLogger(__name__)
 S = TypeVar("S")
 
 PASSES = 2
+ROUND_OVERHEAD_S = 7  # for starting the workflow and writing its tables
 SEARCH_VERSION = 3  # the rounds of another are not carried on
 
 
@@ -97,7 +98,7 @@ class Rounds:
             self._sample.ingest(dataset)
         building_s = _build_environments(plan, missing.values())
         self.building_s += building_s
-        logger.info(f"\nMeasuring {SUBJECTS[name.rstrip('_0123456789')]}")
+        logger.info(f"\nMeasuring {SUBJECTS[name.partition(NUMBERED)[0]]}")
         progress = RoundProgress(self.results, missing, self.sizing)
         if not self._run_workflow("summarise", path, progress, deadline + building_s):
             logger.info("The time for that is up.")

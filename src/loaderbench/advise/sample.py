@@ -17,9 +17,9 @@ from loaderbench.datasets.spool import Spool
 from loaderbench.jobs.rules.prepare import log_findings
 from loaderbench.jobs.run_lock import claiming_folder
 from loaderbench.plan import layout
+from loaderbench.plan.data.locating import with_final_key
 from loaderbench.plan.data.readings import Readings
 from loaderbench.plan.data.twins import Twins, note_content
-from loaderbench.plan.planner import with_final_key
 
 logger = logging.getLogger(__name__)
 

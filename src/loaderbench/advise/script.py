@@ -17,8 +17,6 @@ from loaderbench.datasets.archives import ArchiveTree
 from loaderbench.datasets.finding import PACKED_KINDS
 from loaderbench.datasets.inspection import FoundDataset
 from loaderbench.harness.install.environments import LOCKS
-from loaderbench.libraries import built_in
-from loaderbench.libraries.shared.loose_files import LooseFiles
 
 if TYPE_CHECKING:
     from loaderbench.advise.file_lists import About
@@ -110,23 +108,9 @@ class Script(ABC):
 def needs_copies(found: FoundDataset) -> bool:
     """Tell whether the samples are no files yet, or are changed, so that the export must write each."""
     settings = found.settings
-    is_packed = isinstance(found.layout.reader.tree, ArchiveTree) or settings.kind in (
-        *PACKED_KINDS,
-        "cifar10",
-    )
+    is_in_archive = isinstance(found.layout.reader.tree, ArchiveTree)
+    is_packed = is_in_archive or settings.kind in (*PACKED_KINDS, "cifar10")
     return is_packed or any(getattr(settings, key, None) for key in STORE_KEYS)
-
-
-def reads_in_place(question: Question, library: str) -> bool:
-    """Tell whether the library's script reads the listed files, and makes no copy of its own."""
-    adapter, storage = built_in(library), question.storage
-    is_local = storage.kind == "local"
-    writer = adapter if is_local else adapter.remote_writer or adapter
-    if not issubclass(writer, LooseFiles):
-        return False
-    if needs_copies(question.found):
-        return is_local and not storage.path
-    return question.was_timed_where_the_data_lies and (is_local or not writer.lists_its_objects)
 
 
 def _call_of(access: S3Access | None) -> str:

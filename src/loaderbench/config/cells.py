@@ -23,6 +23,7 @@ NAMED_CONDITIONS = (
     "filtered_resume",
 )
 NAMED_CONSUMERS = ("auto", "none", "model", *ACCELERATORS)
+DEFAULT_DECODER = "default"  # until the planner knows what a data set's files are
 MOST_CELLS = 100_000  # in one grid
 
 
@@ -41,7 +42,7 @@ def check_consumer(consumer: str) -> str:
 
 
 def check_decoder(decoder: str) -> str:
-    if decoder not in DECODERS and not Function.named_in(decoder):
+    if decoder not in (DEFAULT_DECODER, *DECODERS) and not Function.named_in(decoder):
         raise ValueError(f"{did_you_mean('value', decoder, DECODERS)} For videos, also `file.py:function`.")
     return decoder
 
@@ -89,10 +90,10 @@ class Grid(Settings):
         description="`stock` is a library as its docs first show it, and `tuned` its best practice.",
     )
     decoder: OneOrMore[Annotated[str, AfterValidator(check_decoder)]] = Field(
-        ["pillow"],
+        [DEFAULT_DECODER],
         description="What decodes and resizes. A library with its own operators keeps those. "
         f"For images: {_quoted(CLASSIFICATION.decoders)}. For videos: {_quoted(VIDEO.decoders)} "
-        "or `file.py:function`, where the default stands for the first.",
+        "or `file.py:function`. `default` is the first of each.",
     )
     resume: OneOrMore[bool] = Field(
         [False], description="Whether also to stop an epoch midway, and resume it in a new process."
@@ -129,8 +130,9 @@ class Cell(BaseModel):
 
     def under(self, workload: Workload) -> "Cell":
         """Return the cell with the workload's default decoder, if it names none."""
-        is_named = "decoder" in self.model_dump(exclude_defaults=True)
-        return self if is_named else self.model_copy(update={"decoder": workload.default_decoder})
+        if self.decoder != DEFAULT_DECODER:
+            return self
+        return self.model_copy(update={"decoder": workload.default_decoder})
 
     def conditions(self, task: Task, *, is_remote: bool, has_function: bool) -> set[str]:
         """Return the conditions that hold for this cell, as an adapter's `unsupported` names them."""

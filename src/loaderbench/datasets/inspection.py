@@ -3,7 +3,7 @@
 import math
 import time
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -11,7 +11,7 @@ from loaderbench.config.base import validate
 from loaderbench.config.datasets import AutoSettings, Dataset, FileDataset
 from loaderbench.datasets.budget import PREVIEW_BYTES, Budget
 from loaderbench.datasets.finding import FoundLayout, find_layout, reading_of, tree_of
-from loaderbench.datasets.listing import Entry, Listing, as_text
+from loaderbench.datasets.listing import Entry, Listing, as_text, until
 from loaderbench.datasets.spool import Spool
 from loaderbench.datasets.workload import data_part
 from loaderbench.errors import UserError
@@ -98,10 +98,17 @@ def limited_listing(found: FoundDataset) -> Listing:
 def entries_to_open(found: FoundDataset, listing: Listing, opens_all: bool) -> Iterator[Entry]:
     """Yield random entries until the time is up."""
     deadline = math.inf if opens_all else min(time.monotonic() + OPENING_S, found.started + ALL_S)
-    for number, entry in enumerate(listing.preview(len(listing.entries) if opens_all else MOST_OPENED)):
-        if number >= FEWEST_OPENED and time.monotonic() >= deadline:
-            return
-        yield entry
+    return until(deadline, listing.preview(len(listing.entries) if opens_all else MOST_OPENED), FEWEST_OPENED)
+
+
+def spread(values: Iterable[Any], key: Callable[[Any], Any] | None = None) -> dict[str, Any]:
+    ordered = sorted(values, key=key)
+    return {"smallest": ordered[0], "median": ordered[len(ordered) // 2], "largest": ordered[-1]}
+
+
+def describe_spread(values: dict[str, Any], form: Callable[[Any], str] = "{:,}".format) -> str:
+    smallest, median, largest = map(form, values.values())
+    return median if smallest == largest else f"{median} in the median, from {smallest} to {largest}"
 
 
 def layout_findings(found: FoundDataset) -> dict[str, Any]:

@@ -2,10 +2,11 @@
 
 import heapq
 import random
+import time
 import unicodedata
 from array import array
 from collections import Counter, defaultdict
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import partial
 from typing import Any, NamedTuple
@@ -110,6 +111,14 @@ class Listing:
 
 def listed_labels(target: int | Boxes) -> Sequence[int]:
     return target.labels if isinstance(target, Boxes) else (target,)
+
+
+def until(deadline: float, entries: Iterable[Entry], fewest: int = 32) -> Iterator[Entry]:
+    """Yield entries until the deadline has passed, but at least so many."""
+    for number, entry in enumerate(entries):
+        if number >= fewest and time.monotonic() > deadline:
+            return
+        yield entry
 
 
 def nothing_readable_error(example: tuple[str, str], items: str = "images") -> UserError:

@@ -6,25 +6,7 @@ from typing import NamedTuple
 from loaderbench.datasets import pictures
 from loaderbench.datasets.trees import Tree, extension_of
 
-VIDEO_EXTENSIONS = {
-    *(
-        "mp4",
-        "m4v",
-        "mov",
-        "3gp",
-        "mkv",
-        "webm",
-        "avi",
-        "mpg",
-        "mpeg",
-        "ts",
-        "mts",
-        "m2ts",
-        "flv",
-        "wmv",
-        "ogv",
-    ),
-}
+VIDEO_EXTENSIONS = set("mp4 m4v mov 3gp mkv webm avi mpg mpeg ts mts m2ts flv wmv ogv".split())  # noqa: SIM905
 
 
 class Medium(NamedTuple):

@@ -5,18 +5,17 @@ import itertools
 import logging
 from collections import defaultdict
 from collections.abc import Collection, Mapping
-from dataclasses import replace
+from contextlib import suppress
 from functools import partial
 
 from pydantic import TypeAdapter
 
 from loaderbench.api import Function
 from loaderbench.config.cells import Cell
-from loaderbench.config.datasets import Dataset
 from loaderbench.config.experiments import Experiments
 from loaderbench.config.figures import Figure, is_first_start
 from loaderbench.config.schema import Config
-from loaderbench.datasets.sources import Source, locate
+from loaderbench.datasets.sources import Source
 from loaderbench.errors import UserError, error_context
 from loaderbench.files import digest
 from loaderbench.harness.launch.isolation import thread_limits, tuning_variables
@@ -25,13 +24,10 @@ from loaderbench.plan import layout
 from loaderbench.plan.adapters import Adapter, origins_of, resolve_adapter
 from loaderbench.plan.controls import choose_controls
 from loaderbench.plan.data.inputs import (
-    check_not_inside_data,
     check_storage_outside_data,
     function_identity,
-    transform_identity,
 )
-from loaderbench.plan.data.readings import Readings
-from loaderbench.plan.data.twins import Twins
+from loaderbench.plan.data.locating import Locator
 from loaderbench.plan.fingerprints import edited_parts
 from loaderbench.plan.history.locks import LockHistory
 from loaderbench.plan.history.versions import METHOD, shared_code, version_of
@@ -68,13 +64,9 @@ class Planner:
         The data sets in `located` are taken as they are given, and their files are not listed.
         """
         self._config, self._experiments, self._forced = config, experiments, forced
-        self._may_build, self._located = may_build, located or {}
+        self._may_build = may_build
         self._results = layout.Results.named(config.name)
-        self._readings = Readings(may_write=may_build)
-        self._twins = Twins(may_write=may_build)
-        self._sources: dict[str, Source] = {}
-        self._errors: dict[str, UserError] = {}  # of the data sets that cannot be located
-        self._transforms: dict[str, object] = {}
+        self._data = Locator(config.datasets, located or {}, may_write=may_build)
         self._adapters: dict[str, Adapter] = {}
         self._cells: dict[str, list[Cell]] = {}  # of each experiment, with their defaults resolved
         self._locks = LockHistory()
@@ -95,6 +87,7 @@ class Planner:
             self._cells[name] = list(dict.fromkeys(self._resolved(cell, name in requested) for cell in cells))
             for cell in self._cells[name]:
                 memberships[cell].append(name)
+        self._config = self._config.model_copy(update={"datasets": self._data.datasets})
         planned = []
         for cell, names in memberships.items():
             if not set(names).isdisjoint(requested):
@@ -110,7 +103,7 @@ class Planner:
             measuring_code=shared_code(METHOD, version_of(METHOD)),
             config=self._config,
             requested=requested,
-            sources=self._sources,
+            sources=self._data.sources,
             adapters=self._adapters,
             figures=self._figures(requested, planned),
             cells=planned,
@@ -124,11 +117,9 @@ class Planner:
     def _resolved(self, cell: Cell, is_requested: bool) -> Cell:
         """Give a cell its workload's defaults, which only the files of a data set may tell."""
         if is_requested or f"{cell.dataset}-{cell.library}" in self._records.subjects:
-            try:
-                self._source(cell.dataset)
-            except UserError as error:  # planning the cell raises it again, if it matters
-                self._errors[cell.dataset] = error
-        return cell.under(self._config.datasets[cell.dataset].workload)
+            with suppress(UserError):  # planning the cell raises it again, if it matters
+                self._data.source(cell.dataset)
+        return cell.under(self._data.datasets[cell.dataset].workload)
 
     def _add_controls(self, cells: list[PlannedCell], requested: list[str]) -> None:
         """Give a second record to the cells that are chosen as controls, and to those that have one."""
@@ -176,11 +167,11 @@ class Planner:
         return planned if any(self._results.record(key).exists() for key in planned.records) else None
 
     def _plan_cell(self, cell: Cell, experiments: list[str], *, is_requested: bool) -> PlannedCell:
-        source, config = self._source(cell.dataset), self._config
+        source, config = self._data.source(cell.dataset), self._config
         dataset, storage = config.datasets[cell.dataset], config.storage[cell.storage]
         adapter = self._adapter(cell.library).on(storage)
         reasons = why_unsupported(cell, adapter, dataset, storage)
-        transform = self._transforms[cell.dataset]
+        transform = self._data.transforms[cell.dataset]
         if own_decoder := Function.named_in(cell.decoder):
             transform = transform, function_identity(own_decoder, "decoder")
         keys = CellKeys(config, cell, adapter, source.key, transform, is_first_start(cell, experiments))
@@ -229,10 +220,8 @@ class Planner:
         """Return every version that may have measured a cell, the current one first."""
         cell, adapter, storage = keys.cell, keys.adapter, self._config.storage[keys.cell.storage]
         dataset = self._config.datasets[cell.dataset]
-        imported, for_decoder = (
-            adapter.imports_of(cell, dataset, storage),
-            dataset.workload.addons_of(cell.decoder),
-        )
+        imported = adapter.imports_of(cell, dataset, storage)
+        for_decoder = dataset.workload.addons_of(cell.decoder)
         packages = self._locks.packages(
             adapter.environment, tuple(imported), for_decoder, storage.kind == "minio"
         )
@@ -278,32 +267,7 @@ class Planner:
             key = keys.copy() + EDITED_COPY + digest(key, origins, file_digests(then["files"]))
         return key
 
-    def _source(self, dataset: str) -> Source:
-        if dataset in self._errors:  # or each of its cells would list the files again
-            raise self._errors[dataset]
-        if dataset not in self._sources:
-            with error_context(f"datasets.{dataset}"):
-                settings = self._config.datasets[dataset]
-                check_not_inside_data(settings)
-                settings = self._readings.with_kind(settings)
-                datasets = self._config.datasets | {dataset: settings}
-                self._config = self._config.model_copy(update={"datasets": datasets})
-                self._transforms[dataset] = transform_identity(settings)
-                self._sources[dataset] = self._located.get(dataset) or with_final_key(
-                    dataset, settings, locate(settings), self._readings, self._twins
-                )
-        return self._sources[dataset]
-
     def _adapter(self, library: str) -> Adapter:
         if library not in self._adapters:
             self._adapters[library] = resolve_adapter(library, self._config, may_build=self._may_build)
         return self._adapters[library]
-
-
-def with_final_key(name: str, settings: Dataset, source: Source, readings: Readings, twins: Twins) -> Source:
-    """Return a located source with the key that follows from what was ingested before."""
-    source = readings.corrected(name, settings, source)
-    twin = twins.told_apart(name, settings, source)
-    if twin.key != source.key:
-        source = readings.corrected(name, settings, twin)
-    return replace(source, store_format=settings.store_format or "")

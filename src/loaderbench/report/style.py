@@ -43,6 +43,10 @@ class Style:
         self._plan, self.unit = plan, plan.unit
         self.has_tuned_cells = any(planned.cell.tuning == "tuned" for planned in plan.cells)
 
+    def rival(self, library: str, rival: str) -> str:
+        """Return a library's label, unless a decoder is what competes."""
+        return self.name("library", library) if rival == library else rival
+
     def colour(self, library: str) -> str:
         return self._plan.adapters[library].declared.colour
 

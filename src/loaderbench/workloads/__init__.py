@@ -1,1 +1,1 @@
-"""Each folder here holds all that is particular to one kind of data. workload.py finds its parts."""
+"""Each folder here stores, times, checks and advises on one kind of data. workload.py finds its parts."""

@@ -34,6 +34,10 @@ MOST_STACKS = 8
 Watch = Callable[[RunningJob, JobPhase, float], None]
 
 
+class Stalled(CellError):
+    """The watchdog gave a job up. What it was reading is known once its processes have ended."""
+
+
 @dataclass(frozen=True)
 class Launcher:
     python: Path
@@ -67,7 +71,11 @@ class Launcher:
             heartbeat, files = Heartbeat(server.scratch), JobFiles(server.scratch)
             heartbeat.beat(JobPhase.IMPORT)
             job = RunningJob(server, JobRequest(module, task, self.log.absolute()))
-            status = self._wait(job, heartbeat, watch)
+            try:
+                status = self._wait(job, heartbeat, watch)
+            except Stalled as error:
+                reason = f"{error.reason}{_blame(server.scratch)} (log: {self.log})"
+                raise CellError(error.status, reason) from None
             files.raise_saved_error()
             if not status:
                 return files.results()
@@ -89,9 +97,7 @@ class Launcher:
                 except CellError as error:
                     if error.status == "timeout":
                         _log_stacks(job.pid)
-                    journal_processes(job.scratch, proctree.kill_descendants(job.pid))
-                    reason = error.reason + _blame(job.scratch)
-                    raise CellError(error.status, f"{reason} (log: {self.log})") from None
+                    raise Stalled(error.status, error.reason) from None
                 watch(job, phase, stalled_s)
             return status
         finally:

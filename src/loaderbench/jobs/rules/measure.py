@@ -132,8 +132,9 @@ def _run_loader(
     # Each rank runs a plugin's `load` for itself, since that may depend on the rank.
     server = None if adapter.code.file and cell.ranks > 1 else adapter.name
     launcher = Launcher(adapter.interpreter(), log, plan.config.timeout_s, adapter.code, imported, server)
-    launcher = replace(launcher, variables=linker_variables(plan.addons_of(cell)))
-    addons = addon_folders(plan.addons_of(cell), adapter.environment)
+    needed = plan.addons_of(cell)
+    launcher = replace(launcher, variables=linker_variables(needed))
+    addons = addon_folders(needed, adapter.environment)
     folder = checked_samples(plan, cell.dataset)
     summary = read_summary(folder)
     seed = 1000 * record["repetition"]  # samplers add the epoch's number to it

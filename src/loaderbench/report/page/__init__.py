@@ -164,6 +164,6 @@ def _faults(rows: pd.DataFrame, style: Style) -> list[dict[str, Any]]:
     ):
         members = group.drop(columns="library").to_dict("records")
         cells = [describe_cell(cell) + (" (outdated)" if cell["outdated"] else "") for cell in members]
-        name = style.name("library", library) if rival == library else rival
+        name = style.rival(library, rival)
         faults.append({"library": name, "status": status, "reason": reason, "cells": cells})
     return sorted(faults, key=lambda fault: fault["status"] == "unsupported")

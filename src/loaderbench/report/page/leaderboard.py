@@ -100,7 +100,7 @@ def _row(cell: dict[str, Any], fastest: float, style: Style) -> BoardRow:
     has_speed = cell["repetitions"] > 0
     all_cores = "0 workers are all cores" if style.uses_all_cores(cell["library"], cell["workers"]) else ""
     return BoardRow(
-        library=style.name("library", cell["library"]) if cell["rival"] == cell["library"] else cell["rival"],
+        library=style.rival(cell["library"], cell["rival"]),
         values={one.column: cell[one.column] for one in MEASURES if pd.notna(cell[one.column])},
         interval=f"{format_speed(cell['ci_low'])} to {format_speed(cell['ci_high'])}" if has_speed else "",
         standing=_standing(cell),

@@ -4,15 +4,13 @@ from typing import Any
 
 import pandas as pd
 
+from loaderbench.advise.advice_text import remarks_on
 from loaderbench.advise.choice import AFTER_A_FIX, Setup, faults_in
-from loaderbench.advise.question import BASELINE, DATASET, Question
-from loaderbench.analysis import run_warnings
+from loaderbench.advise.question import BASELINE, Question
 from loaderbench.libraries import built_in
-from loaderbench.logs import printable
 from loaderbench.records import UNFINISHED
 from loaderbench.workloads.images.advice.search import SearchResult
 
-POOR_SHUFFLE = 0.5
 NO_TIME = "there was no time for it. Raise --minutes."
 
 
@@ -49,25 +47,7 @@ def caveat_lines(question: Question, result: SearchResult) -> list[str]:
     ]
     if faults_in(rows)["status"].isin(UNFINISHED).any():
         lines.append(AFTER_A_FIX)
-    listing = question.found.listing
-    lines += [f"Note on your data: {printable(note)}" for note in listing.notes]
-    if choice.remarks:
-        lines.append(f"Note on the choice: {choice.remarks}.")
-    if choice.shuffle_score < POOR_SHUFFLE:
-        lines.append(
-            f"Warning: the choice shuffles poorly ({choice.shuffle_score:.2f} of 1). "
-            "To rule it out, name only the others in --libraries."
-        )
-    if question.storage.kind == "minio":
-        lines.append(
-            f"The storage is MinIO behind an emulated link: {question.storage.describe()}. "
-            "To measure your own bucket, give --storage s3://bucket/prefix."
-        )
-    chosen = choice.setup.rows_in(rows[rows["dataset"] == DATASET])
-    warnings = run_warnings.run_warnings(
-        chosen, {DATASET: question.found.settings}, where="the choice's jobs"
-    )
-    return lines + [f"Warning: {warning}" for warning in warnings]
+    return lines + remarks_on(choice, question, rows)
 
 
 def _rules_out_library(row: Any, result: SearchResult) -> bool:

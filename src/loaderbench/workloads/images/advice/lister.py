@@ -4,9 +4,9 @@ import hashlib
 from collections.abc import Iterable, Iterator
 from typing import Any
 
-from loaderbench.advise.file_lists import About, Lister, OutOfTime, until
+from loaderbench.advise.file_lists import About, Lister, OutOfTime
 from loaderbench.datasets.boxes import Boxes
-from loaderbench.datasets.listing import Entry, Listing, Skipped
+from loaderbench.datasets.listing import Entry, Listing, Skipped, until
 from loaderbench.datasets.scale import ValueRange, white_of
 from loaderbench.files import digest
 from loaderbench.workloads.images.data.preparing import Prepared, Storing, prepare_all

@@ -2,9 +2,9 @@
 
 from typing import Any
 
+from loaderbench.advise.advice_text import offer_line
 from loaderbench.advise.export import export_command
 from loaderbench.advise.question import DATASET
-from loaderbench.analysis.tables.summary import format_speed
 from loaderbench.harness.install.addons import ADDONS
 from loaderbench.workloads.images.advice.prices import Prices
 from loaderbench.workloads.images.advice.search import SearchResult
@@ -34,8 +34,7 @@ def lines(offered: list[dict[str, Any]]) -> dict[str, str]:
         return {}
     said = ["these change what the model sees, so none is chosen. Check its accuracy if you take one."]
     for entry in offered:
-        gain = "{ratio:.2f} times ({ratio_low:.2f} to {ratio_high:.2f}) the choice".format(**entry)
-        said.append(f"{entry['name']}: {format_speed(entry['samples_per_s'])} samples/s, {gain}")
+        said.append(offer_line(entry))
         is_faster = entry["verdict"] == "faster"
         said.append(f"  for {entry['price']}: {entry['command']}" if is_faster else "  which is no sure gain")
     return {"Offers": "\n".join(said)}

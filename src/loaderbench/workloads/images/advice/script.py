@@ -4,12 +4,13 @@ from pathlib import Path
 from typing import Any
 
 from loaderbench.advise.file_lists import About
-from loaderbench.advise.question import BASELINE
-from loaderbench.advise.script import Script, Store, reads_in_place
+from loaderbench.advise.question import BASELINE, Question
+from loaderbench.advise.script import Script, Store, needs_copies
 from loaderbench.api import Cutout, Flip, Function, Normalize, RandomResizedCrop, S3Access
 from loaderbench.files import user_path
 from loaderbench.harness.install.environments import LOCKS
 from loaderbench.libraries import built_in
+from loaderbench.libraries.shared.loose_files import LooseFiles
 from loaderbench.system.machine import visible_gpus
 
 KEYWORDS = {RandomResizedCrop: "crop=random_crop", Flip: "flip={0.probability}", Cutout: "cutout={0.size}"}
@@ -103,3 +104,15 @@ class ImageScript(Script):
         if (LOCKS / f"{self.setup.library}.toml").exists():
             notes.append(f"{built_in(self.setup.library).label} itself must be compiled, as its docs say.")
         return notes
+
+
+def reads_in_place(question: Question, library: str) -> bool:
+    """Tell whether the library's script reads the listed files, and makes no copy of its own."""
+    adapter, storage = built_in(library), question.storage
+    is_local = storage.kind == "local"
+    writer = adapter if is_local else adapter.remote_writer or adapter
+    if not issubclass(writer, LooseFiles):
+        return False
+    if needs_copies(question.found):
+        return is_local and not storage.path
+    return question.was_timed_where_the_data_lies and (is_local or not writer.lists_its_objects)

@@ -19,8 +19,9 @@ from loaderbench.advise.choice import (
     job_seconds,
     nothing_ok_error,
 )
+from loaderbench.advise.file_lists import SHORTEST_OPENING_S
 from loaderbench.advise.question import BASELINE, DATASET
-from loaderbench.advise.rounds import Rounds
+from loaderbench.advise.rounds import ROUND_OVERHEAD_S, Rounds
 from loaderbench.advise.script_run import EPOCHS as SCRIPT_EPOCHS
 from loaderbench.analysis.statistics.estimates import Verdict
 from loaderbench.libraries import built_in
@@ -39,8 +40,8 @@ from loaderbench.workloads.images.advice.standings import Standings
 SCREENING_END = 0.8
 FEWER_WORKERS_SHARE = 0.08  # of the budget
 OVERRUN_SHARE = 0.05  # a round that takes so much more of the budget than the search has is cut short
-ROUND_OVERHEAD_S, IMPORTING_S, PUBLISHING_S, SCRIPT_OVERHEAD_S = 7, 4, 11, 8
-EXPORT_S_AN_IMAGE, SHORTEST_OPENING_S = 10e-6, 10
+IMPORTING_S, PUBLISHING_S, SCRIPT_OVERHEAD_S = 4, 11, 8
+EXPORT_S_AN_IMAGE = 10e-6
 MAX_FINALISTS = 4
 FINALS = {"finals": 3, "decider": 7}  # each one's most repetitions
 LONGEST_PASS = 2.5  # over the plain DataLoader's

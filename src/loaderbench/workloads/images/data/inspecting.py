@@ -1,5 +1,6 @@
 """Count a data set's images, boxes and classes, and describe its files."""
 
+import math
 import statistics
 from collections import Counter
 from collections.abc import Sequence
@@ -9,9 +10,11 @@ from loaderbench.datasets.boxes import Boxes, describe_changes, in_order
 from loaderbench.datasets.inspection import (
     FoundDataset,
     class_findings,
+    describe_spread,
     entries_to_open,
     layout_findings,
     limited_listing,
+    spread,
 )
 from loaderbench.datasets.listing import Entry, Skipped, as_text, nothing_readable_error
 from loaderbench.datasets.pictures import ImageFacts
@@ -75,23 +78,20 @@ def _count_as_listed(entry: Entry, labels: Counter[int], changes: Counter[str]) 
 def _sizes(opened: Sequence[tuple[int, int, int]], images: int) -> dict[str, Any] | None:
     if not opened:
         return None
-    by_pixels, raw = sorted(opened, key=lambda one: one[0] * one[1]), sorted(one[2] for one in opened)
-    places = {"smallest": 0, "median": len(opened) // 2, "largest": -1}
     return {
-        "pixels": {name: list(by_pixels[place][:2]) for name, place in places.items()},
-        "bytes": {name: raw[place] for name, place in places.items()},
-        "total_bytes": round(statistics.fmean(raw) * images),
+        "pixels": spread((list(one[:2]) for one in opened), key=math.prod),
+        "bytes": spread(one[2] for one in opened),
+        "total_bytes": round(statistics.fmean(one[2] for one in opened) * images),
     }
 
 
 def describe(findings: dict[str, Any]) -> list[str]:
     lines, sizes = list[str](), findings["sizes"]
     if sizes:
-        pixels = {name: "{} × {}".format(*sides) for name, sides in sizes["pixels"].items()}
-        raw = {name: f"{count / 1e3:,.1f} kB" for name, count in sizes["bytes"].items()}
+        pixels = describe_spread(sizes["pixels"], lambda sides: "{} × {}".format(*sides))
+        raw = describe_spread(sizes["bytes"], lambda count: f"{count / 1e3:,.1f} kB")
         total = ("about " if findings["unopened"] else "") + format_bytes(sizes["total_bytes"])
-        span = "{median} in the median, from {smallest} to {largest}"
-        lines += [f"Pixels:    {span.format(**pixels)}", f"Bytes:     {span.format(**raw)}; {total} in all"]
+        lines += [f"Pixels:    {pixels}", f"Bytes:     {raw}; {total} in all"]
         lines += _describe_files(findings)
     if findings["task"] == "detection":
         about = "about " if findings["estimated"] else ""

@@ -11,6 +11,8 @@ from loaderbench.advise.advice_text import (
     AdviceText,
     code_lines,
     describe_speed,
+    offer_line,
+    remarks_on,
     results_line,
     rival_lines,
     save_advice,
@@ -18,10 +20,10 @@ from loaderbench.advise.advice_text import (
 )
 from loaderbench.advise.choice import AFTER_A_FIX, Candidate, faults_in
 from loaderbench.advise.export import Export, export_command, write_export
+from loaderbench.advise.file_lists import SHORTEST_OPENING_S
 from loaderbench.advise.question import BASELINE, DATASET, Question
 from loaderbench.advise.rounds import Rounds
 from loaderbench.advise.script_run import ScriptRun, try_script
-from loaderbench.analysis.run_warnings import run_warnings
 from loaderbench.analysis.tables.summary import format_speed
 from loaderbench.config.cells import describe_setting
 from loaderbench.errors import UserError
@@ -35,7 +37,6 @@ from loaderbench.workloads.video.stored import StoredVideos
 
 logger = logging.getLogger(__name__)
 
-SHORTEST_OPENING_S = 10
 OUTCOMES = {"invalid": "wrong", "timeout": "hung"}
 
 
@@ -148,18 +149,15 @@ def _offers(question: Question, plan: Plan, search: Search, choice: Candidate) -
 def _offer_lines(offers: list[dict[str, Any]], search: Search, choice: Candidate) -> dict[str, str]:
     said = ["re-encoding changes what the model sees, so none is chosen. Check its accuracy if you take one."]
     for offer in offers:
-        gain = "{ratio:.2f} times ({ratio_low:.2f} to {ratio_high:.2f}) the choice".format(**offer)
         disk = (
             f"{format_bytes(offer['stored_bytes'])} of disk, {offer['share_of_bytes']:.2f} times your files"
         )
-        said.append(f"{offer['name']}: {format_speed(offer['samples_per_s'])} clips/s, {gain}")
+        said.append(offer_line(offer, "clips"))
         said.append(f"  for about {disk}, and a PSNR of {offer['psnr_db']:.1f} dB at the clips' size")
         said.append(f"  {offer['command']}" if offer["verdict"] == "faster" else "  which is no sure gain")
     for dataset in () if choice.keeps_accelerator_busy else search.sizing.offers_s:
-        rows, name = (
-            search.rows[search.rows["dataset"] == dataset],
-            search.sizing.name_of(choice.setup, dataset),
-        )
+        rows = search.rows[search.rows["dataset"] == dataset]
+        name = search.sizing.name_of(choice.setup, dataset)
         if rows.empty:
             said.append(f"{name}: there was no time to measure them. Raise --minutes.")
         said += [f"{name}: {row.status}: {row.reason}" for row in faults_in(rows).itertuples()]
@@ -172,11 +170,4 @@ def _remarks(
     lines = ["Left out: {decoder} is {status}: {reason}".format(**fault) for fault in faults]
     if any(fault["status"] in UNFINISHED for fault in faults):
         lines.append(AFTER_A_FIX)
-    lines += [f"Note on your data: {note}" for note in question.found.listing.notes]
-    chosen = choice.setup.rows_in(search.rows[search.rows["dataset"] == DATASET])
-    if choice.remarks:
-        lines.append(f"Note on the choice: {choice.remarks}.")
-    if question.storage.kind == "minio":
-        lines.append(f"The storage is MinIO behind an emulated link: {question.storage.describe()}.")
-    warnings = run_warnings(chosen, {DATASET: question.found.settings}, where="the choice's jobs")
-    return list(map(printable, lines + [f"Warning: {warning}" for warning in warnings]))
+    return [*map(printable, lines), *remarks_on(choice, question, search.rows)]

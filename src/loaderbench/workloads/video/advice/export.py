@@ -5,10 +5,10 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from loaderbench.advise.file_lists import Lister, OutOfTime, until
+from loaderbench.advise.file_lists import Lister, OutOfTime
 from loaderbench.advise.script import Script, Store, needs_copies
 from loaderbench.config.videos import ClipSettings
-from loaderbench.datasets.listing import Entry, Listing, Skipped, as_text
+from loaderbench.datasets.listing import Entry, Listing, Skipped, as_text, until
 from loaderbench.files import digest, file_digest
 from loaderbench.harness.install.addons import NATIVE
 from loaderbench.workloads.video.data.examining import VideoFacts, examine

@@ -18,8 +18,9 @@ from loaderbench.advise.choice import (
     job_seconds,
     nothing_ok_error,
 )
+from loaderbench.advise.progress import NUMBERED
 from loaderbench.advise.question import BASELINE, DATASET
-from loaderbench.advise.rounds import Rounds
+from loaderbench.advise.rounds import ROUND_OVERHEAD_S, Rounds
 from loaderbench.workloads.video.advice.sizing import (
     CLIPS_OF_AN_ENCODING,
     EACH_ENCODING,
@@ -30,7 +31,7 @@ from loaderbench.workloads.video.stored import StoredVideos
 
 MOST_REPETITIONS, LONGEST_PASS = 3, 4  # the second is over what an epoch should take
 CHECKED_AT_ONCE = 2
-ROUND_OVERHEAD_S, CLOSING_S, CLOSING_EPOCHS = 7, 30, 4  # the closing is the export, its trial and the report
+CLOSING_S, CLOSING_EPOCHS = 30, 4  # the closing is the export, its trial and the report
 
 
 class Search:
@@ -61,8 +62,9 @@ class Search:
         for number in count(1):  # each round that finds none right rules out those that it tried
             fastest = self.candidates()[:CHECKED_AT_ONCE]
             grids = [one.setup._asdict() | {"dataset": EACH_ENCODING} for one in fastest]
-            self._measure(f"encodings_{number}", grids)
-            if self._on_each_encoding() or not self._rounds.setups_of(f"encodings_{number}"):
+            name = f"encodings{NUMBERED}{number}"
+            self._measure(name, grids)
+            if self._on_each_encoding() or not self._rounds.setups_of(name):
                 return
 
     def _on_each_encoding(self) -> list[Setup]:
@@ -80,7 +82,9 @@ class Search:
     def _finals(self) -> tuple[list[dict[str, Any]], int]:
         """Return the fastest that there is time to repeat, and how often. Each time takes other clips."""
         left_s = self.left_s() - sum(map(self._offer_s, self.sizing.offers_s)) - ROUND_OVERHEAD_S
-        ranked = [one.setup for one in self.choosable() if one in contenders(self.choosable())]
+        choosable = self.choosable()
+        wanted = contenders(choosable)
+        ranked = [one.setup for one in choosable if one in wanted]
         costs = accumulate(job_seconds(setup.rows_in(self.rows)) for setup in ranked)
         if not (fitting := [cost_s for cost_s in costs if cost_s < left_s]):
             return [], 1

@@ -10,10 +10,9 @@ from statistics import fmean, median
 from typing import Any, Self
 
 from loaderbench.advise.choice import Setup
-from loaderbench.advise.file_lists import until
 from loaderbench.advise.question import DATASET, Question
 from loaderbench.config.videos import ClipSettings
-from loaderbench.datasets.listing import Entry, Skipped, nothing_readable_error
+from loaderbench.datasets.listing import Entry, Skipped, nothing_readable_error, until
 from loaderbench.datasets.pools import forked_pool
 from loaderbench.system.limits import usable_cores
 from loaderbench.workloads.video.data.examining import VideoFacts, frames_of
