@@ -7,6 +7,7 @@ import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 from enum import IntEnum
+from functools import cache
 from pathlib import Path
 
 
@@ -44,18 +45,24 @@ class Heartbeat:
 @contextmanager
 def reading(scratch: Path, name: str) -> Iterator[None]:
     """Note which file this process reads. The note stays if it hangs or crashes."""
-    note = scratch / f"reading-{os.getpid()}"
-    note.write_text(name, "utf-8")
+    note = _note_of(scratch, os.getpid())
+    os.pwrite(note, f"{name}\0".encode(), 0)
     try:
         yield
     except Exception:  # which names its own file, so that the others' notes would mislead
         (scratch / "reading.raised").touch()
         raise
-    note.unlink(missing_ok=True)
+    os.pwrite(note, b"\0", 0)
+
+
+@cache  # making and removing a file for each clip took a hundredth of the time
+def _note_of(scratch: Path, pid: int) -> int:
+    return os.open(scratch / f"reading-{pid}", os.O_WRONLY | os.O_CREAT, 0o600)
 
 
 def files_being_read(scratch: Path) -> list[str]:
     """Return the names in those notes, once the job's processes have ended."""
     if (scratch / "reading.raised").exists():
         return []
-    return sorted({note.read_text("utf-8") for note in scratch.glob("reading-*")} - {""})
+    names = {note.read_bytes().partition(b"\0")[0].decode() for note in scratch.glob("reading-*")}
+    return sorted(names - {""})

@@ -4,6 +4,7 @@ import importlib
 import os
 import random
 import time
+from functools import cache
 from pathlib import Path
 from typing import Any
 
@@ -28,6 +29,11 @@ def plain_transform(steps: tuple[Step, ...], decoder: str) -> ClipTransform:
     return ClipTransform(decode, clip.frames, clip.stride, clip.size)
 
 
+@cache
+def _opened(notes: Path) -> int:
+    return os.open(notes, os.O_WRONLY | os.O_APPEND)
+
+
 class NotingTransform(ClipTransform):
     """Notes which frames it asks for, and which file it is reading.
 
@@ -45,8 +51,7 @@ class NotingTransform(ClipTransform):
             self.rng = random.Random(worker.seed if worker else None)
             self._on_new_process()
         numbers = super().frames_of(video)
-        with self._notes.open("ab") as notes:
-            notes.write(NOTE.pack(time.monotonic(), video.id, numbers[0]))
+        os.write(_opened(self._notes), NOTE.pack(time.monotonic(), video.id, numbers[0]))
         return numbers
 
     def __call__(self, video: Video) -> Any:
