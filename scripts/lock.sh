@@ -8,6 +8,7 @@ for name in "$@"; do
     [[ $name == addons/* ]] && own=(--constraints base.in --no-emit-package numpy) || own=()
     [[ $name != addons/torchdata ]] || own+=(--no-deps)  # every environment has torch
     [[ $name != addons/opencv5 ]] || own+=(--no-deps)    # its .in says why
+    [[ $name != addons/tokenizers ]] || own+=(--no-deps) # only its downloads need more
     uv pip compile "${own[@]}" --quiet --universal --python-version 3.11 --generate-hashes \
         --no-header --no-annotate "$name.in" --output-file "$name.txt"
 done

@@ -9,7 +9,7 @@ from typing import Any, ClassVar, Literal, NamedTuple, Protocol, TypeAlias
 
 from .pipeline.buckets import S3Access as S3Access
 
-Task: TypeAlias = Literal["classification", "detection", "video"]
+Task: TypeAlias = Literal["classification", "detection", "video", "text"]
 Tuning: TypeAlias = Literal["stock", "tuned"]
 Tensor: TypeAlias = Any
 # A class number, or {"boxes": float32 n×4 pixel corners, "labels": int64 n}.
@@ -115,7 +115,14 @@ class Clip:
         return (self.frames - 1) * self.stride + 1
 
 
-Step: TypeAlias = Resize | RandomResizedCrop | Flip | Normalize | Cutout | Function | Clip
+@dataclass(frozen=True)
+class Mix:
+    """Draw from the sources of a text by these weights, which add up to 1."""
+
+    weights: tuple[float, ...]
+
+
+Step: TypeAlias = Resize | RandomResizedCrop | Flip | Normalize | Cutout | Function | Clip | Mix
 
 
 class Transform(Protocol):
@@ -168,10 +175,10 @@ class Request:
 class Resumable:
     """Gives a `state_dict` to an epoch whose library saves its place by another name."""
 
-    batches: Iterable[Batch]
+    batches: Iterable[Any]
     state_dict: Callable[[], Any]
 
-    def __iter__(self) -> Iterator[Batch]:
+    def __iter__(self) -> Iterator[Any]:
         return iter(self.batches)
 
 

@@ -5,6 +5,7 @@ import contextlib
 import importlib.util
 import json
 import os
+import posixpath
 import signal
 import sys
 import tempfile
@@ -17,11 +18,11 @@ from loaderbench.files import PROJECT, check_writable
 from loaderbench.jobs import DEFAULT_CORES
 from loaderbench.jobs.interruption import CARRIES_ON, STARTS_OVER, exit_on_signals, hold_signals
 from loaderbench.logs import log_to_console, printable
-from loaderbench.workload import DECODERS
+from loaderbench.workload import DECODERS, GUARANTEES
 
 KINDS = (
     *("imagefolder", "unlabelled", "table", "parquet", "webdataset", "coco", "voc", "yolo", "cifar10"),
-    *("videos", "unlabelled_videos"),
+    *("videos", "unlabelled_videos", "text"),
 )
 RUN_HELP = f"""\
 Every other argument goes to Snakemake, with --cores {DEFAULT_CORES} unless you say otherwise.
@@ -102,10 +103,20 @@ def build_parser() -> argparse.ArgumentParser:
     _add_data_arguments(advise)
     add = advise.add_argument
     add("--consumer", default="auto", help="none, model, a100, h100 or ms a sample (model on GPU, else none)")
-    add("--batch-size", type=int, metavar="N", help="on each rank (64; 16 with boxes; 8 for video)")
+    add("--batch-size", type=int, metavar="N", help="on each rank (64; 16 with boxes; 8 for video and text)")
     add("--size", type=int, metavar="PIXELS", help="of the images after the transform (224; 640 with boxes)")
     add("--transform", help="imagenet, paper or file.py:function (imagenet; paper with boxes)")
-    add("--ranks", type=int, metavar="N", help="training processes (the visible GPUs, or 1)")
+    add("--tokenizer", metavar="NAME", help="for text: a model on the Hub, or a tokenizer.json (a stand-in)")
+    add("--end-token", metavar="TOKEN", help="what ends a document, if the tokenizer has no usual one")
+    add("--length", type=int, metavar="TOKENS", help="of a row of text (1024)")
+    add("--packing", choices=("blocks", "online"), help="cut the rows once, or in the loader (blocks)")
+    add("--needs", nargs="+", choices=GUARANTEES, metavar="GUARANTEE", help=f"of {', '.join(GUARANTEES)}")
+    add(
+        "--ranks",
+        type=int,
+        metavar="N",
+        help="training processes (the visible GPUs, or 1; for text at least 2)",
+    )
     add("--storage", default="local", help="a folder, s3://bucket/prefix, or emulated: s3, minio (local)")
     add("--libraries", nargs="+", metavar="NAME", help="those to try beside pytorch (all maintained ones)")
     add("--device", choices=("auto", "cpu", "cuda"), help="auto takes a GPU if there is one (auto)")
@@ -162,6 +173,14 @@ def _percent(text: str) -> float:
     raise argparse.ArgumentTypeError(f"give a number from 0 to under 100, not {text!r}")
 
 
+def _source(text: str) -> tuple[str, float]:
+    part, _, weight = text.rpartition("=")
+    with contextlib.suppress(ValueError):
+        if part and float(weight) > 0:
+            return part, float(weight)
+    raise argparse.ArgumentTypeError(f"give a folder or a file with its weight, such as wiki=3, not {text!r}")
+
+
 def _add_data_arguments(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
     add(
@@ -178,6 +197,16 @@ def _add_data_arguments(parser: argparse.ArgumentParser) -> None:
     add("--label-column", metavar="NAME", help="likewise")
     add("--frames", type=int, metavar="N", help="in a clip of a video (8)")
     add("--stride", type=int, metavar="N", help="from one of those frames to the next (4)")
+    add("--pattern", metavar="GLOB", help="the text files to take, such as '*.py' (the usual kinds)")
+    add("--text-column", metavar="NAME", help="of JSONL or Parquet (text)")
+    add("--encoding", metavar="NAME", help="of text files and JSONL (utf-8)")
+    add(
+        "--source",
+        action="append",
+        type=_source,
+        metavar="PART=WEIGHT",
+        help="mix text below PATH; repeat it",
+    )
     add("--endpoint-url", metavar="URL", help="for an S3 service other than AWS (AWS_ENDPOINT_URL)")
     add("--anonymous", action="store_true", default=None, help="read a public bucket without credentials")
     add("--requester-pays", action="store_true", default=None, help="agree to pay for reading the bucket")
@@ -188,8 +217,16 @@ def _dataset_entry(arguments: argparse.Namespace) -> dict[str, Any]:
     keys = (
         *("path", "kind", "split", "images", "labels", "image_column", "label_column"),
         *("endpoint_url", "anonymous", "requester_pays", "limit", "size", "transform", "frames", "stride"),
+        *("tokenizer", "end_token", "length", "packing", "pattern", "text_column", "encoding"),
     )
-    return {key: value for key in keys if (value := getattr(arguments, key, None)) is not None}
+    entry = {key: value for key in keys if (value := getattr(arguments, key, None)) is not None}
+    if arguments.source:
+        root = entry.pop("path")
+        sources = [
+            {"path": posixpath.join(root, part), "weight": weight} for part, weight in arguments.source
+        ]
+        entry = {"kind": "text", **entry, "sources": sources}
+    return entry
 
 
 # Each command imports what it needs, so that the others start at once.
@@ -208,8 +245,10 @@ def _advise(arguments: argparse.Namespace) -> CommandOutput:
 
     check_snakemakes_folder(Path())
     keys = ("name", "libraries", "storage", "consumer", "batch_size", "ranks", "minutes", "device", "pins")
-    question = ask(_dataset_entry(arguments), **{key: getattr(arguments, key) for key in keys})
-    return CommandOutput(advising_for(question.found).advise(question, started))
+    question = ask(
+        _dataset_entry(arguments), needs=arguments.needs, **{key: getattr(arguments, key) for key in keys}
+    )
+    return CommandOutput(advising_for(question.found.settings).advise(question, started))
 
 
 def _export(arguments: argparse.Namespace) -> CommandOutput:

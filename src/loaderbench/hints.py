@@ -11,6 +11,7 @@ VARIABLE = "LOADERBENCH_HINTS_NAME_OPTIONS"  # a variable, so that the workflow'
 # The config's keys that are options of `advise` too.
 OPTIONS = (
     *("kind", "split", "images", "labels", "image_column", "label_column", "size", "transform"),
+    *("tokenizer", "end_token", "length", "packing", "pattern", "text_column", "encoding"),
     *("endpoint_url", "anonymous", "requester_pays"),
     *("name", "libraries", "consumer", "batch_size", "ranks", "device", "pins"),
 )

@@ -155,13 +155,30 @@ class Checks(TypedDict):
 
 
 class Resumed(TypedDict):
-    """Describes an epoch that was stopped midway, and resumed in new processes."""
+    """Describes an epoch that was resumed twice, in new processes. The first three are of the first time."""
 
     batches_before: int  # on each rank
     state_bytes: int
     first_batch_s: float | None  # from the start of the new set-up, on the slowest rank
     repeated: int
     missing: int
+
+
+class Verdict(TypedDict):
+    guarantee: str
+    outcome: Literal["holds", "fails", "refuses", "unsupported"]
+    evidence: str
+
+
+class GuaranteeCosts(TypedDict, total=False):
+    first_batch_s: float | None  # these three count from the start of set-up, on the slowest rank
+    resume_early_s: float | None
+    resume_late_s: float | None
+    state_bytes: int  # of all ranks
+    shuffle_score: float | None
+    padded_share: float
+    dropped_share: float | None
+    tokens_per_s: float
 
 
 class Costs(PassCosts):
@@ -220,6 +237,9 @@ class Record(Stored):
     passes: NotRequired[list[TimedPass]]
     yardstick: NotRequired[str | None]  # what it ran on
     resumed: NotRequired[Resumed]
+    # A loader that is not raced has these in place of all but `versions`.
+    guarantees: NotRequired[list[Verdict]]
+    guarantee_costs: NotRequired[GuaranteeCosts]
 
 
 class Ceiling(Stored):

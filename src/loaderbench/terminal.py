@@ -66,6 +66,10 @@ def byte_progress(title: str, total: int | None, done: int = 0) -> Iterator[Call
         logger.info(f"{title}: 100% of {format_bytes(count)}", extra=logs.ROUTINE)
 
 
+def as_sentence(words: str) -> str:
+    return f"{words[0].upper()}{words[1:]}."
+
+
 def format_count(count: int, noun: str) -> str:
     """Return a count with its noun, such as `1 cell` or `1,200 cells`."""
     return f"1 {noun}" if count == 1 else f"{count:,} {noun}s"

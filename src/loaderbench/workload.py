@@ -4,11 +4,22 @@ Every process imports this module, so it uses only the standard library.
 """
 
 import importlib
-from collections.abc import Mapping
-from dataclasses import dataclass, replace
+from collections.abc import Collection, Mapping
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 from loaderbench.api import Task
+
+GUARANTEES = {
+    "once": "An epoch has every token once over all ranks and workers, apart from a stated remainder.",
+    "repeatable": "Two runs with one seed give one order.",
+    "any_workers": "Two numbers of workers give one order.",
+    "resume": "Saved and resumed three times, also in the second epoch, it goes on as the unbroken run does.",
+    "resume_other_ranks": "Resumed on more ranks, and on fewer, it loses and repeats nothing.",
+    "mixture": "The sources' shares are the weights, overall and in each tenth of an epoch, within chance.",
+}
+ONLY_IF = {"once": "single", "mixture": "mixed"}  # the condition under which a guarantee means anything
+USUAL_NEEDS = ("once", "repeatable", "resume", "mixture")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -26,6 +37,13 @@ class Workload:
     has_one_label: bool = True  # for each sample
     open_files: int = 0  # that a queued sample holds, beyond those of its batch
     unchecked_by_transform: str = ""  # what the checks cannot judge under the user's own transform
+    is_raced: bool = True  # or else its loaders are judged by the guarantees, and get no passes
+    adapters_in: str = ""  # the package below libraries/, if it has adapters of its own
+    fixed_axes: Mapping[str, Any] = field(default_factory=dict)  # those that do not apply, with their values
+
+    def guarantees_under(self, conditions: Collection[str]) -> list[str]:
+        names = () if self.is_raced else GUARANTEES
+        return [name for name in names if name not in ONLY_IF or ONLY_IF[name] in conditions]
 
     @property
     def default_decoder(self) -> str:
@@ -78,9 +96,29 @@ VIDEO = Workload(
     },
     compares_decoders=True,
 )
+TEXT = Workload(
+    name="text",
+    items="documents",
+    labelled="documents",
+    unit="rows",
+    model="",
+    decoders={"none": ()},
+    is_raced=False,
+    adapters_in="text",
+    fixed_axes={
+        "consumer": "none",
+        "start": "warm",
+        "epochs": 1,
+        "max_seconds": None,
+        "tuning": "stock",
+        "resume": False,
+    },
+)
 WORKLOADS: Mapping[Task, Workload] = {
     "classification": CLASSIFICATION,
     "detection": DETECTION,
     "video": VIDEO,
+    "text": TEXT,
 }
-DECODERS = tuple(dict.fromkeys(name for workload in WORKLOADS.values() for name in workload.decoders))
+RACED_TASKS = [task for task, workload in WORKLOADS.items() if workload.is_raced]
+DECODERS = tuple(dict.fromkeys(name for task in RACED_TASKS for name in WORKLOADS[task].decoders))

@@ -72,6 +72,18 @@ $defs:
         - {type: 'null'}
         default: null
         description: The same, if the files are videos.
+      encoding:
+        anyOf:
+        - type: [string, number]
+        - {type: 'null'}
+        default: null
+        description: The same, if the files are text.
+      end_token:
+        anyOf:
+        - type: [string, number]
+        - {type: 'null'}
+        default: null
+        description: The same, if the files are text.
       endpoint_url:
         anyOf:
         - type: [string, number]
@@ -127,18 +139,42 @@ $defs:
         - {type: 'null'}
         default: null
         description: The file of labels below `path`, if that is in doubt.
+      length:
+        anyOf:
+        - {type: integer}
+        - {type: 'null'}
+        default: null
+        description: The same, if the files are text.
       limit:
         anyOf:
         - {minimum: 1, type: integer}
         - {type: 'null'}
         default: null
-        description: Take at most so many images or videos, keeping the classes' shares.
+        description: Take at most so many images or videos, keeping the classes' shares, or documents of each source.
+      limit_tokens:
+        anyOf:
+        - {type: integer}
+        - {type: 'null'}
+        default: null
+        description: The same, if the files are text.
+      packing:
+        anyOf:
+        - type: [string, number]
+        - {type: 'null'}
+        default: null
+        description: The same, if the files are text.
       path:
         anyOf:
         - minLength: 1
           type: [string, number]
         - {type: 'null'}
         description: A folder, a zip, a tar or a Parquet file, on disk or at `s3://`. It is only read.
+      pattern:
+        anyOf:
+        - type: [string, number]
+        - {type: 'null'}
+        default: null
+        description: The same, if the files are text.
       profile:
         anyOf:
         - type: [string, number]
@@ -193,6 +229,18 @@ $defs:
         - {type: 'null'}
         default: null
         description: The same, if the files are videos.
+      text_column:
+        anyOf:
+        - type: [string, number]
+        - {type: 'null'}
+        default: null
+        description: The same, if the files are text.
+      tokenizer:
+        anyOf:
+        - type: [string, number]
+        - {type: 'null'}
+        default: null
+        description: The same, if the files are text.
       transform:
         anyOf:
         - type: [string, number]
@@ -257,7 +305,7 @@ $defs:
         - {minimum: 1, type: integer}
         - {type: 'null'}
         default: null
-        description: Take at most so many images or videos, keeping the classes' shares.
+        description: Take at most so many images or videos, keeping the classes' shares, or documents of each source.
       path:
         anyOf:
         - minLength: 1
@@ -370,7 +418,7 @@ $defs:
         - {minimum: 1, type: integer}
         - {type: 'null'}
         default: null
-        description: Take at most so many images or videos, keeping the classes' shares.
+        description: Take at most so many images or videos, keeping the classes' shares, or documents of each source.
       path:
         anyOf:
         - minLength: 1
@@ -426,6 +474,108 @@ $defs:
         default: null
         description: '`paper`, `imagenet` or `file.py:function`. By default `paper` for RANDOM, CIFAR-10 and boxes, else `imagenet`.'
     title: CocoSettings
+    type: object
+  GeneratedTextSettings:
+    additionalProperties: false
+    description: This text is a stand-in of made-up words. Each source has words and lengths of its own.
+    properties:
+      documents:
+        anyOf:
+        - {maximum: 10000000, minimum: 1, type: integer}
+        - {type: 'null'}
+        default: 4000
+        description: How many to generate, of each source.
+      end_token:
+        anyOf:
+        - type: [string, number]
+        - {type: 'null'}
+        default: null
+        description: What ends a document, if the tokenizer has no usual one.
+      filter:
+        anyOf:
+        - items:
+            type: [string, number]
+          type: array
+        - type: [string, number]
+        - {type: 'null'}
+        default: []
+        description: The classes that a `filtered` cell keeps, by name.
+      kind:
+        anyOf:
+        - {const: generated_text, type: string}
+        - {type: 'null'}
+      length:
+        anyOf:
+        - {maximum: 1048576, minimum: 16, type: integer}
+        - {type: 'null'}
+        default: 1024
+        description: How many tokens a row has.
+      limit:
+        anyOf:
+        - {minimum: 1, type: integer}
+        - {type: 'null'}
+        default: null
+        description: Take at most so many images or videos, keeping the classes' shares, or documents of each source.
+      limit_tokens:
+        anyOf:
+        - {minimum: 1, type: integer}
+        - {type: 'null'}
+        default: null
+        description: Take about so many tokens, shared among the sources by their weights.
+      packing:
+        anyOf:
+        - enum: [blocks, online]
+          type: string
+        - {type: 'null'}
+        default: blocks
+        description: '`blocks` are cut once, at the ingest. `online` leaves that to the loader.'
+      seed:
+        anyOf:
+        - {minimum: 0, type: integer}
+        - {type: 'null'}
+        default: 0
+        description: Decides the sample, the stored order and any generated pixels.
+      size:
+        anyOf:
+        - {maximum: 4096, minimum: 16, type: integer}
+        - {type: 'null'}
+        default: null
+        description: The side of a loaded image, in pixels.
+      store_format:
+        anyOf:
+        - {const: jpeg, type: string}
+        - {type: 'null'}
+        default: null
+        description: '`jpeg` re-encodes all but plain RGB JPEGs. It changes the pixels.'
+      store_size:
+        anyOf:
+        - {maximum: 4096, minimum: 16, type: integer}
+        - {type: 'null'}
+        default: null
+        description: Store copies whose shorter side is shrunk to this. It changes the pixels.
+      tokenizer:
+        anyOf:
+        - type: [string, number]
+        - {type: 'null'}
+        default: null
+        description: A name on the Hugging Face Hub, or a `tokenizer.json` or its folder. By default a stand-in is trained
+          on the text.
+      transform:
+        anyOf:
+        - type: [string, number]
+        - {type: 'null'}
+        default: null
+        description: '`paper`, `imagenet` or `file.py:function`. By default `paper` for RANDOM, CIFAR-10 and boxes, else `imagenet`.'
+      weights:
+        anyOf:
+        - items: {exclusiveMinimum: 0, type: number}
+          minItems: 1
+          type: array
+        - {exclusiveMinimum: 0, type: number}
+        - {type: 'null'}
+        default: [1]
+        description: A weight for each source that is to be generated.
+    title: GeneratedTextSettings
     type: object
   Grid:
     additionalProperties: false
@@ -623,7 +773,7 @@ $defs:
         - {minimum: 1, type: integer}
         - {type: 'null'}
         default: null
-        description: Take at most so many images or videos, keeping the classes' shares.
+        description: Take at most so many images or videos, keeping the classes' shares, or documents of each source.
       path:
         anyOf:
         - minLength: 1
@@ -809,7 +959,7 @@ $defs:
         - {minimum: 1, type: integer}
         - {type: 'null'}
         default: null
-        description: Take at most so many images or videos, keeping the classes' shares.
+        description: Take at most so many images or videos, keeping the classes' shares, or documents of each source.
       rotation:
         anyOf:
         - {maximum: 270, minimum: 0, multipleOf: 90, type: integer}
@@ -924,7 +1074,7 @@ $defs:
         - {minimum: 1, type: integer}
         - {type: 'null'}
         default: null
-        description: Take at most so many images or videos, keeping the classes' shares.
+        description: Take at most so many images or videos, keeping the classes' shares, or documents of each source.
       path:
         anyOf:
         - minLength: 1
@@ -1009,7 +1159,7 @@ $defs:
         - {minimum: 1, type: integer}
         - {type: 'null'}
         default: null
-        description: Take at most so many images or videos, keeping the classes' shares.
+        description: Take at most so many images or videos, keeping the classes' shares, or documents of each source.
       seed:
         anyOf:
         - {minimum: 0, type: integer}
@@ -1140,7 +1290,7 @@ $defs:
         - {minimum: 1, type: integer}
         - {type: 'null'}
         default: null
-        description: Take at most so many images or videos, keeping the classes' shares.
+        description: Take at most so many images or videos, keeping the classes' shares, or documents of each source.
       path:
         anyOf:
         - minLength: 1
@@ -1196,6 +1346,35 @@ $defs:
         default: null
         description: '`paper`, `imagenet` or `file.py:function`. By default `paper` for RANDOM, CIFAR-10 and boxes, else `imagenet`.'
     title: ShardSettings
+    type: object
+  SourceSettings:
+    additionalProperties: false
+    description: This is one part of a mixture. What it leaves out comes from its data set.
+    properties:
+      path:
+        anyOf:
+        - minLength: 1
+          type: [string, number]
+        - {type: 'null'}
+        description: A folder or a file, on disk or at `s3://`.
+      pattern:
+        anyOf:
+        - type: [string, number]
+        - {type: 'null'}
+        default: null
+        description: Take the files whose paths match this, such as `*.go`, and not the usual kinds.
+      text_column:
+        anyOf:
+        - type: [string, number]
+        - {type: 'null'}
+        default: null
+        description: The column of JSONL or Parquet files that holds the text.
+      weight:
+        anyOf:
+        - {exclusiveMinimum: 0, type: number}
+        - {type: 'null'}
+        description: Its share of the mixture, over the sum of all weights.
+    title: SourceSettings
     type: object
   TableSettings:
     additionalProperties: false
@@ -1261,7 +1440,7 @@ $defs:
         - {minimum: 1, type: integer}
         - {type: 'null'}
         default: null
-        description: Take at most so many images or videos, keeping the classes' shares.
+        description: Take at most so many images or videos, keeping the classes' shares, or documents of each source.
       path:
         anyOf:
         - minLength: 1
@@ -1318,6 +1497,161 @@ $defs:
         description: '`paper`, `imagenet` or `file.py:function`. By default `paper` for RANDOM, CIFAR-10 and boxes, else `imagenet`.'
     title: TableSettings
     type: object
+  TextSettings:
+    additionalProperties: false
+    description: Each text file is a document, and so is each line of JSONL and each row of Parquet.
+    properties:
+      anonymous:
+        anyOf:
+        - {type: boolean}
+        - {type: 'null'}
+        default: false
+        description: 'For an `s3://` path that is public: use no credentials.'
+      encoding:
+        anyOf:
+        - type: [string, number]
+        - {type: 'null'}
+        default: utf-8-sig
+        description: Of text files and JSONL. This is UTF-8, with or without a mark before it.
+      end_token:
+        anyOf:
+        - type: [string, number]
+        - {type: 'null'}
+        default: null
+        description: What ends a document, if the tokenizer has no usual one.
+      endpoint_url:
+        anyOf:
+        - type: [string, number]
+        - {type: 'null'}
+        default: null
+        description: For an `s3://` path. By default `AWS_ENDPOINT_URL`, else AWS.
+      filter:
+        anyOf:
+        - items:
+            type: [string, number]
+          type: array
+        - type: [string, number]
+        - {type: 'null'}
+        default: []
+        description: The classes that a `filtered` cell keeps, by name.
+      images:
+        anyOf:
+        - type: [string, number]
+        - {type: 'null'}
+        default: null
+        description: Take only the images in this folder below `path`.
+      kind:
+        anyOf:
+        - {const: text, type: string}
+        - {type: 'null'}
+      length:
+        anyOf:
+        - {maximum: 1048576, minimum: 16, type: integer}
+        - {type: 'null'}
+        default: 1024
+        description: How many tokens a row has.
+      limit:
+        anyOf:
+        - {minimum: 1, type: integer}
+        - {type: 'null'}
+        default: null
+        description: Take at most so many images or videos, keeping the classes' shares, or documents of each source.
+      limit_tokens:
+        anyOf:
+        - {minimum: 1, type: integer}
+        - {type: 'null'}
+        default: null
+        description: Take about so many tokens, shared among the sources by their weights.
+      packing:
+        anyOf:
+        - enum: [blocks, online]
+          type: string
+        - {type: 'null'}
+        default: blocks
+        description: '`blocks` are cut once, at the ingest. `online` leaves that to the loader.'
+      path:
+        anyOf:
+        - type: [string, number]
+        - {type: 'null'}
+        default: ''
+        description: A folder or a file, on disk or at `s3://`. It is only read.
+      pattern:
+        anyOf:
+        - type: [string, number]
+        - {type: 'null'}
+        default: null
+        description: Take the files whose paths match this, such as `*.go`, and not the usual kinds.
+      profile:
+        anyOf:
+        - type: [string, number]
+        - {type: 'null'}
+        default: null
+        description: 'For an `s3://` path: a profile in your AWS files.'
+      requester_pays:
+        anyOf:
+        - {type: boolean}
+        - {type: 'null'}
+        default: false
+        description: 'For an `s3://` path whose owner bills the reader: agree to pay.'
+      seed:
+        anyOf:
+        - {minimum: 0, type: integer}
+        - {type: 'null'}
+        default: 0
+        description: Decides the sample, the stored order and any generated pixels.
+      size:
+        anyOf:
+        - {maximum: 4096, minimum: 16, type: integer}
+        - {type: 'null'}
+        default: null
+        description: The side of a loaded image, in pixels.
+      sources:
+        anyOf:
+        - items: {$ref: '#/$defs/SourceSettings'}
+          type: array
+        - {$ref: '#/$defs/SourceSettings'}
+        - {type: 'null'}
+        default: []
+        description: Several paths to mix, in place of `path`.
+      split:
+        anyOf:
+        - type: [string, number]
+        - {type: 'null'}
+        default: null
+        description: By default the training split, else the only one.
+      store_format:
+        anyOf:
+        - {const: jpeg, type: string}
+        - {type: 'null'}
+        default: null
+        description: '`jpeg` re-encodes all but plain RGB JPEGs. It changes the pixels.'
+      store_size:
+        anyOf:
+        - {maximum: 4096, minimum: 16, type: integer}
+        - {type: 'null'}
+        default: null
+        description: Store copies whose shorter side is shrunk to this. It changes the pixels.
+      text_column:
+        anyOf:
+        - type: [string, number]
+        - {type: 'null'}
+        default: text
+        description: The column of JSONL or Parquet files that holds the text.
+      tokenizer:
+        anyOf:
+        - type: [string, number]
+        - {type: 'null'}
+        default: null
+        description: A name on the Hugging Face Hub, or a `tokenizer.json` or its folder. By default a stand-in is trained
+          on the text.
+      transform:
+        anyOf:
+        - type: [string, number]
+        - {type: 'null'}
+        default: null
+        description: '`paper`, `imagenet` or `file.py:function`. By default `paper` for RANDOM, CIFAR-10 and boxes, else `imagenet`.'
+    title: TextSettings
+    type: object
   UnlabelledSettings:
     additionalProperties: false
     description: All images of the split are read without labels, whatever their folders. Masks are left out.
@@ -1364,7 +1698,7 @@ $defs:
         - {minimum: 1, type: integer}
         - {type: 'null'}
         default: null
-        description: Take at most so many images or videos, keeping the classes' shares.
+        description: Take at most so many images or videos, keeping the classes' shares, or documents of each source.
       path:
         anyOf:
         - minLength: 1
@@ -1479,7 +1813,7 @@ $defs:
         - {minimum: 1, type: integer}
         - {type: 'null'}
         default: null
-        description: Take at most so many images or videos, keeping the classes' shares.
+        description: Take at most so many images or videos, keeping the classes' shares, or documents of each source.
       path:
         anyOf:
         - minLength: 1
@@ -1624,7 +1958,7 @@ $defs:
         - {minimum: 1, type: integer}
         - {type: 'null'}
         default: null
-        description: Take at most so many images or videos, keeping the classes' shares.
+        description: Take at most so many images or videos, keeping the classes' shares, or documents of each source.
       path:
         anyOf:
         - minLength: 1
@@ -1739,7 +2073,7 @@ $defs:
         - {minimum: 1, type: integer}
         - {type: 'null'}
         default: null
-        description: Take at most so many images or videos, keeping the classes' shares.
+        description: Take at most so many images or videos, keeping the classes' shares, or documents of each source.
       path:
         anyOf:
         - minLength: 1
@@ -1848,7 +2182,7 @@ $defs:
         - {minimum: 1, type: integer}
         - {type: 'null'}
         default: null
-        description: Take at most so many images or videos, keeping the classes' shares.
+        description: Take at most so many images or videos, keeping the classes' shares, or documents of each source.
       path:
         anyOf:
         - minLength: 1
@@ -1930,6 +2264,7 @@ properties:
         anyOf:
         - {$ref: '#/$defs/RandomSettings'}
         - {$ref: '#/$defs/NumberedVideoSettings'}
+        - {$ref: '#/$defs/GeneratedTextSettings'}
         - {$ref: '#/$defs/AutoSettings'}
         - {$ref: '#/$defs/ImageFolderSettings'}
         - {$ref: '#/$defs/UnlabelledSettings'}
@@ -1942,6 +2277,7 @@ properties:
         - {$ref: '#/$defs/Cifar10Settings'}
         - {$ref: '#/$defs/VideoSettings'}
         - {$ref: '#/$defs/UnlabelledVideoSettings'}
+        - {$ref: '#/$defs/TextSettings'}
         - {type: 'null'}
       type: object
     - {type: 'null'}

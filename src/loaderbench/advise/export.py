@@ -13,7 +13,7 @@ from loaderbench.advise.file_lists import About, read_about, write_lists
 from loaderbench.advise.modules import MANIFEST, check_is_ours, imports_of, write_modules
 from loaderbench.advise.question import DATASET, Question, built_in_named
 from loaderbench.advise.script import STORE_KEYS, Script
-from loaderbench.advise.workload import advising_for
+from loaderbench.advise.workload import advising_for, searching_for
 from loaderbench.analysis.tables.folder import ResultsFolder
 from loaderbench.config.dataset_bases import FileSettings
 from loaderbench.datasets.inspection import find, first_lines
@@ -29,8 +29,11 @@ SCRIPT, PACKAGE, LISTS = "use_loader.py", "loader", "loader/files"
 USUAL_NAME = "advice"
 
 
-class AdvisedSetup(TypedDict):
+class AdvisedLibrary(TypedDict):
     library: str
+
+
+class AdvisedSetup(AdvisedLibrary):
     workers: int
     tuning: str
     decoder: str
@@ -99,7 +102,7 @@ def write_export(
     about = read_about(folder / LISTS)
     if not (keeps_lists and about) or any(getattr(about, key) for key in STORE_KEYS):
         about = write_lists(question.found, folder / LISTS, deadline, limit)
-    script = advising_for(question.found).script(question, setup, about.has_avif)
+    script = searching_for(question.found).script(question, setup, about.has_avif)
     path = next(filter(imports_of, sorted(folder.glob("use_loader*.py"))), None) if keeps_script else None
     is_new = not path
     if not path:
@@ -117,11 +120,16 @@ def export(name: str, to: str | None, changes: dict[str, Any]) -> str:
     `changes` may hold another `library` or `decoder`, and any of `STORE_KEYS`.
     """
     results = Results.named(name)
-    if not (advised := read_note(results.advice[0], AdvisedSetup)):
-        raise UserError(f"{results.folder} holds no advice. Run `loaderbench advise`, or give its --name.")
+    no_advice = UserError(f"{results.folder} holds no advice. Run `loaderbench advise`, or give its --name.")
+    if not (choice := read_note(results.advice[0], AdvisedLibrary)):
+        raise no_advice
     folder, measured = user_path(to) if to else results.folder, ResultsFolder(results.folder)
     check_writable(folder)
     check_is_ours(folder / PACKAGE)
+    if own_export := advising_for(measured.plan.config.datasets[DATASET]).export:
+        return own_export(measured.plan, choice["library"], folder, changes)
+    if not (advised := read_note(results.advice[0], AdvisedSetup)):
+        raise no_advice
     question = _question_of(measured, read_about(folder / LISTS), changes, folder)
     setup, is_timed = _setup_of(measured, Setup.from_row(advised), changes, question)
     done = write_export(question, setup, folder, keeps_script=not changes)

@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import Any
 
 from loaderbench.advise.script import STORE_KEYS, needs_copies
-from loaderbench.advise.workload import advising_for
+from loaderbench.advise.workload import searching_for
 from loaderbench.api import Task
 from loaderbench.datasets.finding import FoundLayout
 from loaderbench.datasets.inspection import FoundDataset
@@ -63,7 +63,7 @@ def write_lists(
 ) -> About:
     """Replace the folder with new lists. With a `limit`, they hold only a sample of the training split."""
     with atomic_path(folder) as unfinished, forked_pool(usable_cores()) as pool:
-        lister, earlier = advising_for(found).lister(found, unfinished, pool, deadline), read_about(folder)
+        lister, earlier = searching_for(found).lister(found, unfinished, pool, deadline), read_about(folder)
         try:
             about = lister.write(earlier, limit)
         except OutOfTime:

@@ -25,20 +25,33 @@ SUBJECTS = {
 }
 
 
-class RoundProgress:
-    """Follows one round, and names each job as its record appears."""
+class Progress:
+    """Shows the workflow's own lines, and keeps its first error."""
 
-    def __init__(self, results: Results, jobs: dict[str, Cell], sizing: SampleSizing) -> None:
-        self._results, self._waiting, self._count, self._sizing = results, dict(jobs), len(jobs), sizing
-        self._events = EventReader(results.events)
-        self.error = ""  # the first
+    shows_job_ends = True
+
+    def __init__(self, results: Results) -> None:
+        self._events, self.error = EventReader(results.events), ""
 
     def show_news(self) -> None:
         for event in self._events.new_events():
             if event["kind"] == "error":
                 self.error = self.error or event["message"]
-            elif not event["ends_job"]:  # those lines name cells and data sets, which this user never did
+            elif self.shows_job_ends or not event["ends_job"]:
                 logger.info(event["message"])
+
+
+class RoundProgress(Progress):
+    """Follows one round, and names each job as its record appears."""
+
+    shows_job_ends = False  # those lines name cells and data sets, which this user never did
+
+    def __init__(self, results: Results, jobs: dict[str, Cell], sizing: SampleSizing) -> None:
+        super().__init__(results)
+        self._results, self._waiting, self._count, self._sizing = results, dict(jobs), len(jobs), sizing
+
+    def show_news(self) -> None:
+        super().show_news()
         for key in [key for key in self._waiting if self._results.record(key).exists()]:
             cell, record = self._waiting.pop(key), read_stored(self._results.record(key))
             name = self._sizing.name_of(Setup.from_row(dict(cell)), cell.dataset)

@@ -4,6 +4,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
+from loaderbench.advise.workload import BASELINE as BASELINE
 from loaderbench.advise.workload import advising_for
 from loaderbench.config.loading import load_config
 from loaderbench.config.schema import Config
@@ -12,12 +13,11 @@ from loaderbench.datasets.spool import Spool
 from loaderbench.errors import UserError, did_you_mean, error_context
 from loaderbench.files import user_path
 from loaderbench.hints import naming_options
-from loaderbench.libraries import built_in, built_in_names, match_library_name
+from loaderbench.libraries import all_names, built_in, built_in_names, match_library_name, module_of
 from loaderbench.plan.data.inputs import check_not_inside_data, check_storage_outside_data, transform_identity
 from loaderbench.system.limits import usable_cores
 from loaderbench.system.machine import visible_gpus
 
-BASELINE = "pytorch"
 DATASET = "yours"
 STORAGE, EMULATED_S3 = "chosen", "emulated-s3"
 LISTING_SHARE = 0.1  # of the budget, after which the count of images is estimated
@@ -33,6 +33,7 @@ class Question:
     config: Config
     budget_s: float
     names_libraries: bool = False
+    needs: tuple[str, ...] = ()  # the guarantees that the user named
 
     @property
     def libraries(self) -> list[str]:
@@ -72,15 +73,25 @@ def ask(
     minutes: float,
     device: str | None = None,
     pins: list[str] | None = None,
+    needs: list[str] | None = None,
 ) -> Question:
     """Return the checked question. `data` is an entry of the config's `datasets`, and may lack its `kind`."""
     if not 0 < minutes < 1e6:
         raise UserError(f"--minutes must be above 0, not {minutes:g}.")
-    names = [built_in_named(given, "--libraries") for given in libraries or ()]
-    names = names or [library for library in built_in_names() if built_in(library).maintained]
+    for given in libraries or ():  # before the files are listed, which may take long
+        if match_library_name(given, all_names()) not in all_names():
+            raise UserError(f"--libraries: {did_you_mean('library', given, all_names())}")
 
     found = find(data, listing_s=LISTING_SHARE * 60 * minutes, spool=Spool(Path()))
-    usual_keys, usual_batch_size = advising_for(found).defaults(found)
+    advising, workload = advising_for(found.settings), found.settings.workload
+    if needs and workload.is_raced:
+        raise UserError(f"--needs is for text, and these are {workload.items}. Leave it out.")
+    package = workload.adapters_in
+    names = [built_in_named(given, "--libraries", package) for given in libraries or ()]
+    names = names or [
+        name for name in built_in_names(package) if built_in(module_of(name, package)).maintained
+    ]
+    usual_keys, usual_batch_size = advising.defaults(found)
     found = replace(found, settings=with_kind(usual_keys | data, found.settings.kind))
     batch_size = usual_batch_size if batch_size is None else batch_size
     check_not_inside_data(found.settings)
@@ -91,14 +102,14 @@ def ask(
     storage_name = EMULATED_S3 if storage == "s3" else STORAGE
     shared = {
         "name": name,
-        "libraries": list(dict.fromkeys([BASELINE, *names])),
+        "libraries": list(dict.fromkeys(filter(None, [advising.baseline, *names]))),
         "ceilings": False,
         "datasets": {DATASET: dataset},
         **({"storage": {storage_name: storage_entry}} if storage_entry else {}),
         **{key: value for key, value in {"device": device, "pins": pins}.items() if value},
     }
     if ranks is None:
-        ranks = 1 if device == "cpu" else max(1, visible_gpus())
+        ranks = max(advising.fewest_ranks, 0 if device == "cpu" else visible_gpus())
     grid = {
         "dataset": DATASET,
         "storage": storage_name if storage_entry else storage,
@@ -110,14 +121,14 @@ def ask(
     with error_context("--storage"):
         check_storage_outside_data(config.storage[str(grid["storage"])], [found.settings])
     grid["consumer"] = config.experiments["advice"][0].consumer[0]
-    return Question(found, shared, grid, config, 60 * minutes, bool(libraries))
+    return Question(found, shared, grid, config, 60 * minutes, bool(libraries), tuple(needs or ()))
 
 
-def built_in_named(given: str, option: str) -> str:
+def built_in_named(given: str, option: str, package: str = "") -> str:
     """Return the name of the built-in library that an option means, in whatever spelling."""
-    library = match_library_name(given, built_in_names())
-    if library not in built_in_names():
-        raise UserError(f"{option}: {did_you_mean('library', library, built_in_names())}")
+    known = built_in_names(package)
+    if (library := match_library_name(given, known)) not in known:
+        raise UserError(f"{option}: {did_you_mean('library', library, known)}")
     return library
 
 

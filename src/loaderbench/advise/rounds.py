@@ -16,11 +16,11 @@ import yaml
 
 from loaderbench.advise import editable
 from loaderbench.advise.choice import Setup
-from loaderbench.advise.progress import NUMBERED, SUBJECTS, RoundProgress
+from loaderbench.advise.progress import NUMBERED, SUBJECTS, Progress, RoundProgress
 from loaderbench.advise.question import Question
 from loaderbench.advise.sample import DataSample
 from loaderbench.advise.script_run import seal_tried_script
-from loaderbench.advise.workload import advising_for
+from loaderbench.advise.workload import searching_for
 from loaderbench.analysis.tables import raw_tables
 from loaderbench.config.cells import Cell
 from loaderbench.config.experiments import Experiments
@@ -61,9 +61,9 @@ class Rounds:
         self.building_s = 0.0  # which the budget leaves out
         state = self._folder / "sizing.json"
         if not state.exists():
-            _refuse_other_results(self.results)
+            refuse_other_results(self.results)
         seal_tried_script(self.results)
-        kind = advising_for(question.found).sizing
+        kind = searching_for(question.found).sizing
         kept = read_note(state, SizingNote[kind])  # type: ignore[valid-type]
         self.sizing: Any = kept["sizing"] if kept else kind.for_question(question)
         self._sample = DataSample(question, self.sizing)
@@ -169,29 +169,40 @@ class Rounds:
         return Planner(config, experiments, located=self._sources()).plan(experiments.run)
 
     def _run_workflow(
-        self, target: str, config: Path, progress: RoundProgress, deadline: float = math.inf
+        self, target: str, config: Path, progress: Progress, deadline: float = math.inf
     ) -> bool:
-        """Run the workflow, showing only its progress, and return whether it ended before the deadline."""
-        log = self.results.log("rounds", config.stem)
-        log.parent.mkdir(parents=True, exist_ok=True)
-        command = workflow_command([target, "--configfile", str(config)])
-        variables = workflow_variables() | {SOURCES_VARIABLE: SOURCES.dump_json(self._sources()).decode()}
-        with log.open("w") as output:
-            process = subprocess.Popen(
-                command, env=variables, stdout=output, stderr=output, preexec_fn=die_with_parent
-            )
-        try:
-            # Only `wait` sets the return code, so the events are read once more after the end.
-            while process.returncode is None and time.monotonic() < deadline:
-                with contextlib.suppress(subprocess.TimeoutExpired):
-                    process.wait(0.5)
-                progress.show_news()
-        finally:
-            process.kill()  # its jobs end with it, and keep what they have finished
-            process.wait()
-        if process.returncode > 0:
-            raise UserError(f"{progress.error or 'the workflow failed.'}\nThe round's log is {log}.")
-        return process.returncode != -signal.SIGKILL
+        return run_workflow(self.results, target, config, progress, deadline, self._sources())
+
+
+def run_workflow(
+    results: Results,
+    target: str,
+    config: Path,
+    progress: Progress,
+    deadline: float = math.inf,
+    sources: dict[str, Source] | None = None,
+) -> bool:
+    """Run the workflow, showing only its progress, and return whether it ended before the deadline."""
+    log = results.log("rounds", config.stem)
+    log.parent.mkdir(parents=True, exist_ok=True)
+    command = workflow_command([target, "--configfile", str(config)])
+    variables = workflow_variables() | {SOURCES_VARIABLE: SOURCES.dump_json(sources or {}).decode()}
+    with log.open("w") as output:
+        process = subprocess.Popen(
+            command, env=variables, stdout=output, stderr=output, preexec_fn=die_with_parent
+        )
+    try:
+        # Only `wait` sets the return code, so the events are read once more after the end.
+        while process.returncode is None and time.monotonic() < deadline:
+            with contextlib.suppress(subprocess.TimeoutExpired):
+                process.wait(0.5)
+            progress.show_news()
+    finally:
+        process.kill()  # its jobs end with it, and keep what they have finished
+        process.wait()
+    if process.returncode > 0:
+        raise UserError(f"{progress.error or 'the workflow failed.'}\nThe round's log is {log}.")
+    return process.returncode != -signal.SIGKILL
 
 
 def _build_environments(plan: Plan, cells: Iterable[Cell]) -> float:
@@ -206,7 +217,7 @@ def _build_environments(plan: Plan, cells: Iterable[Cell]) -> float:
     return time.monotonic() - started
 
 
-def _refuse_other_results(results: Results) -> None:
+def refuse_other_results(results: Results) -> None:
     """Refuse a folder that no advice has used, if the rounds would replace anything in it."""
     outputs = results.plan, results.report, results.config, results.advice[0], results.figures
     for path in filter(Path.exists, [*outputs, *results.tables]):

@@ -3,6 +3,7 @@
 import re
 import shlex
 from abc import ABC, abstractmethod
+from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple
@@ -90,19 +91,21 @@ class Script(ABC):
 
     def install_line(self) -> str:
         """Return the command that installs what the script imports, with the library as it was measured."""
-        packages, addons = self.packages(), self.settings.workload.addons_of(self.setup.decoder)
-        for path in (
-            LOCKS / f"{self.setup.library}.in",
-            *(LOCKS / "addons" / f"{name}.in" for name in addons),
-        ):
-            lines = path.read_text().splitlines() if path.exists() else []
-            packages += [line for line in lines if line[:1].isalpha()]
-        packages = list(dict.fromkeys([*packages, "botocore"]))
-        if not self.uses_bucket:
-            packages = [line for line in packages if _package_in(line) not in ("boto3", "botocore", "s3fs")]
-        pins = self.question.config.pins
-        packages = [line for line in packages if _package_in(line) not in map(_package_in, pins)]
-        return shlex.join(["pip", "install", *pins, *packages])
+        addons, pins = self.settings.workload.addons_of(self.setup.decoder), self.question.config.pins
+        return install_line(self.packages(), self.setup.library, addons, pins, self.uses_bucket)
+
+
+def install_line(
+    packages: list[str], library: str, addons: Iterable[str], pins: list[str], uses_bucket: bool
+) -> str:
+    for path in (LOCKS / f"{library}.in", *(LOCKS / "addons" / f"{name}.in" for name in addons)):
+        lines = path.read_text().splitlines() if path.exists() else []
+        packages = packages + [line for line in lines if line[:1].isalpha()]
+    packages = list(dict.fromkeys([*packages, "botocore"]))
+    if not uses_bucket:
+        packages = [line for line in packages if _package_in(line) not in ("boto3", "botocore", "s3fs")]
+    packages = [line for line in packages if _package_in(line) not in map(_package_in, pins)]
+    return shlex.join(["pip", "install", *pins, *packages])
 
 
 def needs_copies(found: FoundDataset) -> bool:

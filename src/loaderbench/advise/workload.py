@@ -2,8 +2,10 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from pathlib import Path
 from typing import TYPE_CHECKING, Any, Protocol, Self
 
+from loaderbench.config.dataset_bases import DatasetSettings
 from loaderbench.datasets.inspection import FoundDataset
 
 if TYPE_CHECKING:  # these modules call on the workloads
@@ -11,6 +13,9 @@ if TYPE_CHECKING:  # these modules call on the workloads
     from loaderbench.advise.file_lists import Lister
     from loaderbench.advise.question import Question
     from loaderbench.advise.script import Script
+    from loaderbench.plan.plan import Plan
+
+BASELINE = "pytorch"
 
 
 class SampleSizing(Protocol):
@@ -31,11 +36,27 @@ class Advising:
     # It measures, writes advice.json and the export, and returns the text to print. It is told when it began.
     advise: "Callable[[Question, float], str]"
     defaults: Callable[[FoundDataset], tuple[dict[str, Any], int]]  # keys of the data set, and the batch size
+    baseline: str | None = BASELINE  # that is measured whatever the user names
+    fewest_ranks: int = 1  # unless the user gives a number
+    # Given the advice's plan and library, a folder and the options, it exports in place of a list of files.
+    export: "Callable[[Plan, str, Path, dict[str, Any]], str] | None" = None
+
+
+@dataclass(frozen=True, kw_only=True)
+class Searching(Advising):
+    """Adds what a workload needs whose advice searches for the fastest loader in rounds."""
+
     sizing: type[SampleSizing]
     lister: "type[Lister]"
     script: "type[Script]"
 
 
-def advising_for(found: FoundDataset) -> Advising:
-    part: Advising = found.settings.workload.part("advice")
+def advising_for(settings: DatasetSettings) -> Advising:
+    part: Advising = settings.workload.part("advice")
+    return part
+
+
+def searching_for(found: FoundDataset) -> Searching:
+    part = advising_for(found.settings)
+    assert isinstance(part, Searching)
     return part

@@ -11,7 +11,7 @@ from loaderbench.api import Function, Task, Tuning
 from loaderbench.config.base import OneOrMore, Settings
 from loaderbench.errors import UserError, did_you_mean
 from loaderbench.worker.task import ACCELERATORS, resolve_consumer
-from loaderbench.workload import CLASSIFICATION, DECODERS, VIDEO, Workload
+from loaderbench.workload import CLASSIFICATION, DECODERS, TEXT, VIDEO, Workload
 
 NAMED_CONDITIONS = (
     *get_args(Task),
@@ -21,9 +21,11 @@ NAMED_CONDITIONS = (
     "distributed",
     "custom_transform",
     "filtered_resume",
+    *("blocks", "online", "single", "mixed"),
 )
 NAMED_CONSUMERS = ("auto", "none", "model", *ACCELERATORS)
 DEFAULT_DECODER = "default"  # until the planner knows what a data set's files are
+NO_DECODER = "decoder", TEXT.default_decoder
 MOST_CELLS = 100_000  # in one grid
 
 
@@ -129,10 +131,9 @@ class Cell(BaseModel):
     resume: bool = False
 
     def under(self, workload: Workload) -> "Cell":
-        """Return the cell with the workload's default decoder, if it names none."""
-        if self.decoder != DEFAULT_DECODER:
-            return self
-        return self.model_copy(update={"decoder": workload.default_decoder})
+        """Return the cell with the workload's default decoder if it names none, and with its fixed axes."""
+        decoder = workload.default_decoder if self.decoder == DEFAULT_DECODER else self.decoder
+        return self.model_copy(update={"decoder": decoder, **workload.fixed_axes})
 
     def conditions(self, task: Task, *, is_remote: bool, has_function: bool) -> set[str]:
         """Return the conditions that hold for this cell, as an adapter's `unsupported` names them."""
@@ -198,4 +199,4 @@ def describe_cell(cell: Mapping[str, Any]) -> str:
     shown = (
         axis for axis in AXES if axis in cell and axis != "max_seconds" and cell[axis] != usual.get(axis)
     )
-    return ", ".join(describe_setting(axis, cell[axis]) for axis in shown)
+    return ", ".join(describe_setting(axis, cell[axis]) for axis in shown if (axis, cell[axis]) != NO_DECODER)

@@ -1,6 +1,7 @@
 """Define the settings that the kinds of data set share."""
 
 import os
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Annotated, ClassVar, Literal
 
@@ -24,10 +25,16 @@ class DatasetSettings(Settings):
     normalize: ClassVar[Normalize] = IMAGENET_NORMALIZE
     usual_transform: ClassVar[str] = "paper"
     had_other_readers: ClassVar[bool] = True  # whether an earlier release may have read its files otherwise
+    generated_as: ClassVar[Literal["generated", "standin"]] = (
+        "generated"  # its provenance, if it has no files
+    )
 
     kind: str
     limit: int | None = Field(
-        None, ge=1, description="Take at most so many images or videos, keeping the classes' shares."
+        None,
+        ge=1,
+        description="Take at most so many images or videos, keeping the classes' shares, "
+        "or documents of each source.",
     )
     filter: ListOf[str] = Field([], description="The classes that a `filtered` cell keeps, by name.")
     size: Size | None = Field(None, description=SIZE_MEANING)
@@ -65,6 +72,16 @@ class DatasetSettings(Settings):
     @property
     def function(self) -> Function | None:
         return Function.named_in(self.transform or "")
+
+    @property
+    def conditions(self) -> set[str]:
+        """Name what holds for this data set, of the conditions that an adapter's `unsupported` may have."""
+        return set()
+
+    @property
+    def parts(self) -> "Sequence[FileSettings]":
+        """Return the settings of each path that it reads."""
+        return [self] if isinstance(self, FileSettings) else []
 
     @property
     def sample_settings(self) -> list[object]:

@@ -15,10 +15,11 @@ from loaderbench.config.dataset_bases import (
     OwnSettings,
     Size,
 )
+from loaderbench.config.text import GeneratedTextSettings, TextSettings
 from loaderbench.config.videos import NumberedVideoSettings, UnlabelledVideoSettings, VideoSettings
 
 DETECTION_SIZE = 64  # the paper's
-FOR_VIDEOS = "The same, if the files are videos."
+FOR_VIDEOS, FOR_TEXT = "The same, if the files are videos.", "The same, if the files are text."
 
 
 class Archive(Settings):
@@ -70,12 +71,20 @@ class AutoSettings(ColumnSettings):
     """The kind is found from the files. This is the default where there is a `path`."""
 
     kind: Literal["auto"]
-    # These four wait here until the files turn out to be videos.
+    # Most of these wait here until the files turn out to be videos or text.
     frames: int | None = Field(None, description=FOR_VIDEOS)
     stride: int | None = Field(None, description=FOR_VIDEOS)
     clips: int | None = Field(None, description=FOR_VIDEOS)
     store_keyframe_interval: int | None = Field(None, description=FOR_VIDEOS)
     labels: str | None = Field(None, description=LABELS_MEANING)
+    tokenizer: str | None = Field(None, description=FOR_TEXT)
+    end_token: str | None = Field(None, description=FOR_TEXT)
+    length: int | None = Field(None, description=FOR_TEXT)
+    packing: str | None = Field(None, description=FOR_TEXT)
+    limit_tokens: int | None = Field(None, description=FOR_TEXT)
+    pattern: str | None = Field(None, description=FOR_TEXT)
+    text_column: str | None = Field(None, description=FOR_TEXT)
+    encoding: str | None = Field(None, description=FOR_TEXT)
 
 
 class BoxSettings(OwnSettings):
@@ -128,7 +137,11 @@ class CocoSettings(OfficialSettings):
 
 
 def _with_default_kind(given: object) -> object:
-    return {"kind": "auto", **given} if isinstance(given, dict) and "path" in given else given
+    if not isinstance(given, dict):
+        return given
+    if "sources" in given:
+        return {"kind": "text", **given}
+    return {"kind": "auto", **given} if "path" in given else given
 
 
 FileDataset = (
@@ -144,9 +157,10 @@ FileDataset = (
     | Cifar10Settings
     | VideoSettings
     | UnlabelledVideoSettings
+    | TextSettings
 )
 Dataset = Annotated[
-    RandomSettings | NumberedVideoSettings | FileDataset,
+    RandomSettings | NumberedVideoSettings | GeneratedTextSettings | FileDataset,
     Field(discriminator="kind"),
     BeforeValidator(_with_default_kind),
 ]

@@ -6,7 +6,7 @@ from loaderbench.config.cells import Cell, Grid, cells_of
 from loaderbench.config.figures import PAPER_FIGURES, Figure, figures_of
 from loaderbench.config.schema import Config
 from loaderbench.errors import UserError, did_you_mean, error_context
-from loaderbench.libraries import built_in_names, match_library_name
+from loaderbench.libraries import all_names, built_in_names, match_library_name
 
 TARGETS = ("all", "download", "envs", "clean_remote", "summarise", "report")
 OTHER_RULES = ("fetch", "ingest", "convert", "upload", "measure", "ceiling", "stamp", "plot", "plot_early")
@@ -20,12 +20,12 @@ class Experiments:
     def __init__(self, config: Config, defined: list[str]) -> None:
         """`defined` names the user's own experiments, in which an unknown name is an error."""
         self._config = config
-        self._known_libraries = [*built_in_names(), *config.adapters]
+        self._known_libraries = [*all_names(), *config.adapters]
         for name, adapter in config.adapters.items():
             if name.lower() in built_in_names():
                 raise UserError(f"adapters.{name}: a built-in library has that name. Choose another.")
             if adapter.base:
-                _require(f"adapters.{name}.base", "library", [adapter.base], built_in_names())
+                _require(f"adapters.{name}.base", "library", [adapter.base], all_names())
         self.libraries = self._library_names("libraries", config.libraries)
         self.run = list(dict.fromkeys(config.run or defined or config.experiments))
         _require("run", "experiment", self.run, config.experiments)

@@ -8,7 +8,7 @@ from loaderbench.config.base import ListOf, Name, OneOrMore, Settings
 from loaderbench.config.cells import Grid
 from loaderbench.config.datasets import Dataset
 from loaderbench.config.storage import Storage
-from loaderbench.libraries import built_in_names, match_library_name
+from loaderbench.libraries import all_names, match_library_name
 
 
 class AdapterSettings(Settings):
@@ -23,7 +23,7 @@ class AdapterSettings(Settings):
     @field_validator("base")
     @classmethod
     def accept_any_spelling(cls, base: str | None) -> str | None:
-        return base and match_library_name(base, built_in_names())
+        return base and match_library_name(base, all_names())
 
     @model_validator(mode="after")
     def check_form(self) -> Self:

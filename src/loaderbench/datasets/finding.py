@@ -21,6 +21,7 @@ from loaderbench.datasets.readers.imagefolder import ImageFolder, Unlabelled
 from loaderbench.datasets.readers.parquet import Parquet
 from loaderbench.datasets.readers.shards import Shards
 from loaderbench.datasets.readers.table import LabelTable
+from loaderbench.datasets.readers.text import ABOUT_THE_DATA, PARQUET, TextFiles, form_of
 from loaderbench.datasets.readers.videos import UnlabelledVideos, Videos
 from loaderbench.datasets.readers.voc import Voc
 from loaderbench.datasets.readers.yolo import Yolo
@@ -33,12 +34,28 @@ from loaderbench.hints import setting
 # The first that finds its files is set against the folders.
 LABELLED: tuple[type[Reader], ...] = (Cifar10, Coco, Voc, Yolo, LabelTable, Parquet, Shards)
 OF_FOLDERS: tuple[type[Reader], ...] = (ImageFolder, Unlabelled)
-OF_VIDEOS: tuple[type[Reader], ...] = (Videos, UnlabelledVideos)
-READERS: dict[str, type[Reader]] = {reader.kind: reader for reader in (*LABELLED, *OF_FOLDERS, *OF_VIDEOS)}
+OTHERS: tuple[type[Reader], ...] = (Videos, UnlabelledVideos, TextFiles)
+READERS: dict[str, type[Reader]] = {reader.kind: reader for reader in (*LABELLED, *OF_FOLDERS, *OTHERS)}
 PACKED_KINDS = (Parquet.kind, Shards.kind)
 KINDS_LISTED_TO_A_LIMIT = (Voc.kind, Yolo.kind, Shards.kind)  # these read only the labels that it needs
-READER_KEYS = ("limit", "seed", "images", "labels", "image_column", "label_column")  # of `ReaderInput`
+READER_KEYS = (
+    "limit",
+    "seed",
+    "images",
+    "labels",
+    "image_column",
+    "label_column",
+    "pattern",
+)  # of `ReaderInput`
+TEXT_KEYS = (
+    "pattern",
+    "text_column",
+    "tokenizer",
+    "packing",
+    "encoding",
+)  # any of these says that it is text
 MOST_STRAY_IMAGES = 20  # such as a data card's figures beside its shards
+TEXTS_A_PICTURE = 10  # a corpus has more text files than this for each image or video in it
 AGREEMENT = 0.9
 
 
@@ -88,14 +105,15 @@ def single_file(settings: FileSettings) -> tuple[Tree, str | None]:
 
 def tree_of(settings: FileSettings, budget: Budget) -> Tree:
     tree, name = single_file(settings)
-    if not name or extension_of(name) in parquet_files.EXTENSIONS:
+    if not name or extension_of(name) in parquet_files.EXTENSIONS or form_of(name):
         return tree
     if name.lower().endswith((".zip", *TAR_ENDINGS)) or _begins_like_an_archive(tree.read(name, 262)):
         return open_archive(tree, name, budget)
-    if extension_of(name) in VIDEO_EXTENSIONS:
+    if extension_of(name) in VIDEO_EXTENSIONS or getattr(settings, "pattern", None):
         return tree
     raise UserError(
-        f"{tree.full_path(name)} is a file, but no zip, tar, Parquet or video file. Give the data's folder."
+        f"{tree.full_path(name)} is a file, but no zip, tar, Parquet, video or text file. "
+        "Give the data's folder."
     )
 
 
@@ -108,7 +126,11 @@ def find_layout(settings: FileSettings, reading: ReaderInput) -> FoundLayout:
     if settings.kind != "auto":
         return _with_split(READERS[settings.kind](reading), settings.split)
     videos = Videos(reading)
-    if not (count := _count_of_files(videos.reading)):
+    count = _count_of_files(videos.reading)
+    text = TextFiles(reading)
+    if any(getattr(settings, key) for key in TEXT_KEYS) or _holds_text(text, count):
+        return _with_split(text, settings.split)
+    if not count:
         return _layout_of_images(settings, reading)
     # Videos may come with a few thumbnails, and a set of images or its shards with a demo.
     is_packed = any(layout(reading).splits for layout in (Cifar10, Parquet, Shards))
@@ -118,6 +140,19 @@ def find_layout(settings: FileSettings, reading: ReaderInput) -> FoundLayout:
     left_out = summarised(videos.reading.image_names)
     note = f"Its videos were left out: {left_out}. {setting('kind', 'videos')} reads those."
     return replace(found, notes=(*found.notes, note))
+
+
+def _holds_text(text: TextFiles, videos: int) -> bool:
+    """Tell whether the text is the data. It may also be labels or captions, or describe packed images."""
+    reading = text.reading
+    if reading.labels or reading.images or reading.label_column or reading.image_column or not text.chosen:
+        return False
+    if len(text.chosen) <= TEXTS_A_PICTURE * (videos + _count_of_files(reading)):
+        return False
+    if tables := [name for name in reading.tree.names if form_of(name) == PARQUET]:
+        return parquet_files.holds_only_text(reading.tree, tables[0])
+    is_about_data = all(name.rpartition("/")[2].lower().startswith(ABOUT_THE_DATA) for name in text.chosen)
+    return not is_about_data and not any(layout(reading).splits for layout in LABELLED)
 
 
 def _count_of_files(reading: ReaderInput) -> int:

@@ -48,9 +48,11 @@ def find(
 
     With a `spool`, an archive that is a stream leaves all its images there, and need not be read again.
     """
-    started, settings = time.monotonic(), validate(AutoSettings, given | {"kind": "auto", "transform": None})
+    started = time.monotonic()
     if given.get("kind", "auto") != "auto":
-        settings = validate(Dataset, given)
+        settings = validate(Dataset, given).parts[0]
+    else:
+        settings = validate(AutoSettings, given | {"kind": "auto", "transform": None})
     budget = Budget(started + streaming_s, math.inf if keeps_all else PREVIEW_BYTES)
     tree = tree_of(settings, replace(budget, image_bytes=math.inf, spool=spool) if spool else budget)
     try:

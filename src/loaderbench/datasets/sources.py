@@ -3,7 +3,7 @@
 import math
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Literal, Protocol
+from typing import Literal, Protocol, cast
 
 from loaderbench.config.dataset_bases import FileSettings
 from loaderbench.config.datasets import Archive, Dataset, OfficialSettings, RandomSettings
@@ -80,7 +80,11 @@ def locate(settings: Dataset, listed: FoundLayout | None = None) -> Source:
             raise UserError(f"count: at most {noise.MOST_IMAGES:,} images can be generated. Lower it.")
         return Source(key(settings.count), "generated")
     if not isinstance(settings, FileSettings):
-        return Source(key(), "generated")
+        return Source(key(), settings.generated_as)
+    if settings.parts != [settings]:
+        parts = [locate(cast(Dataset, part)) for part in settings.parts]
+        witnesses = [part.witness for part in parts]
+        return Source(key([part.key for part in parts]), "real", witness=digest(witnesses) * any(witnesses))
     reader = listed.reader if listed else reader_of(settings)
     tree = reader.tree
 

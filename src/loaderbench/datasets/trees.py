@@ -15,6 +15,7 @@ SYSTEM_NAMES = {
     *("__macosx", "__pycache__", "@eadir", "#recycle", "$recycle.bin", "system volume information"),
     *("lost+found", "thumbs.db", "ehthumbs.db", "desktop.ini", "icon\r"),
 }
+PIECES, PIECE_BYTES = 8, 1 << 16
 LFS_POINTER = b"version https://git-lfs."
 LFS_REASON = "it is a Git LFS pointer. Fetch the real files with `git lfs pull`"
 
@@ -92,6 +93,15 @@ class Tree(ABC):
         if len(content) < size:
             raise changed_error(self.full_path(name))
         return content
+
+    def pieces_of(self, name: str) -> bytes:
+        """Return a few pieces from all over a file, to tell it from another. They may be empty."""
+        try:
+            size = self.size(name)
+            offsets = range(0, size, max(PIECE_BYTES, size // PIECES))
+            return b"".join(self.read(name, PIECE_BYTES, offset) for offset in offsets)
+        except OSError:  # it is skipped, with its reason
+            return b""
 
     def witness(self) -> str:
         """Return what differs for other files, even if those stamped since the last call are alike.

@@ -34,7 +34,7 @@ class Data:
     """In each function, `Any` stands for the settings of one of the workload's kinds of data set."""
 
     store: "Callable[[Any, Source, Path, Executor], SamplesSummary]"  # writes the samples into the folder
-    samples: Callable[[Path, Task], Targets]  # opens those
+    samples: Callable[[Path, Task], Targets] | None = None  # opens those, for the checks of a race
     is_whole: "Callable[[Path, SamplesSummary], bool]"
     content_of: "Callable[[Any, Source], str]"  # the hash that `store` would note
     # The same, or None if the samples in the folder are not those that the files give today.

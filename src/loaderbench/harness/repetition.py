@@ -95,7 +95,7 @@ def _measure(
     evicted = page_cache.prepare(data.on_disk, is_warm=task.warm)
     memory = MemoryWatch(task.ranks)
     conductor = Conductor(policy, monitor, yardstick, memory, is_cold=not task.warm)
-    reports: list[RankReport] = _run_ranks(launcher, task, data, conductor)
+    reports: list[RankReport] = run_ranks(launcher, task, data, conductor)
 
     began = min(report.began for report in reports)
     made, pauses = conductor.made, conductor.pauses
@@ -143,7 +143,7 @@ def _measure(
 def _run_piece(
     launcher: Launcher, piece: MeasureTask, data: DataLocation, monitor: Monitor
 ) -> list[PieceReport]:
-    """Run one piece of a resumed epoch. The second is timed to its first batch, which nothing may hold up."""
+    """Run one piece of an epoch. A resumed one is timed to its first batch, which nothing may hold up."""
 
     def watch(job: RunningJob, *_: object) -> None:
         time.sleep(POLL_S)
@@ -151,18 +151,18 @@ def _run_piece(
 
     while True:
         page_cache.prepare(data.on_disk, is_warm=piece.warm)
-        reports: list[PieceReport] = _run_ranks(launcher, piece, data, watch)
+        reports: list[PieceReport] = run_ranks(launcher, piece, data, watch)
         began = min(report.began for report in reports)
         # The host may learn of its own suspension a moment after the rank has gone on.
         ended = max(report.began + (report.first_batch_s or 0) for report in reports) + PULSE_S
-        interruption = monitor.interruption(began, ended) if piece.saved_states else None
+        interruption = monitor.interruption(began, ended) if piece.piece and piece.piece.states else None
         if not interruption:
             return reports
         if not monitor.may_try_again(interruption):
             raise CellError("failed", f"it was {interruption} while it resumed. {retry_hint().capitalize()}")
 
 
-def _run_ranks(launcher: Launcher, task: MeasureTask, data: DataLocation, watch: Watch) -> list[Any]:
+def run_ranks(launcher: Launcher, task: MeasureTask, data: DataLocation, watch: Watch) -> list[Any]:
     """Run the ranks to their end, and return their reports."""
     variables = {NUMBA_THREADS: str(task.workers)} if task.workers > usable_cores() else {}
     if data.s3 and data.s3.ca_bundle:

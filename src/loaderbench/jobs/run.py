@@ -202,7 +202,7 @@ class Run:
         if "envs" in self.command.targets():
             libraries.update(self.libraries_to_run())
         return [
-            (plan.adapters.get(name) or resolve_adapter(name, plan.config, may_build=False)).environment
+            (plan.by_library.get(name) or resolve_adapter(name, plan.config, may_build=False)).environment
             for name in libraries
         ]
 

@@ -9,9 +9,30 @@ from types import ModuleType
 
 from ..api import Library
 
+PACKAGES = ("text",)
 
-def built_in_names() -> list[str]:
-    return [module.name for module in pkgutil.iter_modules(__path__) if module.name != "shared"]
+
+def built_in_names(package: str = "") -> list[str]:
+    """Name the adapters for images and video, or those in the package of a workload that has its own."""
+    modules = pkgutil.iter_modules([f"{__path__[0]}/{package}"])
+    return [module.name for module in modules if module.name not in ("shared", *PACKAGES)]
+
+
+def built_in_modules() -> list[str]:
+    """Name every adapter as `built_in` takes it."""
+    return [
+        f"{package}.{name}".lstrip(".") for package in ("", *PACKAGES) for name in built_in_names(package)
+    ]
+
+
+def all_names() -> list[str]:
+    return list(dict.fromkeys(module.rpartition(".")[2] for module in built_in_modules()))
+
+
+def module_of(name: str, package: str = "") -> str:
+    """Return a library's adapter in a workload's package. If it has none there, any tells that it cannot."""
+    modules = [module for module in built_in_modules() if module.rpartition(".")[2] == name]
+    return f"{package}.{name}" if f"{package}.{name}" in modules else modules[0]
 
 
 def match_library_name(given: str, known: Collection[str]) -> str:

@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any
 from unittest import mock
 
-from ..api import Epochs, Library, Request, Samples
+from ..api import Epochs, Library, Request, S3Access, Samples
 from .shared.loading import Item, LoaderOptions, loader_arguments, restored
 from .shared.locations import export_credentials
 from .shared.rows import decode_row, is_kept_row, row_of
@@ -18,6 +18,21 @@ from .shared.shards import shard_count
 ROW_BYTES = 32  # about what a row holds beside its image
 SMALLEST_SHARD_BYTES = 1 << 16
 NAMES_A_NODE = 1000
+
+
+def place_of(location: str, s3: S3Access | None, cache: Path) -> dict[str, Any]:
+    """Return the arguments that tell a stream where its shards are, and let it reach their bucket."""
+    if not s3:
+        return {"local": location}
+    export_credentials(s3)
+    if s3.endpoint_url:
+        os.environ["S3_ENDPOINT_URL"] = s3.endpoint_url  # which boto3 itself ignores
+    return {"remote": location, "local": str(cache)}
+
+
+def renew_clients(dataset: Any) -> None:
+    for stream in dataset.streams:
+        stream._downloader.clean_up()
 
 
 class Mosaic(Library):
@@ -68,22 +83,14 @@ class Mosaic(Library):
             def __iter__(self) -> Iterator[Item]:
                 return (decode_row(request, row) for row in super().__iter__() if is_kept_row(request, row))
 
-        def new_client(_: int) -> None:
-            for stream in dataset.streams:
-                stream._downloader.clean_up()
-
-        place: dict[str, Any] = {"local": request.location}
-        if request.s3:
-            export_credentials(request.s3)
-            if request.s3.endpoint_url:
-                os.environ["S3_ENDPOINT_URL"] = request.s3.endpoint_url  # which boto3 itself ignores
-            place = {"remote": request.location, "local": str(request.cache_dir)}
+        place = place_of(request.location, request.s3, request.cache_dir)
         # Nodes that are containers may share /dev/shm, where each would take the first free name.
         names = partial(itertools.count, NAMES_A_NODE * (request.rank // request.local_ranks))
         with mock.patch("streaming.base.shared.prefix._each_prefix_int", names):
             dataset = Items(**place, batch_size=request.batch_size, shuffle=True, shuffle_seed=request.seed)
         kind = StreamingDataLoader if request.resumes else DataLoader
+        arguments = loader_arguments(request, self.options)
         loader = restored(
-            kind(dataset, worker_init_fn=new_client, **loader_arguments(request, self.options)), request
+            kind(dataset, worker_init_fn=lambda _: renew_clients(dataset), **arguments), request
         )
         return lambda _: loader

@@ -24,6 +24,7 @@ from loaderbench.plan.reuse.dependencies import file_digests, portable_path
 from loaderbench.records import CellError
 from loaderbench.worker.describe import Declaration, describe
 from loaderbench.worker.protocol import AdapterCode
+from loaderbench.workload import Workload
 
 BASE_LOCK = "base"
 LIST_PACKAGES = (
@@ -58,7 +59,9 @@ class Adapter:
 
     @property
     def label(self) -> str:
-        return self.declared.label if self.name == self.code.built_in else self.name
+        return (
+            self.declared.label if self.name == (self.code.built_in or "").rpartition(".")[2] else self.name
+        )
 
     @property
     def key(self) -> str:
@@ -72,7 +75,7 @@ class Adapter:
     def imports_of(self, cell: Cell, dataset: Dataset, storage: Storage) -> list[str]:
         """Name what a cell imports beyond its library, of which its environment may lack some."""
         for_s3 = [] if storage.kind == "local" else self.declared.s3_modules
-        for_resuming = self.declared.resume_packages if cell.resume else []
+        for_resuming = self.declared.resume_packages if cell.resume or not dataset.workload.is_raced else []
         return [*dataset.workload.addons_of(cell.decoder), *for_s3, *for_resuming]
 
     @property
@@ -112,12 +115,18 @@ def origins_of(kind: str, adapter: Adapter, dataset: Dataset, decoder: str = "")
     return adapter.origins if is_users_writer or uses_users_library else []
 
 
-def resolve_adapter(name: str, config: Config, *, may_build: bool = True) -> Adapter:
+def adapter_key(library: str, workload: Workload) -> str:
+    """Return its name in a plan's `adapters`. A library may have another adapter for this workload."""
+    return f"{library}/{workload.adapters_in}".removesuffix("/")
+
+
+def resolve_adapter(name: str, config: Config, package: str = "", *, may_build: bool = True) -> Adapter:
     """Find a library's code and environment, and ask what it declares."""
     settings = config.adapters.get(name) or AdapterSettings(base=name)
     with error_context(f"adapters.{name}"):
         environment = _environment(settings, tuple(config.pins))
-        code = AdapterCode(None if settings.file else settings.base, settings.file, settings.options)
+        built_in = None if settings.file else libraries.module_of(settings.base or name, package)
+        code = AdapterCode(built_in, settings.file, settings.options)
         try:
             declared = (
                 _ask_plugin(code, environment, config.timeout_s, may_build) if code.file else describe(code)
@@ -160,11 +169,12 @@ def _base_of(plugin: Path) -> str:
         if isinstance(node, ast.Import | ast.ImportFrom):
             prefix = f"{node.module}." if isinstance(node, ast.ImportFrom) else ""
             imported += [f"{prefix}{alias.name}." for alias in node.names]
-    bases = [
-        name
-        for name in libraries.built_in_names()
-        if any(path.startswith(f"{libraries.__name__}.{name}.") for path in imported)
+    modules = [
+        module
+        for module in libraries.built_in_modules()
+        if any(path.startswith(f"{libraries.__name__}.{module}.") for path in imported)
     ]
+    bases = sorted({module.rpartition(".")[2] for module in modules})
     if len(bases) > 1:
         raise UserError(
             f"{plugin} imports {' and '.join(bases)}. Say with `base` whose environment it needs."

@@ -15,33 +15,20 @@ from loaderbench.config.storage import LocalSettings, MinioSettings, S3Settings
 from loaderbench.datasets.ingest import READING
 from loaderbench.datasets.sources import SAMPLES_VERSION
 from loaderbench.files import PACKAGE, digest, python_files, read_json
-from loaderbench.libraries import built_in, built_in_names
+from loaderbench.libraries import built_in, built_in_modules
 from loaderbench.plan.history.versions import METHOD, REVISION, WRITING, parts_in, version_of
 from loaderbench.workload import WORKLOADS
 
 ACCEPTED = Path(__file__).with_name("fingerprints.json")
 INGEST = "ingest"
 WORKLOAD_NAMES = sorted({workload.name for workload in WORKLOADS.values()})
+SHARED_BASES = ("adapters.text",)  # the modules beside these have versions of their own
 # Whole folders are named, so that a new file is covered at once.
 SHARED_SOURCES = {
     METHOD: (
-        *(
-            "api.py",
-            "samples.py",
-            "workload.py",
-            "pipeline",
-            "libraries/shared",
-            "worker",
-            "harness",
-            "storage",
-            "system",
-        ),
-        *(
-            "jobs/rules/measure.py",
-            "jobs/rules/ceiling.py",
-            "workloads/images/compared.py",
-            "workloads/video/stored.py",
-        ),
+        *("api.py", "samples.py", "workload.py", "pipeline", "libraries/shared", "worker"),
+        *("harness", "storage", "system", "jobs/rules/measure.py", "jobs/rules/ceiling.py"),
+        *("workloads/images/compared.py", "workloads/video/stored.py", "workloads/text/rows.py"),
         *(f"workloads/{name}/{part}" for name in WORKLOAD_NAMES for part in ("timed", "checks")),
     ),
     WRITING: ("samples.py", "libraries/shared", "worker/write_format.py", "jobs/rules/prepare.py"),
@@ -63,10 +50,7 @@ LEFT_OUT = (
     *("storage/bucket.py", "storage/remote_copy.py", "datasets/download.py"),
     # They describe, and clean up.
     *("harness/launch/redaction.py", "system/failures.py", "system/imports.py", "system/machine.py"),
-    *(
-        "system/scratch.py",
-        "datasets/inspection.py",
-    ),
+    *("system/scratch.py", "datasets/inspection.py"),
     *(f"workloads/{name}/data/{part}.py" for name in WORKLOAD_NAMES for part in ("inspecting", "size")),
 )
 
@@ -78,10 +62,11 @@ def sources_by_part() -> dict[str, list[Path]]:
         part: [file for file in python_files(*map(PACKAGE.joinpath, names)) if file not in left_out]
         for part, names in SHARED_SOURCES.items()
     }
-    for module in {base.__module__ for name in built_in_names() for base in built_in(name).__mro__}:
+    for module in {base.__module__ for name in built_in_modules() for base in built_in(name).__mro__}:
         for part in parts_in([module]):
             file = Path(inspect.getfile(importlib.import_module(module)))
-            sources[part] = python_files(file.parent if file.name == "__init__.py" else file)
+            is_package = file.name == "__init__.py" and part not in SHARED_BASES
+            sources[part] = python_files(file.parent if is_package else file)
     return dict(sorted(sources.items()))
 
 

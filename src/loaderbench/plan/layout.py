@@ -9,7 +9,7 @@ UPLOAD = "data/uploads/{key}/upload.json"
 FETCHED = "data/.fetched/{key}"
 TABLES = (
     *("measurements.csv", "summary.csv", "formats.csv", "epochs.csv", "ceilings.csv", "claims.csv"),
-    *("passes.csv", "comparisons.csv"),
+    *("passes.csv", "comparisons.csv", "guarantees.csv"),
 )
 
 

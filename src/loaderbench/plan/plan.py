@@ -15,7 +15,7 @@ from loaderbench.datasets.ingest import find_summary
 from loaderbench.datasets.sources import Source
 from loaderbench.errors import UserError
 from loaderbench.files import read_json, write_text
-from loaderbench.plan.adapters import Adapter
+from loaderbench.plan.adapters import Adapter, adapter_key
 from loaderbench.plan.layout import COPY, SAMPLES, UPLOAD, Results, marker
 from loaderbench.plan.stored.upgrade import upgrade_plan
 
@@ -142,12 +142,13 @@ class Plan(BaseModel):
     @property
     def unit(self) -> str:
         """Return what its speeds count. Any word but "samples" must hold for all its cells."""
-        units = {self.config.datasets[planned.cell.dataset].workload.unit for planned in self.cells}
+        workloads = (self.config.datasets[planned.cell.dataset].workload for planned in self.cells)
+        units = {workload.unit for workload in workloads if workload.is_raced}
         return units.pop() if len(units) == 1 else "samples"
 
     def addons_of(self, cell: Cell) -> list[str]:
         dataset, storage = self.config.datasets[cell.dataset], self.config.storage[cell.storage]
-        imported = self.adapters[cell.library].imports_of(cell, dataset, storage)
+        imported = self.adapter_of(cell).imports_of(cell, dataset, storage)
         return [*imported, *self.addons_to_decode(cell.dataset)]
 
     def addons_to_decode(self, dataset: str) -> list[str]:
@@ -156,7 +157,13 @@ class Plan(BaseModel):
         return ["avif"] if summary and summary.has_avif else []
 
     def adapter_of(self, cell: Cell) -> Adapter:
-        return self.adapters[cell.library].on(self.config.storage[cell.storage])
+        key = adapter_key(cell.library, self.config.datasets[cell.dataset].workload)
+        return self.adapters[key].on(self.config.storage[cell.storage])
+
+    @cached_property
+    def by_library(self) -> dict[str, Adapter]:
+        """Map each library to an adapter, for its label and colour. That for images comes first."""
+        return {self.adapters[key].name: self.adapters[key] for key in sorted(self.adapters, reverse=True)}
 
     def cells_in(self, *experiments: str) -> list[PlannedCell]:
         return [cell for cell in self.cells if cell.is_in(experiments)]

@@ -21,7 +21,7 @@ from loaderbench.files import digest
 from loaderbench.harness.launch.isolation import thread_limits, tuning_variables
 from loaderbench.logs import PROGRESS
 from loaderbench.plan import layout
-from loaderbench.plan.adapters import Adapter, origins_of, resolve_adapter
+from loaderbench.plan.adapters import Adapter, adapter_key, origins_of, resolve_adapter
 from loaderbench.plan.controls import choose_controls
 from loaderbench.plan.data.inputs import (
     check_storage_outside_data,
@@ -40,6 +40,7 @@ from loaderbench.plan.reuse.devices import Devices
 from loaderbench.plan.stored.markers import read_marker
 from loaderbench.plan.stored.results import DamagedResult, read_record
 from loaderbench.plan.support import why_unsupported
+from loaderbench.workload import Workload
 
 logger = logging.getLogger(__name__)
 
@@ -125,7 +126,8 @@ class Planner:
         """Give a second record to the cells that are chosen as controls, and to those that have one."""
         if self._config.repetitions > 1:
             return
-        current = [planned for planned in cells if planned.records and not planned.outdated]
+        raced = [one for one in cells if self._config.datasets[one.cell.dataset].workload.is_raced]
+        current = [planned for planned in raced if planned.records and not planned.outdated]
         wanted = {planned.cell for planned in current if planned.is_in(requested)}
         chosen = choose_controls(wanted, self._config)
         for planned in current:
@@ -169,7 +171,7 @@ class Planner:
     def _plan_cell(self, cell: Cell, experiments: list[str], *, is_requested: bool) -> PlannedCell:
         source, config = self._data.source(cell.dataset), self._config
         dataset, storage = config.datasets[cell.dataset], config.storage[cell.storage]
-        adapter = self._adapter(cell.library).on(storage)
+        adapter = self._adapter(cell.library, dataset.workload).on(storage)
         reasons = why_unsupported(cell, adapter, dataset, storage)
         transform = self._data.transforms[cell.dataset]
         if own_decoder := Function.named_in(cell.decoder):
@@ -197,7 +199,7 @@ class Planner:
         # A ceiling has locks of its own, which may have changed while those of an outdated cell did not.
         alike = [other for other in versions if other.numbers == version.numbers] if outdated else [version]
         ceilings: dict[str, list[str]] = {}
-        for other in alike if config.ceilings else ():
+        for other in alike if config.ceilings and dataset.workload.is_raced else ():
             for kind, repetitions in keys.ceilings(other, copy_key).items():
                 attempts = attempt_keys(self._ceilings, "ceiling", kind, repetitions)
                 shown = [key for key in attempts if not outdated or self._results.ceiling(key).exists()]
@@ -267,7 +269,8 @@ class Planner:
             key = keys.copy() + EDITED_COPY + digest(key, origins, file_digests(then["files"]))
         return key
 
-    def _adapter(self, library: str) -> Adapter:
-        if library not in self._adapters:
-            self._adapters[library] = resolve_adapter(library, self._config, may_build=self._may_build)
-        return self._adapters[library]
+    def _adapter(self, library: str, workload: Workload) -> Adapter:
+        if (key := adapter_key(library, workload)) not in self._adapters:
+            package = workload.adapters_in
+            self._adapters[key] = resolve_adapter(library, self._config, package, may_build=self._may_build)
+        return self._adapters[key]

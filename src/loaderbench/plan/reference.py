@@ -13,6 +13,7 @@ from loaderbench.config.datasets import Archive, Dataset
 from loaderbench.config.json_schema import json_schema
 from loaderbench.config.schema import AdapterSettings, Config
 from loaderbench.config.storage import Storage
+from loaderbench.config.text import SourceSettings
 from loaderbench.files import PROJECT
 from loaderbench.libraries import built_in, built_in_names
 from loaderbench.plan.catalogue import as_markdown, markdown_table
@@ -44,6 +45,7 @@ def reference() -> str:
         _section("## `experiments`", Grid),
         _kinds("## `datasets`", DATASET_KINDS, Dataset),
         _section("### An entry of `archives`", Archive),
+        _section("### An entry of `sources`", SourceSettings),
         _kinds("## `storage`", STORAGE_KINDS, Storage),
         _section("## `adapters`", AdapterSettings),
         "### Options of the built-in libraries\n\n| `base` | Options and their defaults |\n|---|---|\n"

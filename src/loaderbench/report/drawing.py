@@ -8,6 +8,7 @@ import pandas as pd
 
 from loaderbench.analysis.tables import raw_tables
 from loaderbench.analysis.tables.csv_files import write_csv
+from loaderbench.analysis.tables.folder import rows_shown
 from loaderbench.analysis.tables.rivals import has_rival_decoder
 from loaderbench.analysis.tables.summary import SPEED_COLUMNS, for_csv
 from loaderbench.analysis.tables.versions import VERSIONS
@@ -17,12 +18,14 @@ from loaderbench.plan.plan import Plan
 from loaderbench.report.bars import CHANGE, BarChart, BarRow, draw_bars
 from loaderbench.report.costs import draw_costs
 from loaderbench.report.cutoff import draw_cutoff
-from loaderbench.report.footnote import footnote
+from loaderbench.report.footnote import conditions, footnote
 from loaderbench.report.grid import draw_grid
+from loaderbench.report.guarantees import draw_guarantees
 from loaderbench.report.panels import Drawing, add_legend_and_footnote
 from loaderbench.report.slowdown import draw_slowdown, swept_quantity
 from loaderbench.report.style import RC, TUNED, Style
 from loaderbench.report.timeline import draw_timeline
+from loaderbench.workload import RACED_TASKS
 
 # Of the axes that vary, a chart shows the first of these.
 PREFERRED_X = (
@@ -33,14 +36,29 @@ PAIRED = ("ranks", "filtered", "tuning")  # their two values stand together for 
 CACHED_SHARE = 0.1  # an epoch that fetches less of the first one's bytes came from a cache
 
 
-def draw(plan: Plan, name: str, rows: pd.DataFrame, epochs: pd.DataFrame) -> None:
+def draw(plan: Plan, name: str, rows: pd.DataFrame, epochs: pd.DataFrame, guarantees: pd.DataFrame) -> None:
+    """Draw the rows' speeds. Only if none is of a raced loader, draw the guarantees."""
+    raced = rows[rows["task"].isin(RACED_TASKS)]
+    if raced.empty:
+        with mpl.rc_context(RC):
+            drawing = draw_guarantees(rows_shown(guarantees, plan.figures[name]), name, Style(plan))
+            _save(drawing, ". ".join(conditions(rows, plan)) + ".", plan, name)
+        write_csv(drawing.plotted, plan.results.figure(name, "csv"))
+    else:
+        _draw_speeds(plan, name, raced, epochs)
+
+
+def _save(drawing: Drawing, notes: str, plan: Plan, name: str) -> None:
+    add_legend_and_footnote(drawing.figure, drawing.legend, f"{drawing.note} {notes}".strip())
+    for suffix in ("png", "pdf"):
+        with atomic_path(plan.results.figure(name, suffix)) as partial:
+            drawing.figure.savefig(partial, format=suffix)
+
+
+def _draw_speeds(plan: Plan, name: str, rows: pd.DataFrame, epochs: pd.DataFrame) -> None:
     with mpl.rc_context(RC):
         drawing = _plot(plan, plan.figures[name], rows, epochs)
-        text = f"{drawing.note} {footnote(rows, plan)}".strip()
-        add_legend_and_footnote(drawing.figure, drawing.legend, text)
-        for suffix in ("png", "pdf"):
-            with atomic_path(plan.results.figure(name, suffix)) as partial:
-                drawing.figure.savefig(partial, format=suffix)
+        _save(drawing, footnote(rows, plan), plan, name)
     versions = drawing.plotted[VERSIONS] if rows["outdated"].any() else {}
     table = for_csv(drawing.plotted.drop(columns=VERSIONS)).assign(**versions)
     if name == plan.figures[name].experiment and CHANGE in table:  # scripts count on the others' places

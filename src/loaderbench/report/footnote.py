@@ -16,7 +16,7 @@ from loaderbench.worker.task import ACCELERATORS
 
 def footnote(rows: pd.DataFrame, plan: Plan) -> str:
     sentences = conditions(rows, plan)
-    sentences += by_remark((plan.adapters[name].label for name in rows["library"]), rows["remarks"])
+    sentences += by_remark((plan.by_library[name].label for name in rows["library"]), rows["remarks"])
     if (rows["status"] != "ok").any():
         sentences.append("× marks a cell that is not ok; measurements.csv has the reason")
     if rows["outdated"].any():
@@ -45,7 +45,11 @@ def conditions(rows: pd.DataFrame, plan: Plan) -> list[str]:
             distance = f" (round trip {rtt_ms.median():.1f} ms)" if len(rtt_ms) else ""
             sentences.append(f"{name}: a real bucket at {storage.endpoint_url or 'AWS'}{distance}")
     if standins := _distinct(rows.loc[rows["provenance"] == "standin", "dataset"]):
-        sentences.append(f"Stand-in data, generated in place of the real {standins}")
+        sentences.append(
+            f"Stand-in data, generated in place of the real {standins}"
+            if _are_official(rows, plan)
+            else f"Stand-in data, which is generated: {standins}"
+        )
     sentences += dict.fromkeys(
         filter(None, (plan.config.datasets[name].describe() for name in rows["dataset"]))
     )
@@ -59,6 +63,11 @@ def conditions(rows: pd.DataFrame, plan: Plan) -> list[str]:
     if unchecked := _distinct(unchecked_by_transform(rows, plan.config.datasets).dropna(), "; "):
         sentences.append(f"Not checked under your own transform: {unchecked}")
     return sentences
+
+
+def _are_official(rows: pd.DataFrame, plan: Plan) -> bool:
+    names = rows.loc[rows["provenance"] == "standin", "dataset"]
+    return all(plan.config.datasets[name].parts for name in names)
 
 
 def _distinct(values: Iterable[object], separator: str = ", ") -> str:
@@ -98,7 +107,7 @@ def _shared_devices(rows: pd.DataFrame) -> list[str]:
 def _worker_meanings(rows: pd.DataFrame, plan: Plan) -> list[str]:
     """Quote what workers are in each library that describes them otherwise than the base class does."""
     labels: dict[str, list[str]] = {}
-    for adapter in (plan.adapters[library] for library in rows["library"].unique()):
+    for adapter in (plan.by_library[library] for library in rows["library"].unique()):
         labels.setdefault(adapter.declared.workers_mean, []).append(adapter.label)
     return [
         f"In {_distinct(libraries, ' and ')}, workers are {meaning}"

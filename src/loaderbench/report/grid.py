@@ -71,22 +71,21 @@ def draw_grid(rows: pd.DataFrame, title: str, speed: str, style: Style) -> Drawi
 
 
 def _draw_cell(axes: Axes, x: int, y: int, cell: dict[str, Any]) -> None:
-    axes.add_patch(
-        Rectangle((x - 0.485, y - 0.46), 0.97, 0.92, color=COLOURS.get(cell["status"], NOT_RUN), linewidth=0)
-    )
     mark, is_ok = outdated_mark(cell["outdated"]) + MARK * bool(cell["remarks"]), cell["status"] == "ok"
     if is_ok and pd.notna(cell["median"]):
-        text, detail = (
-            format_speed(cell["median"]),
-            f"{format_speed(cell['ci_low'])} to {format_speed(cell['ci_high'])}",
-        )
+        text = format_speed(cell["median"])
+        detail = f"{format_speed(cell['ci_low'])} to {format_speed(cell['ci_high'])}"
     else:
-        text, detail = (
-            "too few batches" if is_ok else f"× {cell['status']}",
-            cell["fault"] if pd.notna(cell["fault"]) else "",
-        )
-    font: dict[str, Any] = {"ha": "center", "va": "center", "color": INK if is_ok else FAULT}
-    axes.text(
-        x, y - 0.14 * bool(detail), text + mark, weight="bold" if cell["best"] else "normal", size=9.5, **font
-    )
+        text = "too few batches" if is_ok else f"× {cell['status']}"
+        detail = cell["fault"] if pd.notna(cell["fault"]) else ""
+    colour = COLOURS.get(cell["status"], NOT_RUN)
+    draw_box(axes, x, y, colour, text + mark, detail, ink=INK if is_ok else FAULT, is_bold=cell["best"])
+
+
+def draw_box(
+    axes: Axes, x: int, y: int, colour: str, text: str, detail: str, *, ink: str, is_bold: bool = False
+) -> None:
+    axes.add_patch(Rectangle((x - 0.485, y - 0.46), 0.97, 0.92, color=colour, linewidth=0))
+    font: dict[str, Any] = {"ha": "center", "va": "center", "color": ink}
+    axes.text(x, y - 0.14 * bool(detail), text, weight="bold" if is_bold else "normal", size=9.5, **font)
     axes.text(x, y + 0.24, detail, size=6.8, **font)

@@ -48,7 +48,7 @@ class Style:
         return self.name("library", library) if rival == library else rival
 
     def colour(self, library: str) -> str:
-        return self._plan.adapters[library].declared.colour
+        return self._plan.by_library[library].declared.colour
 
     def fill(self, library: str, paleness: float = 0) -> dict[str, Any]:
         """Return a library's fill, in which a user's adapter has its base's colour and a hatch."""
@@ -62,14 +62,14 @@ class Style:
 
     def order_by_family(self, libraries: list[str]) -> list[str]:
         """Put each of the user's adapters next to the library that it is based on."""
-        adapters = self._plan.adapters
+        adapters = self._plan.by_library
         families = [adapters[library].environment.lock for library in libraries]
         return sorted(libraries, key=lambda library: families.index(adapters[library].environment.lock))
 
     def name(self, axis: str, value: Any) -> str:
         """Describe a value of an axis, in words that stand alone."""
         if axis == "library":
-            return self._plan.adapters[value].label
+            return self._plan.by_library[value].label
         if axis == "dataset":
             is_named_after_kind = self._plan.config.datasets[value].kind == value
             title = DATASET_TITLES.get(value, value) if is_named_after_kind else value
@@ -90,7 +90,7 @@ class Style:
         return describe_setting(axis, value)
 
     def uses_all_cores(self, library: str, workers: int) -> bool:
-        return workers == 0 and self._plan.adapters[library].declared.zero_workers_use_every_core
+        return workers == 0 and self._plan.by_library[library].declared.zero_workers_use_every_core
 
     def is_emulated(self, storage: str) -> bool:
         return self._plan.config.storage[storage].kind == "minio"

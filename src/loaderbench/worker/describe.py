@@ -10,6 +10,7 @@ from typing import Any
 from loaderbench.api import Library
 from loaderbench.errors import UserError, did_you_mean
 from loaderbench.files import file_digest, python_files
+from loaderbench.libraries.text import TextLibrary
 from loaderbench.worker.protocol import AdapterCode, Job
 
 RESUME, NO_STATE = "resume=true", "its loader has no way to save its place in an epoch"
@@ -39,6 +40,11 @@ class Declaration:
     s3_modules: list[str] = dataclasses.field(default_factory=list)
     resume_packages: list[str] = dataclasses.field(default_factory=list)
     workloads: list[str] = dataclasses.field(default_factory=lambda: list(Library.workloads))
+    # An adapter for text says these of the guarantees.
+    lacks: dict[str, str] = dataclasses.field(default_factory=dict)
+    admits: dict[str, str] = dataclasses.field(default_factory=dict)
+    refusals: list[str] = dataclasses.field(default_factory=list)
+    weights_count: str = ""
     code: str = ""  # what stands for the lineage and its version in keys; the host fills it in
 
 
@@ -70,7 +76,20 @@ def describe(code: AdapterCode) -> Declaration:
         lineage=_lineage(adapter),
         remote_writing=_writing(remote_writer, {}) if remote_writer else {},
         **_writing(adapter, options),
+        **_promises(adapter),
     )
+
+
+def _promises(adapter: type[Library]) -> dict[str, Any]:
+    if not issubclass(adapter, TextLibrary):
+        return {}
+    lacks = {} if adapter.resumes else dict.fromkeys(("resume", "resume_other_ranks"), NO_STATE)
+    return {
+        "lacks": lacks | dict(adapter.lacks),
+        "admits": dict(adapter.admits),
+        "refusals": list(adapter.refusals),
+        "weights_count": adapter.weights_count,
+    }
 
 
 def unsupported_by(adapter: type[Library]) -> dict[str, str]:
@@ -81,6 +100,8 @@ def unsupported_by(adapter: type[Library]) -> dict[str, str]:
 
 def workloads_of(adapter: type[Library]) -> list[str]:
     """Return what an adapter serves. One that changes only how images are loaded must not pass for more."""
+    if issubclass(adapter, TextLibrary):
+        return list(TextLibrary.workloads)
     nearest = next(base for base in adapter.__mro__ if vars(base).keys() & {"open", "write", "workloads"})
     return list(vars(nearest).get("workloads", Library.workloads))
 

@@ -21,7 +21,7 @@ from loaderbench.worker.barrier import RankBarrier
 from loaderbench.worker.device import resolve_device
 from loaderbench.worker.protocol import COMPILED, Job
 from loaderbench.worker.task import MeasureTask, PieceReport, RankReport, resolve_consumer
-from loaderbench.worker.workload import timed_part
+from loaderbench.worker.workload import loading_part
 
 
 def run_rank(scratch: Path, task: MeasureTask, barrier: RankBarrier, rank: int) -> RankReport | PieceReport:
@@ -44,7 +44,7 @@ def run_rank(scratch: Path, task: MeasureTask, barrier: RankBarrier, rank: int) 
     from loaderbench.worker.recorder import BatchRecorder
     from loaderbench.worker.resuming import read_piece
 
-    timed, notes = timed_part(task.task), scratch / f"notes-{rank}"
+    timed, notes = loading_part(task.task), scratch / f"notes-{rank}"
     notes.write_bytes(b"")
     transform = timed.transform(task, rank, notes, partial(_note_worker, scratch / f"worker-{rank}"))
     import_s = time.monotonic() - started
@@ -54,6 +54,7 @@ def run_rank(scratch: Path, task: MeasureTask, barrier: RankBarrier, rank: int) 
     gc.freeze()
     gc.enable()
     (scratch / "cache").mkdir(exist_ok=True)
+    states = task.piece.states if task.piece else ()
     request = Request(
         location=task.location,
         s3=task.s3,
@@ -71,19 +72,19 @@ def run_rank(scratch: Path, task: MeasureTask, barrier: RankBarrier, rank: int) 
         compiled_dir=_compiled_dir(scratch, task, rank),
         tuning=task.tuning,
         resumes=task.resumes,
-        state=pickle.loads(task.saved_states[rank]) if task.saved_states else None,
+        state=pickle.loads(states[rank]) if len(states) == task.ranks else None,
     )
     run["reused_code"] = bool(request.compiled_dir and any(request.compiled_dir.iterdir()))
 
     barrier.wait(rank)
     heartbeat.beat(JobPhase.SETUP)
     began = time.monotonic()
-    open_epoch = timed.open(library, request)
+    open_epoch = timed.open(library, request, task)
     setup_s = time.monotonic() - began
-    if task.batches_before_stop or task.saved_states:
-        piece = read_piece(task, open_epoch, began, heartbeat)
+    if task.piece:
+        piece = read_piece(task, open_epoch, timed.keeper(task), began, heartbeat)
         barrier.wait(rank)  # the others may still need what this rank shares with them
-        return piece
+        return piece._replace(remainder=timed.remainder(library, request, task), versions=_versions(library))
 
     recorder = BatchRecorder(task)
     loop = Loop(task, rank, open_epoch, consumer, barrier, recorder, heartbeat, PassControl(scratch))

@@ -7,7 +7,7 @@ import torch
 
 from loaderbench.records import CellError
 from loaderbench.worker.task import EpochDelivery, MeasureTask
-from loaderbench.worker.workload import timed_part
+from loaderbench.worker.workload import Keeper, timed_part
 
 
 def _invalid_batch(reason: str) -> CellError:
@@ -52,6 +52,16 @@ class BatchRecorder:
     @property
     def image_shapes(self) -> set[tuple[int, ...]]:
         return {tuple(shape[1:]) for shape in self.shapes}
+
+
+def id_keeper(task: MeasureTask) -> Keeper:
+    recorder = BatchRecorder(task)
+
+    def keep(epoch: int, batch: Any) -> list[int]:
+        size = recorder.add(epoch, batch)
+        return recorder.deliveries[epoch].ids[-size:]
+
+    return keep
 
 
 def _plain_tensor(images: Any) -> torch.Tensor:

@@ -1,32 +1,45 @@
-"""Make one of the two pieces of an epoch that is stopped midway, and resumed in other processes."""
+"""Make one piece of a run that is stopped midway, and resumed in other processes."""
 
 import pickle
 import time
 from itertools import islice
+from typing import Any
 
 from loaderbench.api import Epochs
 from loaderbench.records import CellError
 from loaderbench.system.heartbeat import Heartbeat, JobPhase
-from loaderbench.worker.recorder import BatchRecorder
 from loaderbench.worker.task import MeasureTask, PieceReport
+from loaderbench.worker.workload import Keeper
 
-EPOCH = 1
+
+def read_piece(
+    task: MeasureTask, open_epoch: Epochs, keep: Keeper, began: float, heartbeat: Heartbeat
+) -> PieceReport:
+    """Read from the piece's start to its stop and save the loader's state there, or else read to the end."""
+    assert task.piece
+    start, stop, last_epoch, _ = task.piece
+    kept: dict[int, list[Any]] = {}
+    first_batch_s, state, ended = None, b"", began
+    for epoch in range(start.epoch, (stop.epoch if stop else last_epoch) + 1):
+        loader, kept[epoch] = open_epoch(epoch), []
+        most = 2 * task.count  # a loader that never ends has by then repeated itself
+        if stop and epoch == stop.epoch:
+            most = max(0, stop.batches - (start.batches if epoch == start.epoch else 0))
+        batches = iter(loader)
+        for batch in islice(batches, most):
+            ended = time.monotonic()
+            first_batch_s = first_batch_s or ended - began
+            kept[epoch].append(keep(epoch, batch))
+            heartbeat.beat(JobPhase.TIMED)
+        if stop and epoch == stop.epoch:
+            state = _state_of(loader)
+        del batches  # only now, since its workers may hold the state
+    return PieceReport(kept, state, began, first_batch_s, ended)
 
 
-def read_piece(task: MeasureTask, open_epoch: Epochs, began: float, heartbeat: Heartbeat) -> PieceReport:
-    """Read the first half of an epoch and save the loader's state, or with a state read the rest."""
-    loader, recorder, first_batch_s = open_epoch(EPOCH), BatchRecorder(task), None
-    if not (state_dict := getattr(loader, "state_dict", None)):
+def _state_of(loader: Any) -> bytes:
+    if not hasattr(loader, "state_dict"):
         raise CellError(
-            "invalid", f"the epoch of a `resume` cell has no `state_dict`: it is a {type(loader).__name__}"
+            "invalid", f"an epoch that is to be resumed has no `state_dict`: it is a {type(loader).__name__}"
         )
-    # A loader that never ends has by then repeated itself.
-    most = 2 * task.count if task.saved_states else task.batches_before_stop
-    batches = iter(loader)
-    for batch in islice(batches, most):
-        first_batch_s = first_batch_s or time.monotonic() - began
-        recorder.add(EPOCH, batch)
-        heartbeat.beat(JobPhase.TIMED)
-    state = b"" if task.saved_states else pickle.dumps(state_dict())
-    del batches  # only now, since its workers may hold the state
-    return PieceReport(recorder.deliveries[EPOCH].ids, state, began, first_batch_s)
+    return pickle.dumps(loader.state_dict())

@@ -68,9 +68,9 @@ class MeasureTask:
     addons: tuple[Path, ...] = ()  # folders of packages that the environment lacks
     resumes: bool = False
     refusal_notes: Path | None = None  # where to note each request that the storage refuses
-    # With one of these, the ranks make no passes, but the first or the second piece of a resumed epoch.
-    batches_before_stop: int | None = None
-    saved_states: tuple[bytes, ...] = ()  # pickled, for each rank
+    piece: "Piece | None" = None  # with one, the ranks make that and no passes
+    samples: Path | None = None  # their folder
+    most_ranks: int = 0  # on which the run will be resumed
 
     def has_step(self, kind: type) -> bool:
         return any(isinstance(step, kind) for step in self.steps)
@@ -134,11 +134,28 @@ class RankReport:
     busy_workers: int | None  # None if they are not DataLoader processes
 
 
+class Place(NamedTuple):
+    epoch: int
+    batches: int  # that each rank has taken of it
+
+
+class Piece(NamedTuple):
+    """Describes a stretch of a run, which other processes may have begun and may go on with."""
+
+    start: Place = Place(1, 0)
+    stop: Place | None = None  # where the loader's state is saved
+    last_epoch: int = 1  # to whose end a piece without a stop goes
+    states: tuple[bytes, ...] = ()  # pickled, of each rank that made the piece before
+
+
 class PieceReport(NamedTuple):
-    ids: list[int]
+    batches: dict[int, list[Any]]  # what the workload keeps of each, by epoch
     state: bytes
     began: float  # when set-up did, on the clock that all processes share
     first_batch_s: float | None  # since set-up began
+    ended: float  # when the last batch came
+    remainder: Any = None  # that the adapter states
+    versions: dict[str, str] = {}  # noqa: RUF012
 
 
 def resolve_consumer(consumer: str, device: str) -> str:

@@ -11,6 +11,8 @@ from loaderbench.worker.task import DecodingTask, EpochDelivery, MeasureTask, Sa
 from loaderbench.workload import WORKLOADS
 
 Callback: TypeAlias = Callable[[], None]
+# In a piece of a run, it is given each batch with its epoch's number, and returns what the host needs of it.
+Keeper: TypeAlias = Callable[[int, Any], list[Any]]
 
 
 class Evidence(ABC):
@@ -41,18 +43,34 @@ class Training(NamedTuple):
 
 
 @dataclass(frozen=True, kw_only=True)
-class Timed:
-    # It writes a copy, and calls back after each sample.
+class Loading:
+    """Holds what every workload supplies."""
+
+    # It writes a copy, and calls back as it gets on.
     write: Callable[[Library, WritingTask, Callback], None]
-    open: Callable[[Library, Request], Epochs]
+    open: Callable[[Library, Request, MeasureTask], Epochs]
     # It makes a rank's transform, which notes its random choices in the file, and calls back in each worker.
     transform: Callable[[MeasureTask, int, Path, Callback], Any]
+    keeper: Callable[[MeasureTask], Keeper]
+    remainder: Callable[[Library, Request, MeasureTask], Any] = lambda *_: None
+
+
+@dataclass(frozen=True, kw_only=True)
+class Timed(Loading):
+    """Adds what a workload needs whose loaders are raced."""
+
     evidence: Callable[[MeasureTask], Evidence]
     training: Callable[[MeasureTask], Training]
     # For the decoding ceiling, it returns calls that each transform one of the samples with these ids.
     decodings: Callable[[DecodingTask, Sequence[int]], list[Callable[[], object]]]
 
 
+def loading_part(task: Task) -> Loading:
+    part: Loading = WORKLOADS[task].part("timed")
+    return part
+
+
 def timed_part(task: Task) -> Timed:
-    part: Timed = WORKLOADS[task].part("timed")
+    part = loading_part(task)
+    assert isinstance(part, Timed)
     return part

@@ -8,7 +8,7 @@ from pathlib import Path
 from loaderbench.system.heartbeat import Heartbeat, JobPhase
 from loaderbench.worker.protocol import Job
 from loaderbench.worker.task import WritingTask
-from loaderbench.worker.workload import timed_part
+from loaderbench.worker.workload import loading_part
 
 
 def write_format(scratch: Path, work: WritingTask) -> float:
@@ -16,7 +16,7 @@ def write_format(scratch: Path, work: WritingTask) -> float:
     sys.path += map(str, work.addons)
     heartbeat = Heartbeat(scratch)
     library = work.code.load()
-    write = timed_part(work.task).write
+    write = loading_part(work.task).write
     if work.uses_remote_writer and library.remote_writer:
         library = library.remote_writer()
     heartbeat.beat(JobPhase.CONVERSION)

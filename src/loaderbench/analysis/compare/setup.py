@@ -21,7 +21,10 @@ def describe_setup(plan: Plan, rows: pd.DataFrame) -> dict[str, str]:
     for name, group in rows.groupby("dataset", sort=False):
         dataset = plan.config.datasets[name]
         settings = dataset.model_dump(include={"size", "filter", "split", "store_size"}, exclude_none=True)
-        settings |= {"transform": dataset.transform or dataset.usual_transform, "seed": dataset.seed}
+        settings |= (
+            {"transform": dataset.transform or dataset.usual_transform} if dataset.workload.is_raced else {}
+        )
+        settings |= dataset.model_dump(include={"packing", "length", "tokenizer", "seed"})
         settings["store_format"] = plan.sources[name].store_format or None
         counts = _distinct(f"{count:,} samples" for count in group["dataset_samples"].dropna())
         provenance = _distinct(group["provenance"])
@@ -36,7 +39,7 @@ def describe_setup(plan: Plan, rows: pd.DataFrame) -> dict[str, str]:
             place = _joined("a disk", _distinct(group["file_system"]), storage.path or "")
         facts[f"Storage {name}"] = place
     for name, group in rows.groupby("library", sort=False):
-        adapter = plan.adapters[name]
+        adapter = plan.by_library[name]
         source = _distinct(group["version"]), *adapter.environment.requirements
         options = _key_values(adapter.declared.options)
         identity = f"adapter {adapter.key}, measured in version {_distinct(group['adapter_version'])}"

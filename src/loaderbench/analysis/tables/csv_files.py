@@ -16,19 +16,12 @@ FORMULA = re.compile(r"'*[=+\-@\t\r]")
 TEXT_COLUMNS = (
     *("dataset", "library", "storage", "consumer", "version", "reason", "format", "libraries", "filter"),
     *("opening_s", "experiments", "measured", "note", "machine", "cpu", "gpu", "emulated", "unchecked"),
-    *("against", "yardstick", "fault"),
+    *("against", "yardstick", "fault", "evidence"),
 )
 NEVER_MISSING = ("reason", "emulated", "machine", "measured", "note")
 # Scripts may count on a column's place, so these stand last in any table. A new column joins their end.
 LAST_COLUMNS = (
-    "tuning",
-    "decoder",
-    "store_size",
-    "resume",
-    "resume_s",
-    "store_format",
-    "task",
-    "fault",
+    *("tuning", "decoder", "store_size", "resume", "resume_s", "store_format", "task", "fault"),
     "against_decoder",
 )
 

@@ -24,6 +24,7 @@ from loaderbench.plan.reuse.attempts import earlier_attempts
 from loaderbench.plan.stored.results import deriving_from, read_record, read_stored
 from loaderbench.records import UNFINISHED, Record
 from loaderbench.worker.task import resolve_consumer
+from loaderbench.workload import RACED_TASKS
 
 T = TypeVar("T")
 CEILINGS = ["read_ceiling", "decode_ceiling"]
@@ -160,7 +161,7 @@ def _row(record: Record) -> dict[str, Any]:
     if resumed := record.get("resumed"):
         row.update(repeated=resumed["repeated"], dropped=resumed["missing"])
     # The speed of a loader that delivered the wrong samples is no speed.
-    if record["status"] != "ok":
+    if record["status"] != "ok" or "guarantees" in record:
         return row
     costs = record["costs"]
     row.update(resume_s=resumed["first_batch_s"] if resumed else None)
@@ -189,7 +190,7 @@ def epochs(plan: Plan, rows: pd.DataFrame) -> pd.DataFrame:
 def _split_rows(split: Callable[[Record], list[Any]], plan: Plan, rows: pd.DataFrame) -> pd.DataFrame:
     """Return a row for each part of each `ok` record, with the columns that say whose part it is."""
     shared = [*AXES, "repetition", "emulated", "machine", "record", *SAME_YARDSTICK]
-    measured = rows.loc[rows["status"] == "ok", shared].to_dict("records")
+    measured = rows.loc[(rows["status"] == "ok") & rows["task"].isin(RACED_TASKS), shared].to_dict("records")
     return pd.DataFrame([row | part for row in measured for part in _derive(split, plan, row["record"])])
 
 

@@ -35,6 +35,7 @@ class ReaderInput:
     labels: str | None = None
     image_column: str | None = None
     label_column: str | None = None
+    pattern: str | None = None
     medium: Medium = IMAGES
 
     @cached_property

@@ -30,6 +30,18 @@ def opened(tree: Tree, name: str) -> Iterator[Any]:
             raise UserError(f"it is damaged or cut short ({cause}). Copy or download it again.") from None
 
 
+def holds_only_text(tree: Tree, name: str) -> bool:
+    """Tell whether a file has no images, and either a column `text` or none that may name image files."""
+    try:
+        with opened(tree, name) as file:
+            columns = file.schema_arrow.names
+            if any(has_bytes(file, column) for column in columns):
+                return False
+    except UserError:  # the reader that gets it says why
+        return False
+    return "text" in columns or not any(re.search("im(a)?g|file|path", column.lower()) for column in columns)
+
+
 def label_tables(reader: Reader) -> list[str]:
     """Return the files, other than numbered shards, that lie beside images and hold none."""
 

@@ -5,7 +5,6 @@ from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from pathlib import Path
 
-from loaderbench.config.dataset_bases import FileSettings
 from loaderbench.errors import UserError
 from loaderbench.harness.install.addons import NATIVE
 from loaderbench.harness.install.cache import cache_dir
@@ -87,7 +86,7 @@ def _folders_used(plan: Plan) -> Iterator[tuple[Path, str]]:
 
 def _user_paths(plan: Plan) -> list[str]:
     """Return the data sets and the interpreters that a plan's config names."""
-    paths = [dataset.path for dataset in plan.config.datasets.values() if isinstance(dataset, FileSettings)]
+    paths = [part.path for dataset in plan.config.datasets.values() for part in dataset.parts]
     paths += [adapter.python for adapter in plan.config.adapters.values() if adapter.python]
     return list(map(os.path.expanduser, paths))
 

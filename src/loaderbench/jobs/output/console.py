@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from loaderbench.config.cells import NAMED_CONDITIONS, is_condition
+from loaderbench.config.datasets import OfficialSettings
 from loaderbench.errors import did_you_mean, own_command
 from loaderbench.harness.install.cache import cache_dir
 from loaderbench.harness.install.environments import Environment, bytes_to_build
@@ -16,6 +17,7 @@ from loaderbench.jobs.preflight.machine import DiskNeed
 from loaderbench.plan.plan import Plan
 from loaderbench.records import UNFINISHED
 from loaderbench.terminal import format_bytes, format_count, format_duration
+from loaderbench.workload import RACED_TASKS
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -91,7 +93,7 @@ def closing(plan: Plan, files: Sequence[Path], assignments: Sequence[str]) -> st
     """Say in short what the run found, and last where its report is."""
     # These are imported late, since pandas is slow to import.
     from loaderbench.analysis import claims, run_warnings
-    from loaderbench.analysis.tables import raw_tables, summary
+    from loaderbench.analysis.tables import guarantees, raw_tables, summary
     from loaderbench.analysis.tables.folder import in_experiment
     from loaderbench.analysis.tables.rivals import as_rivals
 
@@ -100,9 +102,12 @@ def closing(plan: Plan, files: Sequence[Path], assignments: Sequence[str]) -> st
     measurements = everything[in_experiment(everything, *plan.requested)]
     cells = summary.summary(measurements, speed)
     parts = []
-    if len(plan.requested) == 1:  # the speeds of several experiments are left to the report
+    if len(judged := guarantees.table(plan, plan.cells_in(*plan.requested))):
+        parts.append(f"The worst outcomes. guarantees.csv has the evidence\n{guarantees.as_text(judged)}")
+    raced = cells[cells["task"].isin(RACED_TASKS)]
+    if len(plan.requested) == 1 and len(raced):  # the speeds of several experiments are left to the report
         title = f"{plan.requested[0]}: {speed} speed in {plan.unit}/s, median of {plan.config.repetitions}"
-        parts.append(f"{title}\n{summary.speed_table(cells)}")
+        parts.append(f"{title}\n{summary.speed_table(raced)}")
         if measurements["resume_s"].notna().any():
             resumed = summary.cell_estimates(measurements[measurements["resume"]], "resume_s")
             parts.append(f"Seconds to the first batch after a resume\n{summary.speed_table(resumed)}")
@@ -124,6 +129,7 @@ def closing(plan: Plan, files: Sequence[Path], assignments: Sequence[str]) -> st
     standins = measurements.loc[measurements["provenance"] == "standin", "dataset"].unique().tolist()
     if standins:
         lines.append(f"Data:     stand-ins took the place of {' and '.join(standins)}")
+    if any(isinstance(plan.config.datasets[name], OfficialSettings) for name in standins):
         lines.append(f"  For the real data: {_download_command(files, assignments)}")
     if "ok" not in set(cells["status"]):
         lines.append(

@@ -11,6 +11,7 @@ SECONDS_PER_JOB = 3.0  # starting processes, warming up and checking
 SECONDS_PER_SAMPLE, SECONDS_PER_BYTE = 0.0003, 4e-8
 SECONDS_PER_REMOTE_SAMPLE, SECONDS_PER_TRAINED_SAMPLE = 0.003, 0.01
 SECONDS_PER_ENVIRONMENT = 25.0
+SECONDS_PER_TRIALS, TRIAL_EPOCHS = 12.0, 10  # those of a cell's guarantees
 
 
 def estimate_seconds(plan: Plan, pending: Pending, sizes: dict[str, Size], environments: int) -> float:
@@ -24,6 +25,8 @@ def estimate_seconds(plan: Plan, pending: Pending, sizes: dict[str, Size], envir
 
 def _loading_seconds(plan: Plan, planned: PlannedCell, size: Size) -> float:
     cell = planned.cell
+    if not plan.config.datasets[cell.dataset].workload.is_raced:
+        return SECONDS_PER_TRIALS + TRIAL_EPOCHS * SECONDS_PER_SAMPLE * size.count
     per_sample = SECONDS_PER_SAMPLE
     if cell.consumer == "model":
         per_sample += SECONDS_PER_TRAINED_SAMPLE

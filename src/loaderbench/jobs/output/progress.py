@@ -20,7 +20,11 @@ def log_progress(plan: Plan, record: Record) -> None:
     duration = time_left(ends, left)
     estimate = f", {duration}" if duration else ""
     is_ok = record["status"] == "ok"
-    if is_ok:
+    if verdicts := record.get("guarantees"):
+        failed = [verdict["guarantee"] for verdict in verdicts if verdict["outcome"] == "fails"]
+        outcome = f"{sum(verdict['outcome'] == 'holds' for verdict in verdicts)} of {len(verdicts)} hold"
+        outcome += f"; it fails {', '.join(failed)}" if failed else ""
+    elif is_ok:
         outcome = f"{statistics_of(record)['samples_per_s']:,.0f} {plan.unit}/s"
         if seconds := record.get("resumed", {}).get("first_batch_s"):
             outcome += f", resumed in {seconds:.2f} s"

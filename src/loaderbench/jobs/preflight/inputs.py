@@ -50,7 +50,7 @@ def check_device(plan: Plan) -> None:
     wanted = plan.config.device
     if not plan.pending or wanted == "cpu" or (wanted == "auto" and not visible_gpus()):
         return
-    environment = plan.adapters[plan.pending_cells()[0].cell.library].environment
+    environment = plan.adapter_of(plan.pending_cells()[0].cell).environment
     log = plan.results.log("device", wanted)
     try:
         Launcher(environment.ensure(), log, timeout_s=600).run("device", wanted)

@@ -131,7 +131,7 @@ def _queued_samples(plan: Plan) -> dict[Cell, int]:
     """Count the samples that each cell's worker processes hold ready for a rank."""
     queued = {}
     for cell in (planned.cell for planned in plan.pending_cells()):
-        declared = plan.adapters[cell.library].declared
+        declared = plan.adapter_of(cell).declared
         if cell.workers and declared.worker_kind == "processes":
             queued[cell] = (cell.workers * declared.options.get("prefetch_factor", 2) + 1) * cell.batch_size
     return queued

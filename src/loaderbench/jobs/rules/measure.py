@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import cast
 
 from loaderbench.api import Function, Step
-from loaderbench.config.cells import is_emulated_consumer
+from loaderbench.config.cells import Cell, is_emulated_consumer
 from loaderbench.config.datasets import Dataset
 from loaderbench.config.figures import is_first_start
 from loaderbench.datasets.ingest import SamplesSummary, kept_labels, read_summary
@@ -22,6 +22,7 @@ from loaderbench.harness.repetition import run_repetition
 from loaderbench.harness.timing import yardstick
 from loaderbench.harness.timing.passes import Policy
 from loaderbench.harness.timing.throttling import watching_for_refusals
+from loaderbench.harness.trials import Judgement, Promises, try_guarantees
 from loaderbench.jobs.output.progress import log_progress
 from loaderbench.jobs.rules.prepare import imports_of_copy
 from loaderbench.jobs.rules.stored_data import checked_outcome, checked_samples
@@ -128,7 +129,7 @@ def _run_loader(
 ) -> None:
     """Serve the copy, run the loader on it, and add what is learnt to the record."""
     cell = planned.cell
-    adapter = plan.adapters[cell.library]
+    adapter = plan.adapter_of(cell)
     # Each rank runs a plugin's `load` for itself, since that may depend on the rank.
     server = None if adapter.code.file and cell.ranks > 1 else adapter.name
     launcher = Launcher(adapter.interpreter(), log, plan.config.timeout_s, adapter.code, imported, server)
@@ -140,16 +141,37 @@ def _run_loader(
     seed = 1000 * record["repetition"]  # samplers add the epoch's number to it
     record["data"]["count"] = summary.count
     record["started_at"] = _now()  # building an environment is not part of the measurement
-    with (
-        serve(plan, planned, seed, log) as data,
-        watching_for_refusals(data, layout.files_of(planned.copy_key)) as refusals,
-    ):
+    with serve(plan, planned, seed, log) as data:
         record["storage"]["file_system"] = file_system_of(data.on_disk) if data.on_disk else None
         task = _task_of(plan, planned, data, summary, seed, addons)
-        samples = data_part(task.task).samples(folder, task.task)
         logger.debug(
             f"Reading {task.count:,} samples from {data.location} with {launcher.python}, seed {seed}."
         )
+        if task.workload.is_raced:
+            judgement = None
+            _race(record, launcher, task, data, plan, planned)
+        else:
+            judgement = _judge(launcher, task, data, plan, cell)
+    record["storage"] |= cast(StorageFacts, data.notes)
+    if judgement:  # only now that the storage is known not to have been at fault
+        record["guarantees"], record["guarantee_costs"] = judgement.verdicts, judgement.costs
+        record["versions"] = judgement.versions
+        if judgement.crash:
+            raise judgement.crash
+
+
+def _race(
+    record: Record,
+    launcher: Launcher,
+    task: MeasureTask,
+    data: DataLocation,
+    plan: Plan,
+    planned: PlannedCell,
+) -> None:
+    open_samples = data_part(task.task).samples
+    assert open_samples and task.samples
+    with watching_for_refusals(data, layout.files_of(planned.copy_key)) as refusals:
+        samples = open_samples(task.samples, task.task)
         measured = run_repetition(launcher, task, policy_of(plan, planned), data, samples, refusals)
         record["run"] = measured.run
         record["versions"] = measured.versions
@@ -163,7 +185,13 @@ def _run_loader(
             record["resumed"] = measured.resumed
         if measured.faults:  # while the storage can still be asked whether it was the cause
             raise CellError("invalid", "; ".join(measured.faults))
-    record["storage"] |= cast(StorageFacts, data.notes)
+
+
+def _judge(launcher: Launcher, task: MeasureTask, data: DataLocation, plan: Plan, cell: Cell) -> Judgement:
+    conditions = plan.config.datasets[cell.dataset].conditions
+    promises = Promises.under(conditions, plan.adapter_of(cell).declared)
+    task = replace(task, device="cpu", resumes=True)
+    return try_guarantees(launcher, task, data, task.workload.guarantees_under(conditions), promises)
 
 
 def _task_of(
@@ -182,7 +210,7 @@ def _task_of(
     if keep:  # an image with boxes may count in several classes
         kept_count = min(summary.count, sum(summary.images_by_class[label] for label in keep))
     return MeasureTask(
-        code=plan.adapters[cell.library].code,
+        code=plan.adapter_of(cell).code,
         location=data.location,
         s3=data.s3,
         task=dataset.task,
@@ -207,6 +235,7 @@ def _task_of(
         decoder=absolute_decoder(cell.decoder),
         addons=addons,
         resumes=cell.resume,
+        samples=plan.samples_folder(cell.dataset).absolute(),
     )
 
 

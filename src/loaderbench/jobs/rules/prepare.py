@@ -21,6 +21,7 @@ from loaderbench.harness.install.conda_forge import minio_program
 from loaderbench.harness.launch.launcher import Launcher
 from loaderbench.jobs.preflight.inputs import check_filter
 from loaderbench.jobs.rules.stored_data import checked_samples
+from loaderbench.libraries import built_in_names
 from loaderbench.logs import JOB_ENDED, PROGRESS, ROUTINE, printable
 from loaderbench.plan import layout
 from loaderbench.plan.adapters import Adapter, origins_of, resolve_adapter
@@ -32,20 +33,27 @@ from loaderbench.plan.stored.upgrade import StoredDependencies
 from loaderbench.records import CellError
 from loaderbench.signatures import SIGNATURE, sign
 from loaderbench.worker.task import WritingTask
-from loaderbench.workload import WORKLOADS
+from loaderbench.workload import TEXT, WORKLOADS
 
 logger = logging.getLogger(__name__)
 
 
 def build_environments(plan: Plan, log: Path, *libraries: str) -> None:
     """Build every environment, and report all failures together."""
-    adapters = [resolve_adapter(library, plan.config) for library in libraries]
     grids = [grid for grids in plan.config.experiments.values() for grid in grids]
+    used = [
+        plan.config.datasets[name] for grid in grids for name in grid.dataset if name in plan.config.datasets
+    ]
+    has_trials = any(settings.kind == "auto" or not settings.workload.is_raced for settings in used)
+    adapters = [resolve_adapter(library, plan.config) for library in libraries]
+    if has_trials:
+        own = [library for library in libraries if library in built_in_names(TEXT.adapters_in)]
+        adapters += [resolve_adapter(library, plan.config, TEXT.adapters_in) for library in own]
     decoders = sorted({name for grid in grids for name in _decoder_addons(plan.config, grid)})
     builders: list[Callable[[], object]] = [partial(linker_variables, decoders)]
     for adapter in adapters:
         addons = ["avif", *decoders, *adapter.declared.s3_modules]  # only ingest tells whether AVIF is needed
-        if any(True in grid.resume for grid in grids):
+        if has_trials or any(True in grid.resume for grid in grids):
             addons += adapter.declared.resume_packages
         builders += [adapter.environment.ensure, partial(addon_folders, addons, adapter.environment)]
     if any(storage.kind == "minio" for storage in plan.config.storage.values()):
@@ -123,7 +131,8 @@ def convert(plan: Plan, log: Path, key: str) -> None:
     adapters = {cell.library: plan.adapter_of(cell) for cell in readers}
     for adapter in adapters.values():
         try:
-            outcome = _write_copy(plan, adapter, dataset, layout.files_of(key), log, imported)
+            samples = checked_samples(plan, dataset)
+            outcome = write_copy(plan, adapter, dataset, samples, layout.files_of(key), log, imported)
             size = f"{outcome['stored_bytes'] / 1e6:,.1f} MB"
             logger.info(f"Converted {dataset} to {adapter.format}: {size}", extra=ROUTINE | JOB_ENDED)
             break
@@ -136,13 +145,18 @@ def convert(plan: Plan, log: Path, key: str) -> None:
     write_json(marker, outcome)
 
 
-def _write_copy(
-    plan: Plan, adapter: Adapter, dataset: str, folder: Path, log: Path, imported: dict[str, str]
+def write_copy(
+    plan: Plan,
+    adapter: Adapter,
+    dataset: str,
+    samples: Path,
+    folder: Path,
+    log: Path,
+    imported: dict[str, str],
 ) -> dict[str, Any]:
     launcher = Launcher(
         adapter.interpreter(), log, plan.config.timeout_s, adapter.code, imported, adapter.name
     )
-    samples = checked_samples(plan, dataset)
     with atomic_path(folder) as unfinished:
         unfinished.mkdir()
         kind = plan.config.datasets[dataset].task

@@ -6,7 +6,7 @@ from pathlib import Path
 import pandas as pd
 
 from loaderbench.analysis import claims
-from loaderbench.analysis.tables import ceilings, raw_tables, summary
+from loaderbench.analysis.tables import ceilings, guarantees, raw_tables, summary
 from loaderbench.analysis.tables.csv_files import write_csv
 from loaderbench.analysis.tables.folder import ResultsFolder, read_epochs, read_measurements, rows_shown
 from loaderbench.logs import JOB_ENDED, PROGRESS
@@ -26,7 +26,13 @@ def plot(plan: Plan, log: Path, name: str) -> None:
     from loaderbench.report.drawing import draw  # matplotlib is slow to import
 
     rows = rows_shown(read_measurements(plan.results.folder / "measurements.csv"), plan.figures[name])
-    draw(plan, name, rows, read_epochs(plan.results.folder / "epochs.csv"))
+    draw(
+        plan,
+        name,
+        rows,
+        read_epochs(plan.results.folder / "epochs.csv"),
+        guarantees.read_table(plan.results.folder),
+    )
     logger.debug(f"Drew {len(rows):,} measurements in {plan.results.figure(name, 'png')}.")
 
 
@@ -35,7 +41,7 @@ def plot_early(plan: Plan, log: Path, name: str) -> None:
     from loaderbench.report.drawing import draw
 
     rows = raw_tables.measurements(plan, plan.cells_shown(name))
-    draw(plan, name, rows, raw_tables.epochs(plan, rows))
+    draw(plan, name, rows, raw_tables.epochs(plan, rows), guarantees.table(plan))
     logger.info(f"Drew {plan.results.figure(name, 'png')}", extra=PROGRESS | JOB_ENDED)
 
 
@@ -62,7 +68,7 @@ def redraw(path: Path) -> Path:
     for name, figure in plan.figures.items():
         rows = rows_shown(measurements, figure)
         if len(rows):  # an interrupted run may have none yet
-            draw(plan, name, rows, epochs)
+            draw(plan, name, rows, epochs, guarantees.read_table(path))
             drawn.append(name)
     write_report(plan, drawn)
     return plan.results.report
@@ -75,6 +81,7 @@ def tabulate_records(plan: Plan, measurements: pd.DataFrame) -> None:
     write_csv(raw_tables.epochs(plan, measurements), folder / "epochs.csv")
     write_csv(raw_tables.formats(plan), folder / "formats.csv")
     write_csv(ceilings.table(plan, measurements), folder / "ceilings.csv")
+    write_csv(guarantees.table(plan), folder / guarantees.FILE)
 
 
 def tabulate_measurements(plan: Plan, measurements: pd.DataFrame) -> None:

@@ -8,7 +8,6 @@ from os.path import expanduser, realpath
 from pathlib import Path
 
 from loaderbench.api import Function
-from loaderbench.config.dataset_bases import FileSettings
 from loaderbench.config.datasets import Dataset
 from loaderbench.config.storage import LocalSettings, S3Settings, Storage
 from loaderbench.errors import UserError, did_you_mean
@@ -20,9 +19,9 @@ WRITTEN = ("data/samples", "results", ".snakemake")
 
 def check_not_inside_data(settings: Dataset) -> None:
     """Refuse a run that would write into a data set's folder."""
-    if isinstance(settings, FileSettings) and not settings.is_remote:
+    for part in (part for part in settings.parts if not part.is_remote):
         for written in WRITTEN:
-            if Path(written).resolve().is_relative_to(settings.folder.resolve()):
+            if Path(written).resolve().is_relative_to(part.folder.resolve()):
                 raise UserError(
                     f"a run here would write {Path(written).absolute()}, which is inside the data. "
                     "Run from another folder, such as an empty one."
@@ -31,7 +30,7 @@ def check_not_inside_data(settings: Dataset) -> None:
 
 def check_storage_outside_data(storage: Storage, datasets: Iterable[Dataset]) -> None:
     """Refuse a storage whose copies would be written into a data set."""
-    for data in (data for data in datasets if isinstance(data, FileSettings)):
+    for data in (part for dataset in datasets for part in dataset.parts):
         if isinstance(storage, S3Settings) and data.is_remote:
             is_same_service = storage.endpoint_url == (data.endpoint and data.endpoint.rstrip("/"))
             written = f"s3://{storage.bucket}/{storage.prefix}/"

@@ -41,5 +41,10 @@ def _ceiling_before_2(ceiling: Ceiling) -> bool:
     return ceiling["ceiling"] == "read" and is_sliced and ceiling["machine"]["cores"] > 1
 
 
+def _record_before_3(record: Record) -> bool:
+    """Revision 2 resumed an epoch only once."""
+    return record["cell"]["resume"]
+
+
 # For each revision, what it outdates.
-RECORDS, CEILINGS = {2: _record_before_2}, {2: _ceiling_before_2}
+RECORDS, CEILINGS = {2: _record_before_2, 3: _record_before_3}, {2: _ceiling_before_2}

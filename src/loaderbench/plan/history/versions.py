@@ -14,6 +14,7 @@ from loaderbench.files import digest, read_json
 from loaderbench.libraries import adapter_in
 
 METHOD, REVISION, WRITING = "method", "revision", "writing"
+BUILT_IN = "loaderbench.libraries."
 VERSIONS_FILE = Path(__file__).with_name("versions.toml")
 VERSION_1 = read_json(Path(__file__).with_name("version1.json"))
 
@@ -29,9 +30,9 @@ def version_of(part: str) -> int:
 def parts_in(lineage: Iterable[str]) -> list[str]:
     """Return the built-in adapters and formats that a class is, or inherits from."""
     parts = []
-    for module in (entry for entry in lineage if entry.startswith("loaderbench.libraries.")):
+    for module in (entry for entry in lineage if entry.startswith(BUILT_IN)):
         if ".shared." not in module:
-            parts.append(f"adapters.{module.rpartition('.')[2]}")
+            parts.append(f"adapters.{module.removeprefix(BUILT_IN).replace('.', '_')}")
         if format_name := vars(adapter_in(importlib.import_module(module))).get("format"):
             parts.append(f"formats.{format_name}")
     return parts

@@ -48,7 +48,7 @@ def _read(path: Path, kind: type, upgrade: Callable[[Any], Any], needed_if_ok: t
         if version > FORMAT_VERSION:
             raise DamagedResult(f"{path} has record format {version}. Upgrade loaderbench to read it.")
         missing = [key for key in needed_if_ok if not stored.get(key)]
-        if missing and stored["status"] == "ok":
+        if missing and stored["status"] == "ok" and not stored.get("guarantees"):
             raise _damaged(path, f"it is `ok`, but has no {missing[0]}")
         stored = upgrade(stored)
         msgspec.convert(stored, kind)  # its result would lack the keys that depend on the kind of storage

@@ -16,6 +16,7 @@ from loaderbench.analysis.claims.wording import BY_PROXY, is_of_the_paper
 from loaderbench.analysis.compare.setup import describe_setup, reencoding_of
 from loaderbench.analysis.run_warnings import run_warnings
 from loaderbench.analysis.statistics.estimates import EQUIVALENCE_MARGIN, SMALLEST_DIFFERENCE
+from loaderbench.analysis.tables import guarantees
 from loaderbench.analysis.tables.csv_files import read_csv
 from loaderbench.analysis.tables.folder import read_measurements
 from loaderbench.analysis.tables.rivals import has_rival_decoder, rival_names
@@ -32,8 +33,10 @@ from loaderbench.report.page.chart import Chart, bar_of, sorted_chart
 from loaderbench.report.page.claims import answer, topics, worded
 from loaderbench.report.page.decoders import decoder_chart, decoder_findings, judged_decoders
 from loaderbench.report.page.findings import Takeaway, findings, leading_chart, resume_chart
+from loaderbench.report.page.guarantee_view import view_of
 from loaderbench.report.page.leaderboard import leaderboard
 from loaderbench.report.style import Style
+from loaderbench.workload import RACED_TASKS
 
 HERE = Path(__file__).parent
 
@@ -41,18 +44,24 @@ HERE = Path(__file__).parent
 def write_report(plan: Plan, figures: list[str]) -> None:
     results, style = plan.results, Style(plan)
     config = repeating_config(plan)
-    rows = read_measurements(results.folder / "measurements.csv")
-    cells = summary(rows, plan.config.speed)
+    everything = read_measurements(results.folder / "measurements.csv")
+    rows = everything[everything["task"].isin(RACED_TASKS)]
+    outcomes = guarantees.read_table(results.folder)
+    view = view_of(outcomes, style) if len(outcomes) else None
+    cells = summary(everything, plan.config.speed)
+    outdated, cell_count = int(cells["outdated"].sum()), len(cells)
+    methods, main = sorted(set(effective_methods(cells))), main_method(cells)
+    cells = cells[cells["task"].isin(RACED_TASKS)]
     claims = read_csv(results.folder / "claims.csv")
     pictures = [_picture(plan, name) for name in figures]
     script = (HERE / "page.js").read_text("utf-8")
-    days = rows["started_at"].dropna().astype(str).str[:10]
+    days = everything["started_at"].dropna().astype(str).str[:10]
     wanted = {key for planned in plan.cells_in(*plan.requested) for key in planned.records}
     advice = read_advice(results.advice[0])
     of_decoders, judged = judged_decoders(cells), worded(claims)
     found = decoder_findings(cells[of_decoders], style) if of_decoders.any() else []
     is_about_decoders = bool(found) and has_rival_decoder(cells).all()
-    if not is_about_decoders:
+    if len(rows) and not is_about_decoders:
         found += findings(rows[~judged_decoders(rows)], cells[~of_decoders], style)
     has_paper_figures = any(one["experiment"] in PAPER_FIGURES for one in pictures)
     is_paper = not advice and is_of_the_paper(claims) and has_paper_figures
@@ -60,6 +69,8 @@ def write_report(plan: Plan, figures: list[str]) -> None:
     others = [one for one in pictures if all(one is not topic.picture for topic in beside_claims)]
     if shown := advice.get("shown"):
         lead, chart = Takeaway(f"Use {shown['lines']['Choice']}"), _ladder_chart(advice, style)
+    elif rows.empty:
+        lead, chart = view.lead if view else Takeaway("No loader could be tried."), None
     else:
         lead = answer(claims, has_gpu=bool(rows["device"].eq("cuda").any())) if is_paper else found.pop(0)
         chart = decoder_chart(cells[of_decoders], style) if of_decoders.any() else None
@@ -82,16 +93,19 @@ def write_report(plan: Plan, figures: list[str]) -> None:
         is_paper=is_paper,
         days=" to ".join(dict.fromkeys([days.min(), days.max()])) if len(days) else "",
         speed=plan.config.speed,
-        substitutes=_substitutes(plan, rows, style),
-        missing=len(wanted - set(rows["record"])),
-        outdated=int(cells["outdated"].sum()),
-        methods=sorted(set(effective_methods(cells))),
-        main_method=main_method(cells),
+        substitutes=_substitutes(plan, everything, style),
+        missing=len(wanted - set(everything["record"])),
+        outdated=outdated,
+        methods=methods,
+        main_method=main,
+        cell_count=cell_count,
+        guarantees=view,
+        gpu_tokens_per_s=guarantees.GPU_TOKENS_PER_S,
         findings=found,
         first_figure=first_figure,
-        shows_claims=not advice and not is_paper and not is_about_decoders,
+        shows_claims=len(rows) and not advice and not is_paper and not is_about_decoders,
         run_warnings=[text[0].upper() + text[1:] for text in run_warnings(rows, plan.config.datasets)],
-        board=leaderboard(cells, style),
+        board=leaderboard(cells, style) if len(rows) else None,
         margin_percent=round(100 * EQUIVALENCE_MARGIN),
         smallest_percent=round(100 * SMALLEST_DIFFERENCE),
         figures=[picture for picture in others if not picture["is_appendix"]],
@@ -99,9 +113,9 @@ def write_report(plan: Plan, figures: list[str]) -> None:
         claims=judged,
         topics=beside_claims,
         by_proxy=BY_PROXY,
-        faults=_faults(rows, style),
-        facts=describe_setup(plan, rows),
-        conditions=conditions(rows, plan),
+        faults=_faults(everything, style),
+        facts=describe_setup(plan, everything),
+        conditions=conditions(everything, plan),
         config=config,
         config_name=results.config.name,
         command=shlex.join([*command, "--config", f"name={plan.config.name[:54]}-again"]),
@@ -127,8 +141,16 @@ def _substitutes(plan: Plan, rows: pd.DataFrame, style: Style) -> list[tuple[str
     links = {name: storage.describe() for name, storage in storages.items() if storage.kind == "minio"}
     accelerators = filter(is_emulated_consumer, rows["consumer"].unique())
     reencodings = [reencoding_of(plan, name) for name in rows["dataset"].unique()]
+    datasets = {name: plan.config.datasets[name] for name in rows["dataset"]}
+    untokenised = [name for name, settings in datasets.items() if getattr(settings, "tokenizer", "") is None]
     kinds = {
-        "Stand-in data": [f"generated images took the place of the real {name}" for name in standins],
+        "Stand-in data": [
+            f"generated images took the place of the real {name}"
+            if datasets[name].parts
+            else f"{name} is generated"
+            for name in standins
+        ],
+        "Stand-in tokenizer": [f"one was trained on {', '.join(untokenised)}"] * bool(untokenised),
         "Re-encoded data": [sentence for sentence in reencodings if sentence],
         "Emulated network": [f"{name} is a local MinIO ({link})" for name, link in links.items()],
         "Emulated accelerator": [f"the {style.name('consumer', name)} only sleeps" for name in accelerators],

@@ -1,7 +1,7 @@
 "use strict";
 const filters = document.getElementById("filters");
 const table = document.querySelector("#leaderboard table");
-const groups = [...table.tBodies].map((element) => ({
+const groups = [...(table?.tBodies ?? [])].map((element) => ({
   element,
   levels: JSON.parse(element.dataset.levels),
   rows: [...element.querySelectorAll("tr.cell")].map((row) => ({
@@ -40,12 +40,14 @@ function sortBy(button) {
   }
 }
 
-filters.hidden = false;
-filters.addEventListener("change", filter);
-filters.addEventListener("reset", () => setTimeout(filter)); // the event comes before the fields are cleared
-addEventListener("pageshow", filter); // a browser may have restored them
-for (const button of table.tHead.querySelectorAll("button")) {
-  button.addEventListener("click", () => sortBy(button));
+if (table) {
+  filters.hidden = false;
+  filters.addEventListener("change", filter);
+  filters.addEventListener("reset", () => setTimeout(filter)); // the event comes before the fields are cleared
+  addEventListener("pageshow", filter); // a browser may have restored them
+  for (const button of table.tHead.querySelectorAll("button")) {
+    button.addEventListener("click", () => sortBy(button));
+  }
 }
 // A figure fits the page, and a tap shows it at a size at which a phone can be read.
 for (const image of document.querySelectorAll("figure img")) {

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from loaderbench.advise.workload import Advising
+from loaderbench.advise.workload import Searching
 from loaderbench.datasets.inspection import FoundDataset
 from loaderbench.workloads.images.advice import advising
 from loaderbench.workloads.images.advice.lister import ImageLister
@@ -18,6 +18,6 @@ def defaults(found: FoundDataset) -> tuple[dict[str, Any], int]:
     return ({"size": BOX_SIZE}, BOX_BATCH_SIZE) if found.settings.task == "detection" else ({}, BATCH_SIZE)
 
 
-ADVICE = Advising(
+ADVICE = Searching(
     advise=advising.advise, defaults=defaults, sizing=Sizing, lister=ImageLister, script=ImageScript
 )

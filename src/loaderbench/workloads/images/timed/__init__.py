@@ -7,6 +7,7 @@ from pathlib import Path
 from loaderbench.api import Library, Sample
 from loaderbench.libraries.shared.crop_notes import note_crop
 from loaderbench.samples import StoredSamples
+from loaderbench.worker.recorder import id_keeper
 from loaderbench.worker.task import DecodingTask, MeasureTask, WritingTask
 from loaderbench.worker.workload import Callback, Timed
 from loaderbench.workloads.images.timed.models import training
@@ -52,8 +53,9 @@ def decodings(work: DecodingTask, ids: Sequence[int]) -> list[Callable[[], objec
 
 TIMED = Timed(
     write=write,
-    open=lambda library, request: library.open(request),
+    open=lambda library, request, _: library.open(request),
     transform=transform,
+    keeper=id_keeper,
     evidence=ImageSampler,
     training=training,
     decodings=decodings,

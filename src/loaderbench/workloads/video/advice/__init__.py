@@ -1,13 +1,13 @@
 """This is what video supplies to `advise` and `export`."""
 
-from loaderbench.advise.workload import Advising
+from loaderbench.advise.workload import Searching
 from loaderbench.workloads.video.advice import advising
 from loaderbench.workloads.video.advice.export import VideoLister, VideoScript
 from loaderbench.workloads.video.advice.sizing import VideoSizing
 
 BATCH_SIZE = 8
 
-ADVICE = Advising(
+ADVICE = Searching(
     advise=advising.advise,
     defaults=lambda found: ({}, BATCH_SIZE),
     sizing=VideoSizing,

@@ -21,7 +21,6 @@ from loaderbench.workloads.video.stored import INDEX, THUMBNAIL_BYTES, StoredVid
 
 # With a `limit`, at most so many more files and bytes are looked at for an encoding that the sample lacks.
 SEARCHED_FILES, SEARCHED_BYTES = 300, 2e9
-HASHED_PIECES, PIECE_BYTES = 8, 1 << 16
 
 
 def listed(settings: ClipSettings, source: Source) -> tuple[Listing, Tree | None]:
@@ -140,10 +139,5 @@ def _content(settings: ClipSettings, listing: Listing, tree: Tree) -> str:
     content = hashlib.sha256(json.dumps(listing.classes).encode())
     for entry in _searched(settings, listing, tree):
         content.update(json.dumps(entry).encode())
-        try:
-            size = tree.size(entry.source)
-            for offset in range(0, size, max(PIECE_BYTES, size // HASHED_PIECES)):
-                content.update(tree.read(entry.source, PIECE_BYTES, offset))
-        except OSError:  # it is skipped, with its reason
-            continue
+        content.update(tree.pieces_of(entry.source))
     return content.hexdigest()

@@ -11,6 +11,7 @@ from loaderbench.api import Library
 from loaderbench.libraries.shared.video_files import write_videos
 from loaderbench.pipeline.clips import Video
 from loaderbench.worker.consumers import class_loss
+from loaderbench.worker.recorder import id_keeper
 from loaderbench.worker.task import DecodingTask, MeasureTask, WritingTask
 from loaderbench.worker.workload import Callback, Timed, Training
 from loaderbench.workloads.video.stored import StoredVideo, StoredVideos
@@ -53,8 +54,9 @@ def _video(folder: Path, stored: StoredVideo) -> Video:
 
 TIMED = Timed(
     write=write,
-    open=lambda library, request: library.open_videos(request),
+    open=lambda library, request, _: library.open_videos(request),
     transform=transform,
+    keeper=id_keeper,
     evidence=ClipSampler,
     training=training,
     decodings=decodings,

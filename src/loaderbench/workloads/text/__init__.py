@@ -1,0 +1,1 @@
+"""Text for a language model: its loaders are judged by their guarantees, and not raced."""
