@@ -41,6 +41,7 @@ ORDER = [
     "workflow/test_smoke.py",
     "libraries/test_contract.py",
     "workflow/test_video.py",
+    "workflow/test_text.py",
     "workflow/test_advice.py",
     "workflow/test_layouts.py",
     "check",

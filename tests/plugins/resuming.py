@@ -13,6 +13,7 @@ class Resuming(PyTorch):
     @dataclass(frozen=True)
     class Options(PyTorch.Options):
         error: int = 0
+        forgets: bool = False  # where it had been resumed
 
     def open(self, request):
         files = ImageFiles(request)
@@ -20,11 +21,13 @@ class Resuming(PyTorch):
         def epoch(number):
             order, state = rank_order(len(files), request, number), dict(request.state or {"done": 0})
 
+            forgotten = state["done"] * self.options.forgets
+
             def batches():
                 while rows := order[state["done"] : state["done"] + request.batch_size]:
                     state["done"] += len(rows)
                     yield collate(files.items_at(rows))
 
-            return Resumable(batches(), lambda: {"done": state["done"] + self.options.error})
+            return Resumable(batches(), lambda: {"done": state["done"] + self.options.error - forgotten})
 
         return epoch

@@ -24,7 +24,7 @@ from loaderbench.storage.location import DataLocation
 from loaderbench.system import proctree
 from loaderbench.system.heartbeat import Heartbeat, JobPhase
 from loaderbench.system.pass_control import PassControl, TimeSpan
-from loaderbench.worker.task import PieceReport
+from loaderbench.worker.task import Piece, PieceReport
 
 
 def test_the_loaders_clock_stands_still_in_each_pause():
@@ -227,11 +227,15 @@ def test_a_resume_that_was_suspended_is_made_again_or_has_no_time(machine, monke
     def start_ranks(*_):
         began = machine.now
         machine.make_pass(monitor, wait_s := next(waits_s))
-        return [PieceReport([], b"", began, wait_s)]
+        return [PieceReport({}, b"", began, wait_s, machine.now)]
 
-    monkeypatch.setattr(repetition, "_run_ranks", start_ranks)
+    monkeypatch.setattr(repetition, "run_ranks", start_ranks)
     resume = partial(
-        repetition._run_piece, None, SimpleNamespace(saved_states=[b""], warm=True), DataLocation(""), monitor
+        repetition._run_piece,
+        None,
+        SimpleNamespace(piece=Piece(states=(b"",)), warm=True),
+        DataLocation(""),
+        monitor,
     )
     if suspensions > MOST_REMADE:
         with pytest.raises(CellError, match="suspended while it resumed"):

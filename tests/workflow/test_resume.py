@@ -3,7 +3,7 @@
 import pytest
 from support import PLUGINS, Folder
 
-ERRORS = {"exact": 0, "replays": -8, "skips": 8}
+ERRORS = {"exact": {}, "replays": {"forgets": True}, "skips": {"error": 8}}
 
 
 @pytest.fixture(scope="module")
@@ -14,7 +14,7 @@ def run(tmp_path_factory):
     folder.configure(
         libraries=[*ERRORS, "pytorch"],
         datasets={"cifar10": {"limit": 200}},
-        adapters={name: {"file": plugin, "options": {"error": error}} for name, error in ERRORS.items()},
+        adapters={name: {"file": plugin, "options": options} for name, options in ERRORS.items()},
         experiments={"stop": [grid | {"resume": True}, grid | {"library": "exact"}]},
     )
     folder.output = folder.run()
@@ -29,13 +29,13 @@ def test_only_an_exact_resume_gets_a_time(run):
     }
     assert found == {
         "exact": ("ok", "0", "0", True),
-        "replays": ("invalid", "8", "0", False),
-        "skips": ("invalid", "0", "8", False),
+        "replays": ("invalid", "112", "0", False),
+        "skips": ("invalid", "0", "16", False),
         "pytorch": ("unsupported", "", "", False),
     }
     assert (
         rows["skips"]["reason"]
-        == "an epoch resumed after 7 batches gave 192 ids for 200 samples: 0 repeated, 8 missing"
+        == "an epoch resumed after 7 and 9 batches gave 184 ids for 200 samples: 0 repeated, 16 missing"
     )
     assert [row["resume_s"] for row in run.rows(resume="false")] == [""]
 

@@ -8,6 +8,7 @@ from typing import Any
 from loaderbench.api import Library
 from loaderbench.harness.install.environments import LOCKS
 from loaderbench.libraries import built_in, built_in_names
+from loaderbench.libraries.text import TextLibrary
 from loaderbench.terminal import text_table
 from loaderbench.worker.describe import RESUME, unsupported_by
 
@@ -38,7 +39,7 @@ def catalogue() -> list[dict[str, Any]]:
 
 def as_text() -> str:
     header, *rows = _ability_rows()
-    return text_table(header, rows)
+    return f"{text_table(header, rows)}\n\nFor text: {', '.join(built_in_names('text'))}"
 
 
 def as_markdown() -> str:
@@ -63,11 +64,31 @@ def as_markdown() -> str:
         "How each is used": [["Name", "`workers` are", "Shuffles", "Filters", "Resumes"], *uses],
         "Where we depart from a library's defaults": [["Name", "Setting", "Because"], *departures],
     }
+    sections |= _text_sections()
     text = ""
     for heading, (header, *rows) in sections.items():
         table = markdown_table(header, [[f"`{name}`", *rest] for name, *rest in rows])
         text += f"\n## {heading}\n\n{table}\n"
     return text
+
+
+def _text_sections() -> dict[str, list[list[str]]]:
+    uses = [["Name", "Version", "How it is used, and the page it follows", "Resumes"]]
+    limits, departures = [["Name", "Condition or guarantee", "Reason"]], [["Name", "Setting", "Because"]]
+    for name in built_in_names("text"):
+        adapter = built_in(f"text.{name}")
+        assert issubclass(adapter, TextLibrary)
+        version, use = _locked_version(name, adapter.distribution), f"[{adapter.stock}]({adapter.guide})"
+        uses.append([name, version, use, adapter.resumes or "no"])
+        limits += [
+            [name, f"`{key}`", reason] for key, reason in {**adapter.unsupported, **adapter.lacks}.items()
+        ]
+        departures += [[name, *pair] for pair in adapter.departures.items()]
+    return {
+        "Text": uses,
+        "Text: what each cannot do": limits,
+        "Text: where we depart from the defaults": departures,
+    }
 
 
 def _workers(entry: dict[str, Any]) -> str:

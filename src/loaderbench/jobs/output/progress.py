@@ -22,8 +22,8 @@ def log_progress(plan: Plan, record: Record) -> None:
     is_ok = record["status"] == "ok"
     if verdicts := record.get("guarantees"):
         failed = [verdict["guarantee"] for verdict in verdicts if verdict["outcome"] == "fails"]
-        outcome = f"{sum(verdict['outcome'] == 'holds' for verdict in verdicts)} of {len(verdicts)} hold"
-        outcome += f"; it fails {', '.join(failed)}" if failed else ""
+        outcome = f"it keeps {sum(verdict['outcome'] == 'holds' for verdict in verdicts)} guarantees"
+        outcome += f", and fails {', '.join(failed)}" if failed else ""
     elif is_ok:
         outcome = f"{statistics_of(record)['samples_per_s']:,.0f} {plan.unit}/s"
         if seconds := record.get("resumed", {}).get("first_batch_s"):

@@ -131,7 +131,9 @@ def _run_loader(
     cell = planned.cell
     adapter = plan.adapter_of(cell)
     # Each rank runs a plugin's `load` for itself, since that may depend on the rank.
-    server = None if adapter.code.file and cell.ranks > 1 else adapter.name
+    # Trials start their ranks a dozen times, so there it may not.
+    is_raced = plan.config.datasets[cell.dataset].workload.is_raced
+    server = None if adapter.code.file and cell.ranks > 1 and is_raced else adapter.name
     launcher = Launcher(adapter.interpreter(), log, plan.config.timeout_s, adapter.code, imported, server)
     needed = plan.addons_of(cell)
     launcher = replace(launcher, variables=linker_variables(needed))

@@ -25,6 +25,7 @@ class Megatron(TextLibrary):
     write_options = ()
     s3_modules = ("boto3",)
     departures = {
+        "From S3, a barrier after the indexes are fetched": "other ranks assert that those are there",
         "A data set for each epoch, with its own seed": "one for the whole run shuffles its epochs together",
         "`add_extra_token_to_sequence=False`": "neighbouring rows would share a token",
     }
@@ -75,9 +76,9 @@ class Megatron(TextLibrary):
                 eod_mask_loss=False,
                 create_attention_mask=False,
             )
-            rows, _, _ = BlendedMegatronDatasetBuilder(
-                GPTDataset, [size, None, None], lambda: True, config
-            ).build()
+            if request.s3 and request.ranks > 1:
+                _fetch_indexes_first(prefixes, config, request.rank)
+            rows, _, _ = BlendedMegatronDatasetBuilder(GPTDataset, [size, 0, 0], lambda: True, config).build()
             share = range(request.rank, len(rows), request.ranks)
             loader = DataLoader(rows, request.batch_size, sampler=share, num_workers=request.workers)
             return ({"input_ids": batch["tokens"]} for batch in loader)
@@ -86,3 +87,12 @@ class Megatron(TextLibrary):
 
     def remainder(self, request: TextRequest) -> Remainder:
         return Remainder(int(request.corpus.is_online), reason="it drops a last row that is not full")
+
+
+def _fetch_indexes_first(prefixes: list[str], config: Any, rank: int) -> None:
+    import torch
+    from megatron.core.datasets.gpt_dataset import GPTDataset
+
+    for prefix in prefixes if rank == 0 else ():
+        GPTDataset.build_low_level_dataset(prefix, config)
+    torch.distributed.barrier()

@@ -77,7 +77,12 @@ def advise(question: Question, started: float) -> str:
         own_code="",
         remarks=_remarks(plan, rows, keepers[0], settings) + uploads_line(question, config),
     )
-    advice = {"library": keepers[0], "needs": needs, "keepers": keepers, "script": script.name}
+    advice: dict[str, Any] = {
+        "library": keepers[0],
+        "needs": needs,
+        "keepers": keepers,
+        "script": script.name,
+    }
     advice |= {"install": shown.lines["Install"], "shown": asdict(shown)}
     write_text(results.advice[0], json.dumps(advice, indent=2) + "\n")
     write_report(plan, list(plan.figures))
@@ -95,11 +100,11 @@ def _needs(question: Question, settings: TextSettings) -> list[str]:
 def _config(question: Question, settings: TextSettings) -> dict[str, Any]:
     step = question.grid["batch_size"] * question.grid["ranks"] * settings.length
     tokens = max(FEWEST_STEPS * step, round(TOKENS_A_SECOND[settings.packing] * question.budget_s))
-    grid: dict[str, Any] = question.grid | {"workers": WORKERS}
+    sample = question.shared["datasets"][DATASET] | {"limit_tokens": tokens}
     return {
         **question.shared,
-        "datasets": {DATASET: question.shared["datasets"][DATASET] | {"limit_tokens": tokens}},
-        "experiments": {EXPERIMENT: grid},
+        "datasets": {DATASET: sample},
+        "experiments": {EXPERIMENT: question.grid | {"workers": WORKERS}},
         "timeout_s": round(max(60, question.budget_s / 10)),
         "refresh": True,
     }

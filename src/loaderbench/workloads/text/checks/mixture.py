@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from scipy.stats import binom
 
-from loaderbench.workloads.text.checks.counting import SHARED, Found, Index
+from loaderbench.workloads.text.checks.counting import CONTEXT, SHARED, Found, Index
 
 PARTS = 10
 FALSE_ALARMS = 1e-4  # the share of epochs in which a loader that draws at random would fail
@@ -47,10 +47,10 @@ def judge_mixture(index: Index, found: Found, weights: Sequence[float], unit: st
         said.append(f"Of the {name}, {_percentages(totals / max(1, totals.sum()))} came.")
     where = f"in tenth {worst.part}" if worst.part else "overall"
     said.append(
-        f"{corpus.sources[worst.source].name} lay furthest off, with {worst.share:.1%} {where}, "
+        f"Furthest off lay {corpus.sources[worst.source].name}, with {worst.share:.1%} {where}, "
         f"which drawing at random {'explains' if holds else 'does not explain'}."
     )
-    return holds, " ".join(said)
+    return bool(holds), " ".join(said)
 
 
 def _stretches(index: Index, found: Found) -> Stretches:
@@ -58,7 +58,9 @@ def _stretches(index: Index, found: Found) -> Stretches:
     ends = np.r_[starts[1:], len(found.keys)]
     # Any key that only one source has names that of its whole stretch.
     sources = np.where(found.keys >= 0, index.sources[found.keys.clip(min=0)], SHARED)
-    documents = found.ends_document[ends - 1].astype(int)
+    row_starts = np.flatnonzero(found.starts_row)[np.cumsum(found.starts_row)[starts] - 1]
+    # An end at a row's very start may have no known source. To leave all those out favours none.
+    documents = (found.ends_document[ends - 1] & (ends - row_starts >= CONTEXT)).astype(int)
     return Stretches(np.maximum.reduceat(sources, starts), (ends - starts) * index.weight, documents)
 
 

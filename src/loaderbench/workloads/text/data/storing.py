@@ -40,7 +40,7 @@ def store(settings: CorpusSettings, source: Source, folder: Path, pool: Executor
         stored = _store_part(part, corpus, weight * (settings.limit_tokens or math.inf), pool, notes)
         corpus = replace(corpus, sources=(*corpus.sources, stored))
     write_json(folder / FACTS, {key: value for key, value in asdict(corpus).items() if key != "folder"})
-    if not settings.tokenizer:
+    if source.provenance == "real" and not settings.tokenizer:
         notes.append(
             f"The tokenizer is a stand-in, trained on this text. {setting('tokenizer')} names a real one."
         )
