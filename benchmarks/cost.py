@@ -57,9 +57,9 @@ def cost_of_job(rule: str, plan: Plan, key: str) -> Cost:
     return cost_of(sys.executable, "-m", "loaderbench.jobs", rule, plan.results.running_plan, "log", key)
 
 
-def growth(what: str, few: Cost, many: Cost) -> Iterator[Result]:
-    """Set the cost of ten times the images against the cost of a few."""
+def growth(what: str, few: Cost, many: Cost, items: str = "images") -> Iterator[Result]:
+    """Set the cost of ten times the data against the cost of a little."""
     seconds = f"{few.seconds:.1f} to {many.seconds:.1f} s"
-    yield Result(f"{what}: time, for ten times the images", many.seconds / few.seconds, 0, 12, seconds)
+    yield Result(f"{what}: time, for ten times the {items}", many.seconds / few.seconds, 0, 12, seconds)
     megabytes = f"{few.peak_bytes / 1e6:,.0f} to {many.peak_bytes / 1e6:,.0f} MB"
     yield Result(f"{what}: memory", many.peak_bytes / few.peak_bytes, 0, 1.5, megabytes)

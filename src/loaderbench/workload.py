@@ -120,5 +120,4 @@ WORKLOADS: Mapping[Task, Workload] = {
     "video": VIDEO,
     "text": TEXT,
 }
-RACED_TASKS = [task for task, workload in WORKLOADS.items() if workload.is_raced]
-DECODERS = tuple(dict.fromkeys(name for task in RACED_TASKS for name in WORKLOADS[task].decoders))
+DECODERS = tuple(dict.fromkeys([*CLASSIFICATION.decoders, *VIDEO.decoders]))

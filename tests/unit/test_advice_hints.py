@@ -31,6 +31,7 @@ NEVER_SHOWN = {
             "advise/modules.py",
             "cli.py",
             "workloads/video/data/inspecting.py",
+            "workloads/text/advice/export.py",
             "check",
             "report",
             "jobs/cleaning",
@@ -61,6 +62,7 @@ NO_HINTS_FOR_ADVISE = (
     "--config X",  # it names the source of a user's YAML
     "`jitter_ms` needs",  # it sets no jitter
     *("`container`", "`length`"),  # nor does it generate videos
+    "either `path` or `sources`",  # it gives one of them
     "Correct `archives`",  # nor any archives
     "with `images` and `annotations`",  # the keys of a COCO file
     "--all opens every one",  # only `inspect` says these two

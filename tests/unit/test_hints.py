@@ -31,7 +31,8 @@ FOLLOWED_WITH = {
     "advise/export.py": ["export"],
     "advise/modules.py": ["export"],
     "advise": ["advise"],
-    **{f"workloads/{name}/advice": ["advise"] for name in ("images", "video")},
+    "workloads/text/advice/export.py": ["export"],
+    **{f"workloads/{name}/advice": ["advise"] for name in ("images", "video", "text")},
     "workloads/video/data/inspecting.py": ["inspect"],
     "datasets": ["inspect"],
     "jobs/cleaning": ["clean"],
@@ -45,6 +46,7 @@ OF_OTHER_PROGRAMS = re.compile(r"--(shm-size|ulimit|nproc-per-node|index-url|gpu
 OTHER_WORDS = {
     *("ok", "none", "model", "paper", "imagenet"),
     *("main", "open_loader", "open_validation", "state_dict", "annotations", "names", "unsupported"),
+    "input_ids",
 }
 
 # A command stands in backticks, on an indented line, or alone with its options. Brackets mark a usage line.

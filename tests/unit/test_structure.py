@@ -11,14 +11,14 @@ from support import Folder
 from loaderbench.check.report import KINDS
 from loaderbench.config.loading import load_config
 from loaderbench.files import PACKAGE, PROJECT
-from loaderbench.libraries import built_in, built_in_names
+from loaderbench.libraries import all_names, built_in
 from loaderbench.plan.reference import MARKER, PAGES
 
 
 def test_the_api_and_the_adapters_import_only_the_standard_library():
     script = (
         "import loaderbench.records, loaderbench.libraries as all\n"
-        "print(len([all.built_in(name) for name in all.built_in_names()]))"
+        "print(len([all.built_in(name) for name in all.built_in_modules()]))"
     )
     command = [sys.executable, "-S", "-c", script]
     done = subprocess.run(command, env={"PYTHONPATH": str(PROJECT / "src")}, capture_output=True, text=True)
@@ -45,10 +45,10 @@ def test_a_library_is_an_adapter_and_a_lock():
 
 
 def test_only_the_adapters_the_claims_and_the_advices_baseline_name_a_library():
-    names = set(built_in_names()) - {"grain", "pytorch"}  # a plain word, and the baseline
+    names = set(all_names()) - {"grain", "memmap", "pytorch"}  # plain words, and the baseline
     for path in PACKAGE.rglob("*.py"):
         parts = {*path.relative_to(PACKAGE).parts, path.stem}
         if parts.isdisjoint({"libraries", "claims", "check"}):
             # Users' data comes as WebDataset's shards too, and from the Hugging Face Hub.
-            formats = {"webdataset", "hub"} if parts & {"datasets", "data", "cli"} else set()
+            formats = {"webdataset", "hub"} if parts & {"datasets", "data", "cli", "text"} else set()
             assert (names - formats).isdisjoint(re.findall(r"\w+", path.read_text().lower())), path

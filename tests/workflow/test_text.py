@@ -30,7 +30,7 @@ NO_RESUME = dict.fromkeys(("resume", "resume_other_ranks"), "unsupported")
 # The same for the real loaders, each where it has the most to do.
 REAL = {
     ("memmap", "blocks", "local"): {"resume_other_ranks": "unsupported"},
-    ("hf_datasets", "mixed", "local"): NO_RESUME | {"any_workers": "fails", "resume": "fails"},
+    ("sleepless", "mixed", "local"): NO_RESUME | {"any_workers": "fails", "resume": "fails"},
     ("grain", "blocks", "local"): {},
     ("grain", "packed_mix", "local"): {"resume_other_ranks": "unsupported"},
     ("litdata", "mixed", "local"): {
@@ -62,7 +62,8 @@ def run(tmp_path_factory):
         adapters={
             name: {"file": plugin, "base": "memmap", "options": {"fault": name}}
             for name in ["sound", *FAULTS]
-        },
+        }
+        | {"sleepless": {"file": str(PLUGINS / "sleepless.py")}},
         datasets=DATASETS | {"random": {"count": 32}},
         experiments={
             "promises": [
@@ -128,7 +129,7 @@ def test_the_real_loaders_keep_what_the_docs_say(run, cell):
 def test_text_and_images_share_a_run_and_only_images_are_raced(run):
     assert {row["outcome"] for row in verdicts(run, "memmap", "online").values()} == {"unsupported"}
     assert verdicts(run, "pytorch", "online")["once"]["evidence"] == "Its adapter loads no text."
-    assert [row["reason"] for row in run.rows(dataset="random")] == ["", "its adapter loads no images"]
+    assert {row["reason"] for row in run.rows(dataset="random")} == {"", "its adapter loads no images"}
     assert [row["dataset"] for row in run.table() if row["samples_per_s"]] == ["random"]
     assert len(run.table("figures/promises.csv")) == len(run.table("guarantees.csv"))
     assert 'id="leaderboard"' in (run.results / "report.html").read_text()
@@ -150,21 +151,24 @@ def test_the_advice_exports_the_simplest_loader_that_keeps_what_is_needed(folder
         "--minutes",
         "0.1",
     )
-    output = folder.run(*asked, verb="advise")
-    assert "memmap, the simplest that keeps once, repeatable, resume" in output
     output = folder.run(*asked, "--needs", "resume_other_ranks", verb="advise")
-    assert "grain, the simplest" in output and "It ran on the sample." in output
+    assert "grain, the simplest" in output
+    output = folder.run(*asked, verb="advise")
+    assert (
+        "memmap, the simplest that keeps once, repeatable, resume" in output
+        and "It ran on the sample." in output
+    )
 
     output = folder.run("--to", "project", verb="export")
     assert "with 400 documents" in output and "line 401: it is not an object in JSON" in output
     count = "import use_loader; print(sum(len(batch['input_ids']) for batch in use_loader.make_loader()(1)))"
     rows = int(
         subprocess.check_output(
-            [Environment.from_lock("grain").ensure(), "-c", count], cwd=folder.path / "project"
+            [Environment.from_lock("memmap").ensure(), "-c", count], cwd=folder.path / "project"
         )
     )
     [source] = json.loads((folder.path / "project/loader/files/corpus.json").read_text())["sources"]
-    assert rows == source["rows"] // 16 * 16 > 40 * 16
+    assert rows == source["rows"] > 40 * 16
 
     with chromium() as browser, opened(browser, folder.path / "results/advice/report.html") as page:
         evidence = page.get_by_text("nothing deals it out anew")

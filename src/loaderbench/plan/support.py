@@ -4,6 +4,7 @@ from loaderbench.api import Function
 from loaderbench.config.cells import Cell
 from loaderbench.config.datasets import Dataset
 from loaderbench.config.storage import Storage
+from loaderbench.hints import setting
 from loaderbench.plan.adapters import Adapter
 
 
@@ -17,7 +18,7 @@ def why_unsupported(cell: Cell, adapter: Adapter, dataset: Dataset, storage: Sto
     conditions |= dataset.conditions
     reasons = [reason for name, reason in declared.unsupported.items() if name in conditions]
     if not workload.is_raced and cell.batch_size % 2:
-        reasons.append("`batch_size` must be even, since a resume on twice the ranks halves it")
+        reasons.append(f"{setting('batch_size')} must be even, since a resume on twice the ranks halves it")
     is_users = workload.compares_decoders and Function.named_in(cell.decoder)
     if cell.decoder not in workload.decoders and not is_users:
         reasons.append(f"{cell.decoder} is no decoder of {workload.items}")

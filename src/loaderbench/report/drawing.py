@@ -9,7 +9,7 @@ import pandas as pd
 from loaderbench.analysis.tables import raw_tables
 from loaderbench.analysis.tables.csv_files import write_csv
 from loaderbench.analysis.tables.folder import rows_shown
-from loaderbench.analysis.tables.rivals import has_rival_decoder
+from loaderbench.analysis.tables.rivals import has_rival_decoder, is_raced
 from loaderbench.analysis.tables.summary import SPEED_COLUMNS, for_csv
 from loaderbench.analysis.tables.versions import VERSIONS
 from loaderbench.config import figures
@@ -25,7 +25,6 @@ from loaderbench.report.panels import Drawing, add_legend_and_footnote
 from loaderbench.report.slowdown import draw_slowdown, swept_quantity
 from loaderbench.report.style import RC, TUNED, Style
 from loaderbench.report.timeline import draw_timeline
-from loaderbench.workload import RACED_TASKS
 
 # Of the axes that vary, a chart shows the first of these.
 PREFERRED_X = (
@@ -38,7 +37,7 @@ CACHED_SHARE = 0.1  # an epoch that fetches less of the first one's bytes came f
 
 def draw(plan: Plan, name: str, rows: pd.DataFrame, epochs: pd.DataFrame, guarantees: pd.DataFrame) -> None:
     """Draw the rows' speeds. Only if none is of a raced loader, draw the guarantees."""
-    raced = rows[rows["task"].isin(RACED_TASKS)]
+    raced = rows[is_raced(rows)]
     if raced.empty:
         with mpl.rc_context(RC):
             drawing = draw_guarantees(rows_shown(guarantees, plan.figures[name]), name, Style(plan))

@@ -33,7 +33,7 @@ def open_text(
     if torch.distributed.is_initialized():
         rank, ranks = torch.distributed.get_rank(), torch.distributed.get_world_size()
     if global_batch_size % most_ranks or most_ranks % ranks:
-        raise ValueError(f"{ranks} ranks must divide `most_ranks`, which must divide `global_batch_size`.")
+        raise ValueError(f"{ranks} ranks must divide most_ranks, which must divide global_batch_size.")
     cache.mkdir(parents=True, exist_ok=True)
     library.load()
     request = TextRequest(

@@ -17,6 +17,7 @@ from loaderbench.analysis.statistics.noise import modelled_deviations
 from loaderbench.analysis.statistics.speeds import by_epoch, by_pass, opening_times, statistics_of
 from loaderbench.analysis.tables.ceilings import ceiling_columns, correct_for_drift, measured_ceilings
 from loaderbench.analysis.tables.machines import name_machines
+from loaderbench.analysis.tables.rivals import is_raced
 from loaderbench.analysis.tables.versions import VERSIONS
 from loaderbench.config.cells import AXES, is_emulated_consumer
 from loaderbench.plan.plan import Plan, PlannedCell
@@ -24,7 +25,6 @@ from loaderbench.plan.reuse.attempts import earlier_attempts
 from loaderbench.plan.stored.results import deriving_from, read_record, read_stored
 from loaderbench.records import UNFINISHED, Record
 from loaderbench.worker.task import resolve_consumer
-from loaderbench.workload import RACED_TASKS
 
 T = TypeVar("T")
 CEILINGS = ["read_ceiling", "decode_ceiling"]
@@ -190,7 +190,7 @@ def epochs(plan: Plan, rows: pd.DataFrame) -> pd.DataFrame:
 def _split_rows(split: Callable[[Record], list[Any]], plan: Plan, rows: pd.DataFrame) -> pd.DataFrame:
     """Return a row for each part of each `ok` record, with the columns that say whose part it is."""
     shared = [*AXES, "repetition", "emulated", "machine", "record", *SAME_YARDSTICK]
-    measured = rows.loc[(rows["status"] == "ok") & rows["task"].isin(RACED_TASKS), shared].to_dict("records")
+    measured = rows.loc[(rows["status"] == "ok") & is_raced(rows), shared].to_dict("records")
     return pd.DataFrame([row | part for row in measured for part in _derive(split, plan, row["record"])])
 
 

@@ -7,6 +7,11 @@ from loaderbench.workload import WORKLOADS
 ANY_DECODER = "any"
 
 
+def is_raced(rows: pd.DataFrame) -> pd.Series:
+    """Tell which rows are of a workload that has speeds. The tables of earlier releases name no task."""
+    return ~rows["task"].isin([task for task, workload in WORKLOADS.items() if not workload.is_raced])
+
+
 def has_rival_decoder(cells: pd.DataFrame) -> pd.Series:
     return cells["task"].isin([task for task, workload in WORKLOADS.items() if workload.compares_decoders])
 

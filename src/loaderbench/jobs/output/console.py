@@ -17,7 +17,6 @@ from loaderbench.jobs.preflight.machine import DiskNeed
 from loaderbench.plan.plan import Plan
 from loaderbench.records import UNFINISHED
 from loaderbench.terminal import format_bytes, format_count, format_duration
-from loaderbench.workload import RACED_TASKS
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -95,7 +94,7 @@ def closing(plan: Plan, files: Sequence[Path], assignments: Sequence[str]) -> st
     from loaderbench.analysis import claims, run_warnings
     from loaderbench.analysis.tables import guarantees, raw_tables, summary
     from loaderbench.analysis.tables.folder import in_experiment
-    from loaderbench.analysis.tables.rivals import as_rivals
+    from loaderbench.analysis.tables.rivals import as_rivals, is_raced
 
     speed = plan.config.speed
     everything = raw_tables.measurements(plan)
@@ -104,7 +103,7 @@ def closing(plan: Plan, files: Sequence[Path], assignments: Sequence[str]) -> st
     parts = []
     if len(judged := guarantees.table(plan, plan.cells_in(*plan.requested))):
         parts.append(f"The worst outcomes. guarantees.csv has the evidence\n{guarantees.as_text(judged)}")
-    raced = cells[cells["task"].isin(RACED_TASKS)]
+    raced = cells[is_raced(cells)]
     if len(plan.requested) == 1 and len(raced):  # the speeds of several experiments are left to the report
         title = f"{plan.requested[0]}: {speed} speed in {plan.unit}/s, median of {plan.config.repetitions}"
         parts.append(f"{title}\n{summary.speed_table(raced)}")

@@ -19,7 +19,7 @@ from loaderbench.analysis.statistics.estimates import EQUIVALENCE_MARGIN, SMALLE
 from loaderbench.analysis.tables import guarantees
 from loaderbench.analysis.tables.csv_files import read_csv
 from loaderbench.analysis.tables.folder import read_measurements
-from loaderbench.analysis.tables.rivals import has_rival_decoder, rival_names
+from loaderbench.analysis.tables.rivals import has_rival_decoder, is_raced, rival_names
 from loaderbench.analysis.tables.summary import summary
 from loaderbench.analysis.tables.versions import VERSIONS, effective_methods, main_method
 from loaderbench.config.cells import AXES, describe_cell, is_emulated_consumer
@@ -36,7 +36,6 @@ from loaderbench.report.page.findings import Takeaway, findings, leading_chart, 
 from loaderbench.report.page.guarantee_view import view_of
 from loaderbench.report.page.leaderboard import leaderboard
 from loaderbench.report.style import Style
-from loaderbench.workload import RACED_TASKS
 
 HERE = Path(__file__).parent
 
@@ -45,13 +44,13 @@ def write_report(plan: Plan, figures: list[str]) -> None:
     results, style = plan.results, Style(plan)
     config = repeating_config(plan)
     everything = read_measurements(results.folder / "measurements.csv")
-    rows = everything[everything["task"].isin(RACED_TASKS)]
+    rows = everything[is_raced(everything)]
     outcomes = guarantees.read_table(results.folder)
     view = view_of(outcomes, style) if len(outcomes) else None
     cells = summary(everything, plan.config.speed)
     outdated, cell_count = int(cells["outdated"].sum()), len(cells)
     methods, main = sorted(set(effective_methods(cells))), main_method(cells)
-    cells = cells[cells["task"].isin(RACED_TASKS)]
+    cells = cells[is_raced(cells)]
     claims = read_csv(results.folder / "claims.csv")
     pictures = [_picture(plan, name) for name in figures]
     script = (HERE / "page.js").read_text("utf-8")

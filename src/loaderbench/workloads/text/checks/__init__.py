@@ -4,7 +4,7 @@ from collections.abc import Callable
 
 from loaderbench.api import Mix
 from loaderbench.harness.trials import Judgement, Promises, Trial
-from loaderbench.hints import setting
+from loaderbench.hints import either, setting
 from loaderbench.libraries.text import Corpus
 from loaderbench.records import CellError, Verdict
 from loaderbench.terminal import as_sentence, format_count
@@ -72,7 +72,7 @@ def _check_size(corpus: Corpus, task: MeasureTask) -> None:
         raise CellError(
             "unsupported",
             f"packed rows are counted for up to {MOST_PACKED_TOKENS:,} tokens, and the text has {tokens:,}. "
-            "Set `limit_tokens`",
+            + either("Set `limit_tokens`", "Lower --minutes"),
         )
 
 
