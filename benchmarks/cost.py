@@ -57,7 +57,7 @@ def cost_of_job(rule: str, plan: Plan, key: str) -> Cost:
     return cost_of(sys.executable, "-m", "loaderbench.jobs", rule, plan.results.running_plan, "log", key)
 
 
-def growth(what: str, few: Cost, many: Cost, items: str = "images") -> Iterator[Result]:
+def growth(what: str, few: Cost, many: Cost, *, items: str = "images") -> Iterator[Result]:
     """Set the cost of ten times the data against the cost of a little."""
     seconds = f"{few.seconds:.1f} to {many.seconds:.1f} s"
     yield Result(f"{what}: time, for ten times the {items}", many.seconds / few.seconds, 0, 12, seconds)

@@ -47,7 +47,7 @@ def ingest() -> Iterator[Result]:
         plan = plan_of(name=name, libraries=["memmap"], datasets=datasets, experiments={"cells": grid})
         plan.save()
         costs.append(cost_of_job("ingest", plan, plan.sources[name].key))
-    yield from growth("Ingest", *costs, items="text")
+    yield from growth("Ingest", costs[0], costs[1], items="text")
 
 
 def real() -> Iterator[Result]:

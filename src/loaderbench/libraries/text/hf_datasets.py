@@ -10,7 +10,6 @@ from ..shared.locations import fsspec_options
 from ..shared.text_parquet import write_parquet
 from . import Corpus, TextLibrary, TextRequest
 
-LOST_BUFFER = "the examples in a shuffle buffer are lost in a resume"
 SMALLEST_SHARE = 32  # a source has at least so many buffers of rows
 
 
@@ -25,7 +24,7 @@ class HFDatasetsText(TextLibrary):
     resumes = "In Torchdata's `StatefulDataLoader`"
     unsupported = {"online": "it has no packer"}
     lacks = {"resume_other_ranks": "each rank's state is its own, and nothing deals it out anew"}
-    admits = {"resume": LOST_BUFFER, "any_workers": "each worker reads its own share of the shards"}
+    admits = {"resume": "the examples in a shuffle buffer are lost in a resume"}
     write_options = ()
     s3_modules = ("s3fs",)
     resume_modules = ("torchdata.stateful_dataloader",)

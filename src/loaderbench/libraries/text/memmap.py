@@ -28,7 +28,7 @@ class Memmap(TextLibrary):
     distribution = "torchdata"
     format = "memmap"
     effort = 1
-    guide = "https://meta-pytorch.org/data/main/stateful_dataloader_tutorial.html"
+    guide = "https://pytorch.org/data/0.11/stateful_dataloader_tutorial.html"
     stock = "`StatefulDataLoader` with a `StatefulDistributedSampler`"
     resumes = "`StatefulDataLoader.state_dict`"
     unsupported = {

@@ -32,6 +32,7 @@ class Zephon(TextLibrary):
     departures = {
         "Smaller chunks for a small corpus": "a lane takes whole chunks, and the default has 16,384 samples",
         '`exhausted_policy="redistribute"` for one source': "the default drops a last chunk that is not full",
+        "A cache of decoded row groups": "a shuffled read would decode a whole group for a few rows",
         '`shuffle_block_size="auto"`': "the default shuffles only the shards",
     }
 
@@ -79,7 +80,10 @@ class Zephon(TextLibrary):
                 canonical_replicas=request.most_ranks,
                 max_workers=max(1, request.workers),
                 aggregate_dir=str(request.cache_dir / "checkpoints"),
-                io_options={"cache": {"enabled": bool(request.s3), "root": request.cache_dir / "shards"}},
+                io_options={
+                    "cache": {"enabled": bool(request.s3), "root": request.cache_dir / "shards"},
+                    "parquet": {"rg_cache": {"root": request.cache_dir / "row_groups"}},
+                },
             )
             if states:
                 pipeline.restore(states.pop())
