@@ -51,8 +51,9 @@ def ingest() -> Iterator[Result]:
 
 
 def real() -> Iterator[Result]:
+    """A loader that tokenises does so in each of ten epochs, so it gets a tenth of the text."""
     mixture = TEXT | {"sources": SOURCES}
-    datasets = {"blocks": mixture, "online": mixture | {"packing": "online"}}
+    datasets = {"blocks": mixture, "online": mixture | {"packing": "online", "limit_tokens": 4_000_000}}
     began, grid = time.monotonic(), GRID | {"dataset": list(datasets)}
     if start("real", grid, libraries=built_in_names("text"), datasets=datasets).wait():
         sys.exit(Path("log").read_text())

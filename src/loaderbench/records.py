@@ -178,7 +178,7 @@ class GuaranteeCosts(TypedDict, total=False):
     shuffle_score: float | None
     padded_share: float
     dropped_share: float | None
-    tokens_per_s: float
+    tokens_per_s: float | None
 
 
 class Costs(PassCosts):

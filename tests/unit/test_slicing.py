@@ -227,7 +227,7 @@ def test_a_resume_that_was_suspended_is_made_again_or_has_no_time(machine, monke
     def start_ranks(*_):
         began = machine.now
         machine.make_pass(monitor, wait_s := next(waits_s))
-        return [PieceReport({}, b"", began, wait_s, machine.now)]
+        return [PieceReport({}, b"", began, wait_s, [machine.now])]
 
     monkeypatch.setattr(repetition, "run_ranks", start_ranks)
     resume = partial(

@@ -19,7 +19,7 @@ def read_piece(
     assert task.piece
     start, stop, last_epoch, _ = task.piece
     kept: dict[int, list[Any]] = {}
-    first_batch_s, state, ended = None, b"", began
+    state, arrived = b"", []
     for epoch in range(start.epoch, (stop.epoch if stop else last_epoch) + 1):
         loader, kept[epoch] = open_epoch(epoch), []
         most = 2 * task.count  # a loader that never ends has by then repeated itself
@@ -27,14 +27,13 @@ def read_piece(
             most = max(0, stop.batches - (start.batches if epoch == start.epoch else 0))
         batches = iter(loader)
         for batch in islice(batches, most):
-            ended = time.monotonic()
-            first_batch_s = first_batch_s or ended - began
+            arrived.append(time.monotonic())
             kept[epoch].append(keep(epoch, batch))
             heartbeat.beat(JobPhase.TIMED)
         if stop and epoch == stop.epoch:
             state = _state_of(loader)
         del batches  # only now, since its workers may hold the state
-    return PieceReport(kept, state, began, first_batch_s, ended)
+    return PieceReport(kept, state, began, arrived[0] - began if arrived else None, arrived)
 
 
 def _state_of(loader: Any) -> bytes:

@@ -153,7 +153,7 @@ class PieceReport(NamedTuple):
     state: bytes
     began: float  # when set-up did, on the clock that all processes share
     first_batch_s: float | None  # since set-up began
-    ended: float  # when the last batch came
+    arrived: list[float]  # when each batch came
     remainder: Any = None  # that the adapter states
     versions: dict[str, str] = {}  # noqa: RUF012
 

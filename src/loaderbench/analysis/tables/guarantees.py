@@ -35,14 +35,10 @@ class Standing(NamedTuple):
 
     @property
     def extent(self) -> str:
-        """Say in how many settings it has that outcome, of those that were tried, unless it is in all."""
+        """Say in how many settings it has that outcome, unless in all. Only those that were tried can fail."""
         counts = Counter(row["outcome"] for row in self.rows)
-        tried = counts.total() - counts["unsupported"]
-        return (
-            f"{counts[self.outcome]} of {tried}"
-            if 0 < counts[self.outcome] < tried and self.outcome != "unsupported"
-            else ""
-        )
+        total = counts.total() - (counts["unsupported"] if self.outcome == "fails" else 0)
+        return f"in {counts[self.outcome]} of {total}" if counts[self.outcome] < total else ""
 
     def __str__(self) -> str:
         return f"{self.outcome} {self.extent}".strip()

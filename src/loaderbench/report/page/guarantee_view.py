@@ -9,7 +9,6 @@ import pandas as pd
 from loaderbench.analysis.tables.guarantees import SETTINGS, Standing, keepers, standings
 from loaderbench.report.page.findings import Takeaway, listed
 from loaderbench.report.style import Style
-from loaderbench.terminal import format_bytes
 from loaderbench.workload import GUARANTEES, USUAL_NEEDS
 
 JOBS = {
@@ -21,7 +20,7 @@ COST_COLUMNS: dict[str, tuple[str, Callable[[float], str]]] = {
     "first_batch_s": ("First batch", "{:.2f} s".format),
     "resume_early_s": ("Resume early", "{:.2f} s".format),
     "resume_late_s": ("Resume late", "{:.2f} s".format),
-    "state_bytes": ("State", format_bytes),
+    "state_bytes": ("State", "{:,.0f} bytes".format),
     "shuffle_score": ("Shuffle", "{:.2f}".format),
     "padded_share": ("Padded", "{:.2%}".format),
     "dropped_share": ("Dropped", "{:.2%}".format),
@@ -61,16 +60,20 @@ def _lead(grid: dict[str, dict[str, Standing]]) -> Takeaway:
     outcomes = {library: {one.outcome for one in own.values()} for library, own in grid.items()}
     count = len(next(iter(grid.values())))
     best = [library for library, own in outcomes.items() if own == {"holds"}]
-    headline = f"No loader kept all {count} guarantees."
-    if best:
-        subject = "they support" if best[1:] else "it supports"
-        headline = f"{listed(best)} kept all {count} guarantees, in each setting that {subject}."
+    everywhere = [library for library in best if not any(one.extent for one in grid[library].values())]
+    headline, said = f"No loader kept all {count} guarantees.", []
+    if everywhere:
+        headline = f"{listed(everywhere)} kept all {count} guarantees in every setting."
+    elif best:
+        headline = f"No loader kept all {count} guarantees in every setting."
+    if partly := [library for library in best if library not in everywhere]:
+        said.append(f"{listed(partly)} kept all of them where supported.")
     broken = [
         f"{library} failed {listed(name for name, one in grid[library].items() if one.outcome == 'fails')}."
         for library, own in outcomes.items()
         if "fails" in own
     ]
-    return Takeaway(headline, " ".join(broken) or "None failed a guarantee that it offers.")
+    return Takeaway(headline, " ".join(said + (broken or ["None failed one that it offers."])))
 
 
 def _cost_lines(rows: pd.DataFrame) -> list[list[str]]:

@@ -33,6 +33,14 @@ class Run:
         dropped, repeated, reasons = zip(*stated, strict=True)
         return Remainder(sum(dropped), sum(repeated), reasons[0])
 
+    def rows_per_s(self, steps: int) -> float | None:
+        """Return the speed of the first so many steps, since an epoch's end weighs too much in a small one."""
+        ranks = self.pieces[0]
+        if steps < 2:
+            return None
+        seconds = max(rank.arrived[steps - 1] for rank in ranks) - min(rank.arrived[0] for rank in ranks)
+        return sum(len(batch) for step in self.steps(1)[1:steps] for batch in step) / seconds
+
     def first_batch_s(self, piece: int = 0) -> float | None:
         return max(filter(None, (rank.first_batch_s for rank in self.pieces[piece])), default=None)
 

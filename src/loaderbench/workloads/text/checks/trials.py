@@ -87,18 +87,12 @@ class Trials:
     def measure_costs(self) -> None:
         run, index, found = self.unbroken, self._index, self._first_epoch
         delivered = len(found.keys) * index.weight
-        ranks = run.pieces[0]
-        seconds = max(rank.ended for rank in ranks) - min(
-            rank.began + (rank.first_batch_s or 0) for rank in ranks
-        )
+        rows_per_s = run.rows_per_s(self._place(1, LATE).batches)
         rows_of_first_rank = [row for step in run.steps(1) for row in step[0]]
         places = index.row_places(index.find(rows_of_first_rank))
         self.costs |= GuaranteeCosts(
             first_batch_s=run.first_batch_s(),
-            tokens_per_s=sum(len(run.rows(epoch)) for epoch in EPOCHS)
-            * delivered
-            / len(run.rows(1))
-            / seconds,
+            tokens_per_s=rows_per_s and rows_per_s * delivered / len(run.rows(1)),
             padded_share=1 - delivered / (len(run.rows(1)) * self._corpus.length),
             dropped_share=None if self._is_mixed else index.difference(found).missing / index.tokens,
             shuffle_score=shuffle_score(places) if len(places) >= FEWEST_TO_SCORE else None,
