@@ -35,7 +35,7 @@ class Standing(NamedTuple):
 
     @property
     def extent(self) -> str:
-        """Say in how many settings it has that outcome, unless in all. Only those that were tried can fail."""
+        """Say in how many settings it has that outcome, unless in all. Only a tried one can fail."""
         counts = Counter(row["outcome"] for row in self.rows)
         total = counts.total() - (counts["unsupported"] if self.outcome == "fails" else 0)
         return f"in {counts[self.outcome]} of {total}" if counts[self.outcome] < total else ""

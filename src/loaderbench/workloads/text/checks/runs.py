@@ -34,7 +34,7 @@ class Run:
         return Remainder(sum(dropped), sum(repeated), reasons[0])
 
     def rows_per_s(self, steps: int) -> float | None:
-        """Return the speed of the first so many steps, since an epoch's end weighs too much in a small one."""
+        """Return the speed over so many first steps, since a small epoch's end would weigh too much."""
         ranks = self.pieces[0]
         if steps < 2:
             return None
