@@ -59,9 +59,9 @@ TRAININGS = [
     ("--ranks 2 -- python frameworks.py trainer", None, "new"),
     ("-- python frameworks.py trainer", "..", "bare"),
     ("-- python frameworks.py lightning --ddp", None, "new"),
-    ("-- python frameworks.py lightning", ".", "bare"),
 ]
 if "LOADERBENCH_FRAMEWORKS" in os.environ:
+    TRAININGS.append(("-- python frameworks.py lightning", ".", "bare"))
     TRAININGS += [
         (f"-- python frameworks.py {framework}", caches, "new")
         for framework in ("trainer", "lightning")

@@ -34,7 +34,8 @@ class Batches:
         is_last_worker = number % streams == streams - 1 and request.rank == request.ranks - 1
         if "zeros" in faults and is_last_worker:
             images = images * 0
-        if "stale_later" in faults and number >= len(self) // 2:
+        # Where a crop must be searched for, the check needs a quarter of its images to be wrong.
+        if "stale_later" in faults and number >= len(self) // 4:
             images = images.roll(1, 0)
         if "quarter_resolution" in faults:
             small = interpolate(images, scale_factor=0.25, mode="bilinear", antialias=True)

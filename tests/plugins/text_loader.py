@@ -1,4 +1,4 @@
-"""A text loader that keeps every guarantee, unless its option `fault` names a way to break one."""
+"""A text loader that keeps every guarantee, unless its option `faults` names ways to break some."""
 
 import os
 import random
@@ -18,29 +18,29 @@ class Faulty(TextLibrary):
 
     @dataclass(frozen=True)
     class Options(TextLibrary.Options):
-        fault: str = ""
+        faults: str = ""
 
     def write(self, corpus, folder):
         for source in corpus.sources:
             shutil.copyfile(corpus.folder / source.folder / "tokens", folder / source.folder / "tokens")
 
     def open(self, request):
-        fault, saved = self.options.fault, [request.state] if request.states else []
-        if fault == "refuses" and request.states and len(request.states) != request.ranks:
+        faults, saved = self.options.faults.split("-"), [request.state] if request.states else []
+        if "refuses" in faults and request.states and len(request.states) != request.ranks:
             raise ValueError("it resumes only on as many ranks")
-        if fault == "crashes" and request.states:
+        if "crashes" in faults and request.states:
             os.abort()
 
         def epoch(number):
             start = saved.pop() if saved else 0
-            seed = request.seed + (1 if start and fault == "first_order" else number)
-            seed += request.workers * (fault == "workers")
-            if fault == "unseeded":
+            seed = request.seed + (1 if start and "first_order" in faults else number)
+            seed += request.workers * ("workers" in faults)
+            if "unseeded" in faults:
                 seed = request.cache_dir.stat().st_ctime_ns + number
             rows, done = self.rows(request, random.Random(seed)), [start]
-            if start and fault == "lost_buffer":
+            if start and "lost_buffer" in faults:
                 done[0] += request.batch_size
-            if start and fault == "own_count":  # as if each rank had taken what the first did
+            if start and "own_count" in faults:  # as if each rank had taken what the first did
                 done[0] = start // len(request.states) * request.ranks
 
             def batches():
@@ -50,18 +50,18 @@ class Faulty(TextLibrary):
                     if own := step[request.rank :: request.ranks]:
                         yield {"input_ids": np.maximum(own, 0), "attention_mask": np.array(own) >= 0}
 
-            return Resumable(batches(), lambda: done[0] - (start if fault == "second_resume" else 0))
+            return Resumable(batches(), lambda: done[0] - (start if "second_resume" in faults else 0))
 
         return epoch
 
     def rows(self, request, rng):
         """Return an epoch's rows for all ranks, with -1 for padding."""
-        corpus, fault, by_source = request.corpus, self.options.fault, []
+        corpus, faults, by_source = request.corpus, self.options.faults.split("-"), []
         for location in request.locations:
             tokens = np.fromfile(f"{location}/tokens", corpus.dtype).astype(int)
             if corpus.is_online:
                 documents = np.split(tokens, np.flatnonzero(tokens == corpus.end_token)[:-1] + 1)
-                documents = documents[:500] + documents[501:] if fault == "drops_one" else documents
+                documents = documents[:500] + documents[501:] if "drops_one" in faults else documents
                 tokens = np.concatenate(rng.sample(documents, len(documents)))
                 tokens = np.r_[tokens, np.full(-len(tokens) % corpus.length, -1)]
             rows = list(tokens[: len(tokens) // corpus.length * corpus.length].reshape(-1, corpus.length))
@@ -72,4 +72,4 @@ class Faulty(TextLibrary):
             0.8 * min(len(rows) / weight for rows, weight in zip(by_source, request.weights, strict=True))
         )
         draws = rng.choices(range(len(by_source)), request.weights, k=count)
-        return [by_source[source].pop() for source in (sorted(draws) if fault == "in_turn" else draws)]
+        return [by_source[source].pop() for source in (sorted(draws) if "in_turn" in faults else draws)]

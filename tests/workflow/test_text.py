@@ -10,28 +10,26 @@ from support import PLUGINS, Folder
 from loaderbench.harness.install.environments import Environment
 from loaderbench.workloads.text.data.generated import generated
 
-# For each fault, its data set and the guarantees that do not hold.
+# A loader is named by its faults, which break different guarantees.
+# For each, its data set and the guarantees that do not hold.
 FAULTS = {
     "drops_one": ("online", {"once": "fails", "resume_other_ranks": "fails"}),
     "unseeded": (
         "blocks",
         dict.fromkeys(("repeatable", "any_workers", "resume", "resume_other_ranks"), "fails"),
     ),
-    "workers": ("blocks", {"any_workers": "fails"}),
-    "lost_buffer": ("blocks", {"resume": "fails", "resume_other_ranks": "fails"}),
-    "second_resume": ("blocks", {"resume": "fails"}),
-    "first_order": ("blocks", {"resume": "fails"}),
-    "own_count": ("blocks", {"resume_other_ranks": "fails"}),
-    "refuses": ("blocks", {"resume_other_ranks": "refuses"}),
-    "crashes": ("blocks", {"resume": "fails", "resume_other_ranks": "fails"}),
-    "in_turn": ("mixed", {"mixture": "fails"}),
+    "lost_buffer-workers": (
+        "blocks",
+        dict.fromkeys(("any_workers", "resume", "resume_other_ranks"), "fails"),
+    ),
+    "second_resume-own_count": ("blocks", {"resume": "fails", "resume_other_ranks": "fails"}),
+    "first_order-refuses": ("blocks", {"resume": "fails", "resume_other_ranks": "refuses"}),
+    "in_turn-crashes": ("mixed", dict.fromkeys(("mixture", "resume", "resume_other_ranks"), "fails")),
 }
 NO_RESUME = dict.fromkeys(("resume", "resume_other_ranks"), "unsupported")
-# The same for the real loaders, each where it has the most to do.
+# The same for the real loaders, each where it has the most to do. The advice's test has two on blocks.
 REAL = {
-    ("memmap", "blocks", "local"): {"resume_other_ranks": "unsupported"},
     ("sleepless", "mixed", "local"): NO_RESUME | {"any_workers": "fails", "resume": "fails"},
-    ("grain", "blocks", "local"): {},
     ("grain", "packed_mix", "local"): {"resume_other_ranks": "unsupported"},
     ("litdata", "mixed", "local"): {
         "any_workers": "fails",
@@ -58,9 +56,9 @@ def run(tmp_path_factory):
     faulty = [GRID | {"library": fault, "dataset": dataset} for fault, (dataset, _) in FAULTS.items()]
     real = [GRID | dict(zip(("library", "dataset", "storage"), cell, strict=True)) for cell in REAL]
     folder.configure(
-        libraries=["sound", *FAULTS, *dict.fromkeys(library for library, *_ in REAL), "pytorch"],
+        libraries=["sound", *FAULTS, *dict.fromkeys(library for library, *_ in REAL), "memmap", "pytorch"],
         adapters={
-            name: {"file": plugin, "base": "memmap", "options": {"fault": name}}
+            name: {"file": plugin, "base": "memmap", "options": {"faults": name}}
             for name in ["sound", *FAULTS]
         }
         | {"sleepless": {"file": str(PLUGINS / "sleepless.py")}},
@@ -106,14 +104,19 @@ def test_the_evidence_counts_what_went_wrong(run):
     dropped = run.path / run.plan().samples_folder("online") / "0" / "lengths"
     tokens = int.from_bytes(dropped.read_bytes()[8 * 500 : 8 * 501], "little")
     assert f", {tokens} are missing. No remainder" in verdicts(run, "drops_one", "online")["once"]["evidence"]
-    assert "epoch 2 differs" in verdicts(run, "first_order", "blocks")["resume"]["evidence"]
-    assert "32 did not come, and 0 came" in verdicts(run, "lost_buffer", "blocks")["resume"]["evidence"]
-    assert "SIGABRT" in verdicts(run, "crashes", "blocks")["resume"]["evidence"]
-    assert [row["library"] for row in run.rows(status="failed")] == ["crashes"]
+    assert "epoch 2 differs" in verdicts(run, "first_order-refuses", "blocks")["resume"]["evidence"]
+    assert (
+        "32 did not come, and 0 came" in verdicts(run, "lost_buffer-workers", "blocks")["resume"]["evidence"]
+    )
+    assert "SIGABRT" in verdicts(run, "in_turn-crashes", "mixed")["resume"]["evidence"]
+    assert [row["library"] for row in run.rows(status="failed")] == ["in_turn-crashes"]
 
 
 def test_only_a_resume_that_holds_has_its_costs(run):
-    sound, faulty = verdicts(run, "sound", "online")["once"], verdicts(run, "second_resume", "blocks")["once"]
+    sound, faulty = (
+        verdicts(run, "sound", "online")["once"],
+        verdicts(run, "second_resume-own_count", "blocks")["once"],
+    )
     assert all(
         float(sound[name]) > 0 for name in ("resume_late_s", "state_bytes", "padded_share", "times_gpu_need")
     )
@@ -153,6 +156,9 @@ def test_the_advice_exports_the_simplest_loader_that_keeps_what_is_needed(folder
     )
     output = folder.run(*asked, "--needs", "resume_other_ranks", verb="advise")
     assert "grain, the simplest" in output
+    folder.results = folder.path / "results" / "advice"
+    assert not_held(folder, "grain", "yours") == {}
+    assert not_held(folder, "memmap", "yours") == {"resume_other_ranks": "unsupported"}
     output = folder.run(*asked, verb="advise")
     assert (
         "memmap, the simplest that keeps once, repeatable, resume" in output
@@ -167,7 +173,7 @@ def test_the_advice_exports_the_simplest_loader_that_keeps_what_is_needed(folder
             [Environment.from_lock("memmap").ensure(), "-c", count], cwd=folder.path / "project"
         )
     )
-    [source] = json.loads((folder.path / "project/loader/files/corpus.json").read_text())["sources"]
+    [source] = json.loads(next(folder.path.glob("project/loader/files/*/corpus.json")).read_text())["sources"]
     assert rows == source["rows"] > 40 * 16
 
     with chromium() as browser, opened(browser, folder.path / "results/advice/report.html") as page:

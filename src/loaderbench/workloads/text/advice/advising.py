@@ -10,7 +10,7 @@ import yaml
 
 from loaderbench.advise import editable
 from loaderbench.advise.advice_text import AdviceText, results_line, uploads_line
-from loaderbench.advise.export import LISTS, export_command
+from loaderbench.advise.export import export_command
 from loaderbench.advise.progress import Progress
 from loaderbench.advise.question import DATASET, Question
 from loaderbench.advise.rounds import refuse_other_results, run_workflow
@@ -58,7 +58,6 @@ def advise(question: Question, started: float) -> str:
         ]
         raise UserError("\n".join([*lines, f"{results.report} has the evidence."]) + table)
     cell = export.cell_of(plan, keepers[0])
-    remove(results.folder / LISTS)  # it may be of other text, or in another loader's format
     script = export.write_code(plan, cell, results.folder)
     shown = AdviceText(
         ladder=[

@@ -18,7 +18,7 @@ from loaderbench.config.text import TextSettings
 from loaderbench.datasets.ingest import ingest
 from loaderbench.datasets.sources import locate
 from loaderbench.errors import UserError
-from loaderbench.files import atomic_path
+from loaderbench.files import atomic_path, digest
 from loaderbench.harness.install.addons import addon_folders
 from loaderbench.harness.launch.launcher import Launcher
 from loaderbench.jobs.rules.prepare import log_findings, write_copy
@@ -37,6 +37,12 @@ def cell_of(plan: Plan, library: str) -> Cell:
     return next(planned.cell for planned in plan.cells if planned.cell.library == library)
 
 
+def files_of(plan: Plan, cell: Cell) -> str:
+    """Name the folder of the converted text, so that a script never gets that of other settings."""
+    settings = plan.config.datasets[DATASET].model_dump(exclude={"limit_tokens"}, exclude_defaults=True)
+    return f"{LISTS}/{cell.library}-{digest(settings)}"
+
+
 def install_command(plan: Plan, cell: Cell) -> str:
     uses_bucket = plan.config.storage[cell.storage].kind != "local"
     return install_line(["torch", "numpy"], cell.library, plan.addons_of(cell), plan.config.pins, uses_bucket)
@@ -52,6 +58,7 @@ def write_code(plan: Plan, cell: Cell, folder: Path) -> Path:
         label=adapter.label,
         install=install_command(plan, cell),
         module=module,
+        files=files_of(plan, cell),
         adapter=adapter.__name__,
         resumes=adapter.resumes,
         length=settings.length,
@@ -68,7 +75,7 @@ def write_code(plan: Plan, cell: Cell, folder: Path) -> Path:
 def write_files(plan: Plan, cell: Cell, samples: Path, folder: Path) -> None:
     """Convert tokenised text into the export's folder, in place of what an earlier export left there."""
     log = plan.results.log("rounds", "export")
-    with atomic_path(folder / LISTS) as files:
+    with atomic_path(folder / files_of(plan, cell)) as files:
         files.mkdir()
         try:
             write_copy(plan, plan.adapter_of(cell), DATASET, samples, files / "data", log, {})
@@ -113,7 +120,7 @@ def export(plan: Plan, advised: str, folder: Path, changes: dict[str, Any]) -> s
         log_findings("your text", summary)
         write_files(plan, cell, scratch / "samples", folder)
     lines = [
-        f"Wrote {folder / LISTS}, with {summary.files:,} documents in {summary.count:,} rows, for {script}."
+        f"Wrote {folder / files_of(plan, cell)}, with {summary.files:,} documents in {summary.count:,} rows, for {script}."
     ]
     if failed := list(rows.loc[rows["outcome"] == "fails", "guarantee"]):
         lines.append(f"Warning: on the sample, {library} failed {', '.join(failed)}.")

@@ -40,10 +40,10 @@ class Trials:
         by_epoch = [self._coverage(self.unbroken, epoch) for epoch in EPOCHS]
         holds, counts = next((one for one in by_epoch if not one[0]), by_epoch[0])
         batches = sorted(set(self.unbroken.batch_counts(1)))
-        uneven = f" The ranks got {batches[0]} to {batches[-1]} batches, so DDP needs a join." * (
-            len(batches) > 1
-        )
-        return holds, f"On {format_count(self._task.ranks, 'rank')}: {counts}{uneven}"
+        evidence = f"On {format_count(self._task.ranks, 'rank')}: {counts}"
+        if len(batches) > 1:
+            evidence += f" The ranks got {batches[0]} to {batches[-1]} batches, so DDP needs a join."
+        return holds, evidence
 
     def repeatable(self) -> tuple[bool, str]:
         holds, evidence = self._same_order(self._whole(self._task), "In a second run with the same seed")
@@ -121,7 +121,8 @@ class Trials:
         difference = self._index.difference(self._index.find(run.rows(epoch)), reference)
         total = len(reference.keys) * self._index.weight if reference else self._index.tokens
         if not any(difference):
-            return True, f"each of {total:,} tokens came once."
+            how = "as in the unbroken epoch" if reference else "once"
+            return True, f"each of {total:,} tokens came {how}."
         remainder, length = run.remainder, self._corpus.length
         dropped, repeated = remainder.dropped * length, remainder.repeated * length
         if reference:  # it has a remainder too
