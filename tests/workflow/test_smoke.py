@@ -14,7 +14,7 @@ from support import PAPER_LIBRARIES, Folder, build_environments
 from loaderbench.config.figures import PAPER_FIGURES
 from loaderbench.files import PROJECT
 
-KILLS = int(os.environ.get("LOADERBENCH_KILLS", 2))
+KILLS = int(os.environ.get("LOADERBENCH_KILLS", 3))
 JOBS_BEFORE_THE_LAST_FIGURES = 38
 
 

@@ -119,9 +119,8 @@ def export(plan: Plan, advised: str, folder: Path, changes: dict[str, Any]) -> s
         summary = ingest(settings, locate(settings), scratch / "samples")
         log_findings("your text", summary)
         write_files(plan, cell, scratch / "samples", folder)
-    lines = [
-        f"Wrote {folder / files_of(plan, cell)}, with {summary.files:,} documents in {summary.count:,} rows, for {script}."
-    ]
+    counts = f"{summary.files:,} documents in {summary.count:,} rows"
+    lines = [f"Wrote {folder / files_of(plan, cell)}, with {counts}, for {script}."]
     if failed := list(rows.loc[rows["outcome"] == "fails", "guarantee"]):
         lines.append(f"Warning: on the sample, {library} failed {', '.join(failed)}.")
     return "\n".join([*lines, f"Install: {install_command(plan, cell)}"])
