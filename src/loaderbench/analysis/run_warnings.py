@@ -7,6 +7,7 @@ import pandas as pd
 
 from loaderbench.analysis.remarks import unchecked_by_transform
 from loaderbench.analysis.statistics.drift import CORRECTED_SPEED
+from loaderbench.analysis.tables.rivals import is_raced
 from loaderbench.analysis.tables.versions import VERSIONS
 from loaderbench.config.cells import AXES, describe_cell
 from loaderbench.config.datasets import Dataset
@@ -19,7 +20,7 @@ SHORTEST_TIMED_S = 1.0
 
 def run_warnings(measurements: pd.DataFrame, datasets: Mapping[str, Dataset], where: str = "") -> list[str]:
     """Return the warnings. Each names its worst cell, unless `where` gives other words for the rows."""
-    rows = measurements[measurements["status"] == "ok"]
+    rows = measurements[(measurements["status"] == "ok") & is_raced(measurements)]
     by_cell = rows.groupby([*AXES, "machine", *VERSIONS], dropna=False)[CORRECTED_SPEED]
     rows = rows.assign(
         variation=by_cell.transform("std") / by_cell.transform("mean"),

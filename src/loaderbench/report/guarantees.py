@@ -12,9 +12,8 @@ from loaderbench.report.style import FAULT, INK, Style
 COLOURS = {"holds": RIGHT, "fails": WRONG, "refuses": ERROR}
 LABEL_INCHES = 1.6
 NOTE = (
-    "Each box has the worst outcome over the settings. One that holds in only some is unsupported or "
-    "refused in the rest. A failure is counted among those that were tried. "
-    "guarantees.csv has the evidence."
+    "Each box has the worst outcome over the settings. A count says in how many of those that were tried it "
+    "fails. guarantees.csv has the evidence."
 )
 
 

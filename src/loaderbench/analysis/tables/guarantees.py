@@ -35,10 +35,12 @@ class Standing(NamedTuple):
 
     @property
     def extent(self) -> str:
-        """Say in how many settings it has that outcome, unless in all. Only a tried one can fail."""
+        """Say in which settings it has that outcome, unless in all. Only a tried one can fail."""
         counts = Counter(row["outcome"] for row in self.rows)
-        total = counts.total() - (counts["unsupported"] if self.outcome == "fails" else 0)
-        return f"in {counts[self.outcome]} of {total}" if counts[self.outcome] < total else ""
+        if self.outcome == "holds":
+            return "where supported" if len(counts) > 1 else ""
+        tried = counts.total() - counts["unsupported"]
+        return f"in {counts['fails']} of {tried}" if 0 < counts["fails"] < tried else ""
 
     def __str__(self) -> str:
         return f"{self.outcome} {self.extent}".strip()

@@ -11,7 +11,7 @@ SECONDS_PER_JOB = 3.0  # starting processes, warming up and checking
 SECONDS_PER_SAMPLE, SECONDS_PER_BYTE = 0.0003, 4e-8
 SECONDS_PER_REMOTE_SAMPLE, SECONDS_PER_TRAINED_SAMPLE = 0.003, 0.01
 SECONDS_PER_ENVIRONMENT = 25.0
-SECONDS_PER_TRIALS, TRIAL_EPOCHS = 12.0, 10  # those of a cell's guarantees
+SECONDS_PER_TRIALS, TRIAL_EPOCHS = 6.0, 6  # those of a cell's guarantees
 
 
 def estimate_seconds(plan: Plan, pending: Pending, sizes: dict[str, Size], environments: int) -> float:

@@ -8,7 +8,6 @@ from loaderbench.workloads.text.data.documents import Piece
 
 SYLLABLES = [first + second for first in "bdfgklmnprstvz" for second in "aeiou"]
 WORDS, MEAN_WORDS = 2000, (160, 64, 240)  # the sources differ in their documents' lengths, as real ones do
-BYTES_A_WORD = 6
 
 
 def generated(source: int, documents: int, seed: int) -> Iterator[Piece]:

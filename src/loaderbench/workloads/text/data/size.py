@@ -24,7 +24,7 @@ def expected_size(settings: CorpusSettings, source: Source) -> Size:
     text_bytes = 0
     for part in parts_of(settings):
         if isinstance(settings, GeneratedTextSettings):
-            text_bytes += settings.documents * max(generated.MEAN_WORDS) * generated.BYTES_A_WORD
+            text_bytes += settings.documents * generated.MEAN_WORDS[0] * TEXT_BYTES_A_TOKEN
         elif part.layout and isinstance(part.layout.reader, TextFiles):
             text_bytes += part.layout.reader.bytes_of(part.files[: settings.limit])
     return _size(settings, min(text_bytes / TEXT_BYTES_A_TOKEN, settings.limit_tokens or math.inf))
