@@ -36,7 +36,9 @@ class AdviceText:
     remarks: list[str]
 
     def as_text(self) -> str:
-        table = text_table(list(self.ladder[0]), [list(row.values()) for row in self.ladder], numeric=[1, 2])
+        rows = [list(row.values()) for row in self.ladder]
+        numeric = [place for place in (1, 2) if any(row[place][:1].isdigit() for row in rows)]
+        table = text_table(list(self.ladder[0]), rows, numeric=numeric)
         lines = [
             f"{label + ':':<{LABEL_WIDTH}}{textwrap.indent(text, ' ' * LABEL_WIDTH).lstrip()}"
             for label, text in self.lines.items()

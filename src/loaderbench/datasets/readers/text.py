@@ -10,7 +10,7 @@ from loaderbench.datasets.readers.base import Reader, summarised
 from loaderbench.datasets.splits import files_by_split, match_split, split_role
 from loaderbench.datasets.trees import extension_of
 from loaderbench.errors import UserError
-from loaderbench.hints import setting
+from loaderbench.hints import setting_or_option
 
 COMPRESSIONS = {"gz": "gzip", "bz2": "bz2", "zst": "zstd", "zstd": "zstd", "xz": "xz"}
 PLAIN, JSONL, PARQUET = "text files", "JSONL", "Parquet"
@@ -72,7 +72,8 @@ class TextFiles(Reader):
                 f"nothing that matches {self.reading.pattern}" if self.reading.pattern else f"no {self.holds}"
             )
             raise UserError(
-                f"{self.tree.root} holds {lacking}. Name its files with {setting('pattern')}, such as *.py."
+                f"{self.tree.root} holds {lacking}. "
+                f"Name its files with {setting_or_option('pattern')}, such as *.py."
             )
         return super().find_split(wanted)
 
@@ -83,10 +84,11 @@ class TextFiles(Reader):
         names, notes = self.files(split), []
         if not self.reading.pattern and (others := sorted(set(self.tree.names) - set(self.chosen))):
             notes.append(
-                f"Other files were left out: {summarised(others)}. {setting('pattern')} chooses them."
+                f"Other files were left out: {summarised(others)}. "
+                f"{setting_or_option('pattern')} chooses them."
             )
         if not split and {"train", "test"} <= set(map(split_role, files_by_split(names))):
-            notes.append(f"Its test files were read too. {setting('pattern')} can leave those out.")
+            notes.append(f"Its test files were read too. {setting_or_option('pattern')} can leave those out.")
         forms = dict.fromkeys(form_of(name) or PLAIN for name in names)
         skipped = [Skipped(*unreadable) for unreadable in self.tree.unreadable.items()]
         return self.listing(

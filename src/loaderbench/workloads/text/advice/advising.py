@@ -54,7 +54,7 @@ def advise(question: Question, started: float) -> str:
         table = f"\n\n{guarantees.as_text(rows)}" if len(rows) else ""
         lines = [
             f"no loader keeps {', '.join(needs)} on your text. Need less with --needs.",
-            *_left_out(plan),
+            *_left_out(plan, rows),
         ]
         raise UserError("\n".join([*lines, f"{results.report} has the evidence."]) + table)
     cell = export.cell_of(plan, keepers[0])
@@ -126,12 +126,10 @@ def _costs(rows: pd.DataFrame) -> dict[str, str]:
     return {"Costs": f"on the sample, {', '.join(said)}"}
 
 
-def _left_out(plan: Plan) -> list[str]:
+def _left_out(plan: Plan, judged: pd.DataFrame) -> list[str]:
     rows = read_measurements(plan.results.folder / "measurements.csv")
-    return [
-        f"Left out: {row.library} is {row.status}: {row.reason}"
-        for row in rows[rows["status"] != "ok"].itertuples()
-    ]
+    rows = rows[~rows["library"].isin(judged.loc[judged["outcome"] != "unsupported", "library"])]
+    return [f"Left out: {row.library} is {row.status}: {row.reason}" for row in rows.itertuples()]
 
 
 def _remarks(plan: Plan, rows: pd.DataFrame, choice: str, settings: TextSettings) -> list[str]:
@@ -143,4 +141,4 @@ def _remarks(plan: Plan, rows: pd.DataFrame, choice: str, settings: TextSettings
         )
     if (storage := plan.config.storage[rows["storage"].iloc[0]]).kind == "minio":
         lines.append(f"The storage is MinIO behind an emulated link: {storage.describe()}.")
-    return list(map(printable, lines + _left_out(plan)))
+    return list(map(printable, lines + _left_out(plan, rows)))

@@ -13,7 +13,7 @@ from loaderbench.config.text import TextSettings
 from loaderbench.datasets.listing import Skipped, as_text
 from loaderbench.datasets.readers.text import COMPRESSIONS, JSONL, PARQUET, form_of
 from loaderbench.datasets.trees import LFS_POINTER, LFS_REASON, RangeFile, extension_of
-from loaderbench.hints import setting
+from loaderbench.hints import setting_or_option
 
 BUFFER_BYTES = 1 << 20
 LONGEST_PIECE = 1 << 17  # in characters. A tokenizer needs about 200 bytes of memory for each
@@ -131,7 +131,8 @@ def _rows(open_file: Opener, settings: TextSettings) -> Iterator[tuple[int, obje
 def _no_column(columns: list[str], settings: TextSettings) -> Unusable:
     present = ", ".join(columns[:8]) or "none"
     return Unusable(
-        f"it has no column {settings.text_column!r}, but {present}. Name one with {setting('text_column')}"
+        f"it has no column {settings.text_column!r}, but {present}. "
+        f"Name one with {setting_or_option('text_column')}"
     )
 
 
@@ -155,4 +156,4 @@ def _check_characters(text: str, settings: TextSettings) -> None:
         is_sound = False
     if not is_sound:
         name = settings.encoding.removesuffix("-sig").upper()
-        raise Unusable(f"it is not text in {name}. Save it so, or give its {setting('encoding')}")
+        raise Unusable(f"it is not text in {name}. Save it so, or give its {setting_or_option('encoding')}")
