@@ -1,12 +1,19 @@
 """The real video decoders and faulty ones in a run, and the advice on a folder that has bad files in it."""
 
 import json
+import os
 import shutil
+import subprocess
 
 import pytest
 from advised import listed, run_with
 from support import PLUGINS, Folder
 from videos import SMALL, cut, write_sound, write_video
+
+from loaderbench.files import PACKAGE
+from loaderbench.harness.install.addons import addon_folders, linker_variables
+from loaderbench.harness.install.environments import Environment
+from loaderbench.workload import VIDEO
 
 PLUGIN = PLUGINS / "video_decoders.py"
 OTHER_FRAME = "are not the frames that were asked for"
@@ -111,6 +118,17 @@ import sys, use_loader, torch
 clips, labels = next(iter(use_loader.make_loader("val", workers=0)))
 print(tuple(clips.shape), clips.dtype, labels.tolist(), use_loader.CLASSES, "loaderbench" in sys.modules)
 """
+
+
+def test_torchcodec_leaves_no_import_to_a_workers_first_clip(tmp_path):
+    script = (
+        "import sys; from loaderbench.pipeline.video_decoders.torchcodec import decode\n"
+        "before = set(sys.modules); decode(sys.argv[1], [0], 64); print(sorted(set(sys.modules) - before))"
+    )
+    environment, addons = Environment.from_lock("pytorch"), VIDEO.decoders["torchcodec"]
+    path = os.pathsep.join(map(str, [PACKAGE.parent, *addon_folders(addons, environment)]))
+    command = [environment.ensure(), "-c", script, write_video(tmp_path / "a.mp4")]
+    assert subprocess.check_output(command, env=linker_variables(addons) | {"PYTHONPATH": path}) == b"[]\n"
 
 
 def test_the_advice_names_the_wrong_decoders_and_exports_a_right_one(folder):
