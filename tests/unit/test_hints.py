@@ -34,6 +34,7 @@ FOLLOWED_WITH = {
     "workloads/text/advice/export.py": ["export"],
     **{f"workloads/{name}/advice": ["advise"] for name in ("images", "video", "text")},
     "workloads/video/data/inspecting.py": ["inspect"],
+    "workloads/text/data": ["inspect"],
     "datasets": ["inspect"],
     "jobs/cleaning": ["clean"],
     "analysis/compare/slowdown.py": ["run", "compare"],

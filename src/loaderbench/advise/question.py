@@ -4,7 +4,6 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
-from loaderbench.advise.workload import BASELINE as BASELINE
 from loaderbench.advise.workload import advising_for
 from loaderbench.config.loading import load_config
 from loaderbench.config.schema import Config
@@ -18,6 +17,7 @@ from loaderbench.plan.data.inputs import check_not_inside_data, check_storage_ou
 from loaderbench.system.limits import usable_cores
 from loaderbench.system.machine import visible_gpus
 
+BASELINE = "pytorch"
 DATASET = "yours"
 STORAGE, EMULATED_S3 = "chosen", "emulated-s3"
 LISTING_SHARE = 0.1  # of the budget, after which the count of images is estimated
@@ -102,7 +102,7 @@ def ask(
     storage_name = EMULATED_S3 if storage == "s3" else STORAGE
     shared = {
         "name": name,
-        "libraries": list(dict.fromkeys(filter(None, [advising.baseline, *names]))),
+        "libraries": list(dict.fromkeys([BASELINE, *names] if workload.is_raced else names)),
         "ceilings": False,
         "datasets": {DATASET: dataset},
         **({"storage": {storage_name: storage_entry}} if storage_entry else {}),

@@ -15,8 +15,6 @@ if TYPE_CHECKING:  # these modules call on the workloads
     from loaderbench.advise.script import Script
     from loaderbench.plan.plan import Plan
 
-BASELINE = "pytorch"
-
 
 class SampleSizing(Protocol):
     """Is a dataclass that says how large a sample the budget allows. It is kept with the rounds."""
@@ -36,7 +34,6 @@ class Advising:
     # It measures, writes advice.json and the export, and returns the text to print. It is told when it began.
     advise: "Callable[[Question, float], str]"
     defaults: Callable[[FoundDataset], tuple[dict[str, Any], int]]  # keys of the data set, and the batch size
-    baseline: str | None = BASELINE  # that is measured whatever the user names
     fewest_ranks: int = 1  # unless the user gives a number
     # Given the advice's plan and library, a folder and the options, it exports in place of a list of files.
     export: "Callable[[Plan, str, Path, dict[str, Any]], str] | None" = None

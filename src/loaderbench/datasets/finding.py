@@ -38,22 +38,9 @@ OTHERS: tuple[type[Reader], ...] = (Videos, UnlabelledVideos, TextFiles)
 READERS: dict[str, type[Reader]] = {reader.kind: reader for reader in (*LABELLED, *OF_FOLDERS, *OTHERS)}
 PACKED_KINDS = (Parquet.kind, Shards.kind)
 KINDS_LISTED_TO_A_LIMIT = (Voc.kind, Yolo.kind, Shards.kind)  # these read only the labels that it needs
-READER_KEYS = (
-    "limit",
-    "seed",
-    "images",
-    "labels",
-    "image_column",
-    "label_column",
-    "pattern",
-)  # of `ReaderInput`
-TEXT_KEYS = (
-    "pattern",
-    "text_column",
-    "tokenizer",
-    "packing",
-    "encoding",
-)  # any of these says that it is text
+# These are fields of `ReaderInput`.
+READER_KEYS = ("limit", "seed", "images", "labels", "image_column", "label_column", "pattern")
+TEXT_KEYS = ("pattern", "text_column", "tokenizer", "packing", "encoding")  # each says that the data is text
 MOST_STRAY_IMAGES = 20  # such as a data card's figures beside its shards
 TEXTS_A_PICTURE = 10  # a corpus has more text files than this for each image or video in it
 AGREEMENT = 0.9
@@ -145,9 +132,10 @@ def find_layout(settings: FileSettings, reading: ReaderInput) -> FoundLayout:
 def _holds_text(text: TextFiles, videos: int) -> bool:
     """Tell whether the text is the data. It may also be labels or captions, or describe packed images."""
     reading = text.reading
-    if reading.labels or reading.images or reading.label_column or reading.image_column or not text.chosen:
+    if reading.labels or reading.images or reading.label_column or reading.image_column:
         return False
-    if len(text.chosen) <= TEXTS_A_PICTURE * (videos + _count_of_files(reading)):
+    too_few = TEXTS_A_PICTURE * (videos + _count_of_files(reading))
+    if len(reading.tree.names) <= too_few or len(text.chosen) <= too_few:  # the first spares a pass over them
         return False
     if tables := [name for name in reading.tree.names if form_of(name) == PARQUET]:
         return parquet_files.holds_only_text(reading.tree, tables[0])

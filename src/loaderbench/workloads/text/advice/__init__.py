@@ -9,6 +9,5 @@ ADVICE = Advising(
     advise=advising.advise,
     defaults=lambda found: ({}, BATCH_SIZE),
     export=export.export,
-    baseline=None,
     fewest_ranks=2,  # or no guarantee would be tried across ranks
 )
