@@ -21,7 +21,7 @@ PACKAGES = (
     *("datasets==5.0.0", "torchdata==0.11.0", "pyarrow==25.0.1", "albumentations==2.0.8", "timm==1.0.32"),
     *("lightning==2.6.6", "transformers==5.24.1", "accelerate==1.16.0", "tokenizers==0.23.3"),
     *("wandb==0.32.0", "mlflow-skinny==3.19.0", "numpy==1.26.4", "trl==1.21.0", "grain==0.2.19"),
-    *("gcsfs==2026.6.0", "adlfs==2026.8.0", "obstore==0.12.1", "awscli==1.46.3"),
+    *("gcsfs==2026.6.0", "adlfs==2026.8.0", "obstore==0.12.1", "awscli==1.46.3", "pytest"),
 )
 OFFLINE = {"HF_HUB_OFFLINE": "1", "GLOO_SOCKET_IFNAME": "lo", "NO_ALBUMENTATIONS_UPDATE": "1"}
 # What each kind of kernel lacks. The first is this machine's own.

@@ -31,6 +31,7 @@ class Workload:
     labelled: str  # what has a class
     unit: str  # what a speed counts
     model: str  # that the consumer `model` trains
+    model_s: float = 0  # roughly its step on a GPU, for each sample
     # The values of the axis `decoder`, each with the add-ons that it imports. The first is the default.
     decoders: Mapping[str, tuple[str, ...]]
     compares_decoders: bool = False  # whether its decoders are rivals, as libraries are. A user may add one
@@ -67,6 +68,7 @@ CLASSIFICATION = Workload(
     labelled="images",
     unit="samples",
     model="ResNet-18",
+    model_s=0.001,
     decoders={
         **dict.fromkeys(("pillow", "draft"), ()),
         **{name: (name,) for name in ("simplejpeg", "opencv", "torchcodec")},
@@ -78,6 +80,7 @@ DETECTION = replace(
     CLASSIFICATION,
     labelled="boxes",
     model="Faster R-CNN",
+    model_s=0.03,
     has_one_label=False,
     open_files=2,
     unchecked_by_transform="pixels, shape, type and boxes",
@@ -88,6 +91,7 @@ VIDEO = Workload(
     labelled="videos",
     unit="clips",
     model="R3D-18",
+    model_s=0.01,
     decoders={
         "pyav": ("av",),
         **dict.fromkeys(("torchcodec", "torchcodec_approximate"), ("torchcodec", "ffmpeg")),

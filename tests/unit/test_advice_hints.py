@@ -29,7 +29,7 @@ NEVER_SHOWN = {
         *(
             "advise/export.py",
             "advise/modules.py",
-            "cli.py",
+            "cli",
             "workloads/video/data/inspecting.py",
             "workloads/text/advice/export.py",
             "check",

@@ -38,7 +38,7 @@ FOLLOWED_WITH = {
     "datasets": ["inspect"],
     "jobs/cleaning": ["clean"],
     "analysis/compare/slowdown.py": ["run", "compare"],
-    "cli.py": ["run", "advise", "compare"],
+    "cli": ["run", "advise", "compare", "gate"],
 }
 # Notes on the libraries' own settings, and tools for contributors.
 NO_HINTS = ("libraries", "plan/fingerprints.py", "plan/reference.py")

@@ -10,7 +10,7 @@ import pytest
 from layouts import LAYOUTS, PACKINGS, check_pixels, ingested, parquet_file, pets, tarred, write, written
 from PIL import Image
 
-from loaderbench import cli
+from loaderbench.cli.parser import KINDS
 from loaderbench.datasets import inspection
 from loaderbench.datasets.disk_tree import DiskTree
 from loaderbench.datasets.finding import READERS
@@ -66,7 +66,7 @@ def test_the_key_follows_the_splits_own_files(tmp_path, layout):
 
 
 def test_the_command_offers_every_kind():
-    assert set(cli.KINDS) == set(READERS)
+    assert set(KINDS) == set(READERS)
 
 
 def test_inspect_says_how_it_read_the_set(tmp_path):

@@ -14,12 +14,8 @@ datasets:
 
 experiments:
   photos: {dataset: [photos], batch_size: [32], tuning: [stock, tuned]}
-  random: {dataset: [random], tuning: [stock, tuned]}
-  # The control for what workers cost. The paper's claims about its first batches are judged without workers, too.
-  no_workers:
-    dataset: [random]
-    library: [pytorch, torchdata, ffcv, hub, deeplake, webdataset, squirrel]
-    workers: [0]
+  # The control for what the workers' queue does to the paper's estimate.
+  no_workers: {dataset: [photos], library: [pytorch], batch_size: [32], workers: [0]}
   small:
     - {dataset: [cifar10], library: [pytorch], tuning: [stock]}
     - {dataset: [cifar10], library: [pytorch], tuning: [tuned], decoder: [pillow, simplejpeg]}

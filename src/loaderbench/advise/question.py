@@ -14,8 +14,9 @@ from loaderbench.files import user_path
 from loaderbench.hints import naming_options
 from loaderbench.libraries import all_names, built_in, built_in_names, match_library_name, module_of
 from loaderbench.plan.data.inputs import check_not_inside_data, check_storage_outside_data, transform_identity
+from loaderbench.system.gpus import visible_gpus
 from loaderbench.system.limits import usable_cores
-from loaderbench.system.machine import visible_gpus
+from loaderbench.worker.task import ACCELERATORS, resolve_consumer
 
 BASELINE = "pytorch"
 DATASET = "yours"
@@ -23,6 +24,7 @@ STORAGE, EMULATED_S3 = "chosen", "emulated-s3"
 LISTING_SHARE = 0.1  # of the budget, after which the count of images is estimated
 # The configs' `s3` has the paper's round trip alone. docs/storage.md has the sources of this service time.
 S3_FIRST_BYTE_MS = 30
+CPU_OVER_GPU = 100  # roughly, the time of a model's step
 
 
 @dataclass(frozen=True)
@@ -46,6 +48,18 @@ class Question:
     @property
     def cores_per_rank(self) -> int:
         return max(1, usable_cores() // int(self.grid["ranks"]))
+
+    @property
+    def uses_gpu(self) -> bool:
+        return self.config.device != "cpu" and visible_gpus() > 0
+
+    @property
+    def consumer_s(self) -> float:
+        """Return roughly the seconds that the consumer spends on one sample."""
+        consumer = resolve_consumer(self.grid["consumer"], "cuda" if self.uses_gpu else "cpu")
+        if consumer == "model":
+            return self.found.settings.workload.model_s * (1 if self.uses_gpu else CPU_OVER_GPU)
+        return 0 if consumer == "none" else (ACCELERATORS.get(consumer) or float(consumer)) / 1000
 
     @property
     def storage(self) -> Any:

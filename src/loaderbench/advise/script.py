@@ -1,10 +1,9 @@
 """Write the text of use_loader.py, which gives the timed modules the user's data and settings."""
 
-import re
 import shlex
 from abc import ABC, abstractmethod
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple
 
@@ -17,7 +16,7 @@ from loaderbench.config.dataset_bases import FileSettings
 from loaderbench.datasets.archives import ArchiveTree
 from loaderbench.datasets.finding import PACKED_KINDS
 from loaderbench.datasets.inspection import FoundDataset
-from loaderbench.harness.install.environments import LOCKS
+from loaderbench.harness.install.environments import LOCKS, Environment, package_in, requirements_in
 
 if TYPE_CHECKING:
     from loaderbench.advise.file_lists import About
@@ -91,20 +90,21 @@ class Script(ABC):
 
     def install_line(self) -> str:
         """Return the command that installs what the script imports, with the library as it was measured."""
-        addons, pins = self.settings.workload.addons_of(self.setup.decoder), self.question.config.pins
-        return install_line(self.packages(), self.setup.library, addons, pins, self.uses_bucket)
+        config, addons = self.question.config, self.settings.workload.addons_of(self.setup.decoder)
+        environment = Environment.from_lock(self.setup.library, tuple(config.pins))
+        environment = replace(environment, may_use_gpu=config.device != "cpu")
+        return install_line(self.packages(), environment, addons, self.uses_bucket)
 
 
 def install_line(
-    packages: list[str], library: str, addons: Iterable[str], pins: list[str], uses_bucket: bool
+    packages: list[str], environment: Environment, addons: Iterable[str], uses_bucket: bool
 ) -> str:
-    for path in (LOCKS / f"{library}.in", *(LOCKS / "addons" / f"{name}.in" for name in addons)):
-        lines = path.read_text().splitlines() if path.exists() else []
-        packages = packages + [line for line in lines if line[:1].isalpha()]
-    packages = list(dict.fromkeys([*packages, "botocore"]))
+    for path in (environment.inputs, *(LOCKS / "addons" / f"{name}.in" for name in addons)):
+        packages = packages + (requirements_in(path) if path.exists() else [])
+    packages, pins = list(dict.fromkeys([*packages, "botocore"])), environment.overrides
     if not uses_bucket:
-        packages = [line for line in packages if _package_in(line) not in ("boto3", "botocore", "s3fs")]
-    packages = [line for line in packages if _package_in(line) not in map(_package_in, pins)]
+        packages = [line for line in packages if package_in(line) not in ("boto3", "botocore", "s3fs")]
+    packages = [line for line in packages if package_in(line) not in map(package_in, pins)]
     return shlex.join(["pip", "install", *pins, *packages])
 
 
@@ -122,7 +122,3 @@ def _call_of(access: S3Access | None) -> str:
         return "None"
     ways = "".join(f", {way}=True" for way in ("anonymous", "requester_pays") if getattr(access, way))
     return f"S3Access(endpoint_url={access.endpoint_url!r}, region={access.region!r}{ways})"
-
-
-def _package_in(requirement: str) -> str:
-    return re.split(r"[^\w.-]", requirement)[0].lower().replace("_", "-")

@@ -88,7 +88,7 @@ def run_script(script: Script, plan: Plan, planned: PlannedCell, samples: int, t
             if sample.about.has_avif:
                 addons.append("avif")
             variables["PYTHONPATH"] = os.pathsep.join(map(str, addon_folders(addons, adapter.environment)))
-            variables |= linker_variables(addons)
+            variables |= adapter.environment.variables | linker_variables(addons)
             python = adapter.interpreter()
             task = ScriptTask([str(python), *_torchrun(ranks), str(sample.path)], Path.cwd(), variables)
             log.unlink(missing_ok=True)

@@ -16,7 +16,7 @@ from pathlib import Path
 
 from loaderbench.check import hook
 from loaderbench.check.events import JOURNAL, read_events, record_event
-from loaderbench.check.guard import seccomp, setup
+from loaderbench.check.guard import gpu_driver, seccomp, setup
 from loaderbench.check.guard.inherited import divert_open_files
 from loaderbench.check.guard.interception import Interceptor
 from loaderbench.check.guard.protection import Protection
@@ -47,6 +47,7 @@ class ObservedRun:
 
 
 def run(target: Target, ranks: int, settings: CheckSettings) -> ObservedRun:
+    gpu_driver.make_device_files()
     with scratch_folder(Path(tempfile.gettempdir()).resolve()) as scratch:
         settings = replace(settings, scratch=str(scratch), memory_scratch=str(memory_folder_of(scratch)))
         _fill_scratch(settings)

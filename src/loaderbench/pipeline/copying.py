@@ -26,11 +26,14 @@ class Copier:
 
 
 def copied_ahead(batches: Iterator[Any], copier: Copier) -> Iterator[Any]:
-    """Yield each batch once the next one's copy has begun. One that is on the GPU already passes at once."""
+    """Yield each batch once the next one's copy has begun.
+
+    The first passes at once, since no step could overlap the wait, and so does one that is on the GPU.
+    """
     held: list[Any] = []
     with contextlib.ExitStack() as stack:
         stack.callback(getattr(batches, "close", lambda: None))
-        for batch in batches:
+        for number, batch in enumerate(batches):
             images: Any = batch[0] if isinstance(batch, tuple | list) and batch else None
             if type(images) is not torch.Tensor or images.device.type != "cpu":
                 yield from (*held, batch)
@@ -38,7 +41,9 @@ def copied_ahead(batches: Iterator[Any], copier: Copier) -> Iterator[Any]:
                 continue
             # A loader may fill its buffers again as soon as it is asked for another batch.
             held.append((copier.begin(images), *copy.deepcopy(batch[1:])))
-            if len(held) > 1:
+            if not number:
+                copier.finish()
+            if len(held) > 1 or not number:
                 yield held.pop(0)
             copier.finish()
         yield from held

@@ -124,7 +124,9 @@ def resolve_adapter(name: str, config: Config, package: str = "", *, may_build: 
     """Find a library's code and environment, and ask what it declares."""
     settings = config.adapters.get(name) or AdapterSettings(base=name)
     with error_context(f"adapters.{name}"):
-        environment = _environment(settings, tuple(config.pins))
+        # Only text has a package of its own, and its trials run on the CPU.
+        may_use_gpu = config.device != "cpu" and not package
+        environment = replace(_environment(settings, tuple(config.pins)), may_use_gpu=may_use_gpu)
         built_in = None if settings.file else libraries.module_of(settings.base or name, package)
         code = AdapterCode(built_in, settings.file, settings.options)
         try:

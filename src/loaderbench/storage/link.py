@@ -12,10 +12,12 @@ import threading
 import time
 from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import Self
+from typing import TYPE_CHECKING, Self
 
-from loaderbench.config.storage import MinioSettings
 from loaderbench.system.refusals import TRY_LATER
+
+if TYPE_CHECKING:  # the GPU's tests import the harness without pydantic
+    from loaderbench.config.storage import MinioSettings
 
 CHUNK_BYTES = 1 << 18
 LATENESS_WEIGHT = 0.1
@@ -30,7 +32,7 @@ class _Exchange:
 
 
 class EmulatedLink:
-    def __init__(self, server_port: int, settings: MinioSettings, seed: int) -> None:
+    def __init__(self, server_port: int, settings: "MinioSettings", seed: int) -> None:
         self.port = 0
         self.task = ""  # its thread's path in /proc
         self.waits: list[float] = []  # the round trips, as the clock saw them

@@ -1,9 +1,6 @@
 """Describe the machine on which a record is made."""
 
-import os
 import platform
-import shutil
-import subprocess
 from pathlib import Path
 
 from loaderbench.records import Machine
@@ -26,13 +23,3 @@ def file_system_of(path: Path) -> str:
     kinds = {unescape_mount(fields[1]): fields[2] for fields in mounts}
     real = path.resolve()
     return next((kinds[folder] for folder in (real, *real.parents) if folder in kinds), "unknown")
-
-
-def visible_gpus() -> int:
-    """Count the GPUs that the driver shows and the user has not hidden, even if torch cannot use them."""
-    chosen = os.environ.get("CUDA_VISIBLE_DEVICES")
-    if chosen in ("", "-1") or not shutil.which("nvidia-smi"):
-        return 0
-    lines = subprocess.run(["nvidia-smi", "-L"], capture_output=True, text=True).stdout.splitlines()
-    installed = sum(line.startswith("GPU ") for line in lines)
-    return min(installed, len(chosen.split(","))) if chosen else installed

@@ -3,13 +3,9 @@
 from pathlib import Path
 
 from loaderbench.errors import UserError
-from loaderbench.hints import either, setting
-from loaderbench.system.machine import visible_gpus
+from loaderbench.hints import setting
+from loaderbench.system.gpus import visible_gpus
 from loaderbench.worker.protocol import Job
-
-
-def older_torch() -> str:
-    return either("`pins: [torch==2.9.1, torchvision==0.24.1]`", "--pins torch==2.9.1 torchvision==0.24.1")
 
 
 def resolve_device(wanted: str) -> str:
@@ -18,21 +14,20 @@ def resolve_device(wanted: str) -> str:
     import torch
 
     on_cpu = setting("device", "cpu")
+    remedy = f"Name a torch that suits it in {setting('pins')}, or set {on_cpu}."
     if torch.cuda.is_available():
         try:
             torch.ones(1, device="cuda").add_(1).item()
         except RuntimeError as error:
-            own_python = either("name its interpreter as an adapter's `python`, ", "")
             raise UserError(
                 f"torch {torch.__version__} sees the {torch.cuda.get_device_name()}, but cannot run on it: "
-                f"{str(error).splitlines()[0]}. A GPU below capability 7.5, such as a V100, needs a build "
-                f"for CUDA 12.6: {own_python}pin an older torch ({older_torch()}), or set {on_cpu}."
+                f"{str(error).splitlines()[0]}. {remedy}"
             ) from None
         return "cuda"
     if visible_gpus():
         raise UserError(
-            f"this machine has a GPU that torch {torch.__version__} cannot use; most often the driver is too "
-            f"old. Update it, pin an older torch ({older_torch()}), or set {on_cpu}."
+            f"this machine has a GPU that torch {torch.__version__} cannot use. If the driver is older than "
+            f"535, update it. {remedy}"
         )
     if wanted == "cuda":
         raise UserError(

@@ -42,6 +42,7 @@ def run_rank(scratch: Path, task: MeasureTask, barrier: RankBarrier, rank: int) 
     from loaderbench.worker.consumers import make_consumer
     from loaderbench.worker.loop import Loop
     from loaderbench.worker.recorder import BatchRecorder
+    from loaderbench.worker.rehearsal import rehearse
     from loaderbench.worker.resuming import read_piece
 
     timed, notes = loading_part(task.task), scratch / f"notes-{rank}"
@@ -50,6 +51,8 @@ def run_rank(scratch: Path, task: MeasureTask, barrier: RankBarrier, rank: int) 
     import_s = time.monotonic() - started
     device, run = _join_group(scratch, task, rank, import_s)
     consumer = make_consumer(run["consumer"], device, task)
+    if not (task.warm or task.piece) and (device != "cpu" or run["consumer"] == "model"):
+        rehearse(consumer, task)
     # A full collection would walk all that was imported, and stall a pass at random for 0.2 s.
     gc.freeze()
     gc.enable()
@@ -148,12 +151,20 @@ def _join_group(scratch: Path, task: MeasureTask, rank: int, import_s: float) ->
     return device, {
         "device": kind,
         "consumer": resolve_consumer(task.consumer, kind),
-        "gpu": torch.cuda.get_device_name() if gpus else None,
+        "gpu": _name_of_gpu() if gpus else None,
         "gpus": min(gpus, task.ranks),
         "backend": backend,
         "threads": {name: value for name, value in os.environ.items() if name.endswith("_THREADS")},
         "import_s": import_s,
     }
+
+
+def _name_of_gpu() -> str:
+    """Results are pooled by this name, so it also tells the build for older drivers from the usual one."""
+    import torch
+
+    is_older_build = (torch.version.cuda or "").startswith("12.")
+    return f"{torch.cuda.get_device_name()}{' with CUDA 12' if is_older_build else ''}"
 
 
 def _note_worker(stem: Path) -> None:

@@ -24,7 +24,7 @@ from loaderbench.workload import WORKLOADS
 POLL_S = 0.25
 # With this, asking torch for a GPU does not start CUDA, which a forked process could then not use.
 NVML_CHECK = "PYTORCH_NVML_BASED_CUDA_CHECK"
-SHARED_MODULES = ("loop", "ranks")
+SHARED_MODULES = ("loop", "ranks", "rehearsal")
 
 
 def serve(settings: ServerSettings) -> None:

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, NamedTuple, TypeAlias
 
-from loaderbench.api import Epochs, Library, Request, Task, Tensor
+from loaderbench.api import Epochs, Library, Request, Target, Task, Tensor
 from loaderbench.worker.task import DecodingTask, EpochDelivery, MeasureTask, SampledImage, WritingTask
 from loaderbench.workload import WORKLOADS
 
@@ -61,6 +61,8 @@ class Timed(Loading):
 
     evidence: Callable[[MeasureTask], Evidence]
     training: Callable[[MeasureTask], Training]
+    # It returns an input and a target as the model would get them, given the samples' folder.
+    example: Callable[[MeasureTask, Path], tuple[Tensor, Target]]
     # For the decoding ceiling, it returns calls that each transform one of the samples with these ids.
     decodings: Callable[[DecodingTask, Sequence[int]], list[Callable[[], object]]]
 

@@ -14,9 +14,11 @@ from loaderbench.files import content_digest, digest, remove
 from loaderbench.harness.install import conda_forge
 from loaderbench.harness.install.cache import BuildError, cache_dir, cache_lock, run_installer
 from loaderbench.harness.install.environments import LOCKS, Environment
+from loaderbench.hints import setting
 from loaderbench.logs import ROUTINE
 from loaderbench.records import CellError
 from loaderbench.signatures import sign
+from loaderbench.system.gpus import CUDA_13_DRIVER
 
 logger = logging.getLogger(__name__)
 
@@ -58,6 +60,12 @@ def linker_variables(names: Iterable[str]) -> dict[str, str]:
 
 
 def _ensure(name: str, environment: Environment) -> Path:
+    if name == "torchcodec" and environment.is_for_cuda_12:
+        raise CellError(
+            "unavailable",
+            "TorchCodec needs a torch for CUDA 13, for which this machine's driver or GPU is too old. "
+            f"Update the driver to {CUDA_13_DRIVER}, or set {setting('device', 'cpu')}.",
+        )
     folder = cache_dir() / "addons" / f"{name}-{digest(addon_key(name), environment.own_python)}"
     if not (folder / "ready").exists():
         python = environment.ensure()

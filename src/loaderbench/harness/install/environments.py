@@ -2,6 +2,7 @@
 
 import logging
 import os
+import re
 import shlex
 import shutil
 import sys
@@ -19,10 +20,12 @@ from loaderbench.harness.install.cache import BuildError, cache_dir, cache_lock,
 from loaderbench.logs import ROUTINE
 from loaderbench.records import CellError
 from loaderbench.signatures import sign
+from loaderbench.system.gpus import needs_cuda_12
 
 logger = logging.getLogger(__name__)
 
 LOCKS = PROJECT / "envs"
+CUDA_12 = LOCKS / "cuda12"
 # Measured with du. Environments hard-link their packages, so torch is stored once.
 SHARED_GB, PER_ENVIRONMENT_GB = 6.5, 0.3
 INSTALL_COMPILER = "Install one (`apt install g++`, `module load gcc`) or name it in CXX"
@@ -35,6 +38,7 @@ class Environment:
     pins: tuple[str, ...] = ()
     requirements: tuple[str, ...] = ()
     own_python: str | None = None
+    may_use_gpu: bool = False
 
     @classmethod
     def from_lock(cls, lock: str, pins: tuple[str, ...] = (), requirements: tuple[str, ...] = ()) -> Self:
@@ -47,8 +51,35 @@ class Environment:
         return _key(other_digest, self.pins, self.requirements)
 
     @property
+    def is_for_cuda_12(self) -> bool:
+        """Tell whether this machine needs that build, unless the user has chosen a torch.
+
+        The key stays the same, so that a login node finds what a node with a GPU measured.
+        """
+        has_own_torch = self.own_python or "torch" in map(package_in, self.pins)
+        return self.may_use_gpu and not has_own_torch and needs_cuda_12()
+
+    @property
+    def overrides(self) -> list[str]:
+        """List the requirements that take the place of the lock's."""
+        for_driver = requirements_in(CUDA_12 / "pins.txt") if self.is_for_cuda_12 else []
+        return [*for_driver, *self.pins]
+
+    @property
+    def inputs(self) -> Path:
+        """Return the file that names the library's own packages."""
+        for_driver = CUDA_12 / f"{self.lock}.in"
+        return for_driver if self.is_for_cuda_12 and for_driver.exists() else LOCKS / f"{self.lock}.in"
+
+    @property
+    def variables(self) -> dict[str, str]:
+        """Return those that hide the GPUs, if none is to be used. FFCV would take one that it sees."""
+        return {} if self.may_use_gpu else {"CUDA_VISIBLE_DEVICES": ""}
+
+    @property
     def folder(self) -> Path:
-        return cache_dir() / "envs" / f"{self.lock}-{self.key}"
+        build = digest(self.key, self.overrides) if self.is_for_cuda_12 else self.key
+        return cache_dir() / "envs" / f"{self.lock}-{build}"
 
     @property
     def python(self) -> Path:
@@ -81,7 +112,7 @@ class Environment:
         remove(self.folder)
         _uv("venv", "--python", _python_3_11(), self.folder)
         sign(self.folder)
-        lock = self._lock_with_pins() if self.pins else LOCKS / f"{self.lock}.txt"
+        lock = self._lock_with_pins() if self.overrides else LOCKS / f"{self.lock}.txt"
         logger.debug(f"Installing the packages of {lock}")
         self._pip("sync", "--require-hashes", lock)
         if (recipe := LOCKS / f"{self.lock}.toml").exists():
@@ -101,8 +132,8 @@ class Environment:
     def _lock_with_pins(self) -> Path:
         lock, overrides = self.folder / "lock.txt", self.folder / "pins.txt"
         shutil.copyfile(LOCKS / f"{self.lock}.txt", lock)  # uv keeps the versions that it finds there
-        overrides.write_text("\n".join(self.pins))
-        inputs = (LOCKS / f"{self.lock}.in", "--override", overrides.as_uri())
+        overrides.write_text("\n".join(self.overrides))
+        inputs = (self.inputs, "--override", overrides.as_uri())
         _uv("pip", "compile", "--python", self.python, "--generate-hashes", *inputs, "--output-file", lock)
         return lock
 
@@ -152,9 +183,19 @@ def _python_3_11() -> Path:
 
 
 def bytes_to_build(environments: Collection[Environment]) -> float:
-    missing = sum(not environment.is_ready() for environment in set(environments))
-    has_torch = any((cache_dir() / "envs").glob("*/ready"))
-    return 1e9 * (PER_ENVIRONMENT_GB * missing + (0 if has_torch else SHARED_GB)) if missing else 0
+    missing = [environment for environment in set(environments) if not environment.is_ready()]
+    cuda = 12 if any(environment.is_for_cuda_12 for environment in missing) else 13
+    has_torch = any((cache_dir() / "envs").glob(f"*/lib/*/site-packages/nvidia_cudnn_cu{cuda}-*"))
+    return 1e9 * (PER_ENVIRONMENT_GB * len(missing) + (0 if has_torch else SHARED_GB)) if missing else 0
+
+
+def requirements_in(path: Path) -> list[str]:
+    """List a file's requirements, without its comments and options."""
+    return [line for line in path.read_text().splitlines() if line[:1].isalpha()]
+
+
+def package_in(requirement: str) -> str:
+    return re.split(r"[^\w.-]", requirement)[0].lower().replace("_", "-")
 
 
 def is_local(requirement: str) -> bool:

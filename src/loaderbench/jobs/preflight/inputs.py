@@ -6,7 +6,7 @@ from loaderbench.errors import UserError, error_context
 from loaderbench.harness.launch.launcher import Launcher
 from loaderbench.plan.plan import Plan
 from loaderbench.records import CellError
-from loaderbench.system.machine import visible_gpus
+from loaderbench.system.gpus import visible_gpus
 
 
 def check_buckets(plan: Plan) -> None:

@@ -118,7 +118,7 @@ def _decoding(plan: Plan, cells: list[PlannedCell], log: Path, imported: dict[st
     # A server has imported its adapter, whose files must not count among this ceiling's.
     code, server = (AdapterCode(), None) if adapter.origins else (adapter.code, adapter.name)
     launcher = Launcher(adapter.interpreter(), log, config.timeout_s, code, imported, server, Preload.TORCH)
-    launcher = replace(launcher, variables=linker_variables(needed))
+    launcher = replace(launcher, variables=adapter.environment.variables | linker_variables(needed))
     policy = Policy(1, config.min_timed_s, config.yardstick, config.wait_for_quiet_s)
     with watching(policy, {}) as (monitor, yardstick):
         conductor = Conductor(policy, monitor, yardstick)

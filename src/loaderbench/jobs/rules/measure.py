@@ -136,7 +136,7 @@ def _run_loader(
     server = None if adapter.code.file and cell.ranks > 1 and is_raced else adapter.name
     launcher = Launcher(adapter.interpreter(), log, plan.config.timeout_s, adapter.code, imported, server)
     needed = plan.addons_of(cell)
-    launcher = replace(launcher, variables=linker_variables(needed))
+    launcher = replace(launcher, variables=adapter.environment.variables | linker_variables(needed))
     addons = addon_folders(needed, adapter.environment)
     folder = checked_samples(plan, cell.dataset)
     summary = read_summary(folder)

@@ -2,6 +2,7 @@
 
 import logging
 from collections.abc import Callable, Iterator
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -157,6 +158,7 @@ def write_copy(
     launcher = Launcher(
         adapter.interpreter(), log, plan.config.timeout_s, adapter.code, imported, adapter.name
     )
+    launcher = replace(launcher, variables=adapter.environment.variables)
     with atomic_path(folder) as unfinished:
         unfinished.mkdir()
         kind = plan.config.datasets[dataset].task

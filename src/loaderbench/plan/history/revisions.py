@@ -46,5 +46,13 @@ def _record_before_3(record: Record) -> bool:
     return record["cell"]["resume"]
 
 
+def _record_before_4(record: Record) -> bool:
+    """Revision 3 held a GPU's first batch back, timed a model's start, and let FFCV's layout reach it."""
+    run = record["run"]
+    has_other_step = record["cell"]["start"] == "cold" or record["data"]["format"] == "beton"
+    return run["device"] == "cuda" or (run["consumer"] == "model" and has_other_step)
+
+
 # For each revision, what it outdates.
-RECORDS, CEILINGS = {2: _record_before_2, 3: _record_before_3}, {2: _ceiling_before_2}
+RECORDS = {2: _record_before_2, 3: _record_before_3, 4: _record_before_4}
+CEILINGS = {2: _ceiling_before_2}

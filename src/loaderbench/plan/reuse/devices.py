@@ -16,7 +16,8 @@ from loaderbench.hints import setting
 from loaderbench.plan.reuse.cluster import Cluster
 from loaderbench.plan.stored.results import read_stored
 from loaderbench.records import Machine
-from loaderbench.system.machine import describe_machine, visible_gpus
+from loaderbench.system.gpus import visible_gpus
+from loaderbench.system.machine import describe_machine
 
 
 class MeasuredOn(NamedTuple):

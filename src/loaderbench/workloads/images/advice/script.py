@@ -11,7 +11,6 @@ from loaderbench.files import user_path
 from loaderbench.harness.install.environments import LOCKS
 from loaderbench.libraries import built_in
 from loaderbench.libraries.shared.loose_files import LooseFiles
-from loaderbench.system.machine import visible_gpus
 
 KEYWORDS = {RandomResizedCrop: "crop=random_crop", Flip: "flip={0.probability}", Cutout: "cutout={0.size}"}
 CALLS = {Normalize: "Normalize(MEAN, STD)", Flip: "Flip()", Cutout: "Cutout()"}
@@ -50,7 +49,7 @@ class ImageScript(Script):
             "store_access": store and store.access,
             "is_tuned": self.setup.tuning == "tuned",
             "has_boxes": self.settings.task == "detection",
-            "copies_ahead": self.question.config.device != "cpu" and visible_gpus() > 0,
+            "copies_ahead": self.question.uses_gpu,
             **self.transform_words(),
         }
 

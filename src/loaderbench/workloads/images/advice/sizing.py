@@ -13,7 +13,6 @@ from loaderbench.datasets.listing import nothing_readable_error
 from loaderbench.datasets.scale import white_of
 from loaderbench.pipeline.images import open_image
 from loaderbench.system.limits import SystemMemory, usable_cores
-from loaderbench.worker.task import ACCELERATORS
 from loaderbench.workloads.images.data.preparing import Prepared, prepare
 
 SMALLER, AS_JPEG = "smaller", "jpeg"  # the data sets of the offers
@@ -27,7 +26,7 @@ STORE_MARGIN = 10 / 7  # a smaller copy's side over the output's, which leaves r
 WORTH_SHRINKING = 1.25
 # These may be rough, since later rounds are planned from what the earlier ones took.
 COPY_BYTES_PER_S, COPY_SAMPLES_PER_S = 60e6, 3000
-AUGMENTATION_S, REQUEST_S, MODEL_S = 0.0005, 0.03, 0.001
+AUGMENTATION_S, REQUEST_S = 0.0005, 0.03
 PREFETCHED_BATCHES, PREFETCH_MULTIPLE = 2, 10
 
 
@@ -60,7 +59,7 @@ class Sizing:
         ranks, storage, budget_s = question.grid["ranks"], question.storage, question.budget_s
         link_s = (storage.rtt_ms + storage.first_byte_ms) / 1000 if storage.kind == "minio" else 0
         request_s = 0 if storage.kind == "local" else link_s + REQUEST_S
-        sample_s = max((decode_s + request_s) / question.cores_per_rank, _consumer_s(question)) / ranks
+        sample_s = max((decode_s + request_s) / question.cores_per_rank, question.consumer_s) / ranks
         pass_s = min(max(EPOCH_SHARE * budget_s, MIN_EPOCH_S), MAX_EPOCH_S)
         writes = 1 if storage.kind == "local" else 2
         conversion_s = writes * (image_bytes / COPY_BYTES_PER_S + 1 / COPY_SAMPLES_PER_S)
@@ -117,14 +116,6 @@ class Sizing:
             f"Warning: {self.samples:,} samples are under ten times the {prefetched:,} that all workers "
             f"prefetch, so starting an epoch weighs more than it would on a large set. {hint}."
         )
-
-
-def _consumer_s(question: Question) -> float:
-    """Return the seconds that the consumer spends on one sample."""
-    consumer = question.grid["consumer"]
-    if consumer in ("none", "auto", "model"):
-        return MODEL_S if consumer == "model" else 0
-    return (ACCELERATORS.get(consumer) or float(consumer)) / 1000
 
 
 def _time_sample_images(question: Question) -> list[ImageCost]:

@@ -4,7 +4,7 @@ from collections.abc import Callable, Sequence
 from functools import partial
 from pathlib import Path
 
-from loaderbench.api import Library, Sample
+from loaderbench.api import Library, Sample, Target, Tensor
 from loaderbench.libraries.shared.crop_notes import note_crop
 from loaderbench.samples import StoredSamples
 from loaderbench.worker.recorder import id_keeper
@@ -43,6 +43,12 @@ def transform(task: MeasureTask, rank: int, notes: Path, on_new_process: Callbac
     )
 
 
+def example(task: MeasureTask, folder: Path) -> tuple[Tensor, Target]:
+    sample = StoredSamples(folder, task.task)[0]
+    plain = TimedTransform(task.steps, white=task.white, are_plain_jpegs=task.are_plain_jpegs)
+    return plain(sample.image, sample.target)
+
+
 def decodings(work: DecodingTask, ids: Sequence[int]) -> list[Callable[[], object]]:
     stored = StoredSamples(work.folder, work.task)
     plain = TimedTransform(
@@ -58,5 +64,6 @@ TIMED = Timed(
     keeper=id_keeper,
     evidence=ImageSampler,
     training=training,
+    example=example,
     decodings=decodings,
 )

@@ -45,7 +45,8 @@ def files_of(plan: Plan, cell: Cell) -> str:
 
 def install_command(plan: Plan, cell: Cell) -> str:
     uses_bucket = plan.config.storage[cell.storage].kind != "local"
-    return install_line(["torch", "numpy"], cell.library, plan.addons_of(cell), plan.config.pins, uses_bucket)
+    environment = plan.adapter_of(cell).environment
+    return install_line(["torch", "numpy"], environment, plan.addons_of(cell), uses_bucket)
 
 
 def write_code(plan: Plan, cell: Cell, folder: Path) -> Path:

@@ -54,7 +54,8 @@ class VideoSizing:
         encodings = len({one.encoding for one in files})
         videos = min(question.image_count, max(encodings, min(affordable, MOST_VIDEOS)))
         workers = question.grid["ranks"] * question.cores_per_rank
-        clip_s = (interval / 2 + settings.clip.span) * frame_s / workers
+        decoding_s = (interval / 2 + settings.clip.span) * frame_s / workers
+        clip_s = max(decoding_s, question.consumer_s / question.grid["ranks"])
         wanted = max(
             EPOCH_SHARE * question.budget_s / clip_s, FEWEST_BATCHES * workers * question.grid["batch_size"]
         )

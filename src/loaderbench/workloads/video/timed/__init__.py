@@ -7,7 +7,7 @@ from typing import Any
 
 import torch
 
-from loaderbench.api import Library
+from loaderbench.api import Clip, Library, Tensor
 from loaderbench.libraries.shared.video_files import write_videos
 from loaderbench.pipeline.clips import Video
 from loaderbench.worker.consumers import class_loss
@@ -43,6 +43,12 @@ def training(task: MeasureTask) -> Training:
     return Training(r3d_18(num_classes=max(KINETICS_CLASSES, task.classes)), torch.optim.Adam, loss)
 
 
+def example(task: MeasureTask, folder: Path) -> tuple[Tensor, int]:
+    clip = task.step(Clip)
+    assert clip
+    return torch.zeros(clip.frames, 3, clip.size, clip.size, dtype=torch.uint8), 0
+
+
 def decodings(work: DecodingTask, ids: Sequence[int]) -> list[Callable[[], object]]:
     stored, plain = StoredVideos(work.folder), plain_transform(work.steps, work.decoder)
     return [partial(plain, _video(work.folder, stored.video_of(id))) for id in ids]
@@ -59,5 +65,6 @@ TIMED = Timed(
     keeper=id_keeper,
     evidence=ClipSampler,
     training=training,
+    example=example,
     decodings=decodings,
 )

@@ -1,19 +1,18 @@
-"""Checks of code that needs torch. test_consumers.py runs them in PyTorch's environment."""
+"""The way from a worker's memory to the model."""
 
 import gc
-import sys
-import traceback
 from types import SimpleNamespace
 from unittest import mock
 
 import numpy as np
+import pytest
 import torch
 from torch.utils.data import DataLoader
 
 from loaderbench.api import Batch, Normalize
 from loaderbench.libraries.shared.loading import collate_reusing_memory
 from loaderbench.pipeline.batches import reused_array
-from loaderbench.pipeline.copying import copied_ahead
+from loaderbench.pipeline.copying import copied_ahead, to_device
 from loaderbench.worker.consumers import Model, make_consumer, normaliser_for
 
 
@@ -32,7 +31,7 @@ class LateCopier:
             torch.Tensor.copy_(*self.pending.pop())
 
 
-def check_a_copy_overlaps_the_step_before_it_and_ends_before_its_buffer_is_filled_again():
+def test_a_copy_overlaps_the_step_before_it_and_ends_before_its_buffer_is_filled_again():
     def one_buffer():
         batch = Batch(torch.empty(2, 3), torch.empty(2), torch.empty(2))
         for number in range(4):
@@ -43,17 +42,35 @@ def check_a_copy_overlaps_the_step_before_it_and_ends_before_its_buffer_is_fille
         ({value for part in batch for value in part.flatten().tolist()}, len(copier.pending))
         for batch in copied_ahead(one_buffer(), copier)
     ]
-    assert seen == [({0}, 1), ({1}, 1), ({2}, 1), ({3}, 0)], seen
+    assert seen == [({0}, 0), ({1}, 1), ({2}, 1), ({3}, 0)]
 
 
-def check_leaving_an_epoch_closes_the_loader_behind_the_copies():
+@pytest.mark.parametrize("is_pinned", [False, True])
+def test_batches_from_one_buffer_arrive_whole_and_the_first_waits_for_no_other(device, is_pinned):
+    loaded = []
+
+    def one_buffer():
+        images = torch.empty(64, 3, 128, 128, pin_memory=is_pinned and device == "cuda")
+        for number in range(12):
+            loaded.append(number)
+            yield Batch(images.fill_(number), torch.tensor([number]), torch.tensor([number]))
+
+    consumer, seen = make_consumer("none", device, SimpleNamespace(step=lambda _: None)), []
+    for images, targets, _ in consumer.receive(one_buffer()):
+        assert images.device.type == device
+        assert seen or loaded == [0]
+        seen.append((images.min().item(), images.max().item(), targets.item()))
+    assert seen == [(number,) * 3 for number in range(12)]
+
+
+def test_leaving_an_epoch_closes_the_loader_behind_the_copies():
     source = (Batch(*torch.zeros(3, 2)) for _ in range(9))
     next(batches := copied_ahead(source, LateCopier()))
     batches.close()
     assert list(source) == []
 
 
-def check_a_worker_fills_its_memory_again_only_once_the_batch_is_gone():
+def test_a_worker_fills_its_memory_again_only_once_the_batch_is_gone():
     items = [(torch.full((3, 8, 8), id, dtype=torch.uint8), 0, id) for id in range(60)]
     loader = DataLoader(items, 2, num_workers=1, collate_fn=collate_reusing_memory, persistent_workers=True)
     views = [batch.images[:, 0, 0, 0] for batch in loader]
@@ -71,7 +88,7 @@ def check_a_worker_fills_its_memory_again_only_once_the_batch_is_gone():
     assert before >= 30 and blocks() < before + 10, (before, blocks())
 
 
-def check_a_view_keeps_its_memory_from_being_used_again():
+def test_a_view_keeps_its_memory_from_being_used_again():
     array = reused_array((3, 7))
     address, view = array.ctypes.data, array[1:].T
     del array
@@ -81,12 +98,12 @@ def check_a_view_keeps_its_memory_from_being_used_again():
     assert reused_array((7, 3)).ctypes.data == address
 
 
-def check_bytes_are_normalised_as_torchvision_does_it():
+def test_bytes_are_normalised_as_torchvision_does_it(device):
     from torchvision.transforms.functional import normalize
 
     step = Normalize((0.1, 0.5, 0.7), (0.2, 0.3, 0.4))
     for shape in ((5, 3, 300, 300), (300, 3, 32, 32)):  # each is done in several parts
-        images = torch.randint(256, shape, dtype=torch.uint8)
+        images = torch.randint(256, shape, dtype=torch.uint8, device=device)
         torch.testing.assert_close(normaliser_for(step)(images), normalize(images / 255, step.mean, step.std))
         assert normaliser_for(None)(images) is images
 
@@ -106,19 +123,19 @@ def steps_of_an_h100(batch_size, epochs):
     return steps
 
 
-def check_an_emulated_accelerator_never_makes_up_for_a_suspension():
+def test_an_emulated_accelerator_never_makes_up_for_a_suspension():
     steps = steps_of_an_h100(100, [[0, 10, 0, 0.2, 0], [0]])
     assert steps == [56, 10_056, 56, 256, 56, 56], steps
 
 
-def check_an_emulated_accelerator_makes_up_for_a_late_timer_within_its_epoch_only():
+def test_an_emulated_accelerator_makes_up_for_a_late_timer_within_its_epoch_only():
     steps = steps_of_an_h100(1, [[0.0001] * 3, [0]])
     assert steps == [0.66, 0.56, 0.56, 0.56], steps
 
 
-def check_faster_rcnn_has_frozen_stages_and_a_finite_loss():
+def test_faster_rcnn_has_frozen_stages_and_a_finite_loss(device):
     torch.manual_seed(0)
-    model = Model("cpu", SimpleNamespace(task="detection", classes=3, ranks=1, step=lambda _: None))
+    model = Model(device, SimpleNamespace(task="detection", classes=3, ranks=1, step=lambda _: None))
     parameters = model.network.backbone.body.named_parameters()
     trained = {name.partition(".")[0] for name, parameter in parameters if parameter.requires_grad}
     assert trained == {"layer2", "layer3", "layer4"}, trained
@@ -129,14 +146,14 @@ def check_faster_rcnn_has_frozen_stages_and_a_finite_loss():
         [{"boxes": torch.tensor([[4.0, 8, 40, 50]]), "labels": torch.tensor([0])}],
     )
     for _ in range(3):
-        model.work(images, targets)
-    assert model._loss(model.network, images, targets).isfinite()
+        model.step(Batch(images, targets, None))
+    assert model._loss(model.network, images.to(device), to_device(targets, device)).isfinite()
 
 
-if __name__ == "__main__":
-    for name in sys.argv[1:]:
-        try:
-            globals()[name]()
-            print(name, "passed")
-        except Exception:
-            traceback.print_exc()
+def test_the_video_model_trains_on_bytes(device):
+    task = SimpleNamespace(task="video", classes=3, ranks=1, step=lambda _: None)
+    model = Model(device, task)
+    before = model.network.fc.weight.clone()
+    model.step(Batch(torch.randint(256, (2, 4, 3, 16, 16), dtype=torch.uint8), torch.tensor([0, 2]), None))
+    assert model.network.fc.weight.isfinite().all()
+    assert not torch.equal(model.network.fc.weight, before)
