@@ -16,9 +16,11 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+import yaml
 from result import Result, report
 from setting import finish, measure, start
 
+from loaderbench.analysis.compare.slowdown import FAILED, PASSED
 from loaderbench.analysis.statistics.drift import CORRECTED_SPEED, corrected_speeds
 from loaderbench.analysis.statistics.noise import modelled_deviations
 from loaderbench.analysis.tables.summary import comparisons, summary
@@ -29,6 +31,7 @@ HERE = Path(__file__).resolve().parent
 DATASETS = {"random": {"count": 1000}, "cifar10": {"limit": 2500}}
 CELL = {"dataset": "cifar10"}
 JOBS, TRIALS, REPETITIONS, DISTURBANCE_S = 20, 5, 5, 10
+GATE_TRIALS = 10
 
 
 def burdened(**options: float) -> dict[str, Any]:
@@ -78,23 +81,26 @@ def twins() -> Iterator[Result]:
 
 
 def gate() -> Iterator[Result]:
-    def run(name: str, **options: float) -> str:
-        grid, adapters = CELL | {"workers": [0, 2]}, {"mine": burdened(**options)}
-        config = {"libraries": ["mine", "webdataset"], "adapters": adapters, "datasets": DATASETS}
-        measure(name, grid, **config, repetitions=REPETITIONS)
-        return f"results/{name}"
-
-    def passes(a: str, b: str) -> bool:
-        command = [str(Path(sys.executable).with_name("loaderbench")), "compare", a, b, "--fail-slower", "10"]
-        return subprocess.run(command, stdout=sys.stderr).returncode == 0
-
-    same = [run(f"same{number}") for number in range(TRIALS + 1)]
-    passed = sum(itertools.starmap(passes, itertools.pairwise(same)))
-    yield Result(f"Pairs of {TRIALS} runs of the same code that pass the gate", passed, TRIALS - 1, TRIALS)
-    slowed = run("slowed", more_work=0.25)
-    yield Result(
-        f"Runs of {len(same)} against which a 20% slowdown passes", sum(passes(a, slowed) for a in same), 0, 0
-    )
+    """Try `loaderbench gate` on its own four cells. A quarter more work takes a fifth off the speed."""
+    adapters = {"first": burdened(), "twin": burdened(), "slowed": burdened(more_work=0.25)}
+    Path("gate.yaml").write_text(yaml.safe_dump({"adapters": adapters}))
+    command = [
+        str(Path(sys.executable).with_name("loaderbench")),
+        "gate",
+        "--configfile",
+        "gate.yaml",
+        "first",
+    ]
+    statuses: dict[str, list[int]] = {"twin": [], "slowed": []}
+    minutes = []
+    for _, after in itertools.product(range(GATE_TRIALS), statuses):
+        started = time.monotonic()
+        statuses[after].append(subprocess.run([*command, after], stdout=sys.stderr).returncode)
+        minutes.append((time.monotonic() - started) / 60)
+    passed, failed = statuses["twin"].count(PASSED), statuses["slowed"].count(FAILED)
+    yield Result(f"Trials of {GATE_TRIALS} in which unchanged code passes", passed, GATE_TRIALS - 1)
+    yield Result("The same in which a 20% slowdown fails", failed, GATE_TRIALS)
+    yield Result("Minutes for the longest trial", max(minutes), 0, 10, f"median {np.median(minutes):.1f}")
 
 
 def waiting() -> Iterator[Result]:

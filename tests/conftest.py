@@ -25,6 +25,7 @@ settings.register_profile("seeded", derandomize=True, max_examples=50, deadline=
 settings.load_profile("seeded")
 
 TESTS = Path(__file__).parent
+collect_ignore = ["gpu"]  # libraries/test_gpu_suite.py runs those, in an environment with torch
 # A worker that is free takes the next file. The first ones run while scripts/test.sh builds the environments,
 # so they need none or only PyTorch's. Then come the longest, so that the workers end together.
 # Files that are not named here are short, and go last.

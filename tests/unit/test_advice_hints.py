@@ -30,6 +30,7 @@ NEVER_SHOWN = {
             "advise/export.py",
             "advise/modules.py",
             "cli",
+            "gate",
             "workloads/video/data/inspecting.py",
             "workloads/text/advice/export.py",
             "check",

@@ -224,8 +224,8 @@ def test_our_number_has_its_interval_beside_the_papers():
         {"ranks": [1, 2], "samples_per_s": lambda row: 600 + 400 * row["ranks"]}, noise=(0.95, 1, 1.05)
     )
     claim = judged(8, rows)
-    low, high = map(int, re.fullmatch(r"\+40% \((.*)% to (.*)%\)", claim["ours"]).groups())
-    assert claim["paper"] == "about +40%" and 20 < low < 40 < high < 60
+    low, high = map(int, re.search(r"\+40% \((.*)% to (.*)%\)", claim["ours"]).groups())
+    assert "about 40%" in claim["paper"] and 20 < low < 40 < high < 60
 
 
 def test_only_equal_settings_and_valid_cells_are_compared():

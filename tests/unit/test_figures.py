@@ -76,7 +76,7 @@ def test_bars_are_sorted_and_named_so_that_no_footnote_is_needed(plan):
     )
     drawing, texts = drawn(plan, "fig6", rows)
     [axes] = drawing.figure.axes
-    assert [label.get_text() for label in axes.get_yticklabels()] == ["FFCV", "PyTorch", "Hub"]
+    assert [label.get_text() for label in axes.get_yticklabels()] == ["FFCV", "PyTorch DataLoader", "Hub"]
     assert [bar.get_width() for bar in sorted(axes.patches, key=lambda bar: bar.get_y())] == [900, 500, 300]
     assert "900, all cores" in texts and "500" in texts
     assert "emulated 17.3 ms round trip" in axes.get_title() and "s3" not in axes.get_title()

@@ -38,6 +38,7 @@ FOLLOWED_WITH = {
     "datasets": ["inspect"],
     "jobs/cleaning": ["clean"],
     "analysis/compare/slowdown.py": ["run", "compare"],
+    "gate": ["gate"],
     "cli": ["run", "advise", "compare", "gate"],
 }
 # Notes on the libraries' own settings, and tools for contributors.

@@ -116,7 +116,7 @@ def test_two_versions_of_a_cell_both_show():
     ("change", "best", "standings", "headline"),
     [
         (LATER, [True, True], ["", ""], "Hub (outdated) reached 100 samples/s"),
-        (NEW_ADAPTER, [False, True], ["fastest", ""], "Squirrel is the fastest of 2 on RANDOM."),
+        (NEW_ADAPTER, [False, True], ["fastest", ""], "Squirrel is the fastest of 2 loaders on RANDOM"),
     ],
     ids=["another method", "another adapter version"],
 )
@@ -124,26 +124,26 @@ def test_libraries_are_ranked_only_within_a_method(change, best, standings, head
     rows = made_up(HUB | SLOW | EARLIER, SQUIRREL | change)
     cells = summarise(rows, "sustained")
     assert cells["best"].tolist() == best
-    board = leaderboard(cells, STYLE)
-    ranked = sorted(board.rows, key=lambda row: row.is_outdated)
+    board = leaderboard(rows, cells, STYLE)
+    ranked = sorted((row for group in board.groups for row in group.rows), key=lambda row: row.is_outdated)
     assert ([row.standing for row in ranked], len(board.groups)) == (standings, sum(best))
-    assert findings(rows, cells, STYLE)[0].headline.startswith(headline)
+    assert findings(rows, cells, STYLE).takeaways[0].headline.startswith(headline)
 
 
 def test_the_findings_on_resuming_name_outdated_cells_their_method_and_their_machine():
     resumed = {"resume": True, "resume_s": 0.5}
     rows = made_up(HUB | EARLIER | resumed, HUB | LATER | resumed | {"machine": "another"})
-    found = findings(rows, summarise(rows, "sustained"), STYLE)
+    found = findings(rows, summarise(rows, "sustained"), STYLE).takeaways
     assert {finding.headline for finding in found[:2]} == {
-        "Hub (outdated) resumes exactly on RANDOM, by method 1, on made up, in 0.50 s.",
-        "Hub resumes exactly on RANDOM, by method 2, on another, in 0.50 s.",
+        "Hub (outdated) resumes exactly on RANDOM from the local disk, by method 1, on made up, in 0.50 s.",
+        "Hub resumes exactly on RANDOM from the local disk, by method 2, on another, in 0.50 s.",
     }
 
 
 @pytest.mark.parametrize(("change", "is_compared"), [(LATER, False), (NEW_ADAPTER, True)])
 def test_settings_are_compared_only_within_a_method(change, is_compared):
     grids = HUB | EARLIER, HUB | change | {"ranks": 2, "samples_per_s": 1400}
-    found = findings(made_up(*grids), summary(*grids), STYLE)
+    found = findings(made_up(*grids), summary(*grids), STYLE).takeaways
     assert any("by 1.40" in finding.headline for finding in found) == is_compared
     assert ("+40%" in " ".join(texts_of(bars("fig7", *grids)))) == is_compared
     drawing = slowdown(HUB | EARLIER, HUB | change | {"storage": LINKS})

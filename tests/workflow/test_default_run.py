@@ -2,6 +2,9 @@
 
 from collections import Counter
 
+import pytest
+
+from loaderbench.config.yaml_files import read_yaml
 from loaderbench.files import PROJECT, write_json
 
 HALF = {"random": {"count": 1000}, "coco": {"limit": 150}}
@@ -17,15 +20,15 @@ def test_a_large_run_of_one_repetition_repeats_a_few_cells_of_each_kind(folder):
     }
     assert not any(planned.control for planned in folder.plan("fig7").cells)
     # Raising `repetitions` then finds them measured.
-    folder.configure(device="auto", passes=2, min_timed_s=2, repetitions=2, datasets=HALF)
+    folder.configure(device="auto", repetitions=2, **read_yaml(folder.config_file))
     assert {planned.control for planned in controls} < folder.planned_records()
 
 
-def test_it_takes_half_the_data_unless_its_folder_was_begun_with_all(folder):
-    folder.config_file = PROJECT / "config" / "config.yaml"
-    full = folder.plan("fig2")
+@pytest.mark.parametrize("size", [{"passes": 3}, {"passes": 2, "datasets": HALF}], ids=["full", "half"])
+def test_a_folder_keeps_the_size_at_which_it_was_begun(folder, size):
+    full = folder.configure(name="quick", device="auto", min_timed_s=2, **size).plan("fig8")
     folder.config_file = None
-    assert next(iter(full.by_record)) not in folder.run("-n", "fig2")
+    assert next(iter(full.by_record)) not in folder.run("-n", "fig8")
     write_json(folder.path / "results" / "quick" / "plan.json", full.model_dump(mode="json"))
-    output = folder.run("-n", "fig2")
+    output = folder.run("-n", "fig8")
     assert all(key in output for key in full.by_record)

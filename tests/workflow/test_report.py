@@ -1,6 +1,7 @@
 """Run `loaderbench report` and `compare`, and read report.html in a real browser."""
 
 import re
+import shutil
 from collections import Counter
 
 import pytest
@@ -16,17 +17,14 @@ from stored import (
     redraw_unrendered,
     rewrite_measurements,
 )
-from tables import made_up
 
 from loaderbench.analysis.tables.folder import ResultsFolder
-from loaderbench.analysis.tables.summary import SETTINGS, summary
+from loaderbench.analysis.tables.summary import SETTINGS
 from loaderbench.jobs.rules.publish import redraw, tabulate_measurements
-from loaderbench.plan.plan import Plan
 from loaderbench.report.page import write_report
-from loaderbench.report.page.findings import findings
-from loaderbench.report.style import Style
 
 ROWS = "#leaderboard tbody:not([hidden]) tr.cell:not([hidden])"
+RATIO = ("ratio", "ratio_low", "ratio_high")
 CLASSES = "=1+1, <script>"
 
 
@@ -97,7 +95,7 @@ def test_only_libraries_at_the_same_settings_are_ranked_together(page, results):
 
 @pytest.mark.parametrize("size", [(1280, 720), (375, 667)], ids=["desktop", "phone"])
 @pytest.mark.parametrize(
-    ("name", "words"), [("real", "Of the paper's 26 claims"), ("today", "the fastest of 16 on photos")]
+    ("name", "words"), [("real", "paper's 26 claims"), ("today", "16 loaders on photos from the local disk")]
 )
 def test_the_first_screen_holds_the_answer_and_a_sorted_chart(browser, reports, size, name, words):
     with opened(browser, reports[name], viewport=dict(zip(("width", "height"), size, strict=True))) as page:
@@ -111,8 +109,14 @@ def test_the_first_screen_holds_the_answer_and_a_sorted_chart(browser, reports, 
 def test_each_claim_has_the_papers_number_ours_and_its_figure(browser, reports):
     with opened(browser, reports["real"]) as page:
         text = page.inner_text("#claim-8")
-        assert "about +40%" in text and re.search(r"\+\d+% \(\+\d+% to \+\d+%\)", text)
+        assert "about 40%" in text and "'" not in text and re.search(r"\+\d+% \(\+\d+% to \+\d+%\)", text)
         assert "Figure 7" in page.locator(".topic:has(#claim-8) figcaption").inner_text()
+        assert page.locator("a[href='https://arxiv.org/abs/2209.13705']").count() == 1
+        order = [
+            int(text.partition(".")[0]) for text in page.locator(".topic li > p > strong").all_inner_texts()
+        ]
+        assert order == sorted(order)
+        assert all(text.endswith(".") for text in page.locator(".versus dd").all_inner_texts())
         for claim in read_table(reports["real"].with_name("claims.csv")):
             tag = page.locator(f"#claim-{claim['claim']} .tag").text_content()
             if claim["verdict"] == "contradicted":
@@ -121,16 +125,94 @@ def test_each_claim_has_the_papers_number_ours_and_its_figure(browser, reports):
 
 def test_a_run_that_only_resumes_leads_with_the_times_to_resume(browser, reports):
     bars = read_table(reports["resume"].parent / "figures" / "resume.csv")
-    wanted = sorted(float(bar["median"]) for bar in bars if bar["storage"] == "local")
+    wanted = sorted(float(bar["median"]) for bar in bars if bar["storage"] == "s3")
     with opened(browser, reports["resume"]) as page:
         times = f"in {wanted[0]:.2f} to {wanted[-1]:.2f} s."
-        assert page.inner_text("h1") == f"6 libraries resume exactly on photos, tuned, {times}"
+        where = "on photos over an emulated 17.3 ms round trip"
+        assert page.inner_text("h1") == f"6 libraries resume exactly {where}, {times}"
+        assert len(shown(page, "resume_s")) == len(bars)
         assert numbers_in(page, ".chart .number") == pytest.approx(wanted, rel=0.005)
 
 
-def test_a_leader_that_fetched_nothing_is_called_cached(reports):
-    page = reports["resume"].read_text()
-    assert "LitData (cached) is the fastest" in page and "DALI (cached)" not in page
+def test_a_cache_and_a_weak_shuffle_show_on_the_row(browser, reports):
+    with opened(browser, reports["resume"]) as page:
+        page.locator("[name=storage]").press("End")
+        rows = {row.locator("th").inner_text(): row.locator(".caution") for row in page.locator(ROWS).all()}
+        assert rows["LitData"].all_inner_texts() == ["cached", "weak shuffle"]
+        assert rows["DALI"].count() == 0
+
+
+def test_each_row_has_its_ratio_to_the_dataloader_as_the_table_of_comparisons_has_it(browser, reports):
+    pairs = read_table(reports["today"].with_name("comparisons.csv"))
+    wanted = [
+        "{:.2f}× {verdict} {:.2f} to {:.2f}".format(*(float(pair[name]) for name in RATIO), **pair)
+        for pair in pairs
+        if pair["against"] == "pytorch"
+    ]
+    with opened(browser, reports["today"]) as page:
+        texts = [" ".join(text.split()) for text in page.locator(f"{ROWS} .against").all_inner_texts()]
+        assert sorted(text for text in texts if "×" in text) == sorted(wanted) and len(wanted) >= 30
+        assert "tuned DataLoader" in page.inner_text("h1")
+        assert "95% interval of" in page.inner_text("#answer")
+        assert "Emulated" not in page.inner_text("#answer")
+
+
+@pytest.mark.parametrize("name", ["real", "today"])
+def test_each_of_our_words_is_explained_once_in_the_part_where_it_first_appears(browser, reports, name):
+    with opened(browser, reports[name]) as page:
+        parts = page.locator("header, aside, section").all()
+        for word in ("DataLoader", "stock", "cell", "consumer", "sustained"):
+            first = next(
+                part
+                for part in parts
+                if word in part.text_content().lower().replace("dataloader", "DataLoader")
+            )
+            assert (
+                first.locator("dfn", has_text=word).count() == page.locator("dfn", has_text=word).count() == 1
+            )
+
+
+def test_a_phone_has_the_key_readable_figures_and_the_title_of_the_rows_in_view(browser, reports, results):
+    phone = {"viewport": {"width": 375, "height": 667}}
+    with opened(browser, reports["real"], **phone) as page:
+        assert page.locator(".key").is_visible()
+        page.locator(".board").evaluate("board => board.scrollTop = 200")
+        board, title = (page.locator(selector).first.bounding_box() for selector in (".board", ".group th"))
+        assert title["y"] > board["y"]
+    with opened(browser, results / "report.html", **phone) as page:
+        picture = page.locator("img").first
+        width = int(picture.get_attribute("width"))
+        assert picture.bounding_box()["width"] == width
+        page.get_by_label("Enlarge").first.press("Space")
+        assert picture.bounding_box()["width"] == 1.5 * width
+
+
+def test_failed_invalid_outdated_and_unfinished_cells_show_on_the_first_screen(browser, results, tmp_path):
+    def spoilt(rows):
+        for row in rows:
+            if (row["library"], row["repetition"]) != ("pytorch", "3"):
+                yield row | {"outdated": str(row["library"] == "webdataset").lower()}
+
+    report = redraw_unrendered(rewrite_measurements(shutil.copytree(results, tmp_path / "copy"), spoilt))
+    with opened(browser, report) as page:
+        tags = page.locator("#answer .tag").all_inner_texts()
+        assert {"Unfinished run", "Outdated cells", "failed", "invalid"} <= set(tags)
+        assert "WebDataset (outdated)" in page.inner_text(".chart")
+        assert "3 repetitions are not measured yet" in page.inner_text("#notice")
+        assert page.locator(f"{ROWS} .outdated").count() == 3
+        for status in ("failed", "invalid"):
+            row = page.locator(f"{ROWS}:has(.tag.{status})")
+            assert (row.locator("[data-column]").count(), row.locator(".against").inner_text()) == (0, "")
+
+
+def test_a_page_without_any_speed_says_so(browser, results, tmp_path):
+    def only_faults(rows):
+        return (row for row in rows if row["status"] != "ok")
+
+    report = redraw_unrendered(rewrite_measurements(shutil.copytree(results, tmp_path / "copy"), only_faults))
+    with opened(browser, report) as page:
+        assert page.inner_text("h1") == "2 of 3 cells gave no speed."
+        assert page.locator(".chart").count() == 0
 
 
 def test_filters_narrow_the_rows_together(page, results):
@@ -148,8 +230,8 @@ def test_filters_narrow_the_rows_together(page, results):
 
 
 def test_standings_faults_and_all_that_is_not_real_are_marked(page):
-    standings = page.locator(f"{ROWS} .tag").all_inner_texts()
-    assert sorted(standings) == ["failed", "invalid", "undecided", "undecided", "unsupported"]
+    standings = page.locator(f"{ROWS} .tag:not(.caution)").all_inner_texts()
+    assert sorted(standings) == [*["among the fastest"] * 2, "failed", "invalid", "unsupported"]
     for text in ("Stand-in data", "real cifar10", "Emulated network", "17.3", "Emulated accelerator"):
         assert text in page.inner_text("#notice")
     for row in read_table(VERSION1 / "measurements.csv"):
@@ -189,64 +271,6 @@ def test_two_thousand_cells_work_on_a_dark_phone(browser, tmp_path):
         assert shown(page, "median") == [500] * 3
         assert page.evaluate("document.documentElement.scrollWidth") == 360
         assert page.evaluate("getComputedStyle(document.body).backgroundColor") == "rgb(20, 23, 26)"
-
-
-@pytest.mark.parametrize(
-    ("speeds", "noise", "sentence"),
-    [
-        (
-            (2000, 1000, 500),
-            (0.99, 1, 1.01),
-            "PyTorch is the fastest of 3 on 010. PyTorch reached 2,000 samples/s",
-        ),
-        (
-            (2000, 1000, 500),
-            (0.99, 1, 1.01),
-            "2.00 times (1.96 to 2.05) the best of WebDataset, and 4.00 times",
-        ),
-        (
-            (1000, 1020, 500),
-            (0.99, 1, 1.01),
-            "WebDataset and PyTorch are equivalent, and the fastest of 3 on 010.",
-        ),
-        ((1000, 1200, 900), (0.5, 1, 1.5), "undecided which of WebDataset, PyTorch and SPDL is the fastest"),
-        ((2000, 1000, 500), (1,), "PyTorch is the fastest of 3 on 010."),
-        ((2000, 1000, 500), (1,), "from unfiltered to filtered multiplies the speed by 0.50."),
-    ],
-)
-def test_the_findings_say_only_what_the_repetitions_bear_out(speeds, noise, sentence):
-    speed = dict(zip(("pytorch", "webdataset", "spdl"), speeds, strict=True))
-    grid = {"dataset": "010", "library": list(speed), "filtered": [False, True]}
-    rows = made_up(
-        grid | {"samples_per_s": lambda row: speed[row["library"]] / (1 + row["filtered"])}, noise=noise
-    )
-    found = findings(rows, summary(rows, "sustained"), Style(Plan.from_folder(VERSION1)))
-    assert sentence in " ".join(f"{finding.headline} {finding.detail}" for finding in found)
-
-
-@pytest.mark.parametrize(
-    ("costs", "cause"), [((1, 2), "spends less CPU time on a sample"), ((1, 1), "waits less")]
-)
-def test_the_lead_is_put_down_to_cpu_time_or_to_waiting(costs, cause):
-    fast, slow = {"library": "pytorch", "samples_per_s": 2000}, {"library": "spdl"}
-    rows = made_up(
-        *(
-            grid | {"dataset": "010", "cpu_s_per_1k": cost}
-            for grid, cost in zip((fast, slow), costs, strict=True)
-        )
-    )
-    found = findings(rows, summary(rows, "sustained"), Style(Plan.from_folder(VERSION1)))
-    assert found[1].headline == f"PyTorch leads SPDL mainly because it {cause}."
-
-
-def test_a_leaders_one_slow_repetition_makes_no_winner_of_a_library_that_another_beats():
-    speed = {"webdataset": 1800, "spdl": 1700, "pytorch": 1000}
-    rows = made_up(
-        {"dataset": "010", "library": list(speed), "samples_per_s": lambda row: speed[row["library"]]}
-    )
-    rows.loc[0, "steady_samples_per_s"] = 900
-    found = findings(rows, summary(rows, "sustained"), Style(Plan.from_folder(VERSION1)))
-    assert found[0].headline == "It is undecided which of WebDataset and SPDL is the fastest of 3 on 010."
 
 
 @pytest.mark.parametrize("stored", REFERENCE, ids=lambda folder: folder.name)

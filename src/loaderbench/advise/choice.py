@@ -5,7 +5,6 @@ from typing import Any, NamedTuple, Self
 
 import pandas as pd
 
-from loaderbench.advise.question import BASELINE
 from loaderbench.analysis.remarks import joined
 from loaderbench.analysis.statistics.drift import CORRECTED_SPEED
 from loaderbench.analysis.statistics.estimates import SMALLEST_DIFFERENCE, Estimate
@@ -14,7 +13,7 @@ from loaderbench.analysis.tables.rivals import as_rivals
 from loaderbench.analysis.tables.summary import estimate_of, status_of
 from loaderbench.config.cells import describe_setting
 from loaderbench.errors import UserError
-from loaderbench.libraries import built_in
+from loaderbench.libraries import BASELINE, built_in
 from loaderbench.libraries.shared.loose_files import LooseFiles
 
 MIN_UTILISATION = 0.9  # MLPerf Storage's, for ResNet-50

@@ -12,13 +12,12 @@ from loaderbench.datasets.spool import Spool
 from loaderbench.errors import UserError, did_you_mean, error_context
 from loaderbench.files import user_path
 from loaderbench.hints import naming_options
-from loaderbench.libraries import all_names, built_in, built_in_names, match_library_name, module_of
+from loaderbench.libraries import BASELINE, all_names, built_in, built_in_names, match_library_name, module_of
 from loaderbench.plan.data.inputs import check_not_inside_data, check_storage_outside_data, transform_identity
 from loaderbench.system.gpus import visible_gpus
 from loaderbench.system.limits import usable_cores
 from loaderbench.worker.task import ACCELERATORS, resolve_consumer
 
-BASELINE = "pytorch"
 DATASET = "yours"
 STORAGE, EMULATED_S3 = "chosen", "emulated-s3"
 LISTING_SHARE = 0.1  # of the budget, after which the count of images is estimated

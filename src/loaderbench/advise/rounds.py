@@ -96,7 +96,7 @@ class Rounds:
             return False
         for dataset in dict.fromkeys(cell.dataset for cell in missing.values()):
             self._sample.ingest(dataset)
-        building_s = _build_environments(plan, missing.values())
+        building_s = build_environments(plan, missing.values())
         self.building_s += building_s
         logger.info(f"\nMeasuring {SUBJECTS[name.partition(NUMBERED)[0]]}")
         progress = RoundProgress(self.results, missing, self.sizing)
@@ -205,7 +205,7 @@ def run_workflow(
     return process.returncode != -signal.SIGKILL
 
 
-def _build_environments(plan: Plan, cells: Iterable[Cell]) -> float:
+def build_environments(plan: Plan, cells: Iterable[Cell]) -> float:
     """Build what these cells need, and return the seconds of that. They will say what could not be built."""
     started = time.monotonic()
     for cell in dict.fromkeys(cells):

@@ -35,8 +35,8 @@ def _run_subcommand(words: list[str]) -> int:
     own = words.index("--") if words[:1] == ["check"] and "--" in words else len(words)
     arguments = build_parser().parse_args(words[:own])
     arguments.script = words[own + 1 :]
-    # As with diff, 1 is an answer of these two.
-    with exit_on_user_error(2 if arguments.command in ("compare", "check") else 1):
+    # As with diff, 1 is an answer of these.
+    with exit_on_user_error(2 if arguments.command in ("compare", "gate", "check") else 1):
         if arguments.command != "check":
             _require_dependencies()
         outcome: CommandOutput = arguments.handler(arguments)

@@ -99,6 +99,19 @@ def compare_command(arguments: argparse.Namespace) -> CommandOutput:
     return CommandOutput(f"{comparison.as_text()}\n\n{text}", status)
 
 
+def gate_command(arguments: argparse.Namespace) -> CommandOutput:
+    from loaderbench.gate.question import ask
+    from loaderbench.gate.rounds import run_rounds
+    from loaderbench.gate.ruling import rule
+    from loaderbench.jobs.launch import check_snakemakes_folder
+
+    check_snakemakes_folder(Path())
+    versions, limits = [arguments.before, arguments.after], (arguments.fail_slower, arguments.minutes)
+    question = ask(versions, arguments.library, arguments.configfile, *limits)
+    status, text = rule(question, *run_rounds(question))
+    return CommandOutput(text, status)
+
+
 def clean_command(arguments: argparse.Namespace) -> CommandOutput:
     from loaderbench.jobs.cleaning import clean, list_disk_use
 

@@ -45,6 +45,12 @@ With --fail-slower it exits 0 only if the intervals rule such a slowdown out, an
 slower or crashes in B. It exits 2 if it cannot tell, or cannot compare.
 
   loaderbench compare results/before results/after --fail-slower 10"""
+GATE_HELP = """\
+The two versions take turns in one run, which repeats the cells that are undecided. It exits 0 if the
+intervals rule the slowdown out, 1 if a cell is that much slower or breaks, and 2 if it cannot tell.
+
+  loaderbench gate --library webdataset ../main .
+  loaderbench gate --configfile mine.yaml old_loader new_loader"""
 CLEAN_HELP = """\
 With no option it removes nothing. It never touches records, results or your data, and a run makes
 again what it needs. All working folders share the cache, but only this folder's plans count as using it.
@@ -149,6 +155,21 @@ def build_parser() -> argparse.ArgumentParser:
     add("--fail-slower", type=_percent, metavar="PERCENT", help="exit 1 if a cell is slower in B by more")
     add("--csv", type=Path, metavar="FILE", help="also write each cell's comparison there")
     compare.set_defaults(handler=commands.compare_command)
+
+    gate = add_command("gate", "fail if a change makes a loader slower, as a step in CI", GATE_HELP)
+    add = gate.add_argument
+    add("before", metavar="BEFORE", help="a name in the config's `adapters`, or a built-in library")
+    add("after", metavar="AFTER", help="likewise: the one to judge")
+    add("--library", metavar="NAME", help="the two are then checkouts or releases of this built-in library")
+    add(
+        "--configfile",
+        type=Path,
+        metavar="FILE",
+        help="your adapters, data and cells (four on generated data)",
+    )
+    add("--fail-slower", type=_percent, default=10, metavar="PERCENT", help="the slowdown that fails (10)")
+    add("--minutes", type=float, default=10, help="the time limit, apart from building environments (10)")
+    gate.set_defaults(handler=commands.gate_command)
 
     clean = add_command("clean", "list what takes disk in the cache and in data/, or remove it", CLEAN_HELP)
     add = clean.add_mutually_exclusive_group().add_argument

@@ -27,6 +27,8 @@ FIGURE_TITLES = {
     "fig9": "Figure 9: filtering",
     "fig10": "Figure 10: the network",
 }
+OTHER_TITLES = {"coco_filter": "Filtering on COCO", "remote_filter": "Filtering over the network"}
+DATASET_TITLES = {"random": "RANDOM", "cifar10": "CIFAR-10", "coco": "COCO"}
 APPENDIX = "appendix"
 COSTS = "_cpu"  # ends the name of a figure of speed against CPU cost
 SUFFIXES = ("png", "pdf", "csv")

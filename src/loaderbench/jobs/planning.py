@@ -10,6 +10,7 @@ from loaderbench.config.experiments import Experiments
 from loaderbench.config.figures import SUFFIXES
 from loaderbench.config.loading import QUICK_FILE, load_config, read_overrides
 from loaderbench.config.schema import Config
+from loaderbench.config.yaml_files import read_yaml
 from loaderbench.errors import UserError
 from loaderbench.jobs.snakemake_internals import Command, ConfigSources
 from loaderbench.plan import layout
@@ -40,21 +41,25 @@ def read_config(given: dict[str, Any], sources: ConfigSources | None) -> tuple[C
     # Snakemake reads the class name `010` as 8, so the text is read again.
     overrides = read_overrides(sources.assignments)
     config, defined = load_config(sources.files, overrides)
-    if sources.files or defined or _was_begun_at_full_size(config):
+    if sources.files or defined:
         return config, defined
-    return load_config([QUICK_FILE], overrides)
+    return _default_run(overrides, layout.Results.named(config.name))
 
 
-def _was_begun_at_full_size(config: Config) -> bool:
-    """Tell whether the results folder was begun with this data and these passes, and so keeps them."""
-    results = layout.Results.named(config.name)
-    if not results.plan.exists():
-        return False
+def _default_run(overrides: list[dict[str, Any]], results: layout.Results) -> tuple[Config, list[str]]:
+    """Take quick.yaml, unless the folder was begun at another size, whose records would leave its tables."""
+    quick = read_yaml(QUICK_FILE)
+    two_passes = {"passes": 2, "datasets": quick["datasets"]}
+    candidates = [load_config([], [size, *overrides]) for size in (quick, two_passes, {})]
     for path in (results.plan, results.running_plan):  # the second stands in for a first that is damaged
         with contextlib.suppress(OSError, UserError):
-            earlier = Plan.load(path).config
-            return (earlier.passes, earlier.datasets) == (config.passes, config.datasets)
-    return False
+            earlier = _size_of(Plan.load(path).config)
+            return next((one for one in candidates if _size_of(one[0]) == earlier), candidates[0])
+    return candidates[0]
+
+
+def _size_of(config: Config) -> object:
+    return config.passes, config.min_timed_s, config.datasets
 
 
 def make_plan(command: Command, config: Config, experiments: Experiments) -> Plan:

@@ -10,6 +10,7 @@ from types import ModuleType
 from ..api import Library
 
 PACKAGES = ("text",)
+BASELINE = "pytorch"  # the DataLoader, which the advice and the report set all others against
 
 
 def built_in_names(package: str = "") -> list[str]:

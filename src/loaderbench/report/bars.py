@@ -16,6 +16,7 @@ from loaderbench.report.style import INK, THOUSANDS, VALUE_TITLES, Style, pale
 
 PALEST = 0.62
 ROW_INCHES, PANEL_INCHES, GAP_ROWS = 0.165, 4.4, 0.55
+LETTER_SHARE = 0.022  # roughly, a label's letter over the narrowest axis
 TIMES = ("total_s", "resume_s")
 CHANGE = "change_percent"
 
@@ -80,13 +81,13 @@ def draw_bars(rows: pd.DataFrame, chart: BarChart, style: Style) -> panels.Drawi
     bounds = pd.concat(ceilings.visible(bars, is_log=chart.log) for bars in by_scale)
     bounds = bounds.where(bounds.notna() & is_speed)  # a time has no ceiling
     for panel, part, slots in zip(layout, parts, slots_by_panel, strict=True):
+        _scale(panel.axes, plotted if shares_scale else part, bounds, chart)
         for slot in slots:
             if slot.bar is not None:
                 bar = part.loc[slot.bar].to_dict()
                 fill = style.fill(bar["library"], 0 if chart.bars == "library" else paleness[bar[chart.bars]])
                 _draw_bar(panel.axes, slot.y, bar, fill, bounds.loc[slot.bar], _remark(bar, chart, style))
         _name_slots(panel.axes, slots, depth)
-        _scale(panel.axes, plotted if shares_scale else part, bounds, chart)
 
     greys = {style.name(chart.bars, value): pale("#555555", paleness[value]) for value in series}
     handles: list[Any] = [Patch(label=label, facecolor=grey, edgecolor=INK) for label, grey in greys.items()]
@@ -156,9 +157,17 @@ def _draw_bar(
     label = format_speed(bar["median"]) + (" †" if bar["not_ok"] else "") + mark + remark
     if pd.notna(bar.get(CHANGE)):
         label += f"  ({round(bar[CHANGE]):+,}%)".replace("-", "−")
-    backing = {"facecolor": "white", "linewidth": 0, "pad": 0.8}  # or a ceiling strikes it out
-    end = bar["ci_high"], y
-    axes.annotate(label, end, (3, 0), textcoords="offset points", va="center", fontsize=7.5, bbox=backing)
+    start = _clear_of(bounds, bar["ci_high"], len(label) * LETTER_SHARE, axes), y
+    axes.annotate(label, start, (3, 0), textcoords="offset points", va="center", fontsize=7.5)
+
+
+def _clear_of(bounds: pd.Series, start: float, width: float, axes: Axes) -> float:
+    """Move a label beyond any ceiling that would strike it out. Its `width` is a share of the axis."""
+    to_share = (axes.transScale + axes.transLimits).transform
+    for ceiling in sorted(bounds.dropna()):
+        if 0 <= to_share((ceiling, 0))[0] - to_share((start, 0))[0] < width:
+            start = ceiling
+    return start
 
 
 def _name_slots(axes: Axes, slots: list[Slot], depth: float) -> None:
@@ -185,6 +194,6 @@ def _scale(axes: Axes, bars: pd.DataFrame, bounds: pd.DataFrame, chart: BarChart
         axes.xaxis.set_major_locator(LogLocator(numticks=8))
         axes.xaxis.set_minor_formatter(NullFormatter())
     else:
-        axes.set_xlim(0, max(bars["ci_high"].max() * 1.28, ceiling * 1.05))
+        axes.set_xlim(0, max(bars["ci_high"].max() * 1.28, ceiling * 1.15))
         axes.xaxis.set_major_locator(MaxNLocator(6))
     axes.xaxis.set_major_formatter(THOUSANDS)

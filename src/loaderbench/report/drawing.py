@@ -121,7 +121,7 @@ def choose_chart(figure: figures.Figure, rows: pd.DataFrame, speed: str) -> BarC
     axis = (varying or ["dataset"])[0]
     noun = "filter" if axis == "filtered" else axis.replace("_", " ")
     subject = f" and {noun}" if varying else ""
-    title = f"{figure.experiment}: speed by library{subject}"
+    title = f"{figures.OTHER_TITLES.get(figure.experiment, figure.experiment)}: speed by library{subject}"
     if axis in PAIRED and rows[axis].nunique() == 2:
         return BarChart(title, "library", axis, speed, compare=True)
     return BarChart(title, axis, "library", speed)

@@ -7,14 +7,15 @@ from matplotlib.patches import Patch
 from matplotlib.ticker import FuncFormatter
 
 from loaderbench.config.cells import describe_setting
+from loaderbench.config.figures import DATASET_TITLES
 from loaderbench.config.storage import MinioSettings
+from loaderbench.libraries import BASELINE
 from loaderbench.plan.plan import Plan
 from loaderbench.worker.task import ACCELERATORS
 
 TUNED = ("batch_size", "workers")  # a library is shown at the best of these
 INK, FAULT = "#222222", "#9B1B1B"
 HATCHES = ("///", "...", "xxx", "\\\\\\", "+++", "ooo")
-DATASET_TITLES = {"random": "RANDOM", "cifar10": "CIFAR-10", "coco": "COCO"}
 VALUE_TITLES = {
     "samples_per_s": "Sustained speed (samples/s)",
     "steady_samples_per_s": "Sustained speed (samples/s)",
@@ -69,7 +70,7 @@ class Style:
     def name(self, axis: str, value: Any) -> str:
         """Describe a value of an axis, in words that stand alone."""
         if axis == "library":
-            return self._plan.by_library[value].label
+            return self._plan.by_library[value].label + (" DataLoader" if value == BASELINE else "")
         if axis == "dataset":
             is_named_after_kind = self._plan.config.datasets[value].kind == value
             title = DATASET_TITLES.get(value, value) if is_named_after_kind else value
@@ -91,6 +92,16 @@ class Style:
 
     def uses_all_cores(self, library: str, workers: int) -> bool:
         return workers == 0 and self._plan.by_library[library].declared.zero_workers_use_every_core
+
+    def has_own_operators(self, library: str) -> bool:
+        """Tell whether it ignores the axis `decoder`, as a library does that can run no transform of ours."""
+        return "custom_transform" in self._plan.by_library[library].declared.unsupported
+
+    def place(self, dataset: str, storage: str) -> str:
+        """Say what data a speed is of, and where that lay."""
+        name = self.name("storage", storage)
+        source = "over an" if self.is_emulated(storage) else "from the" if name == "local disk" else "from"
+        return f"on {self.name('dataset', dataset)} {source} {name}"
 
     def is_emulated(self, storage: str) -> bool:
         return self._plan.config.storage[storage].kind == "minio"

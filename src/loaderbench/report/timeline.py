@@ -58,7 +58,7 @@ def draw_timeline(rows: pd.DataFrame, style: Style) -> panels.Drawing:
 def _median_timeline(runs: pd.DataFrame) -> list[dict[str, Any]]:
     if status_of(runs["status"].tolist()) != "ok":
         return []
-    timelines = list(map(_segments, runs.loc[runs["status"] == "ok", "opening_s"]))
+    timelines = list(map(_segments, runs.loc[runs["status"] == "ok", "opening_s"].dropna()))
     return sorted(timelines, key=lambda steps: steps[-1]["end_s"])[(len(timelines) - 1) // 2]
 
 

@@ -60,9 +60,8 @@ class MeasuredCell:
             self._medians[column] = np.array([estimate.median, *draws])
         return self._medians[column]
 
-    def settings_except(self, axis: str) -> tuple[str, ...]:
-        """Return the other settings, but for the time limit, which changes only how long a pass lasts."""
-        return tuple(str(self.settings[other]) for other in AXES if other not in (axis, "max_seconds"))
+    def settings_except(self, *axes: str) -> tuple[str, ...]:
+        return tuple(str(self.settings[other]) for other in AXES if other not in axes)
 
 
 def paper_cells(rows: pd.DataFrame, config: Config) -> list[MeasuredCell]:
@@ -158,10 +157,18 @@ class Cells:
         return self.values(self.speed).max(axis=0)
 
     def matched(self, axis: str, *levels: Any) -> list[Self]:
-        """Select the cells at each level of an axis, at the other settings that all levels share."""
+        """Select the cells at each level of an axis, at the other settings that all levels share.
+
+        The time limit changes only how long a pass lasts, so it may differ if no cells agree on it.
+        """
         parts = [self.where(**{axis: level}) for level in levels]
-        shared = set.intersection(*({cell.settings_except(axis) for cell in part} for part in parts))
-        return [part.filter(lambda cell: cell.settings_except(axis) in shared) for part in parts]
+
+        def agreeing_except(*axes: str) -> list[Self]:
+            shared = set.intersection(*({cell.settings_except(*axes) for cell in part} for part in parts))
+            return [part.filter(lambda cell: cell.settings_except(*axes) in shared) for part in parts]
+
+        exactly: list[Self] = agreeing_except(axis)
+        return exactly if all(exactly) else agreeing_except(axis, "max_seconds")
 
     def ratio(self, axis: str, level: Any, base: Any) -> Values:
         """Return the best speed at one level of an axis over the best at another."""

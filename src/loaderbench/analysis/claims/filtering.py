@@ -21,7 +21,7 @@ def filtering_is_free(cells: Cells) -> ClaimResult:
         share(unchanged) > 1 / 2,
         share(unchanged) < 1 / 3,
         measured,
-        ours=f"{counted(unchanged)} are unchanged",
+        ours=f"The speed stays within a fifth or so in {counted(unchanged)} cases.",
     )
 
 
@@ -31,7 +31,7 @@ def _streaming_ratios(cells: Cells, dataset: str) -> tuple[Values, str, str]:
         for library in ("torchdata", "webdataset")
     }
     measured = f"filtered over unfiltered: {listed(ratios)}"
-    return stack(ratios), measured, f"times the speed: {with_intervals(ratios)}"
+    return stack(ratios), measured, f"A filter multiplies the speed by {with_intervals(ratios, 'for')}."
 
 
 @claim(
@@ -73,7 +73,7 @@ def pytorch_filter_is_slow_to_build(cells: Cells) -> ClaimResult:
         (stack(shares) < 0.1).all(axis=0),
         measured,
         "The paper's way to build the index takes an unfiltered epoch without workers.",
-        ours=f"set-up, in filtered epochs: {with_intervals(shares, '.3f')}",
+        ours=f"Building the filter takes {with_intervals(shares, 'on', '.1%', ' of an epoch')}.",
         is_complete=bool(on_coco) or bool((stack(shares)[:, 0] < 1).any()),
     )
 
@@ -98,5 +98,5 @@ def filtering_reads_everything(cells: Cells) -> ClaimResult:
         share(stack(shares) >= 0.9) > 0.5,
         share(stack(shares) < 0.5) > 0.5,
         f"bytes read, filtered over unfiltered: {listed(shares)}",
-        ours=f"{counted(stack(shares) >= 0.9)} read over 90% of the bytes",
+        ours=f"With a filter, {counted(stack(shares) >= 0.9)} libraries still read over 90% of the bytes.",
     )

@@ -53,7 +53,7 @@ def first_batch_is_slow(cells: Cells) -> ClaimResult:
                 share(is_slow) < 0.5,
                 measured,
                 note,
-                ours=f"at least 3 times as slow for {counted(is_slow)}",
+                ours=f"It takes at least 3 times as long for {counted(is_slow)} libraries.",
             )
     raise MissingCells
 
@@ -74,7 +74,7 @@ def ten_batches_predict_an_epoch(cells: Cells) -> ClaimResult:
             )
     if not correlations:
         raise MissingCells
-    pearson = stack(correlations)[0]
+    pearson, judged = stack(correlations)[0], describe_setting("workers", next(iter(correlations)))
     each = ", ".join(
         f"{r[0]:.2f} with {describe_setting('workers', workers)}" for workers, r in correlations.items()
     )
@@ -85,7 +85,7 @@ def ten_batches_predict_an_epoch(cells: Cells) -> ClaimResult:
         f"Pearson r {each}",
         note,
         bool(np.isfinite(pearson[0])),
-        ours=f"Pearson r {with_interval(pearson)}",
+        ours=f"With {judged}, the estimate and an epoch's time correlate at {with_interval(pearson)}.",
     )
 
 
@@ -112,5 +112,5 @@ def features_match_the_table(cells: Cells) -> ClaimResult:
         "; ".join([f"{len(differences)} of the {tried} entries tried differ", *differences]),
         f"The table has {entries} entries.",
         is_complete=tried == entries,
-        ours=f"{len(differences)} of {tried} entries differ",
+        ours=f"The libraries differ from it in {len(differences)} of the {tried} entries that were tried.",
     )

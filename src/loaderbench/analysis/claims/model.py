@@ -21,7 +21,7 @@ def model_dominates_coco(cells: Cells) -> ClaimResult:
         (coco < 0.25) & (cifar10 >= 2 * coco) & (cifar10 > coco),
         (coco > 0.5) | (coco >= cifar10),
         f"waiting for data: COCO {coco[0]:.0%}, CIFAR-10 {cifar10[0]:.0%}",
-        ours=f"waiting for data: {with_intervals({'COCO': coco, 'CIFAR-10': cifar10}, '.0%')}",
+        ours=f"The share of waiting is {with_intervals({'coco': coco, 'cifar10': cifar10}, 'on', '.0%')}.",
     )
 
 
@@ -35,7 +35,7 @@ def cifar10_is_200_times_faster(cells: Cells) -> ClaimResult:
         ~between(ratio, 50, 800),
         f"best speeds {cifar10[0]:,.0f} and {coco[0]:,.1f}, a ratio of {ratio[0]:,.0f}",
         "Only the ratio is judged: the speeds compare only on a GPU like the paper's RTX 3090.",
-        ours=with_interval(ratio, ",.0f", " times"),
+        ours=f"CIFAR-10 is {with_interval(ratio, ',.0f', ' times')} as fast.",
     )
 
 
@@ -59,7 +59,7 @@ def slightly_faster_without_model(cells: Cells) -> ClaimResult:
         share(between(ratios, 1, 1.5)) > 0.5,
         share(~between(ratios, 0.95, 2)) > 0.5,
         f"without over with: {listed(by_library)}",
-        ours=f"{counted(between(ratios, 1, 1.5))} are 1 to 1.5 times as fast",
+        ours=f"Without it, {counted(between(ratios, 1, 1.5))} libraries are 1 to 1.5 times as fast.",
     )
 
 
@@ -71,7 +71,7 @@ def ffcv_halves_without_model(cells: Cells) -> ClaimResult:
         between(ratio, 0.35, 0.65),
         ratio >= 0.95,
         f"without over with: {ratio[0]:.2f}",
-        ours=with_interval(ratio, unit=" times"),
+        ours=f"Without it, FFCV is {with_interval(ratio, unit=' times')} as fast.",
     )
 
 
@@ -87,5 +87,5 @@ def ranking_holds_without_model(cells: Cells) -> ClaimResult:
         spearman < 0.5,
         measured,
         is_complete=bool(np.isfinite(spearman[0])),
-        ours=f"Spearman correlation {with_interval(spearman)}",
+        ours=f"The two orders have a Spearman correlation of {with_interval(spearman)}.",
     )

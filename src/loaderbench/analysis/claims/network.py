@@ -57,7 +57,7 @@ def deep_lake_loses_little(cells: Cells) -> ClaimResult:
         increase > 0.5,
         f"time {increase[0]:+.0%}",
         network.describe(s3),
-        ours=with_interval(increase, "+.0%"),
+        ours=f"Against a disk, its time changes by {with_interval(increase, '+.0%')}.",
     )
 
 
@@ -72,7 +72,7 @@ def others_lose_much(cells: Cells) -> ClaimResult:
         (both <= 0.15).any(axis=0),
         f"time: {listed(increases, '+.0%')}",
         network.describe(s3),
-        ours=with_intervals(increases, "+.0%"),
+        ours=f"Against a disk, the time changes by {with_intervals(increases, 'for', '+.0%')}.",
     )
 
 
@@ -93,7 +93,7 @@ def minio_costs_twice(cells: Cells) -> ClaimResult:
         ratio <= 1.1,
         measured,
         network.describe(s3, wifi),
-        ours=with_interval(ratio, unit=" times"),
+        ours=f"The longer round trip adds {with_interval(ratio, unit=' times')} as much time.",
     )
 
 
@@ -126,6 +126,6 @@ def latency_explains_it(cells: Cells) -> ClaimResult:
         f"ratio of the increases from latency alone {latency[0]:.2f}"
         + (f"; from bandwidth alone: {listed(bandwidth)}" if bandwidth else ""),
         network.describe(*reversed(by_latency[0])),
-        ours=f"{with_interval(latency, unit=' times')} from latency alone",
+        ours=f"Latency alone gives a factor of {with_interval(latency)}.",
         is_complete=bool(bandwidth) or latency[0] >= 1.2,
     )

@@ -19,7 +19,7 @@ class ClaimResult:
     measured: str
     note: str = ""
     is_complete: bool = True  # false if more cells, and no other value, could still meet a rule
-    ours: str = field(kw_only=True)  # the number to set beside the paper's, with its interval
+    ours: str = field(kw_only=True)  # a sentence to set beside the paper's, with our number's interval
 
 
 @dataclass(frozen=True)

@@ -16,18 +16,23 @@ def differ_more_on_cifar10(cells: Cells) -> ClaimResult:
 
     speeds = stack(cells.default_mode().without("ffcv").per_group(on_both, "library"))
     cifar10, coco = speeds.std(axis=0, ddof=1) / speeds.mean(axis=0)
+    variations = with_intervals({"cifar10": cifar10, "coco": coco}, "on", ".0%")
     return ClaimResult(
         (cifar10 >= 1.5 * coco) & (cifar10 > 0),
         cifar10 <= coco,
         f"variation across {len(speeds)} libraries: CIFAR-10 {cifar10[0]:.2f}, COCO {coco[0]:.2f}",
-        ours=f"variation between libraries: {with_intervals({'CIFAR-10': cifar10, 'COCO': coco}, '.0%')}",
+        ours=f"The libraries' speeds vary by {variations}.",
     )
 
 
 def _gains(cells: Cells, axis: str) -> tuple[Values, str, str]:
     steps = cells.paper_grid().per_group(lambda group: group.step_ratios(axis), "library")
     gains = stack(chain.from_iterable(steps.values())) > GAIN
-    return gains, f"{tally(gains)} steps gain over 5%", f"{counted(gains)} steps gain over 5%"
+    return (
+        gains,
+        f"{tally(gains)} steps gain over 5%",
+        f"The speed rises by over 5% in {counted(gains)} steps.",
+    )
 
 
 @claim(4, "A larger batch is faster in nearly all cases", needs="three libraries at two batch sizes")
@@ -58,7 +63,8 @@ def ffcv_slows_with_workers(cells: Cells) -> ClaimResult:
         (second > GAIN) & (first * second >= 0.95),
         measured,
         "Explained: only the step from 0 to 1 falls, and to FFCV 0 means every core." if is_explained else "",
-        ours=with_intervals({"1 worker over all cores:": first, "2 over 1:": second}),
+        ours=f"With one worker FFCV has {with_interval(first, unit=' times')} its speed with 0, which to it "
+        f"means all cores. With two it has {with_interval(second, unit=' times')} its speed with one.",
     )
 
 
@@ -69,7 +75,7 @@ def deep_lake_levels_off(cells: Cells) -> ClaimResult:
         (first >= 0.95) & (second <= 1.10),
         second > 1.25,
         measured,
-        ours=f"{with_interval(second, unit=' times')} with it",
+        ours=f"A second worker makes it {with_interval(second, unit=' times')} as fast.",
     )
 
 
@@ -84,13 +90,17 @@ def second_gpu_gives_40_percent(cells: Cells) -> ClaimResult:
     gain = stack(ratios).mean(axis=0) - 1
     measured = f"mean gain {gain[0]:+.0%} over {len(ratios)} libraries"
     return ClaimResult(
-        between(gain, 0.25, 0.55), ~between(gain, 0.10, 0.70), measured, ours=with_interval(gain, "+.0%")
+        between(gain, 0.25, 0.55),
+        ~between(gain, 0.10, 0.70),
+        measured,
+        ours=f"A second rank changes the speed by {with_interval(gain, '+.0%')}, on average.",
     )
 
 
 def _second_rank_of(cells: Cells, library: str) -> tuple[Values, str, str]:
     ratio = _second_rank(cells.paper_grid(dataset="random", filtered=False, library=library))
-    return ratio, f"2 ranks over 1: {ratio[0]:.2f}", with_interval(ratio, unit=" times")
+    ours = f"On two ranks it is {with_interval(ratio, unit=' times')} as fast as on one."
+    return ratio, f"2 ranks over 1: {ratio[0]:.2f}", ours
 
 
 @claim(9, "Torchdata is slower on two GPUs", needs="Torchdata on RANDOM with one rank and with two")
@@ -123,5 +133,5 @@ def libraries_differ_little(cells: Cells) -> ClaimResult:
         share(spreads > 2) > 0.5,
         f"fastest over slowest is at most 1.5 in {tally(spreads <= 1.5)} pairs of data set and mode, "
         f"and over 2 in {tally(spreads > 2)}",
-        ours=f"all lie within 1.5 times in {counted(spreads <= 1.5)} settings",
+        ours=f"In {counted(spreads <= 1.5)} settings, all lie within a factor of 1.5.",
     )

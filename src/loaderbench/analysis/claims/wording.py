@@ -8,6 +8,8 @@ import numpy as np
 import pandas as pd
 
 from loaderbench.analysis.claims.cells import Values
+from loaderbench.config.figures import DATASET_TITLES
+from loaderbench.libraries import built_in
 
 DIRECT, PROXY = "direct", "proxy"
 
@@ -44,11 +46,18 @@ def with_interval(values: Values, style: str = ".2f", unit: str = "") -> str:
     if not len(draws) or not np.isfinite(values[0]):
         return "no value"
     low, high = np.quantile(draws, [0.025, 0.975], method="nearest")
-    return f"{values[0]:{style}}{unit} ({min(low, values[0]):{style}} to {max(high, values[0]):{style}})"
+    value, lowest, highest = (
+        f"{one:{style}}" for one in (values[0], min(low, values[0]), max(high, values[0]))
+    )
+    return f"{value}{unit}" + (f" ({lowest} to {highest})" if lowest != highest else "")
 
 
-def with_intervals(values: Mapping[str, Values], style: str = ".2f") -> str:
-    return ", ".join(f"{name} {with_interval(value, style)}" for name, value in values.items())
+def with_intervals(values: Mapping[str, Values], preposition: str, style: str = ".2f", unit: str = "") -> str:
+    """Return words such as "0.93 (0.9 to 0.96) for Torchdata, and ...", for libraries or data sets."""
+    titles = (DATASET_TITLES.get(name) or built_in(name).label for name in values)
+    numbers = (with_interval(value, style, unit) for value in values.values())
+    *others, last = (f"{number} {preposition} {title}" for number, title in zip(numbers, titles, strict=True))
+    return f"{', '.join(others)}, and {last}" if others else last
 
 
 def counted(holds: Values) -> str:

@@ -7,6 +7,11 @@ import pandas as pd
 from loaderbench.config.storage import MinioSettings, S3Settings
 from loaderbench.plan.plan import Plan
 
+TUNED = (
+    "Workers persist across epochs where the library allows it, and each keeps 16 S3 requests in flight. "
+    "Batches are bytes in reused memory, normalised on the training device"
+)
+
 
 def describe_setup(plan: Plan, rows: pd.DataFrame) -> dict[str, str]:
     facts = {
@@ -18,6 +23,8 @@ def describe_setup(plan: Plan, rows: pd.DataFrame) -> dict[str, str]:
         "Packages": _distinct(rows["packages"]),
         "Repetitions": str(plan.config.repetitions),
     }
+    if rows["tuning"].eq("tuned").any():
+        facts["Tuned cells"] = TUNED
     for name, group in rows.groupby("dataset", sort=False):
         dataset = plan.config.datasets[name]
         settings = dataset.model_dump(include={"size", "filter", "split", "store_size"}, exclude_none=True)
@@ -41,10 +48,17 @@ def describe_setup(plan: Plan, rows: pd.DataFrame) -> dict[str, str]:
     for name, group in rows.groupby("library", sort=False):
         adapter = plan.by_library[name]
         source = _distinct(group["version"]), *adapter.environment.requirements
-        options = _key_values(adapter.declared.options)
+        options = _options(plan, name, set(group["tuning"]))
         identity = f"adapter {adapter.key}, measured in version {_distinct(group['adapter_version'])}"
         facts[f"Library {name}"] = _joined(*source, options, identity)
     return facts
+
+
+def _options(plan: Plan, library: str, tunings: set[str]) -> str:
+    """An adapter's options are those of its stock cells. Tuned ones keep the user's, and override others."""
+    own = plan.config.adapters[library].options if library in plan.config.adapters else {}
+    stock = _key_values(plan.by_library[library].declared.options if "stock" in tunings else own)
+    return f"when stock: {stock}" if stock and tunings == {"stock", "tuned"} else stock
 
 
 def reencoding_of(plan: Plan, dataset: str) -> str:

@@ -48,7 +48,10 @@ class Estimate(NamedTuple):
 
     @property
     def interval(self) -> tuple[float, float]:
-        return _interval(self.median, self.centre, self.error, self.freedom)
+        return self.interval_at(CONFIDENCE)
+
+    def interval_at(self, confidence: float) -> tuple[float, float]:
+        return _interval(self.median, self.centre, self.error, self.freedom, confidence)
 
     def as_columns(self) -> dict[str, float]:
         return self._asdict() | dict(zip(INTERVAL, self.interval, strict=True))
@@ -103,7 +106,9 @@ class Ratio:
         return f"{self.value:.2f} times ({self.low:.2f} to {self.high:.2f})"
 
 
-def _interval(shown: float, centre: float, error: float, freedom: float) -> tuple[float, float]:
+def _interval(
+    shown: float, centre: float, error: float, freedom: float, confidence: float = CONFIDENCE
+) -> tuple[float, float]:
     """Return the interval around `centre`, widened if need be to hold the value that is shown with it."""
-    factor = math.exp(error * float(special.stdtrit(min(freedom, 1e6), (1 + CONFIDENCE) / 2)))
+    factor = math.exp(error * float(special.stdtrit(min(freedom, 1e6), (1 + confidence) / 2)))
     return min(shown, centre / factor), max(shown, centre * factor)

@@ -16,7 +16,7 @@ FORMULA = re.compile(r"'*[=+\-@\t\r]")
 TEXT_COLUMNS = (
     *("dataset", "library", "storage", "consumer", "version", "reason", "format", "libraries", "filter"),
     *("opening_s", "experiments", "measured", "note", "machine", "cpu", "gpu", "emulated", "unchecked"),
-    *("against", "yardstick", "fault", "evidence"),
+    *("against", "yardstick", "fault", "evidence", "paper", "ours", "decoder", "against_decoder", "remarks"),
 )
 NEVER_MISSING = ("reason", "emulated", "machine", "measured", "note")
 # Scripts may count on a column's place, so these stand last in any table. A new column joins their end.

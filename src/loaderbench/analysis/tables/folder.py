@@ -8,7 +8,7 @@ import pandas as pd
 from loaderbench.analysis.statistics.noise import modelled_deviations
 from loaderbench.analysis.tables import raw_tables
 from loaderbench.analysis.tables.csv_files import read_csv
-from loaderbench.config.cells import Cell
+from loaderbench.config.cells import AXES, Cell
 from loaderbench.config.figures import Figure
 from loaderbench.errors import UserError
 from loaderbench.plan.plan import Plan
@@ -37,7 +37,9 @@ class ResultsFolder:
 
 
 def rows_shown(rows: pd.DataFrame, figure: Figure) -> pd.DataFrame:
-    shown = in_experiment(rows, figure.experiment)
+    # Where `auto` became a consumer that another experiment names, that one's rows are of the same cell.
+    cells = rows.groupby(list(AXES), dropna=False).ngroup()
+    shown = cells.isin(cells[in_experiment(rows, figure.experiment)])
     for axis, value in figure.only.items():
         shown &= rows[axis] == value
     return rows[shown].reset_index(drop=True)

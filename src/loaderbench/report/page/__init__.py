@@ -12,7 +12,7 @@ import pandas as pd
 from markupsafe import Markup
 from PIL import Image
 
-from loaderbench.analysis.claims.wording import BY_PROXY, is_of_the_paper
+from loaderbench.analysis.claims.wording import is_of_the_paper
 from loaderbench.analysis.compare.setup import describe_setup, reencoding_of
 from loaderbench.analysis.run_warnings import run_warnings
 from loaderbench.analysis.statistics.estimates import EQUIVALENCE_MARGIN, SMALLEST_DIFFERENCE
@@ -23,7 +23,7 @@ from loaderbench.analysis.tables.rivals import has_rival_decoder, is_raced, riva
 from loaderbench.analysis.tables.summary import summary
 from loaderbench.analysis.tables.versions import VERSIONS, effective_methods, main_method
 from loaderbench.config.cells import AXES, describe_cell, is_emulated_consumer
-from loaderbench.config.figures import APPENDIX, FIGURE_TITLES, PAPER_FIGURES
+from loaderbench.config.figures import APPENDIX, COSTS, FIGURE_TITLES, OTHER_TITLES, PAPER_FIGURES, Figure
 from loaderbench.files import write_text
 from loaderbench.plan.plan import Plan
 from loaderbench.plan.repeating import repeating_config
@@ -32,9 +32,11 @@ from loaderbench.report.page.advice import read_advice
 from loaderbench.report.page.chart import Chart, bar_of, sorted_chart
 from loaderbench.report.page.claims import answer, topics, worded
 from loaderbench.report.page.decoders import decoder_chart, decoder_findings, judged_decoders
-from loaderbench.report.page.findings import Takeaway, findings, leading_chart, resume_chart
+from loaderbench.report.page.findings import Findings, findings
 from loaderbench.report.page.guarantee_view import view_of
 from loaderbench.report.page.leaderboard import leaderboard
+from loaderbench.report.page.sentences import Takeaway
+from loaderbench.report.page.terms import Glossary
 from loaderbench.report.style import Style
 
 HERE = Path(__file__).parent
@@ -60,12 +62,15 @@ def write_report(plan: Plan, figures: list[str]) -> None:
     of_decoders, judged = judged_decoders(cells), worded(claims)
     found = decoder_findings(cells[of_decoders], style) if of_decoders.any() else []
     is_about_decoders = bool(found) and has_rival_decoder(cells).all()
+    of_speeds = Findings([])
     if len(rows) and not is_about_decoders:
-        found += findings(rows[~judged_decoders(rows)], cells[~of_decoders], style)
+        of_speeds = findings(rows[~judged_decoders(rows)], cells[~of_decoders], style)
+    found += of_speeds.takeaways
     has_paper_figures = any(one["experiment"] in PAPER_FIGURES for one in pictures)
     is_paper = not advice and is_of_the_paper(claims) and has_paper_figures
     beside_claims = topics(judged, [one for one in pictures if not one["is_appendix"]] if is_paper else [])
     others = [one for one in pictures if all(one is not topic.picture for topic in beside_claims)]
+    in_lead = everything
     if shown := advice.get("shown"):
         lead, chart = Takeaway(f"Use {shown['lines']['Choice']}"), _ladder_chart(advice, style)
     elif rows.empty:
@@ -73,7 +78,9 @@ def write_report(plan: Plan, figures: list[str]) -> None:
     else:
         lead = answer(claims, has_gpu=bool(rows["device"].eq("cuda").any())) if is_paper else found.pop(0)
         chart = decoder_chart(cells[of_decoders], style) if of_decoders.any() else None
-        chart = chart or resume_chart(rows, style) or leading_chart(cells, style)
+        chart = chart or of_speeds.chart
+        if (subject := of_speeds.subject) and not (is_paper or of_decoders.any()):
+            in_lead = _rows_like(subject, rows)
     first_figure = others.pop(0) if is_about_decoders and others and not advice else None
     command = ["loaderbench", "run", "--configfile", results.config.name]
 
@@ -90,9 +97,11 @@ def write_report(plan: Plan, figures: list[str]) -> None:
         lead=lead,
         chart=chart,
         is_paper=is_paper,
+        is_about_decoders=is_about_decoders,
         days=" to ".join(dict.fromkeys([days.min(), days.max()])) if len(days) else "",
         speed=plan.config.speed,
         substitutes=_substitutes(plan, everything, style),
+        lead_substitutes=[kind for kind, _ in _substitutes(plan, in_lead, style)],
         missing=len(wanted - set(everything["record"])),
         outdated=outdated,
         methods=methods,
@@ -104,14 +113,14 @@ def write_report(plan: Plan, figures: list[str]) -> None:
         first_figure=first_figure,
         shows_claims=len(rows) and not advice and not is_paper and not is_about_decoders,
         run_warnings=[text[0].upper() + text[1:] for text in run_warnings(rows, plan.config.datasets)],
-        board=leaderboard(cells, style) if len(rows) else None,
+        board=leaderboard(rows, cells, style) if len(rows) else None,
         margin_percent=round(100 * EQUIVALENCE_MARGIN),
         smallest_percent=round(100 * SMALLEST_DIFFERENCE),
         figures=[picture for picture in others if not picture["is_appendix"]],
         appendix=[picture for picture in others if picture["is_appendix"]],
         claims=judged,
         topics=beside_claims,
-        by_proxy=BY_PROXY,
+        explain=Glossary(),
         faults=_faults(everything, style),
         facts=describe_setup(plan, everything),
         conditions=conditions(everything, plan),
@@ -123,6 +132,11 @@ def write_report(plan: Plan, figures: list[str]) -> None:
     )
     write_text(results.config, config, errors="backslashreplace")
     write_text(results.report, page, errors="backslashreplace")
+
+
+def _rows_like(cell: dict[str, Any], rows: pd.DataFrame) -> pd.DataFrame:
+    axes = ["dataset", "storage", "consumer"]
+    return rows[(rows[axes] == [cell[axis] for axis in axes]).all(axis=1)]
 
 
 def _ladder_chart(advice: dict[str, Any], style: Style) -> Chart | None:
@@ -167,12 +181,23 @@ def _picture(plan: Plan, name: str) -> dict[str, Any]:
     return {
         "name": name,
         "experiment": experiment,
-        "subject": FIGURE_TITLES.get(experiment, name.removeprefix(f"{APPENDIX}/").replace("_", " ")),
+        "subject": _subject(plan.figures[name]),
         "is_appendix": experiment == APPENDIX,
         "width": picture.width // 2,
         "height": picture.height // 2,
         "base64": base64.b64encode(encoded.getvalue()).decode(),
     }
+
+
+def _subject(figure: Figure) -> str:
+    if title := (FIGURE_TITLES | OTHER_TITLES).get(figure.experiment):
+        return title
+    if figure.against:
+        mode = describe_cell({axis: value for axis, value in figure.only.items() if axis != "dataset"})
+        words = f"Speed by {figure.against.replace('_', ' ')} on {figure.only['dataset']}"
+        return f"{words}, {mode}" if mode else words
+    shows = "Speed against CPU cost" if figure.name == f"{figure.experiment}{COSTS}" else "Results"
+    return f"{'Time to resume' if figure.only else shows} in the experiment “{figure.experiment}”"
 
 
 def _faults(rows: pd.DataFrame, style: Style) -> list[dict[str, Any]]:

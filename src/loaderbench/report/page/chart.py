@@ -1,10 +1,11 @@
 """Hold the sorted chart that a report begins with, which the page draws at any width."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 from loaderbench.analysis.tables.summary import format_speed
+from loaderbench.report.page.baseline import Versus
 
 
 class Bar(NamedTuple):
@@ -13,6 +14,8 @@ class Bar(NamedTuple):
     median: float
     low: float
     high: float
+    versus: Versus | None = None
+    cautions: Sequence[str] = ()
 
     @property
     def text(self) -> str:
@@ -24,6 +27,7 @@ class Chart:
     caption: str
     bars: list[Bar]
     unit: str = "samples/s"
+    left_out: Sequence[tuple[str, str]] = ()  # each library without a speed, and its status
 
     def percent(self, value: float) -> float:
         """Return where a value lies along the bars. A very wide interval is cut, to spare the bars."""

@@ -10,8 +10,9 @@ from loaderbench.analysis.statistics.estimates import Estimate
 from loaderbench.analysis.tables.rivals import has_rival_decoder
 from loaderbench.analysis.tables.summary import format_speed
 from loaderbench.report.grid import settings_and_rivals
+from loaderbench.report.page.baseline import baseline_among, versus
 from loaderbench.report.page.chart import Chart, bar_of, sorted_chart
-from loaderbench.report.page.findings import Takeaway, listed
+from loaderbench.report.page.sentences import Takeaway, listed
 from loaderbench.report.style import Style
 
 OUTCOMES = {"invalid": "gave wrong frames, with no error, on", "failed": "failed on", "timeout": "hung on"}
@@ -51,8 +52,14 @@ def decoder_findings(cells: pd.DataFrame, style: Style) -> list[Takeaway]:
 def decoder_chart(cells: pd.DataFrame, style: Style) -> Chart | None:
     """Return the speeds in the first setting."""
     name, group = settings_and_rivals(cells, style)[0]
-    bars = [bar_of(cell["rival"], style.colour(cell["library"]), cell) for cell in _ranked(group)]
-    caption = f"{style.unit.capitalize()}/s on {name}, with 95% intervals"
+    ranked, baseline = _ranked(group), baseline_among(group)
+    bars = [
+        bar_of(cell["rival"], style.colour(cell["library"]), cell)._replace(versus=versus(cell, baseline))
+        for cell in ranked
+    ]
+    storage = style.name("storage", group[0]["storage"])
+    caption = f"{style.unit.capitalize()}/s on {name} ({storage}), with 95% intervals"
+    caption += f" and the ratio to {baseline['rival']}." if baseline else "."
     return sorted_chart(caption, bars, f"{style.unit}/s") if bars else None
 
 

@@ -7,7 +7,7 @@ from typing import Any
 import pandas as pd
 
 from loaderbench.analysis.tables.guarantees import SETTINGS, Standing, keepers, standings
-from loaderbench.report.page.findings import Takeaway, listed
+from loaderbench.report.page.sentences import Takeaway, listed
 from loaderbench.report.style import Style
 from loaderbench.workload import GUARANTEES, USUAL_NEEDS
 

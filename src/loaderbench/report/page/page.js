@@ -49,7 +49,3 @@ if (table) {
     button.addEventListener("click", () => sortBy(button));
   }
 }
-// A figure fits the page, and a tap shows it at a size at which a phone can be read.
-for (const image of document.querySelectorAll("figure img")) {
-  image.addEventListener("click", () => image.classList.toggle("enlarged"));
-}

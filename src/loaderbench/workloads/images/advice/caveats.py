@@ -6,8 +6,8 @@ import pandas as pd
 
 from loaderbench.advise.advice_text import remarks_on
 from loaderbench.advise.choice import AFTER_A_FIX, Setup, faults_in
-from loaderbench.advise.question import BASELINE, Question
-from loaderbench.libraries import built_in
+from loaderbench.advise.question import Question
+from loaderbench.libraries import BASELINE, built_in
 from loaderbench.records import UNFINISHED
 from loaderbench.workloads.images.advice.search import SearchResult
 

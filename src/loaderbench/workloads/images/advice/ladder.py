@@ -3,8 +3,9 @@
 from dataclasses import dataclass
 
 from loaderbench.advise.choice import Candidate, best_baseline
-from loaderbench.advise.question import BASELINE, Question
+from loaderbench.advise.question import Question
 from loaderbench.analysis.statistics.estimates import Ratio
+from loaderbench.libraries import BASELINE
 
 PLAIN_DECODERS = ("torchvision", "pillow")
 

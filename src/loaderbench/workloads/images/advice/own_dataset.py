@@ -10,7 +10,7 @@ from typing import Any
 import jinja2
 
 from loaderbench.advise.export import Export
-from loaderbench.advise.question import BASELINE
+from loaderbench.libraries import BASELINE
 from loaderbench.libraries.shared.loading import LoaderOptions, collate_reusing_memory, loader_arguments
 from loaderbench.workloads.images.advice.script import ImageScript
 

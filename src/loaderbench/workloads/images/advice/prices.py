@@ -5,10 +5,10 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from loaderbench.advise.choice import Setup
-from loaderbench.advise.question import BASELINE, DATASET, Question
+from loaderbench.advise.question import DATASET, Question
 from loaderbench.advise.script import needs_copies
 from loaderbench.harness.install.addons import ADDONS
-from loaderbench.libraries import built_in
+from loaderbench.libraries import BASELINE, built_in
 from loaderbench.plan.plan import Plan
 from loaderbench.plan.stored.results import read_record
 from loaderbench.terminal import format_bytes, format_duration

@@ -4,12 +4,12 @@ from pathlib import Path
 from typing import Any
 
 from loaderbench.advise.file_lists import About
-from loaderbench.advise.question import BASELINE, Question
+from loaderbench.advise.question import Question
 from loaderbench.advise.script import Script, Store, needs_copies
 from loaderbench.api import Cutout, Flip, Function, Normalize, RandomResizedCrop, S3Access
 from loaderbench.files import user_path
 from loaderbench.harness.install.environments import LOCKS
-from loaderbench.libraries import built_in
+from loaderbench.libraries import BASELINE, built_in
 from loaderbench.libraries.shared.loose_files import LooseFiles
 
 KEYWORDS = {RandomResizedCrop: "crop=random_crop", Flip: "flip={0.probability}", Cutout: "cutout={0.size}"}

@@ -20,11 +20,11 @@ from loaderbench.advise.choice import (
     nothing_ok_error,
 )
 from loaderbench.advise.file_lists import SHORTEST_OPENING_S
-from loaderbench.advise.question import BASELINE, DATASET
+from loaderbench.advise.question import DATASET
 from loaderbench.advise.rounds import ROUND_OVERHEAD_S, Rounds
 from loaderbench.advise.script_run import EPOCHS as SCRIPT_EPOCHS
 from loaderbench.analysis.statistics.estimates import Verdict
-from loaderbench.libraries import built_in
+from loaderbench.libraries import BASELINE, built_in
 from loaderbench.workloads.images.advice.ladder import MeasuredStep, ladder
 from loaderbench.workloads.images.advice.setups import (
     Offer,

@@ -3,8 +3,8 @@
 from typing import NamedTuple
 
 from loaderbench.advise.choice import PIXEL_CHANGING_DECODER, Setup, has_own_operators
-from loaderbench.advise.question import BASELINE, DATASET, Question
-from loaderbench.libraries import built_in
+from loaderbench.advise.question import DATASET, Question
+from loaderbench.libraries import BASELINE, built_in
 from loaderbench.libraries.shared.loose_files import LooseFiles
 from loaderbench.workloads.images.advice.sizing import AS_JPEG, SMALLER, Sizing
 

@@ -21,13 +21,14 @@ from loaderbench.advise.advice_text import (
 from loaderbench.advise.choice import AFTER_A_FIX, Candidate, faults_in
 from loaderbench.advise.export import Export, export_command, write_export
 from loaderbench.advise.file_lists import SHORTEST_OPENING_S
-from loaderbench.advise.question import BASELINE, DATASET, Question
+from loaderbench.advise.question import DATASET, Question
 from loaderbench.advise.rounds import Rounds
 from loaderbench.advise.script_run import ScriptRun, try_script
 from loaderbench.analysis.tables.summary import format_speed
 from loaderbench.config.cells import describe_setting
 from loaderbench.errors import UserError
 from loaderbench.hints import naming_options
+from loaderbench.libraries import BASELINE
 from loaderbench.logs import printable
 from loaderbench.plan.plan import Plan
 from loaderbench.records import UNFINISHED

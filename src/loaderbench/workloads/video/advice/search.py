@@ -19,8 +19,9 @@ from loaderbench.advise.choice import (
     nothing_ok_error,
 )
 from loaderbench.advise.progress import NUMBERED
-from loaderbench.advise.question import BASELINE, DATASET
+from loaderbench.advise.question import DATASET
 from loaderbench.advise.rounds import ROUND_OVERHEAD_S, Rounds
+from loaderbench.libraries import BASELINE
 from loaderbench.workloads.video.advice.sizing import (
     CLIPS_OF_AN_ENCODING,
     EACH_ENCODING,
