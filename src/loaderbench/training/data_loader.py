@@ -1,5 +1,7 @@
 """Set PyTorch's DataLoader up so that it follows a seed, and shuffles each pass anew."""
 
+import atexit
+import gc
 import math
 import os
 import random
@@ -32,6 +34,7 @@ class RankSampler(DistributedSampler):
 
     def __iter__(self) -> Iterator[int]:
         len(self)  # which finds the rank
+        end_workers_at_exit()  # the DataLoader has started them by now
         order = super().__iter__()
         self.epoch += 1
         yield from order
@@ -47,6 +50,18 @@ def normalised(batches: Any, normalise: Any, copy_ahead: Any) -> Iterator[Any]:
     device = own_device()
     for images, targets in copy_ahead(batches, device) if copy_ahead and device != "cpu" else batches:
         yield normalise(images.to(device, non_blocking=True)), targets
+
+
+def end_workers_at_exit() -> None:
+    """With pinned memory, torch's exit waits 5 s for each lasting worker. The last handler runs first."""
+    atexit.unregister(_end_workers)
+    atexit.register(_end_workers)
+
+
+def _end_workers() -> None:
+    for held in gc.get_objects() if torch.cuda.is_initialized() else ():
+        if issubclass(type(held), torch.utils.data.dataloader._MultiProcessingDataLoaderIter):
+            held._shutdown_workers()
 
 
 def rank_and_ranks() -> tuple[int, int]:

@@ -17,7 +17,7 @@ import torch
 from ..api import Batch, Epochs, Library, Request, S3Access
 from ..libraries.shared.variables import variables_set
 from .converting import convert
-from .data_loader import normalised, own_device, rank_and_ranks
+from .data_loader import end_workers_at_exit, normalised, own_device, rank_and_ranks
 from .file_list import ABOUT, FileList
 from .machines import launcher_variables, nodes_and_cache, wait_for_ranks
 from .store import stored
@@ -132,6 +132,7 @@ class LibraryLoader:
             torch.default_generator.manual_seed(hash((self._seed, rank_and_ranks()[0], epoch)))
             batches = iter(self._epochs(epoch))
             batch = next(batches, None)
+        end_workers_at_exit()
         while batch is not None:
             yield batch
             batch = next(batches, None)

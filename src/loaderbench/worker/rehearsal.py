@@ -15,7 +15,7 @@ from loaderbench.worker.workload import timed_part
 def rehearse(consumer: Consumer, task: MeasureTask) -> None:
     """cuDNN makes a plan for each new shape, and DDP rebuilds its buckets in the second step."""
     for batch in consumer.receive(_batches(task)):
-        consumer.step(batch)
+        consumer.step(Batch(*batch))
 
 
 def _batches(task: MeasureTask) -> Iterator[Batch]:
