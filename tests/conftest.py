@@ -47,6 +47,8 @@ ORDER = [
     "workflow/test_layouts.py",
     "check",
     "libraries/test_exports.py",
+    "libraries/test_gpu_suite.py",
+    "workflow/test_passes.py",
     "workflow/test_outside_bucket.py",
     "workflow/test_snakemake.py",
     "workflow/test_edited_imports.py",
@@ -56,6 +58,8 @@ ORDER = [
     "workflow/test_bucket_faults.py",
     "workflow/test_package.py",
     "workflow/test_damage.py",
+    "workflow/test_report.py",
+    "workflow/test_gate.py",
 ]
 NO_BUILDING = "A unit test may install no environment and no program. Move it to tests/workflow."
 

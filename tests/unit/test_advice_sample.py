@@ -112,7 +112,7 @@ def test_a_finished_advice_begins_no_round_that_it_had_no_time_for(tmp_path):
 
 @pytest.mark.parametrize(
     ("writer", "given", "expected"),
-    [(resized_coco, {}, (640, 16)), (resized_coco, {"size": 64}, (64, 16)), (class_folders, {}, (224, 64))],
+    [(resized_coco, {}, (640, 8)), (resized_coco, {"size": 64}, (64, 8)), (class_folders, {}, (224, 64))],
 )
 def test_boxes_are_timed_at_640_pixels_in_smaller_batches(tmp_path, writer, given, expected):
     question = question_for(written(tmp_path, writer(pets(4), pets(2, "v"))), batch_size=None, **given)

@@ -9,17 +9,16 @@ from stored import (
     REFERENCE,
     VERSION1,
     assert_same_table,
-    copy_measurements,
     copy_of_version1,
     read_table,
     redraw_unrendered,
 )
 
+from loaderbench.analysis.claims import judge
 from loaderbench.analysis.tables.folder import ResultsFolder
 from loaderbench.config.experiments import Experiments
 from loaderbench.config.loading import load_config
 from loaderbench.errors import UserError
-from loaderbench.jobs.rules.publish import tabulate_measurements
 from loaderbench.plan.plan import Plan
 from loaderbench.workload import CLASSIFICATION
 
@@ -57,17 +56,11 @@ def test_the_tables_alone_redraw_the_same_figures(redrawn, tmp_path):
         assert_same_table(redrawn / name, folder / name)
 
 
-@pytest.mark.parametrize("stored", REFERENCE, ids=lambda folder: folder.name)
-def test_the_reference_tables_are_what_their_measurements_give(stored, tmp_path):
-    folder = ResultsFolder(copy_measurements(stored, tmp_path))
-    tabulate_measurements(folder.plan, folder.measurements)
-    for name in ("summary.csv", "claims.csv"):
-        assert_same_table(stored / name, tmp_path / name)
-
-
 def test_no_reference_run_contradicts_a_claim_that_another_confirms():
-    for claims in zip(*(read_table(stored / "claims.csv") for stored in REFERENCE), strict=True):
-        assert not {"confirmed", "contradicted"} <= {claim["verdict"] for claim in claims}, claims[0]["claim"]
+    folders = map(ResultsFolder, REFERENCE)
+    verdicts = [judge(folder.measurements, folder.plan.config)["verdict"] for folder in folders]
+    for claim, found in enumerate(zip(*verdicts, strict=True), 1):
+        assert not {"confirmed", "contradicted"} <= set(found), claim
 
 
 def test_a_plan_that_only_describes_its_workers_in_words_still_tells_what_0_means(tmp_path):

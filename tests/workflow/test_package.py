@@ -62,7 +62,8 @@ def test_the_package_installed_from_git_draws_it_too(installed):
 
 
 @pytest.mark.parametrize(
-    "command", [[], ["run"], ["inspect"], ["advise"], ["check"], ["libraries"], ["report"], ["compare"]]
+    "command",
+    [[], ["run"], ["inspect"], ["advise"], ["check"], ["libraries"], ["report"], ["compare"], ["gate"]],
 )
 def test_each_command_has_help_and_a_version(command):
     def ask(flag):

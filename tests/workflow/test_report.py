@@ -9,7 +9,6 @@ from browser import chromium, opened
 from stored import (
     REFERENCE,
     VERSION1,
-    assert_same_table,
     command,
     copy_measurements,
     copy_of_version1,
@@ -274,13 +273,13 @@ def test_two_thousand_cells_work_on_a_dark_phone(browser, tmp_path):
 
 
 @pytest.mark.parametrize("stored", REFERENCE, ids=lambda folder: folder.name)
-def test_the_reference_figures_are_what_their_measurements_give(stored, reports):
-    folder = reports[stored.name].parent
-    drawn = {path.stem for path in (folder / "figures").rglob("*.png")}
-    assert drawn == {path.stem for path in (stored / "figures").rglob("*.csv")}
-    for path in stored.glob("figures/**/*.csv"):
-        assert_same_table(path, folder / path.relative_to(stored))
-    assert "In every cell: </p>" not in reports[stored.name].read_text()
+def test_a_reference_page_has_the_answer_and_the_numbers_that_its_measurements_give(stored, reports):
+    published, redrawn = (
+        (folder / "report.html").read_text() for folder in (stored, reports[stored.name].parent)
+    )
+    for pattern in ("<h1>.*</h1>", r'data-value=".*?">([\d,.]+)', r'id="figure-.*?"', r"<dd>.*?</dd>"):
+        assert re.findall(pattern, redrawn) == re.findall(pattern, published) != []
+    assert "In every cell: </p>" not in redrawn
 
 
 def test_a_folder_is_like_itself():

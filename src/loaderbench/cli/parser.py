@@ -101,7 +101,7 @@ def build_parser() -> argparse.ArgumentParser:
     _add_data_arguments(advise)
     add = advise.add_argument
     add("--consumer", default="auto", help="none, model, a100, h100 or ms a sample (model on GPU, else none)")
-    add("--batch-size", type=int, metavar="N", help="on each rank (64; 16 with boxes; 8 for video and text)")
+    add("--batch-size", type=int, metavar="N", help="on each rank (64; 8 with boxes, video or text)")
     add("--size", type=int, metavar="PIXELS", help="of the images after the transform (224; 640 with boxes)")
     add("--transform", help="imagenet, paper or file.py:function (imagenet; paper with boxes)")
     add("--tokenizer", metavar="NAME", help="for text: a model on the Hub, or a tokenizer.json (a stand-in)")

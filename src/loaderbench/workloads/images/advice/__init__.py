@@ -11,7 +11,7 @@ from loaderbench.workloads.images.advice.sizing import Sizing
 
 BATCH_SIZE = 64
 # Detectors train at about this size, at which a batch of 64 floats would take 315 MB in each worker's queue.
-BOX_SIZE, BOX_BATCH_SIZE = 640, 16
+BOX_SIZE, BOX_BATCH_SIZE = 640, 8  # Faster R-CNN takes nearly 1 GB of a GPU for each image
 
 
 def defaults(found: FoundDataset) -> tuple[dict[str, Any], int]:
