@@ -38,7 +38,7 @@ class ResultsFolder:
 
 def rows_shown(rows: pd.DataFrame, figure: Figure) -> pd.DataFrame:
     # Where `auto` became a consumer that another experiment names, that one's rows are of the same cell.
-    cells = rows.groupby(list(AXES), dropna=False).ngroup()
+    cells = rows.groupby([axis for axis in AXES if axis in rows], dropna=False).ngroup()
     shown = cells.isin(cells[in_experiment(rows, figure.experiment)])
     for axis, value in figure.only.items():
         shown &= rows[axis] == value
