@@ -7,6 +7,7 @@ from released import released_folder_without_plugins, second_folder_without_plug
 
 from loaderbench.analysis.tables import raw_tables
 from loaderbench.files import read_json, write_json
+from loaderbench.plan.history.revisions import RECORDS
 from loaderbench.plan.stored.results import read_record
 
 SLICED, SUSPENDED = {"yardstick_per_s": 2400}, {"disturbance": "suspended"}
@@ -86,3 +87,19 @@ def test_a_released_folder_keeps_its_rows_and_only_the_sliced_ones_are_outdated(
     assert rows["samples_per_s"].tolist() == pytest.approx([stored[key] for key in rows["record"]])
     assert set(zip(rows["sliced"], rows["outdated"], strict=True)) == {(True, True), (False, False)}
     assert (rows["steady_samples_per_s"].notna().all(), missing(plan, folder)) == (True, [])
+
+
+@pytest.mark.parametrize(
+    ("run", "start", "format", "is_outdated"),
+    [
+        ({"device": "cuda", "consumer": "none"}, "warm", "files", True),
+        ({"device": "cpu", "consumer": "model"}, "cold", "files", True),
+        ({"device": "cpu", "consumer": "model"}, "warm", "beton", True),
+        ({"device": "cpu", "consumer": "model"}, "warm", "files", False),
+        ({"device": "cpu", "consumer": "none"}, "cold", "beton", False),
+        (None, "warm", "tokens", False),  # a record of text
+    ],
+)
+def test_the_fourth_revision_outdates_gpus_and_some_models(run, start, format, is_outdated):
+    record = {"cell": {"start": start}, "data": {"format": format}} | ({"run": run} if run else {})
+    assert RECORDS[4](record) == is_outdated

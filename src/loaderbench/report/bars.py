@@ -16,7 +16,7 @@ from loaderbench.report.style import INK, THOUSANDS, VALUE_TITLES, Style, pale
 
 PALEST = 0.62
 ROW_INCHES, PANEL_INCHES, GAP_ROWS = 0.165, 4.4, 0.55
-LETTER_SHARE = 0.022  # roughly, a label's letter over the narrowest axis
+LETTER_INCHES, NAMES_INCHES = 0.065, 1.4  # roughly, of a label's letter and of the names beside a panel
 TIMES = ("total_s", "resume_s")
 CHANGE = "change_percent"
 
@@ -157,12 +157,14 @@ def _draw_bar(
     label = format_speed(bar["median"]) + (" †" if bar["not_ok"] else "") + mark + remark
     if pd.notna(bar.get(CHANGE)):
         label += f"  ({round(bar[CHANGE]):+,}%)".replace("-", "−")
-    start = _clear_of(bounds, bar["ci_high"], len(label) * LETTER_SHARE, axes), y
+    start = _clear_of(bounds, bar["ci_high"], len(label) * LETTER_INCHES, axes), y
     axes.annotate(label, start, (3, 0), textcoords="offset points", va="center", fontsize=7.5)
 
 
-def _clear_of(bounds: pd.Series, start: float, width: float, axes: Axes) -> float:
-    """Move a label beyond any ceiling that would strike it out. Its `width` is a share of the axis."""
+def _clear_of(bounds: pd.Series, start: float, inches: float, axes: Axes) -> float:
+    """Move a label beyond any ceiling that would strike it out."""
+    columns = axes.get_gridspec().ncols  # type: ignore[union-attr]
+    width = inches / (axes.figure.bbox.width / axes.figure.dpi / columns - NAMES_INCHES)
     to_share = (axes.transScale + axes.transLimits).transform
     for ceiling in sorted(bounds.dropna()):
         if 0 <= to_share((ceiling, 0))[0] - to_share((start, 0))[0] < width:
