@@ -2,7 +2,6 @@
 
 import ast
 import re
-import shlex
 from dataclasses import replace
 from types import SimpleNamespace
 
@@ -123,13 +122,11 @@ def test_no_hint_is_worded_when_its_module_is_imported():
 
 
 def test_the_hints_about_a_gpu_can_be_followed(ask, monkeypatch):
-    from loaderbench.worker.device import older_torch
-
     monkeypatch.setattr(question, "visible_gpus", lambda: 2)
     assert ask().grid["ranks"] == 2
     on_cpu = ask(*hints.setting("device", "cpu").split())
     assert (on_cpu.config.device, on_cpu.shared["device"], on_cpu.grid["ranks"]) == ("cpu", "cpu", 1)
-    pinned = ask(*shlex.split(older_torch()))
+    pinned = ask(*hints.setting("pins", "torch==2.9.1").split(), "torchvision==0.24.1")
     assert [pin.partition("==")[0] for pin in pinned.config.pins] == ["torch", "torchvision"]
     install = ImageScript(pinned, Setup("pytorch", 1, "stock", "torchvision")).install_line().split()
     assert [word for word in install if word.startswith("torch")] == pinned.config.pins

@@ -218,7 +218,7 @@ def run_round(pets, monkeypatch, caplog):
     """Return a function that runs a round whose workflow only runs the given statements."""
     monkeypatch.setattr(logging.getLogger("loaderbench"), "propagate", True)
     caplog.set_level(logging.INFO, "loaderbench.advise")
-    monkeypatch.setattr(rounds, "_build_environments", lambda *_: 0)
+    monkeypatch.setattr(rounds, "build_environments", lambda *_: 0)
     advice = rounds.Rounds(small_question())
     advice.results.events.parent.mkdir()
 

@@ -81,7 +81,7 @@ def _requirement(version: str) -> str:
     if is_local(version) or NAMES_A_VERSION.search(version):
         return version
     if not Path(version).exists():
-        raise UserError(f"{version} does not exist. Give a checkout, or a release such as webdataset==1.0.2.")
+        raise UserError(f"{version} does not exist. Give a checkout, or a release as PACKAGE==VERSION.")
     return f"./{version}"
 
 

@@ -94,7 +94,7 @@ class Model(Consumer):
         if torch.get_num_threads() != 1:  # a loader may raise it, and so speed up the model
             torch.set_num_threads(1)
         self._optimiser.zero_grad()
-        # On channels-last batches, such as FFCV's, torch would run other kernels: in effect another model.
+        # On channels-last batches torch would run other kernels: in effect another model.
         self._loss(self.network, images.contiguous(), targets).backward()
         self._optimiser.step()
 

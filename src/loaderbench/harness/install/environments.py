@@ -73,7 +73,7 @@ class Environment:
 
     @property
     def variables(self) -> dict[str, str]:
-        """Return those that hide the GPUs, if none is to be used. FFCV would take one that it sees."""
+        """Return those that hide the GPUs, if none is to be used. A library may take one that it sees."""
         return {} if self.may_use_gpu else {"CUDA_VISIBLE_DEVICES": ""}
 
     @property

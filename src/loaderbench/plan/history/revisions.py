@@ -47,7 +47,7 @@ def _record_before_3(record: Record) -> bool:
 
 
 def _record_before_4(record: Record) -> bool:
-    """Revision 3 held a GPU's first batch back, timed a model's start, and let FFCV's layout reach it."""
+    """Revision 3 held a GPU's first batch back, timed a model's start, and fed it channels-last batches."""
     if not (run := record.get("run")):  # as for text, which has no passes
         return False
     has_other_step = record["cell"]["start"] == "cold" or record["data"]["format"] == "beton"
