@@ -8,6 +8,7 @@ from pathlib import Path
 
 import pytest
 from hypothesis import settings
+from thorough import THOROUGH
 
 gc.set_threshold(100_000)  # or collecting among pandas' objects takes a tenth of the unit tests' time
 # No test may use the developer's own account.
@@ -65,12 +66,17 @@ NO_BUILDING = "A unit test may install no environment and no program. Move it to
 
 
 def pytest_collection_modifyitems(items):
-    """Sort the files by ORDER, and keep each file's tests in their order."""
+    """Leave out the thorough cases, sort the files by ORDER, and keep each file's tests in their order."""
+
+    def is_thorough(item):
+        return any(words in item.name for words in THOROUGH.get(str(item.path.relative_to(TESTS)), ()))
 
     def place(item):
         matches = (number for number, name in enumerate(ORDER) if item.path.is_relative_to(TESTS / name))
         return next(matches, len(ORDER))
 
+    if os.environ.keys().isdisjoint({"LOADERBENCH_ALL_SETTINGS", "LOADERBENCH_LIBRARIES"}):
+        items[:] = [item for item in items if not is_thorough(item)]
     items.sort(key=place)
 
 

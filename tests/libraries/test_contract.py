@@ -56,8 +56,6 @@ def cases_of(library):
             "two ranks, a filter and a random crop",
             "tuned detection on two ranks from S3",
         ]
-    if library == "ray_data":  # each of its jobs starts a cluster
-        return ["two workers and a random crop", "tuned detection on two ranks from S3"]
     if library == "litdata":  # whose workers count epochs by themselves
         return [
             first,
@@ -65,7 +63,8 @@ def cases_of(library):
             "two ranks and a filter",
             "tuned detection on two ranks from S3",
         ]
-    return [first, "two ranks and a filter", "tuned detection on two ranks from S3"]
+    # The second has two ranks and a filter too.
+    return [first, "tuned detection on two ranks from S3"]
 
 
 CELLS = [(case, library) for library in LIBRARIES for case in cases_of(library)]
