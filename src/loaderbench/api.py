@@ -190,7 +190,7 @@ class Library(ABC):
 
     label: ClassVar[str] = ""
     colour: ClassVar[str] = "#777777"
-    distribution: ClassVar[str] = "torch"  # the package whose version is reported
+    distribution: str = "torch"  # the package whose version is reported
     format: ClassVar[str] = ""
     workloads: ClassVar[tuple[str, ...]] = ("images",)  # a class with its own `open` or `write` inherits none
     maintained: ClassVar[bool] = True  # `advise` leaves the others out unless they are named

@@ -11,6 +11,7 @@ from loaderbench.analysis.statistics.drift import CORRECTED_SPEED
 from loaderbench.errors import UserError
 from loaderbench.gate.question import ask
 from loaderbench.gate.verdicts import confidence_at, judge, pairs_at
+from loaderbench.harness.install.environments import Environment
 
 LIMIT = 0.9
 
@@ -108,3 +109,15 @@ def test_the_users_cells_take_the_place_of_the_usual_ones(tmp_path, in_empty_fol
 def test_a_question_that_cannot_be_answered_is_refused(in_empty_folder, versions, library, minutes, words):
     with pytest.raises(UserError, match=words):
         ask(versions, library, None, 10, minutes)
+
+
+def test_a_checkout_in_which_the_gate_runs_changes_only_with_its_own_files(tmp_path, in_empty_folder):
+    def key_after_writing(*names):
+        for name in names:
+            (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
+            (tmp_path / name).write_text("new")
+        return Environment.from_lock("webdataset", requirements=(".",)).key
+
+    first = key_after_writing("pyproject.toml")
+    assert key_after_writing("results/gate-1/plan.json", "data/copies/a/b", "data/.readings.json") == first
+    assert key_after_writing("data/__init__.py") != first

@@ -44,7 +44,9 @@ def run_rounds(question: Question) -> tuple[Plan, dict[str, Verdict]]:
         logger.info(f"\nMeasuring {format_count(len(still_open), 'cell')} up to {pairs_at(look)} pairs")
         run_workflow(results, "summarise", config, Progress(results), deadline)
 
-        rows = raw_tables.measurements(_plan(settings | {"run": list(verdicts)}))
+        measured = _plan(settings | {"run": list(verdicts)})
+        _refuse_changes(plan, measured)
+        rows = raw_tables.measurements(measured)
         for name in still_open if len(rows) else ():
             own = rows[in_experiment(rows, name)]
             before, after = (own[own["library"] == side] for side in (question.before, question.after))
@@ -62,3 +64,12 @@ def _refuse_text(plan: Plan) -> None:
     for name in {planned.cell.dataset for planned in plan.cells}:
         if not plan.config.datasets[name].workload.is_raced:
             raise UserError(f"{name} is text, whose loaders are not timed. Use `loaderbench run` for it.")
+
+
+def _refuse_changes(first: Plan, latest: Plan) -> None:
+    """A version that has changed is measured anew, and its jobs would have no neighbours."""
+    for name, adapter in first.adapters.items():
+        if adapter.key != latest.adapters[name].key:
+            raise UserError(
+                f"the files of {name} changed while the gate ran. Write no log or other file into a checkout."
+            )

@@ -28,6 +28,8 @@ LOCKS = PROJECT / "envs"
 CUDA_12 = LOCKS / "cuda12"
 # Measured with du. Environments hard-link their packages, so torch is stored once.
 SHARED_GB, PER_ENVIRONMENT_GB = 6.5, 0.3
+# The working folder may lie in a checkout. These are the names that a run adds, by their folder.
+WRITTEN_BY_A_RUN = {".": {"results"}, "data": {"raw", "samples", "copies", "uploads", ".readings.json"}}
 INSTALL_COMPILER = "Install one (`apt install g++`, `module load gcc`) or name it in CXX"
 
 
@@ -207,13 +209,14 @@ def _as_requirement(requirement: str) -> str:
 
 
 def _requirement_identity(requirement: str) -> str:
-    """Return the requirement itself, or for a checkout a hash of its files less what a build leaves."""
+    """Return the requirement, or for a checkout a hash of its files less what a build or a run leaves."""
     if not is_local(requirement):
         return requirement
     path = user_path(requirement)
     files = [path] if path.is_file() else []
     for parent, folders, names in os.walk(path):
-        kept = set(folders) - {"build", "dist", "__pycache__"}
+        written = WRITTEN_BY_A_RUN.get(os.path.relpath(Path(parent).resolve()), set())
+        kept, names = set(folders) - {"build", "dist", "__pycache__"} - written, list(set(names) - written)
         folders[:] = sorted(name for name in kept if name[0] != "." and not name.endswith(".egg-info"))
         files += filter(Path.is_file, (Path(parent, name) for name in sorted(names)))
     return digest([(file.name, file.stat().st_size, file.stat().st_mtime_ns) for file in files])

@@ -1,5 +1,6 @@
 """Load loose files with NVIDIA DALI and its native operators. It decodes on the GPU where there is one."""
 
+import importlib.metadata
 from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
@@ -10,6 +11,7 @@ from ..shared.loose_files import ImageFiles, LooseFiles
 from ..shared.variables import variables_set
 
 WARMUP_SEED = 500
+FOR_CUDA_12 = "nvidia-dali-cuda120"  # the package that an older driver gets
 
 
 class DALI(LooseFiles):
@@ -46,6 +48,9 @@ class DALI(LooseFiles):
 
     def load(self) -> None:
         from . import operators  # noqa: F401
+
+        if any(importlib.metadata.distributions(name=FOR_CUDA_12)):
+            self.distribution = FOR_CUDA_12
 
     def open(self, request: Request) -> Epochs:
         import torch
