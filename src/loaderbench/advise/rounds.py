@@ -164,14 +164,19 @@ class Rounds:
         return {grid["dataset"]: self._sample.source(grid["dataset"]) for grid in grids}
 
     def _plan(self, settings: dict[str, Any]) -> Plan:
-        config, defined = load_config(overrides=[settings])
-        experiments = Experiments(config, defined)
-        return Planner(config, experiments, located=self._sources()).plan(experiments.run)
+        return plan_of(settings, self._sources())
 
     def _run_workflow(
         self, target: str, config: Path, progress: Progress, deadline: float = math.inf
     ) -> bool:
         return run_workflow(self.results, target, config, progress, deadline, self._sources())
+
+
+def plan_of(settings: dict[str, Any], sources: dict[str, Source] | None = None) -> Plan:
+    """Plan what a round with this config would run. The files of the given `sources` are not listed again."""
+    config, defined = load_config(overrides=[settings])
+    experiments = Experiments(config, defined)
+    return Planner(config, experiments, located=sources).plan(experiments.run)
 
 
 def run_workflow(

@@ -3,22 +3,18 @@
 import itertools
 import logging
 import time
-from typing import Any
 
 import yaml
 
 from loaderbench.advise.progress import Progress
-from loaderbench.advise.rounds import build_environments, run_workflow
+from loaderbench.advise.rounds import build_environments, plan_of, run_workflow
 from loaderbench.analysis.tables import raw_tables
 from loaderbench.analysis.tables.folder import in_experiment
-from loaderbench.config.experiments import Experiments
-from loaderbench.config.loading import load_config
 from loaderbench.errors import UserError
 from loaderbench.files import write_text
 from loaderbench.gate.question import Question
 from loaderbench.gate.verdicts import Verdict, judge, pairs_at
 from loaderbench.plan.plan import Plan
-from loaderbench.plan.planner import Planner
 from loaderbench.terminal import format_count
 
 logger = logging.getLogger(__name__)
@@ -29,7 +25,7 @@ FAILURES = ("slower", "broken")
 def run_rounds(question: Question) -> tuple[Plan, dict[str, Verdict]]:
     """Return each cell's verdict by its experiment, once one has failed, none is open or time is up."""
     verdicts = dict.fromkeys(question.settings["experiments"], Verdict("open"))
-    plan = _plan(question.settings | {"run": list(verdicts)})
+    plan = plan_of(question.settings | {"run": list(verdicts)})
     _refuse_text(plan)
     build_environments(plan, [planned.cell for planned in plan.cells if not planned.unsupported])
     deadline, results = time.monotonic() + question.budget_s, question.results
@@ -44,7 +40,7 @@ def run_rounds(question: Question) -> tuple[Plan, dict[str, Verdict]]:
         logger.info(f"\nMeasuring {format_count(len(still_open), 'cell')} up to {pairs_at(look)} pairs")
         run_workflow(results, "summarise", config, Progress(results), deadline)
 
-        measured = _plan(settings | {"run": list(verdicts)})
+        measured = plan_of(settings | {"run": list(verdicts)})
         _refuse_changes(plan, measured)
         rows = raw_tables.measurements(measured)
         for name in still_open if len(rows) else ():
@@ -52,12 +48,6 @@ def run_rounds(question: Question) -> tuple[Plan, dict[str, Verdict]]:
             before, after = (own[own["library"] == side] for side in (question.before, question.after))
             verdicts[name] = judge(before, after, question.limit, look)
     return plan, verdicts
-
-
-def _plan(settings: dict[str, Any]) -> Plan:
-    config, defined = load_config(overrides=[settings])
-    experiments = Experiments(config, defined)
-    return Planner(config, experiments).plan(experiments.run)
 
 
 def _refuse_text(plan: Plan) -> None:

@@ -7,7 +7,7 @@ import pandas as pd
 from loaderbench.config.storage import MinioSettings, S3Settings
 from loaderbench.plan.plan import Plan
 
-TUNED = (
+WHAT_TUNING_DOES = (
     "Workers persist across epochs where the library allows it, and each keeps 16 S3 requests in flight. "
     "Batches are bytes in reused memory, normalised on the training device"
 )
@@ -24,7 +24,7 @@ def describe_setup(plan: Plan, rows: pd.DataFrame) -> dict[str, str]:
         "Repetitions": str(plan.config.repetitions),
     }
     if rows["tuning"].eq("tuned").any():
-        facts["Tuned cells"] = TUNED
+        facts["Tuned cells"] = WHAT_TUNING_DOES
     for name, group in rows.groupby("dataset", sort=False):
         dataset = plan.config.datasets[name]
         settings = dataset.model_dump(include={"size", "filter", "split", "store_size"}, exclude_none=True)

@@ -6,11 +6,10 @@ from typing import Any
 import pandas as pd
 
 from loaderbench.analysis.remarks import joined
-from loaderbench.analysis.statistics.estimates import Estimate
 from loaderbench.analysis.tables.rivals import has_rival_decoder
 from loaderbench.analysis.tables.summary import format_speed
 from loaderbench.report.grid import settings_and_rivals
-from loaderbench.report.page.baseline import baseline_among, versus
+from loaderbench.report.page.baseline import baseline_among, ratio_of, versus
 from loaderbench.report.page.chart import Chart, bar_of, sorted_chart
 from loaderbench.report.page.sentences import Takeaway, listed
 from loaderbench.report.style import Style
@@ -78,5 +77,5 @@ def _fastest(setting: str, ranked: list[dict[str, Any]], style: Style) -> Takeaw
         verdict = f"it is undecided which of {names} is the fastest"
     detail = f"{first['rival']} reached {format_speed(first['median'])} {style.unit}/s"
     if last is not first:
-        detail += f", {Estimate.from_row(first).over(Estimate.from_row(last))} the slowest, {last['rival']}"
+        detail += f", {ratio_of(first, last)} the slowest, {last['rival']}"
     return Takeaway(f"On {setting}, {verdict}.", f"{detail}.")
