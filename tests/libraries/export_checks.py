@@ -46,7 +46,9 @@ def train(rank, ranks, nodes, epochs, seed):
         BEFORE.update(given)
         torch.distributed.init_process_group("gloo", GROUP.as_uri(), rank=rank, world_size=ranks)
     loader = use_loader.make_loader(seed=seed)
-    list(itertools.islice(loader, 3))  # a look at the first batches must not spoil the next epoch
+    # A look at the first batches must not spoil the next epoch, nor leave a thread behind.
+    # FFCV's own would wait for ever if the rest of the epoch just filled its queue of three.
+    list(itertools.islice(loader, len(loader) - 3 if "ffcv" in sys.modules else 3))
     seen = []
     for _ in range(epochs):
         batches = [(levels_of(images), targets) for images, targets in loader]

@@ -1,10 +1,13 @@
 """Load one beton file with FFCV and its compiled operators."""
 
+import contextlib
 import ctypes
+import queue
 import sys
 from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 from unittest import mock
 
 from ...api import Batch, Epochs, Library, Request, Samples
@@ -97,6 +100,20 @@ class FFCV(Library):
                     else:
                         yield Batch(images, target[0][:, 0], ids[:, 0])
             finally:
-                batches.close()
+                _stop(batches)
 
         return epoch
+
+
+def _stop(batches: Any) -> None:
+    """End an epoch's thread after the batch that it is making.
+
+    `close` alone leaves it waiting for room in its queue, for half a second or for ever. Meanwhile it holds
+    its buffers and its OpenMP threads, which slows the next epoch.
+    """
+    batches.close()
+    batches.iter_ixes = iter(())
+    bounded = batches.output_queue
+    batches.output_queue = queue.Queue()
+    with contextlib.suppress(queue.Empty):
+        bounded.get_nowait()  # this wakes the thread if it is waiting already
