@@ -5,7 +5,7 @@ import logging
 from loaderbench.advise.choice import Setup
 from loaderbench.advise.workload import SampleSizing
 from loaderbench.config.cells import Cell
-from loaderbench.logs import EventReader
+from loaderbench.jobs.rounds import Progress
 from loaderbench.plan.layout import Results
 from loaderbench.plan.stored.results import read_stored
 
@@ -23,22 +23,6 @@ SUBJECTS = {
     "from_memory": "the choice from memory",
     "offers": "what would change the pixels",
 }
-
-
-class Progress:
-    """Shows the workflow's own lines, and keeps its first error."""
-
-    shows_job_ends = True
-
-    def __init__(self, results: Results) -> None:
-        self._events, self.error = EventReader(results.events), ""
-
-    def show_news(self) -> None:
-        for event in self._events.new_events():
-            if event["kind"] == "error":
-                self.error = self.error or event["message"]
-            elif self.shows_job_ends or not event["ends_job"]:
-                logger.info(event["message"])
 
 
 class RoundProgress(Progress):

@@ -1,12 +1,8 @@
 """Measure the advice's rounds. Each is an ordinary run of the workflow, whose config is kept."""
 
-import contextlib
 import logging
 import math
-import signal
-import subprocess
 import time
-from collections.abc import Iterable
 from dataclasses import asdict
 from pathlib import Path
 from typing import Any, Generic, TypedDict, TypeVar
@@ -16,26 +12,19 @@ import yaml
 
 from loaderbench.advise import editable
 from loaderbench.advise.choice import Setup
-from loaderbench.advise.progress import NUMBERED, SUBJECTS, Progress, RoundProgress
+from loaderbench.advise.progress import NUMBERED, SUBJECTS, RoundProgress
 from loaderbench.advise.question import Question
 from loaderbench.advise.sample import DataSample
 from loaderbench.advise.script_run import seal_tried_script
 from loaderbench.advise.workload import searching_for
 from loaderbench.analysis.tables import raw_tables
-from loaderbench.config.cells import Cell
-from loaderbench.config.experiments import Experiments
-from loaderbench.config.loading import load_config
 from loaderbench.datasets.sources import Source
 from loaderbench.errors import UserError
 from loaderbench.files import digest, remove, write_json
-from loaderbench.harness.install.addons import addon_folders, linker_variables
-from loaderbench.jobs.launch import workflow_command, workflow_variables
+from loaderbench.jobs.rounds import Progress, build_environments, plan_of, run_workflow
 from loaderbench.notes import read_note
 from loaderbench.plan.layout import Results
 from loaderbench.plan.plan import Plan
-from loaderbench.plan.planner import SOURCES, SOURCES_VARIABLE, Planner
-from loaderbench.records import CellError
-from loaderbench.system.proctree import die_with_parent
 
 logger = logging.getLogger(__name__)
 
@@ -170,56 +159,6 @@ class Rounds:
         self, target: str, config: Path, progress: Progress, deadline: float = math.inf
     ) -> bool:
         return run_workflow(self.results, target, config, progress, deadline, self._sources())
-
-
-def plan_of(settings: dict[str, Any], sources: dict[str, Source] | None = None) -> Plan:
-    """Plan what a round with this config would run. The files of the given `sources` are not listed again."""
-    config, defined = load_config(overrides=[settings])
-    experiments = Experiments(config, defined)
-    return Planner(config, experiments, located=sources).plan(experiments.run)
-
-
-def run_workflow(
-    results: Results,
-    target: str,
-    config: Path,
-    progress: Progress,
-    deadline: float = math.inf,
-    sources: dict[str, Source] | None = None,
-) -> bool:
-    """Run the workflow, showing only its progress, and return whether it ended before the deadline."""
-    log = results.log("rounds", config.stem)
-    log.parent.mkdir(parents=True, exist_ok=True)
-    command = workflow_command([target, "--configfile", str(config)])
-    variables = workflow_variables() | {SOURCES_VARIABLE: SOURCES.dump_json(sources or {}).decode()}
-    with log.open("w") as output:
-        process = subprocess.Popen(
-            command, env=variables, stdout=output, stderr=output, preexec_fn=die_with_parent
-        )
-    try:
-        # Only `wait` sets the return code, so the events are read once more after the end.
-        while process.returncode is None and time.monotonic() < deadline:
-            with contextlib.suppress(subprocess.TimeoutExpired):
-                process.wait(0.5)
-            progress.show_news()
-    finally:
-        process.kill()  # its jobs end with it, and keep what they have finished
-        process.wait()
-    if process.returncode > 0:
-        raise UserError(f"{progress.error or 'the workflow failed.'}\nThe round's log is {log}.")
-    return process.returncode != -signal.SIGKILL
-
-
-def build_environments(plan: Plan, cells: Iterable[Cell]) -> float:
-    """Build what these cells need, and return the seconds of that. They will say what could not be built."""
-    started = time.monotonic()
-    for cell in dict.fromkeys(cells):
-        with contextlib.suppress(CellError):
-            environment = plan.adapters[cell.library].environment
-            environment.ensure()
-            addon_folders(plan.addons_of(cell), environment)
-            linker_variables(plan.addons_of(cell))
-    return time.monotonic() - started
 
 
 def refuse_other_results(results: Results) -> None:

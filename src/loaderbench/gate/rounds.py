@@ -6,14 +6,13 @@ import time
 
 import yaml
 
-from loaderbench.advise.progress import Progress
-from loaderbench.advise.rounds import build_environments, plan_of, run_workflow
 from loaderbench.analysis.tables import raw_tables
 from loaderbench.analysis.tables.folder import in_experiment
 from loaderbench.errors import UserError
 from loaderbench.files import write_text
 from loaderbench.gate.question import Question
 from loaderbench.gate.verdicts import Verdict, judge, pairs_at
+from loaderbench.jobs.rounds import Progress, build_environments, plan_of, run_workflow
 from loaderbench.plan.plan import Plan
 from loaderbench.terminal import format_count
 

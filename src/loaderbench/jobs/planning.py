@@ -3,6 +3,7 @@
 import contextlib
 import os
 import sys
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
@@ -50,12 +51,13 @@ def _default_run(overrides: list[dict[str, Any]], results: layout.Results) -> tu
     """Take quick.yaml, unless the folder was begun at another size, whose records would leave its tables."""
     quick = read_yaml(QUICK_FILE)
     two_passes = {"passes": 2, "datasets": quick["datasets"]}
-    candidates = [load_config([], [size, *overrides]) for size in (quick, two_passes, {})]
+    usual = load_config([], [quick, *overrides])
+    others = (load_config([], [size, *overrides]) for size in (two_passes, {}))
     for path in (results.plan, results.running_plan):  # the second stands in for a first that is damaged
         with contextlib.suppress(OSError, UserError):
             earlier = _size_of(Plan.load(path).config)
-            return next((one for one in candidates if _size_of(one[0]) == earlier), candidates[0])
-    return candidates[0]
+            return next((one for one in chain([usual], others) if _size_of(one[0]) == earlier), usual)
+    return usual
 
 
 def _size_of(config: Config) -> object:

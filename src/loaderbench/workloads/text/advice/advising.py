@@ -11,15 +11,15 @@ import yaml
 from loaderbench.advise import editable
 from loaderbench.advise.advice_text import AdviceText, results_line, uploads_line
 from loaderbench.advise.export import export_command
-from loaderbench.advise.progress import Progress
 from loaderbench.advise.question import DATASET, Question
-from loaderbench.advise.rounds import refuse_other_results, run_workflow
+from loaderbench.advise.rounds import refuse_other_results
 from loaderbench.analysis.tables import guarantees
 from loaderbench.analysis.tables.folder import read_measurements
 from loaderbench.config.text import TextSettings
 from loaderbench.errors import UserError
 from loaderbench.files import remove, write_text
 from loaderbench.hints import naming_options
+from loaderbench.jobs.rounds import Progress, run_workflow
 from loaderbench.libraries import built_in
 from loaderbench.logs import printable
 from loaderbench.plan.layout import Results
