@@ -1,5 +1,5 @@
 # Sourced by the other scripts: makes .venv if it is missing or outdated, and puts it on PATH.
-# Set `extras` first to install optional dependencies too.
+# Set `extras` first to install optional dependencies too, and `interpreter` to choose the Python of a new one.
 root=$(cd "$(dirname "${BASH_SOURCE[0]}")/.." && pwd)
 venv=$root/.venv
 stamp=$venv/installed${extras:-}
@@ -73,7 +73,7 @@ set_up() {
     remove_unsound_venv
     python=$(find_python) || python=
     find_uv "${python:-python3}"
-    [[ -e $venv ]] || make_venv "$python"
+    [[ -e $venv ]] || make_venv "${interpreter:-$python}"
     rm -f "$venv/whole" "$stamp"
     "$uv" pip install --quiet --compile-bytecode --python "$venv/bin/python" \
         --editable "$root${extras:+[$extras]}" || refuse "its packages could not be installed. $mend"

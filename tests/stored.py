@@ -16,7 +16,8 @@ from loaderbench.jobs.rules.publish import redraw
 
 VERSION1 = Path(__file__).parent / "version1"
 REFERENCE = [
-    PROJECT / "docs" / "reference" / name for name in ("real", "today", "network", "resume", "bucket")
+    PROJECT / "docs" / "reference" / name
+    for name in ("real", "today", "network", "resume", "bucket", "video")
 ]
 
 

@@ -17,6 +17,8 @@ from loaderbench.files import PROJECT
 from loaderbench.harness.install.environments import Environment
 from loaderbench.system.limits import usable_cores
 
+LOOK_OFTEN = ("--seconds-between-status-checks", "1", "--slurm-init-seconds-before-status-checks", "1")
+
 
 def config(workers):
     """Return a config with one cell for each count of workers."""
@@ -42,7 +44,7 @@ def cluster(tmp_path_factory):
 def run(cluster, tmp_path_factory):
     """Send every job of one cell through Slurm. The later tests carry on in this folder, in their order."""
     folder = Folder(tmp_path_factory.mktemp("cluster")).configure(**config(workers=[2]))
-    folder.output = folder.run("--profile", "profiles/slurm", wrapper=cluster)
+    folder.output = folder.run("--profile", "profiles/slurm", *LOOK_OFTEN, wrapper=cluster)
     folder.jobs = jobs_of(cluster)
     return folder
 
