@@ -217,7 +217,7 @@ def test_the_advices_s3_has_a_service_time_and_the_configs_keeps_the_papers_link
 def run_round(pets, monkeypatch, caplog):
     """Return a function that runs a round whose workflow only runs the given statements."""
     monkeypatch.setattr(logging.getLogger("loaderbench"), "propagate", True)
-    caplog.set_level(logging.INFO, "loaderbench.advise")
+    caplog.set_level(logging.INFO, "loaderbench")
     monkeypatch.setattr(rounds, "build_environments", lambda *_: 0)
     advice = rounds.Rounds(small_question())
     advice.results.events.parent.mkdir()
