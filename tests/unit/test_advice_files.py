@@ -25,7 +25,9 @@ USUAL = RESULTS.advice[1]
 def working_folder(tmp_path, monkeypatch):
     """Change to a folder with a few images, in which a round's workflow does nothing."""
     monkeypatch.chdir(tmp_path)
-    monkeypatch.setattr("loaderbench.jobs.rounds.workflow_command", lambda _: [sys.executable, "-S", "-c", ""])
+    monkeypatch.setattr(
+        "loaderbench.jobs.rounds.workflow_command", lambda _: [sys.executable, "-S", "-c", ""]
+    )
     monkeypatch.setattr(rounds, "build_environments", lambda *_: 0)
     write_image_folder(tmp_path / "pets", 3)
 

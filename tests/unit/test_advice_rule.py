@@ -230,7 +230,9 @@ def run_round(pets, monkeypatch, caplog):
             *statements,
             f"raise SystemExit({status})",
         ]
-        monkeypatch.setattr("loaderbench.jobs.rounds.workflow_command", lambda _: [sys.executable, "-c", "\n".join(script)])
+        monkeypatch.setattr(
+            "loaderbench.jobs.rounds.workflow_command", lambda _: [sys.executable, "-c", "\n".join(script)]
+        )
         caplog.clear()
         advice.measure("libraries", [{"workers": 0}], deadline=float("inf"))
         return [record.message for record in caplog.records if record.name == "loaderbench.jobs.rounds"]

@@ -32,7 +32,9 @@ from loaderbench.workloads.images.advice.sizing import Sizing
 def installed(tmp_path, monkeypatch):
     """Change to a folder in which a round's workflow does nothing, and return what the rounds install."""
     monkeypatch.chdir(tmp_path)
-    monkeypatch.setattr("loaderbench.jobs.rounds.workflow_command", lambda _: [sys.executable, "-S", "-c", ""])
+    monkeypatch.setattr(
+        "loaderbench.jobs.rounds.workflow_command", lambda _: [sys.executable, "-S", "-c", ""]
+    )
     names = []
     monkeypatch.setattr(Environment, "ensure", lambda environment: names.append(environment.lock))
     monkeypatch.setattr("loaderbench.jobs.rounds.addon_folders", lambda addons, _: names.extend(addons))
