@@ -235,7 +235,8 @@ def run_round(pets, monkeypatch, caplog):
         )
         caplog.clear()
         advice.measure("libraries", [{"workers": 0}], deadline=float("inf"))
-        return [record.message for record in caplog.records if record.name == "loaderbench.jobs.rounds"]
+        of_progress = ("loaderbench.jobs.rounds", "loaderbench.advise.progress")
+        return [record.message for record in caplog.records if record.name in of_progress]
 
     return run
 
