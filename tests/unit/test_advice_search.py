@@ -7,6 +7,7 @@ from types import SimpleNamespace
 import numpy as np
 import pandas as pd
 import pytest
+from advised import question_for
 from layouts import encoded, write
 from PIL import Image
 from tables import made_up
@@ -169,3 +170,19 @@ def test_sizing_costs_pngs_as_pngs(tmp_path, monkeypatch):
     options = {"libraries": None, "storage": "local", "consumer": "none", "batch_size": 2, "ranks": 1}
     sizing = Sizing.for_question(ask({"path": "pets"}, name="advice", minutes=1, **options))
     assert (sizing.jpeg_share, sizing.start) == (0, "cold")
+
+
+def test_one_stalled_decoding_does_not_tilt_the_share_of_jpegs(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    picture = Image.new("RGB", (40, 40))
+    write(tmp_path, {"pets/cat/1.png": encoded(picture, "PNG"), "pets/dog/1.jpg": encoded(picture, "JPEG")})
+    clock, stalls = SimpleNamespace(now=0), iter([1])
+
+    def open_image(*_):
+        clock.now += next(stalls, 0.001)
+        return picture
+
+    module = "loaderbench.workloads.images.advice.sizing"
+    monkeypatch.setattr(f"{module}.open_image", open_image)
+    monkeypatch.setattr(f"{module}.time", SimpleNamespace(monotonic=lambda: clock.now))
+    assert Sizing.for_question(question_for("pets")).jpeg_share == pytest.approx(0.5)

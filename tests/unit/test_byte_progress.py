@@ -52,12 +52,12 @@ def test_a_terminal_shows_a_bar_and_then_that_line(wrapper, count):
     process = start(terminal, wrapper=wrapper)
     process.communicate()
     assert process.returncode == 0
+    os.close(terminal)  # so that reading past the end is an error, and not a wait
     shown = b""
     while LAST_LINE not in shown:
         shown += os.read(screen, 1 << 16)
     assert count in shown
     os.close(screen)
-    os.close(terminal)
 
 
 @pytest.mark.parametrize("wrapper", [(), (sys.executable, "-c", AS_A_RUN)])

@@ -124,14 +124,9 @@ def _time_sample_images(question: Question) -> list[ImageCost]:
     for entry in listing.preview(10 * TIMED_IMAGES):
         start = time.monotonic()
         outcome = prepare(listing, entry)
-        ingested = time.monotonic()
+        ingest_s = time.monotonic() - start
         if isinstance(outcome, Prepared):
-            picture = open_image(outcome.sample.image, white_of([outcome.file.values]))
-            picture.resize((side, side) if side else picture.size, Image.Resampling.BILINEAR)
-            scale = (side or picture.width) / 224  # large outputs cost by their area
-            decode_s = time.monotonic() - ingested + AUGMENTATION_S * max(scale, scale**2)
-            is_jpeg = outcome.file.format == "JPEG"
-            costs.append(ImageCost(ingested - start, decode_s, outcome.raw_bytes, min(picture.size), is_jpeg))
+            costs.append(_cost_of(outcome, ingest_s, side))
         else:
             skipped.append(outcome)
         if len(costs) >= TIMED_IMAGES or (costs and time.monotonic() > deadline):
@@ -139,3 +134,16 @@ def _time_sample_images(question: Question) -> list[ImageCost]:
     if not costs:
         raise nothing_readable_error(skipped[0])
     return costs
+
+
+def _cost_of(image: Prepared, ingest_s: float, side: int | None) -> ImageCost:
+    """Time an image's decoding twice and keep the shorter, since one stall can outweigh all small images."""
+    timings = []
+    for _ in range(2):
+        start = time.monotonic()
+        picture = open_image(image.sample.image, white_of([image.file.values]))
+        picture.resize((side, side) if side else picture.size, Image.Resampling.BILINEAR)
+        timings.append(time.monotonic() - start)
+    scale = (side or picture.width) / 224  # large outputs cost by their area
+    decode_s = min(timings) + AUGMENTATION_S * max(scale, scale**2)
+    return ImageCost(ingest_s, decode_s, image.raw_bytes, min(picture.size), image.file.format == "JPEG")
