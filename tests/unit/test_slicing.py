@@ -1,11 +1,13 @@
 """The loader's own clock, stopping its processes, and judging what disturbed a pass."""
 
 import math
+import multiprocessing
 import signal
 import subprocess
 import sys
 import time
 from functools import partial
+from multiprocessing.context import ForkProcess
 from pathlib import Path
 from types import SimpleNamespace
 
@@ -61,6 +63,21 @@ def test_a_pause_stops_even_a_process_that_left_its_group_and_an_error_stops_non
         finally:
             proctree.kill_descendants(root.pid)
             root.kill()
+
+
+@pytest.mark.parametrize("has_forked", [True, False])
+def test_ctrl_c_while_the_yardstick_starts_leaves_no_process_to_wait_for(monkeypatch, has_forked):
+    start, before = ForkProcess.start, multiprocessing.active_children()
+
+    def interrupted_start(process):
+        if has_forked:
+            start(process)
+        raise KeyboardInterrupt
+
+    monkeypatch.setattr(ForkProcess, "start", interrupted_start)
+    with pytest.raises(KeyboardInterrupt):
+        Yardstick()
+    assert set(multiprocessing.active_children()) <= set(before)
 
 
 def test_the_yardstick_waits_for_a_thread_in_the_kernel(tmp_path):

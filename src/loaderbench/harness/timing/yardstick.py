@@ -13,6 +13,7 @@ import statistics
 import time
 from collections.abc import Iterable
 from multiprocessing.connection import Connection
+from multiprocessing.process import BaseProcess
 from typing import NamedTuple, Self
 
 import numpy as np
@@ -45,29 +46,42 @@ class Yardstick:
     """Holds a process for each core. They sleep between turns, so none can be left spinning or stopped."""
 
     def __init__(self) -> None:
-        context, jpegs = multiprocessing.get_context("fork"), _jpegs()
         cores = sorted(os.sched_getaffinity(0))
         # Under a quota on its CPU time, a job has no cores of its own.
         is_pinned = len(cores) == usable_cores()
         self._places = [{core} for core in cores] if is_pinned else [set(cores)] * usable_cores()
         self._busy_s = proctree.cpu_seconds_by_core()
-        self._connections, self._processes = [], []
-        for place in self._places:
-            ours, theirs = context.Pipe()
-            process = context.Process(target=_serve, args=(theirs, jpegs, place), daemon=True)
-            process.start()
-            theirs.close()
-            self._connections.append(ours)
-            self._processes.append(process)
-        self.take_turn()  # the first is slowed by page faults
+        self._connections: list[Connection] = []
+        self._processes: list[BaseProcess] = []
+        try:
+            self._start()
+            self.take_turn()  # the first is slowed by page faults
+        except BaseException:
+            self._kill()
+            raise
 
     def __enter__(self) -> Self:
         return self
 
     def __exit__(self, *_: object) -> None:
+        self._kill()
+
+    def _start(self) -> None:
+        context, jpegs = multiprocessing.get_context("fork"), _jpegs()
+        for place in self._places:
+            ours, theirs = context.Pipe()
+            process = context.Process(target=_serve, args=(theirs, ours, jpegs, place), daemon=True)
+            self._connections.append(ours)
+            self._processes.append(process)  # before it starts, since Ctrl-C may come at any line
+            process.start()
+            theirs.close()
+
+    def _kill(self) -> None:
+        """End the processes. At its exit, Python would send a SIGTERM that a new one can miss, and hang."""
         for process in self._processes:
-            process.kill()
-            process.join()
+            if process.pid:
+                process.kill()
+                process.join()
 
     def cpu_seconds(self) -> float:
         return sum(proctree.process_cpu_seconds(str(process.pid)) for process in self._processes)
@@ -108,8 +122,9 @@ def _jpegs() -> list[bytes]:
     return [file.getvalue() for file in files]
 
 
-def _serve(host: Connection, jpegs: list[bytes], cores: set[int]) -> None:
+def _serve(host: Connection, hosts_end: Connection, jpegs: list[bytes], cores: set[int]) -> None:
     proctree.die_with_parent()
+    hosts_end.close()  # or a host that died before the line above would leave this process waiting
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # the host ends this process
     os.sched_setaffinity(0, cores)
     # By the chance of its history, a heap may else be trimmed after each image, which costs a third.
