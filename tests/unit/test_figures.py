@@ -129,6 +129,21 @@ def test_each_library_has_a_different_colour(plan):
     assert len({Style(plan).colour(library) for library in PAPER_LIBRARIES}) == len(PAPER_LIBRARIES)
 
 
+@pytest.mark.parametrize(
+    ("of_hub", "of_ffcv", "said"),
+    [(1, 1, "1 repetition"), (6, 6, "6 repetitions"), (3, 6, "3 to 6 repetitions")],
+)
+def test_the_footnote_counts_the_repetitions_that_were_measured(plan, of_hub, of_ffcv, said):
+    rows = pd.concat(
+        [
+            made_up({"library": "hub"}, noise=[1] * of_hub),
+            made_up({"library": "ffcv"}, noise=[1] * of_ffcv),
+            made_up({"library": "squirrel", "status": "failed"}, noise=[1] * 2),
+        ]
+    )
+    assert f". {said}." in footnote(rows, plan)
+
+
 def test_the_footnote_names_all_that_is_not_real(plan):
     grid = {"dataset": "coco", "provenance": "standin", "storage": "minio", "consumer": "h100", "ranks": 2}
     text = footnote(made_up(grid | {"gpus": 1, "gpu": "Some GPU", "cpu": "Some CPU"}), plan)

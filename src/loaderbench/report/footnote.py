@@ -8,6 +8,7 @@ from loaderbench.analysis.compare.setup import reencoding_of
 from loaderbench.analysis.remarks import by_remark, unchecked_by_transform
 from loaderbench.analysis.tables.versions import OUTDATED_NOTE, effective_methods
 from loaderbench.api import Library
+from loaderbench.config.cells import AXES
 from loaderbench.config.storage import MinioSettings, S3Settings
 from loaderbench.plan.plan import Plan
 from loaderbench.terminal import format_count
@@ -27,11 +28,10 @@ def footnote(rows: pd.DataFrame, plan: Plan) -> str:
 
 
 def conditions(rows: pd.DataFrame, plan: Plan) -> list[str]:
-    repetitions = plan.config.repetitions
     sentences = [
         f"Device: {_devices(rows)}",
         f"Consumer: {_consumers(rows, plan)}",
-        format_count(repetitions, "repetition"),
+        _repetitions(rows, plan),
     ]
     if rows["sliced"].eq(True).any():
         sentences.append("Where the CPU sets a sustained speed, a fixed decoding loop corrects it for drift")
@@ -93,6 +93,14 @@ def _consumers(rows: pd.DataFrame, plan: Plan) -> str:
         return f"{name} emulated accelerator (sleeps {ACCELERATORS.get(consumer, consumer)} ms a sample)"
 
     return _distinct(map(describe, rows["dataset"], rows["consumer"]), "; ")
+
+
+def _repetitions(rows: pd.DataFrame, plan: Plan) -> str:
+    """Say how often the cells were measured, which can be more or less often than the config asks."""
+    counts = rows[rows["status"] == "ok"].groupby(list(AXES), dropna=False).size().tolist()
+    counts = counts or [plan.config.repetitions]
+    most = format_count(max(counts), "repetition")
+    return most if min(counts) == max(counts) else f"{min(counts)} to {most}"
 
 
 def _shared_devices(rows: pd.DataFrame) -> list[str]:
