@@ -23,7 +23,7 @@ def busy_s(monkeypatch):
 
 
 def serving(monkeypatch, speed_of):
-    def serve(host, jpegs, cores):
+    def serve(host, hosts_end, jpegs, cores):
         while start := host.recv():
             host.send(speed_of(*cores, start))
 
