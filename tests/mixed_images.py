@@ -40,6 +40,10 @@ def encoded(image, format, orientation=None, **options):
     return buffer.getvalue()
 
 
+def with_palette(image):
+    return image.quantize(method=Image.Quantize.MEDIANCUT)  # the default differs between releases of Pillow
+
+
 def with_alpha(image):
     image = image.copy()
     image.putalpha(Image.linear_gradient("L").resize(image.size))
@@ -56,8 +60,8 @@ KINDS = {
     "rgb.png": lambda image: encoded(image, "PNG"),
     "exif6.png": lambda image: encoded(image, "PNG", 6),
     "grey.png": lambda image: encoded(image.convert("L"), "PNG"),
-    "palette.png": lambda image: encoded(image.quantize(), "PNG"),
-    "palette_alpha.png": lambda image: encoded(image.quantize(), "PNG", transparency=bytes(range(256))),
+    "palette.png": lambda image: encoded(with_palette(image), "PNG"),
+    "palette_alpha.png": lambda image: encoded(with_palette(image), "PNG", transparency=bytes(range(256))),
     "rgba.png": lambda image: encoded(with_alpha(image), "PNG"),
     "grey_alpha.png": lambda image: encoded(with_alpha(image.convert("L")), "PNG"),
     "one_bit.png": lambda image: encoded(image.convert("1", dither=Image.Dither.NONE), "PNG"),
@@ -69,7 +73,7 @@ KINDS = {
     "rgb.bmp": lambda image: encoded(image, "BMP"),
     "lzw.tif": lambda image: encoded(image, "TIFF", compression="tiff_lzw"),
     "exif6.tif": lambda image: encoded(image, "TIFF", 6),
-    "palette.gif": lambda image: encoded(image.quantize(), "GIF"),
+    "palette.gif": lambda image: encoded(with_palette(image), "GIF"),
     "really_png.jpg": lambda image: encoded(image, "PNG"),
 }
 

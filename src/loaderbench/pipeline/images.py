@@ -35,7 +35,9 @@ def open_header(content: bytes) -> Image.Image:
 def upright_rgb(picture: Image.Image) -> Image.Image:
     picture.load()  # this turns a TIFF, and takes its orientation away
     turn = TURNS.get(orientation_of(picture))
-    picture.info = {}  # or a transform that heeds the orientation would apply it again
+    # Without the metadata, a transform that heeds the orientation cannot apply it again.
+    # Pillow 13 fails on a loaded WebP that has lost its timestamp.
+    picture.info = {name: value for name, value in picture.info.items() if name == "timestamp"}
     picture.getexif().clear()
     picture = picture if picture.mode == "RGB" else picture.convert("RGB")
     return picture if turn is None else picture.transpose(turn)
