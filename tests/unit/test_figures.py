@@ -144,6 +144,12 @@ def test_the_footnote_counts_the_repetitions_that_were_measured(plan, of_hub, of
     assert f". {said}." in footnote(rows, plan)
 
 
+@pytest.mark.parametrize("other", [{"machine": "another"}, {"method": 1, "outdated": True}])
+def test_the_footnote_does_not_add_up_the_repetitions_of_two_machines_or_versions(plan, other):
+    rows = made_up({"library": "hub"}, {"library": "hub"} | other)
+    assert ". 3 repetitions." in footnote(rows, plan)
+
+
 def test_the_footnote_names_all_that_is_not_real(plan):
     grid = {"dataset": "coco", "provenance": "standin", "storage": "minio", "consumer": "h100", "ranks": 2}
     text = footnote(made_up(grid | {"gpus": 1, "gpu": "Some GPU", "cpu": "Some CPU"}), plan)
