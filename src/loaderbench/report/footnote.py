@@ -6,10 +6,9 @@ import pandas as pd
 
 from loaderbench.analysis.compare.setup import reencoding_of
 from loaderbench.analysis.remarks import by_remark, unchecked_by_transform
-from loaderbench.analysis.tables.summary import HARDWARE
-from loaderbench.analysis.tables.versions import OUTDATED_NOTE, VERSIONS, effective_methods
+from loaderbench.analysis.tables.summary import CELL_KEYS
+from loaderbench.analysis.tables.versions import OUTDATED_NOTE, effective_methods
 from loaderbench.api import Library
-from loaderbench.config.cells import AXES
 from loaderbench.config.storage import MinioSettings, S3Settings
 from loaderbench.plan.plan import Plan
 from loaderbench.terminal import format_count
@@ -98,7 +97,7 @@ def _consumers(rows: pd.DataFrame, plan: Plan) -> str:
 
 def _repetitions(rows: pd.DataFrame, plan: Plan) -> str:
     """Say how often the cells were measured, which can be more or less often than the config asks."""
-    cells = rows[rows["status"] == "ok"].groupby([*AXES, *HARDWARE, *VERSIONS], dropna=False)
+    cells = rows[rows["status"] == "ok"].groupby(CELL_KEYS, dropna=False)
     counts = cells.size().tolist() or [plan.config.repetitions]
     most = format_count(max(counts), "repetition")
     return most if min(counts) == max(counts) else f"{min(counts)} to {most}"

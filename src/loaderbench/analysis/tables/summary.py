@@ -22,6 +22,7 @@ NOTES = ("failed_attempts", "remarks")
 SPEED_COLUMNS = {"sustained": CORRECTED_SPEED, "paper": "paper_samples_per_s"}
 SETTINGS = [axis for axis in AXES if axis != "library"]
 HARDWARE = ("device", "machine")
+CELL_KEYS = [*AXES, *HARDWARE, *VERSIONS]  # rows that agree on these are repetitions of one cell
 # Only libraries that agree on all of these get a verdict against each other.
 EQUAL_CONDITIONS = [*SETTINGS, *HARDWARE, "method"]
 COMPARISON_COLUMNS = [
@@ -111,9 +112,8 @@ def summary(rows: pd.DataFrame, speed: str) -> pd.DataFrame:
         standing |= {cell["index"]: word for cell, word in zip(group, found, strict=True)}
     best = [standing.get(index, "slower") != "slower" for index in cells.index]
     cells.insert(cells.columns.get_loc("status"), "best", best)
-    keys = [*AXES, *HARDWARE, *VERSIONS]
-    costs = rows.astype(dict.fromkeys(COSTS, float)).groupby(keys, dropna=False, sort=False)[COSTS].median()
-    costs = costs.reset_index(drop=True).where(cells["status"] == "ok", axis=0)
+    groups = rows.astype(dict.fromkeys(COSTS, float)).groupby(CELL_KEYS, dropna=False, sort=False)
+    costs = groups[COSTS].median().reset_index(drop=True).where(cells["status"] == "ok", axis=0)
     cells["standing"] = [standing.get(index, "") for index in cells.index]
     return cells.drop(columns=VERSIONS).assign(speed=speed).join([costs, cells[VERSIONS]])
 

@@ -4,9 +4,7 @@ from typing import Any
 
 import pandas as pd
 
-from loaderbench.analysis.tables.summary import HARDWARE
-from loaderbench.analysis.tables.versions import VERSIONS
-from loaderbench.config.cells import AXES
+from loaderbench.analysis.tables.summary import CELL_KEYS
 
 Cell = dict[str, Any]
 
@@ -16,13 +14,14 @@ LEAST_UNCACHED_SHARE = 0.75  # of the bytes that a cell's samples take in the co
 
 def with_row_facts(cells: pd.DataFrame, rows: pd.DataFrame) -> pd.DataFrame:
     """Add to a summary the medians of the measurements that only the page shows."""
-    keys, columns = [*AXES, *HARDWARE, *VERSIONS], ["shuffle_score", "resume_s", "fetched_share"]
+    columns = ["shuffle_score", "resume_s", "fetched_share"]
     rows = rows[rows["status"] == "ok"]
     kept_share = rows["epoch_samples"].astype(float) / rows["dataset_samples"].astype(float)
     rows = rows.assign(fetched_share=rows["share_of_stored_bytes"].astype(float) / kept_share)
-    groups = rows.astype(dict.fromkeys(columns, float)).groupby(keys, dropna=False)
-    facts = cells[keys].merge(groups[[*columns, "dataset_samples"]].median().reset_index(), "left", keys)
-    return cells.join(facts.drop(columns=keys).set_axis(cells.index).where(cells["status"] == "ok", axis=0))
+    groups = rows.astype(dict.fromkeys(columns, float)).groupby(CELL_KEYS, dropna=False)
+    medians = groups[[*columns, "dataset_samples"]].median().reset_index()
+    facts = cells[CELL_KEYS].merge(medians, "left", CELL_KEYS).drop(columns=CELL_KEYS)
+    return cells.join(facts.set_axis(cells.index).where(cells["status"] == "ok", axis=0))
 
 
 def cautions(cell: Cell) -> list[str]:
